@@ -1,0 +1,143 @@
+"""`bayes_classifier`: the theorem, from probabilities alone."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from phicut._api.result import Result
+from phicut._api.scoring import every_metric
+from phicut._arrays import Array, read_only
+from phicut._inputs.probabilities import as_probabilities
+from phicut._inputs.sample import column_name
+from phicut._report import phrases
+from phicut._report.summary import Block, Lead
+from phicut._rules.threshold import ThresholdRule, flags
+from phicut._search.cells import Batch, Cells
+from phicut._search.exact import best_cut
+from phicut._search.goal import DIRECTIONS, Goal
+from phicut._search.relaxed import relaxed_optimum
+from phicut._search.source import ArraySource
+from phicut.metrics._catalog import MetricLike, get, mcc, peaks_at_corners, title_of
+from phicut.metrics._counts import Counts
+from phicut.metrics._derivative import delta
+from phicut.metrics._metric import tolerance
+
+_AT_DELTA = 1e-8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BayesClassifier(Result):
+    """The best classifier that thresholds the true probabilities.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+        It cuts at ``delta`` wherever that gives these decisions.
+    decisions : ndarray
+        1 for each flagged point, else 0.
+    value : float
+        The metric of those decisions, if the probabilities are true.
+    counts : Counts
+        The expected confusion matrix, in units of ``mass``.
+    delta : float or None
+        δ* = −L_γ / L_TP at the relaxed optimum; None where the metric has no derivative.
+    mass_at_delta : float
+        The share of the mass whose probability is δ*. The theorem assumes none.
+    relaxed_value : float
+        The best that any classifier gets, even one that decides at random.
+    is_optimal : bool
+        True when ``value`` reaches that bound, which proves that no classifier is better.
+    metric : str
+    """
+
+    rule: ThresholdRule
+    decisions: Array
+    value: float
+    counts: Counts
+    delta: float | None
+    mass_at_delta: float
+    relaxed_value: float
+    is_optimal: bool
+    metric: str
+
+    def _summary(self) -> list[Block]:
+        values = {**every_metric(self.counts, Goal(mcc)), self.metric: self.value}
+        title, bound = title_of(self.metric), phrases.figure(self.relaxed_value)
+        proof = (
+            f"no classifier gets a better {title}."
+            if self.is_optimal
+            else f"this is the best threshold, and the relaxed problem bounds {title} at {bound}."
+        )
+        blocks: list[Block] = [
+            Lead(self.rule),
+            f"If the probabilities are calibrated, {proof} No label was used to check them.",
+            phrases.metric_table("expected", values, phrases.headline_names(self.metric)),
+            phrases.confusion_table(self.rule, self.counts),
+        ]
+        if self.delta is not None:
+            share = phrases.percent(self.mass_at_delta)
+            blocks.append(f"The break-even probability is {self.delta:.6g}; {share} sits at it.")
+        return blocks
+
+
+def bayes_classifier(eta: Any, mass: Any = None, *, metric: MetricLike = "mcc") -> BayesClassifier:
+    """Find the optimal classifier from calibrated probabilities, with no labels.
+
+    Parameters
+    ----------
+    eta : array-like of shape (n,)
+        P(y=1|x) at each point.
+    mass : array-like of shape (n,)
+        How common each point is. By default, all are equally so.
+    metric : str, Metric or callable
+        As in `optimize`.
+
+    Examples
+    --------
+    >>> best = bayes_classifier([0.01, 0.1, 0.4, 0.8], mass=[80, 12, 5, 3])
+    >>> best.decisions, round(best.delta, 4), best.is_optimal
+    (array([0, 0, 1, 1]), 0.2859, True)
+    """
+    chosen = get(metric)
+    probabilities, weights = as_probabilities(eta, mass)
+    goal = Goal(chosen, DIRECTIONS["higher" if chosen.monotone else "auto"])
+    source = ArraySource(_expected_rows(probabilities, weights))
+    cut = best_cut(source, goal)
+    counts = Counts(*map(float, cut.counts))
+    value = float(goal.value(counts))
+    atoms = source.count(None, by_score=True)
+    relaxed = relaxed_optimum(atoms, goal, goal.sign * value)
+    reached = relaxed.merit <= goal.sign * value + tolerance(chosen, value)
+    break_even = delta(chosen, counts) if reached else relaxed.eta
+
+    rule = ThresholdRule(cut.threshold(source.dtype), cut.direction, score_column=column_name(eta))
+    at_delta = replace(rule, threshold=break_even)
+    if break_even is not None and np.array_equal(
+        flags(at_delta, atoms.low), flags(rule, atoms.low)
+    ):
+        rule = at_delta
+    return BayesClassifier(
+        rule=rule,
+        decisions=read_only(rule.predict(probabilities)),
+        value=value,
+        counts=counts,
+        delta=break_even,
+        mass_at_delta=_share_at(atoms, break_even),
+        relaxed_value=value if reached else goal.sign * relaxed.merit,
+        is_optimal=reached and peaks_at_corners(chosen),
+        metric=chosen.name,
+    )
+
+
+def _expected_rows(eta: Array, mass: Array) -> Batch:
+    """Each point as a positive and a negative row, weighted by how likely each is."""
+    weights = np.concatenate([mass * eta, mass * (1 - eta)])
+    return Batch(np.tile(eta, 2), np.repeat([True, False], len(eta)), weights).rows(weights > 0)
+
+
+def _share_at(atoms: Cells, probability: float | None) -> float:
+    if probability is None:
+        return 0.0
+    near = np.abs(atoms.low - probability) <= _AT_DELTA * abs(probability)
+    return float(atoms.mass[:, near].sum() / atoms.mass.sum())

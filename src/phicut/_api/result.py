@@ -1,0 +1,53 @@
+"""What every result shares."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from phicut._files import plain
+from phicut._report.summary import Block, as_html, as_text
+
+Value = TypeVar("Value")
+
+
+class Frozen(Mapping[str, Value]):
+    """A mapping that cannot be changed and, unlike a mapping proxy, can be pickled."""
+
+    def __init__(self, entries: Mapping[str, Value]) -> None:
+        self._entries = dict(entries)
+
+    def __getitem__(self, name: str) -> Value:
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Record:
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
+        names = (field.name for field in dataclasses.fields(self))
+        return {name: plain(getattr(self, name)) for name in names if not name.startswith("_")}
+
+
+class Result(Record, ABC):
+    @abstractmethod
+    def _summary(self) -> list[Block]: ...
+
+    def _blocks(self) -> list[Block]:
+        warnings: tuple[str, ...] = getattr(self, "warnings", ())
+        return [*self._summary(), *(f"Warning: {warning}" for warning in warnings)]
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return f"<div>{as_html(self._blocks())}</div>"

@@ -1,0 +1,110 @@
+"""Turning whatever holds a column into a NumPy array, with nothing misread."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phicut._errors import InputError, counted, excerpt
+
+Array = NDArray[Any]
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
+
+
+def as_array(values: Any, name: str) -> Array:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object))
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} has rows of unequal length. Give every row the same.") from None
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy would turn a NaN or a number among strings into text.
+        return np.array(values, dtype=object)
+    return array
+
+
+def as_column(values: Any, name: str) -> Array:
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim == 0:
+        hint = " A column's name needs data= too." if isinstance(values, str) else ""
+        raise InputError(f"{name} must hold one value a row, not {excerpt(values)}.{hint}")
+    if array.ndim != 1:
+        raise InputError(
+            f"{name} must hold one value a row, but has shape {array.shape}. "
+            "Pass one column, such as predict_proba(X)[:, 1]."
+        )
+    return array
+
+
+def as_numbers(array: Array, name: str) -> Array:
+    """Return floats or integers, in their own type where it is one. Missing becomes NaN."""
+    kind = array.dtype.kind
+    if kind == "b":
+        return array.astype(np.int8)
+    if kind == "f" and array.dtype.itemsize > 8:
+        return array.astype(np.float64)
+    if kind in "fiu":
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    if kind not in "OUST":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}. Convert it first.")
+    return _objects_as_numbers(array.ravel().tolist(), name).reshape(array.shape)
+
+
+def _objects_as_numbers(cells: list[Any], name: str) -> Array:
+    cells = [np.nan if is_missing(cell) else cell for cell in cells]
+    strays = [
+        row
+        for row, cell in enumerate(cells)
+        if not isinstance(cell, numbers.Number | np.bool_) or isinstance(cell, complex)
+    ]
+    if strays:
+        raise InputError(
+            f"{name} has {counted(len(strays), 'row')} with no number, first "
+            f"{excerpt(cells[strays[0]])} at {index_of(strays[0])}. Convert it to numbers."
+        )
+    if not all(isinstance(cell, numbers.Integral) for cell in cells):
+        return np.array(cells, dtype=np.float64)
+    try:
+        return np.array(cells, dtype=np.uint64 if max(cells, default=0) >= 2**63 else np.int64)
+    except OverflowError:
+        raise InputError(f"{name} has integers beyond 64 bits. Convert it to floats.") from None
+
+
+def as_number_column(values: Any, name: str) -> Array:
+    return as_numbers(as_column(values, name), name)
+
+
+def index_of(row: int) -> str:
+    return f"row {row} (counting from 0)"
+
+
+def reject_nan(scores: Array, name: str) -> None:
+    if scores.dtype.kind == "f" and scores.size and np.isnan(scores.min()):
+        rows = np.flatnonzero(np.isnan(scores).reshape(len(scores), -1).any(axis=1))
+        raise InputError(
+            f"{name} is NaN or missing in {counted(len(rows), 'row')}, first at "
+            f"{index_of(rows[0])}. No rule can decide those rows: drop or fill them."
+        )
+
+
+def check_lengths(columns: dict[str, Array | None]) -> None:
+    lengths = {name: len(column) for name, column in columns.items() if column is not None}
+    if len(set(lengths.values())) > 1:
+        told = ", ".join(f"{name} has {counted(size, 'row')}" for name, size in lengths.items())
+        raise InputError(f"The lengths differ: {told}. Give each one value a row.")
+
+
+def read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,49 @@
+"""The ``phicut`` command."""
+
+from typing import Annotated
+
+import typer
+
+import phicut
+from phicut._cli import apply, evaluate, tune
+from phicut._cli.console import guarded
+from phicut._cli.options import spread
+
+app = typer.Typer(
+    name="phicut",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (tune.tune, apply.apply, evaluate.evaluate):
+    app.command(no_args_is_help=True)(guarded(spread(command)))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"phicut {phicut.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn scores into the decision rule that is best for MCC, or for another metric.
+
+    \b
+    Examples:
+      phicut tune scores.csv --label sick --score risk --out rule.json
+      phicut apply rule.json new.csv --out decided.csv
+      phicut evaluate rule.json held_out.csv
+
+    The exit status is 0 on success, 2 for bad input, 3 for constraints that cannot be met.
+    """
+
+
+def main() -> None:
+    app(prog_name="phicut")

@@ -1,0 +1,68 @@
+"""Which columns to use, where the user left it out and only one reading is possible."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from phicut._cli.console import tell
+from phicut._errors import InputError, listed
+from phicut._labels import loose_key
+
+if TYPE_CHECKING:
+    from phicut._sources.table import Table
+
+
+def label_column(table: "Table", given: str | None, taken: Collection[str | None]) -> str:
+    if given is not None:
+        return table.find(given)
+    from phicut._sources.numbers import trimmed
+
+    def has_two_values(name: str) -> bool:
+        values: set[object] = set()
+        for frame in table.frames([name]):
+            if frame[name].dtype.is_nested():
+                return False
+            seen = trimmed(frame[name].unique().head(100), table.options).drop_nulls()
+            values.update(map(loose_key, seen))
+            if len(values) > 2:
+                return False
+        return len(values) == 2
+
+    return _only("label", table, [name for name in _free(table, taken) if has_two_values(name)])
+
+
+def score_column(table: "Table", given: str | None, taken: Collection[str | None]) -> str:
+    if given is not None:
+        return table.find(given)
+    from phicut._sources.columns import NumberColumn
+
+    free = _free(table, taken)
+    # A lone column is taken even with a bad cell, so that the error can point at the cell.
+    if len(free) > 1:
+        head = table.head(free)
+        free = [name for name in free if NumberColumn(table, name).holds_numbers(head[name])]
+    return _only("score", table, free)
+
+
+def one_score(given: list[str] | None) -> str | None:
+    if given and len(given) > 1:
+        raise InputError(
+            f"--score was given {len(given)} times ({listed(given)}). Rival scores are tuned "
+            "one at a time: run the command once for each."
+        )
+    return given[0] if given else None
+
+
+def _free(table: "Table", taken: Collection[str | None]) -> list[str]:
+    used = {table.find(name) for name in taken if name is not None}
+    return [table.find(name) for name in table.columns if name not in used]
+
+
+def _only(role: str, table: "Table", candidates: list[str]) -> str:
+    if len(candidates) != 1:
+        found = f"{listed(candidates)} could each be it" if candidates else "none looks like one"
+        raise InputError(
+            f"Name the {role} column with --{role}: {found}. "
+            f"The columns of {table.name} are {listed(table.columns, 25)}."
+        )
+    tell(f"Taking {candidates[0]!r} as the {role} (--{role}).")
+    return candidates[0]

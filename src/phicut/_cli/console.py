@@ -1,0 +1,120 @@
+"""What the command prints, and how it ends."""
+
+import contextlib
+import functools
+import io
+import json
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from phicut._api.result import Result
+from phicut._errors import InfeasibleError, InputError
+from phicut._report.summary import as_text, printable
+
+# The library's messages name its keywords; here the same remedy is a flag.
+_FLAGS = {
+    r"pos_label=": "--positive",
+    r"\b(direction|method)='(\w+)'": r"--\1 \2",
+}
+
+
+def in_flags(text: str) -> str:
+    for keyword, flag in _FLAGS.items():
+        text = re.sub(keyword, flag, text)
+    return text
+
+
+def tell(*messages: str) -> None:
+    for message in messages:
+        print(printable(in_flags(message)), file=sys.stderr)
+
+
+def show(result: Result, *, as_json: bool, sql: str | None = None) -> None:
+    if as_json:
+        extra = {} if sql is None else {"sql": sql}
+        print(json.dumps(result.to_dict() | extra, indent=2, allow_nan=False))
+    else:
+        blocks = (in_flags(b) if isinstance(b, str) else b for b in result._summary())
+        print(as_text(blocks), *([] if sql is None else [sql]), sep="\n\n")
+    tell(*(f"Warning: {warning}" for warning in getattr(result, "warnings", ())))
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work, a file that would replace an input or cannot be written."""
+    taken = [Path(path) for path in inputs if path is not None]
+    for path in (path for path in outputs if path is not None):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if not path.resolve().parent.is_dir():
+            raise InputError(
+                f"There is no folder {path.parent} to write {path.name} in. Create it."
+            )
+        for other in taken:
+            both_exist = path.is_file() and other.is_file()
+            if path.resolve() == other.resolve() or (both_exist and path.samefile(other)):
+                raise InputError(f"Writing {path} would replace {other}. Choose another name.")
+        taken.append(path)
+
+
+def refuse_with(context: str, **options: object) -> None:
+    """Refuse each of these options that was given."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given:
+        flags = " or ".join("--" + name.replace("_", "-") for name in given)
+        raise InputError(f"With {context} there is no use for {flags}. Leave out one or the other.")
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a user's mistake, or a fault of the machine, into one line and an exit status."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with contextlib.suppress(ValueError):  # off the main thread
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+        try:
+            with warnings.catch_warnings():
+                # Results carry their own warnings, and `show` prints those.
+                warnings.simplefilter("ignore")
+                command(**arguments)
+            sys.stdout.flush()
+        except InfeasibleError as error:
+            _fail(str(error), 3)
+        except InputError as error:
+            _fail(str(error), 2)
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit(141) from None
+        except OSError as error:
+            _discard_output()
+            where = f": {error.filename}" if error.filename else ""
+            _fail(
+                f"{error.strerror or error}{where}. Check the path, its permissions and the disk.",
+                2,
+            )
+        except MemoryError:
+            _fail("The data do not fit in memory. Use fewer rows or columns.", 2)
+        except KeyboardInterrupt:
+            raise typer.Exit(130) from None
+
+    return run
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    tell(f"Error: {message}")
+    raise typer.Exit(status) from None
+
+
+def _discard_output() -> None:
+    """Keep Python's last flush from failing again."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,68 @@
+"""The errors that users meet, and helpers that word them."""
+
+import difflib
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cause and the remedy."""
+
+
+class InfeasibleError(ValueError):
+    """No rule meets the constraints. The message says how close one can get."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first caller outside the package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def counted(count: float, noun: str) -> str:
+    """Return ``1 row`` or ``1,200 rows``."""
+    suffix = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,.0f} {noun}{suffix}"
+
+
+def excerpt(value: object, most: int = 60) -> str:
+    text = repr(value)
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    shown = ", ".join(excerpt(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def unknown(kind: str, name: object, known: Collection[str]) -> InputError:
+    """Build the error for a name that is not among ``known``, with the nearest that is."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {excerpt(name)}.{hint} Choose from {listed(known, 25)}.")
+
+
+def check_choice(kind: str, name: object, known: Collection[str]) -> None:
+    if not isinstance(name, str) or name not in known:
+        raise unknown(kind, name, known)
+
+
+def check_share(name: str, value: object) -> float:
+    """Return ``value`` if it lies strictly between 0 and 1."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise InputError(
+            f"{name} must lie strictly between 0 and 1, not {excerpt(value)}. "
+            "Give it as a share: 0.05 for 5%."
+        )
+    return float(value)

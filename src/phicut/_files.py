@@ -1,0 +1,55 @@
+"""Writing files whole or not at all, and strict JSON."""
+
+import contextlib
+import math
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that appears at ``path`` only once the block has ended well."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A device or a pipe must be written to, not replaced.
+        with open(path, "wb") as file:
+            yield file
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".phicut-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def plain(value: Any) -> Any:
+    """Turn a value into what strict JSON holds: infinities become text, and NaN None."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

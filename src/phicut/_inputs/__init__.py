@@ -1,0 +1,1 @@
+"""Checking rows, wherever they come from, and handing them to the search."""

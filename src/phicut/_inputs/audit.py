@@ -1,0 +1,188 @@
+"""What is wrong with some rows, and which labels they hold. Audits of parts merge."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from phicut._arrays import Array, is_missing
+from phicut._labels import Label, from_text, loose_key, native
+from phicut._search.cells import Batch
+
+Key = TypeVar("Key", bound=Hashable)
+Place = tuple[int, int]  # the part of the data, and the row in it
+
+MAX_CLASSES = 1000
+_POSITIVE_WORDS = ("yes", "positive")
+
+
+class Coded(NamedTuple):
+    """A column of few distinct values: ``values[codes]``. None is a missing one."""
+
+    codes: Array
+    values: list[Label]
+
+
+class Raw(NamedTuple):
+    """Rows as they came, with NaN for a missing number."""
+
+    labels: Array | Coded
+    scores: Array
+    weights: Array | None = None
+
+    def rows(self, index: slice | Array) -> "Raw":
+        labels = self.labels
+        return Raw(
+            Coded(labels.codes[index], labels.values)
+            if isinstance(labels, Coded)
+            else labels[index],
+            self.scores[index],
+            None if self.weights is None else self.weights[index],
+        )
+
+
+class Seen(NamedTuple):
+    rows: int
+    first: Place
+    label: Label = None  # as it was first spelled
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How labels are matched, and what becomes of incomplete rows."""
+
+    pos_label: Label = None
+    typed_by_hand: bool = False  # labels are a file's text, in which Yes and yes are one
+    drop_missing: bool = False
+    trust_scores: bool = False  # the caller looks for NaN itself
+
+    def key(self, label: Label) -> Label:
+        return loose_key(label) if self.typed_by_hand else label
+
+    def is_positive(self, key: Label) -> bool:
+        if self.pos_label is not None:
+            return key == self.key(self.pos_label)
+        return key == 1 or (self.typed_by_hand and key in _POSITIVE_WORDS)
+
+
+@dataclass
+class Audit:
+    faults: dict[str, Seen] = field(default_factory=dict)
+    labels: dict[Label, Seen] = field(default_factory=dict)
+    dropped: int = 0
+
+    def absorb(self, other: "Audit") -> None:
+        for name, seen in other.faults.items():
+            _add(self.faults, name, seen)
+        for key, seen in other.labels.items():
+            if key in self.labels or len(self.labels) <= MAX_CLASSES:
+                _add(self.labels, key, seen)
+        self.dropped += other.dropped
+
+
+def _add(tally: dict[Key, Seen], key: Key, seen: Seen) -> None:
+    known = tally.get(key)
+    if known is not None:
+        earlier = known if known.first <= seen.first else seen
+        seen = earlier._replace(rows=known.rows + seen.rows)
+    tally[key] = seen
+
+
+def inspect(raw: Raw, policy: Policy, start: Place) -> tuple[Batch, Array | None, Audit]:
+    """Return the sound rows, their positions if some were left out, and the findings."""
+    audit = Audit()
+    kept = _sound_rows(raw, policy, start, audit)
+    if kept is not None:
+        raw = raw.rows(kept)
+
+    def place(row: int) -> Place:
+        return start[0], start[1] + int(row if kept is None else kept[row])
+
+    positive = _census(raw.labels, policy, place, audit)
+    return Batch(raw.scores, positive, raw.weights), kept, audit
+
+
+def _sound_rows(raw: Raw, policy: Policy, start: Place, audit: Audit) -> Array | None:
+    if not len(raw.scores):
+        return None
+    faults: dict[str, Array] = {}
+    absent = None
+    if raw.weights is not None and not (raw.weights.min() > 0 and raw.weights.max() < np.inf):
+        absent = raw.weights == 0
+        faults["missing weight"] = np.isnan(raw.weights)
+        faults["negative weight"] = raw.weights < 0
+        faults["infinite weight"] = raw.weights == np.inf
+    if not policy.trust_scores and np.isnan(raw.scores.min()):
+        faults["missing score"] = np.isnan(raw.scores).reshape(len(raw.scores), -1).any(axis=1)
+    if (unlabelled := missing_labels(raw.labels)) is not None:
+        faults["missing label"] = unlabelled
+    if not faults:
+        return None
+    present = np.ones(len(raw.scores), dtype=bool) if absent is None else ~absent
+    sound = present.copy()
+    for name, faulty in faults.items():
+        faulty &= present
+        sound &= ~faulty
+        if faulty.any() and not (policy.drop_missing and name.startswith("missing")):
+            audit.faults[name] = Seen(
+                int(faulty.sum()), (start[0], start[1] + int(faulty.argmax()))
+            )
+    audit.dropped = int(present.sum() - sound.sum())
+    return np.flatnonzero(sound)
+
+
+def missing_labels(labels: Array | Coded) -> Array | None:
+    """Which labels are missing, or None if none is."""
+    if isinstance(labels, Coded):
+        blank = np.array([is_missing(value) for value in labels.values], dtype=bool)
+        missing = blank[labels.codes] if blank.any() else blank
+    elif labels.dtype.kind in "fcmM":
+        missing = labels != labels
+    else:
+        return None
+    return missing if missing.any() else None
+
+
+def coded(labels: Array | Coded) -> Coded:
+    if isinstance(labels, Coded):
+        return labels
+    if labels.dtype.kind not in "OT":
+        values, codes = np.unique(labels, return_inverse=True)
+        return Coded(codes, [native(value) for value in values])
+    known: dict[Label, int] = {}
+    cells = labels.tolist()
+    codes = np.fromiter((known.setdefault(c, len(known)) for c in cells), np.intp, len(cells))
+    return Coded(codes, [native(value) for value in known])
+
+
+def _census(
+    labels: Array | Coded, policy: Policy, place: Callable[[int], Place], audit: Audit
+) -> Array:
+    """Note each label's rows in the audit, and return which rows are positive."""
+    column = labels.codes if isinstance(labels, Coded) else labels
+
+    def note(first: int, rows: Any) -> bool:
+        label = labels.values[column[first]] if isinstance(labels, Coded) else native(column[first])
+        if policy.typed_by_hand and isinstance(label, str):
+            label = from_text(label)
+        audit.absorb(Audit(labels={policy.key(label): Seen(int(rows), place(first), label)}))
+        return policy.is_positive(policy.key(label))
+
+    if not len(column):
+        return np.zeros(0, dtype=bool)
+    like_first: Array = column == column[0]
+    n_first, other = np.count_nonzero(like_first), int(like_first.argmin())
+    if n_first == len(column):
+        return like_first if note(0, n_first) else ~like_first
+    like_other: Array = column == column[other]
+    if n_first + np.count_nonzero(like_other) == len(column):
+        first_is, other_is = note(0, n_first), note(other, len(column) - n_first)
+        if first_is == other_is:
+            return np.full(len(column), first_is)
+        return like_first if first_is else like_other
+    _, firsts, inverse, sizes = np.unique(column, True, True, True)
+    positive = np.zeros(len(firsts), dtype=bool)
+    for kind in np.argsort(firsts)[: 4 * MAX_CLASSES]:
+        positive[kind] = note(firsts[kind], sizes[kind])
+    return positive[inverse]

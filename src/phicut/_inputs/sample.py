@@ -1,0 +1,89 @@
+"""Labelled scores, checked and ready for the search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from phicut._arrays import Array, as_column, as_number_column, check_lengths
+from phicut._errors import InputError
+from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
+from phicut._inputs.verdict import Wording, two_classes
+from phicut._rules.threshold import ThresholdRule
+from phicut._search.cells import Batch
+from phicut._search.source import ArraySource, Source, in_threads, thread_shares
+
+_BLOCK = 2**18  # checked while it is in cache
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: Source
+    blank: ThresholdRule  # the labels and column names, with no threshold yet
+
+    def rule(self, threshold: float | None, direction: str) -> ThresholdRule:
+        return replace(self.blank, threshold=threshold, direction=direction)
+
+
+def as_labels(values: Any, name: str) -> Array | Coded:
+    column = as_column(values, name)
+    try:
+        return coded(column) if column.dtype.kind in "OT" else column
+    except TypeError:
+        raise InputError(f"{name} must hold one number or text a row, not lists.") from None
+
+
+def column_name(values: Any) -> str | None:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def from_arrays(y_true: Any, y_score: Any, sample_weight: Any, policy: Policy) -> Sample:
+    labels, scores = as_labels(y_true, "y_true"), as_number_column(y_score, "y_score")
+    weights = None if sample_weight is None else as_number_column(sample_weight, "sample_weight")
+    codes = labels.codes if isinstance(labels, Coded) else labels
+    check_lengths({"y_true": codes, "y_score": scores, "sample_weight": weights})
+    raw = Raw(labels, scores, weights)
+    # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
+    batch, _, audit = inspect_all(raw, replace(policy, trust_scores=True))
+    source = ArraySource(batch)
+    if audit.faults or (len(batch.scores) and source.survey.holds_nan):
+        audit = inspect_all(raw, policy)[2]
+    negative, positive = two_classes(audit, policy, Wording())
+    names = column_name(y_score), column_name(y_true)
+    return Sample(source, ThresholdRule(None, "higher", positive, negative, *names))
+
+
+def inspect_all(raw: Raw, policy: Policy) -> tuple[Batch, Array | None, Audit]:
+    """`inspect` rows in memory, in threads, copying them only if some must be left out."""
+    positive = np.empty(len(raw.scores), dtype=bool)
+    thinned: list[tuple[slice, Array]] = []
+
+    def inspect_share(share: slice) -> Audit:
+        audit = Audit()
+        for start in range(share.start, share.stop, _BLOCK):
+            block = slice(start, min(start + _BLOCK, share.stop))
+            batch, kept, found = inspect(raw.rows(block), policy, (0, start))
+            audit.absorb(found)
+            positive[block if kept is None else start + kept] = batch.positive
+            if kept is not None:
+                thinned.append((block, start + kept))
+        return audit
+
+    audit = merged(in_threads(inspect_share, thread_shares(len(positive))))
+    batch = Batch(raw.scores, positive, raw.weights)
+    if not thinned:
+        return batch, None, audit
+    sound = np.ones(len(positive), dtype=bool)
+    for block, kept in thinned:
+        sound[block] = False
+        sound[kept] = True
+    return batch.rows(sound), np.flatnonzero(sound), audit
+
+
+def merged(audits: Sequence[Audit]) -> Audit:
+    total = Audit()
+    for audit in audits:
+        total.absorb(audit)
+    return total

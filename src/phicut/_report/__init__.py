@@ -1,0 +1,1 @@
+"""Showing results: as text, in a notebook, as a page."""

@@ -1,0 +1,66 @@
+"""Pieces that several summaries share."""
+
+import math
+from collections.abc import Mapping
+
+from phicut._report.summary import Block, Table
+from phicut._rules.threshold import ThresholdRule
+from phicut.metrics._catalog import title_of
+from phicut.metrics._counts import Counts
+
+CLINICAL = ("recall", "specificity", "precision", "npv")
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "n/a"
+    if value == 0 or 0.01 <= abs(value) < 1000:
+        # 0.9997 must not read as perfect.
+        return f"{value:.5f}" if 0.9995 <= value < 0.999995 else f"{value:.3f}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def amount(count: float) -> str:
+    """A number of rows, or a sum of weights."""
+    if count < 1e15 and (count == int(count) or count >= 1000):
+        return f"{count:,.0f}"
+    return f"{count:.4g}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def confusion_table(rule: ThresholdRule, counts: Counts) -> Table:
+    tp, fp, fn, tn = map(amount, counts)
+    return Table(
+        [
+            ["", f"truly {rule.positive}", f"truly {rule.negative}"],
+            [f"predicted {rule.positive}", tp, fp],
+            [f"predicted {rule.negative}", fn, tn],
+        ]
+    )
+
+
+def headline_names(metric: str) -> list[str]:
+    return list(dict.fromkeys([metric, "mcc", *CLINICAL]))
+
+
+def metric_table(heading: str, values: Mapping[str, float], names: list[str]) -> Table:
+    return Table([["", heading], *([title_of(name), figure(values[name])] for name in names)])
+
+
+def prevalence_note(prevalence: float | None) -> list[Block]:
+    if prevalence is None:
+        return []
+    return [f"Metrics are at a prevalence of {percent(prevalence)}; counts are as observed."]
+
+
+def gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
+    if at_half is None:
+        return []
+    sign = "+" if value >= at_half else "-"
+    return [
+        f"On these rows, {title_of(metric)} is {figure(at_half)} with a cut at 0.5 and "
+        f"{figure(value)} with this rule ({sign}{figure(abs(value - at_half))})."
+    ]

@@ -1,0 +1,64 @@
+"""The one form that every summary takes, and its two renderings."""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+_WIDTH = 88
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Table(NamedTuple):
+    """The first row heads the columns, and each row's first cell names it."""
+
+    rows: Sequence[Sequence[str]]
+
+
+class Lead(str):
+    """A paragraph that the reader must not miss."""
+
+    __slots__ = ()
+
+
+Block = str | Table
+
+
+def printable(text: str) -> str:
+    """Show control characters in users' text, so that a terminal does not obey them."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(
+        _text_table(block)
+        if isinstance(block, Table)
+        else textwrap.fill(printable(block), _WIDTH, break_long_words=False, break_on_hyphens=False)
+        for block in blocks
+    )
+
+
+def _text_table(table: Table) -> str:
+    rows = [[printable(cell) for cell in row] for row in table.rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = (
+        "   ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
+    )
+    return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    return "\n".join(map(_html_block, blocks))
+
+
+def _html_block(block: Block) -> str:
+    if isinstance(block, Lead):
+        return f"<p><strong>{html.escape(block)}</strong></p>"
+    if isinstance(block, str):
+        return f"<p>{html.escape(block)}</p>"
+    head, *body = ([html.escape(cell) for cell in row] for row in block.rows)
+    lines = ["".join(f'<th scope="col">{cell}</th>' if cell else "<td></td>" for cell in head)]
+    for name, *cells in body:
+        lines.append(f'<th scope="row">{name}</th>' + "".join(f"<td>{c}</td>" for c in cells))
+    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"

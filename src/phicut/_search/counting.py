@@ -1,0 +1,113 @@
+"""One pass over rows. Any share of the rows can be summarised apart, and the results merged."""
+
+import importlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.cells import Batch, Cells, run_starts
+from phicut._search.grid import Grid, to_keys, to_scores
+
+try:
+    kernel: Any = importlib.import_module("phicut._search._kernel")
+except ImportError:
+    kernel = None
+
+_KINDS = "fiu"  # in the order of the kernel's enum
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What to count: the rows inside ``grid``, by bin, or else by distinct score."""
+
+    grid: Grid | None  # None: every row, by distinct score
+    by_score: bool
+    dtype: np.dtype[Any]  # 64 bits wide
+    unit: float | None  # weights are scaled by it before they are squared; None if unweighted
+
+    def summarise(self, batches: Iterable[Batch]) -> Cells:
+        blocks = (block for batch in batches for block in self._blocks(batch))
+        if self.grid is None:
+            return self._atoms(list(blocks))
+        if self.by_score:
+            return self._atoms([block.rows(_select(self.grid, block.scores)) for block in blocks])
+        return self._bins(self.grid, blocks)
+
+    def merge(self, parts: Sequence[Cells]) -> Cells:
+        if len(parts) < 2:
+            return parts[0] if parts else self.summarise([])
+        cells = Cells.interleave(parts)
+        if self.by_score or self.grid is None:
+            return cells.join(run_starts(cells.low))
+        return cells.join(run_starts(self.grid.locate(to_keys(cells.low))[1]))
+
+    def _blocks(self, batch: Batch) -> Iterator[Batch]:
+        # NumPy's temporaries must stay in cache; the kernel has none.
+        size = 2**19 if kernel else 2**15
+        for start in range(0, len(batch.scores), size):
+            scores, positive, weights = batch.rows(slice(start, start + size))
+            yield Batch(
+                np.require(scores, self.dtype, ["C", "A"]),
+                np.ascontiguousarray(positive),
+                None if weights is None else np.require(weights, np.float64, ["C", "A"]),
+            )
+
+    def _atoms(self, blocks: list[Batch]) -> Cells:
+        scores = np.concatenate([np.empty(0, self.dtype), *(b.scores for b in blocks)])
+        order = np.argsort(scores)
+        scores = scores[order] + self.dtype.type(0)  # -0.0 becomes 0.0
+        positive = np.concatenate([np.empty(0, bool), *(b.positive for b in blocks)])[order]
+        tally = np.array([~positive, positive], dtype=np.float64)
+        if self.unit is not None:
+            parts = [b.weights for b in blocks if b.weights is not None]
+            mass = tally * np.concatenate([np.empty(0), *parts])[order]
+            with np.errstate(over="ignore", under="ignore"):
+                tally = np.concatenate([mass, tally, (mass * self.unit) ** 2])
+        return Cells(scores, scores, tally).join(run_starts(scores))
+
+    def _bins(self, grid: Grid, blocks: Iterable[Batch]) -> Cells:
+        bins = np.zeros((grid.n_bins, 4), dtype=np.uint64)  # negatives, positives, least, most
+        bins[:, 2] = np.iinfo(np.uint64).max
+        sums = np.zeros((0 if self.unit is None else grid.n_bins, 4))  # mass twice, squares twice
+        for block in blocks:
+            _count(grid, block, self.unit or 1.0, bins, sums)
+        filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
+        bins = bins.take(filled, axis=0)
+        tally = bins[:, :2].T.astype(np.float64, order="C")
+        if self.unit is not None:
+            tally = np.concatenate([sums[filled, :2].T, tally, sums[filled, 2:].T])
+        return Cells(to_scores(bins[:, 2], self.dtype), to_scores(bins[:, 3], self.dtype), tally)
+
+
+def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
+    return grid.ranges, grid.guide, grid.base, grid.shift, _KINDS.index(scores.dtype.kind), scores
+
+
+def _select(grid: Grid, scores: Array) -> Array:
+    if kernel is None:
+        return grid.locate(to_keys(scores))[0]
+    rows = np.empty(len(scores), dtype=np.int32)
+    return rows[: kernel.select(*_tables(grid, scores), rows)]
+
+
+def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array) -> None:
+    if kernel is not None:
+        weights = b"" if block.weights is None else block.weights
+        kernel.count(*_tables(grid, block.scores), block.positive, weights, unit, bins, sums)
+        return
+    keys = to_keys(block.scores)
+    rows, index = grid.locate(keys)
+    if len(rows) < len(keys):
+        keys, block = keys[rows], block.rows(rows)
+    entry = index * 4
+    np.minimum.at(bins.ravel()[2:], entry, keys)
+    np.maximum.at(bins.ravel()[3:], entry, keys)
+    entry += block.positive
+    np.add.at(bins.ravel(), entry, np.uint64(1))
+    if block.weights is not None:
+        with np.errstate(over="ignore", under="ignore"):
+            np.add.at(sums.ravel(), entry, block.weights)
+            np.add.at(sums.ravel()[2:], entry, (block.weights * unit) ** 2)

@@ -1,0 +1,134 @@
+"""Where rows come from, as the search sees it: something that answers a `Scan`."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._errors import InputError
+from phicut._search.cells import Batch, Cells
+from phicut._search.counting import Scan
+from phicut._search.grid import Grid, wide_type
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+PILOT_ROWS = 2**11
+_ROWS_FOR_A_THREAD = 2**18
+
+
+class Source(ABC):
+    """Rows that can be read again and again."""
+
+    capacity = 2**20  # the most rows that a pass may return one by one
+    n_bins = 2**16  # about how many bins a pass may fill
+
+    def __init__(self, pilot: Batch) -> None:
+        self.pilot = pilot
+        self.dtype: np.dtype[Any] = pilot.scores.dtype
+        self.unit: float | None = None
+        if pilot.weights is not None:
+            exponent = math.frexp(float(pilot.weights.max(initial=0)))[1]
+            self.unit = math.ldexp(1.0, -max(exponent, -1000))
+
+    @abstractmethod
+    def run(self, scan: Scan) -> Cells:
+        """Summarise every row once."""
+
+    def count(self, grid: Grid | None, *, by_score: bool = False) -> Cells:
+        cells = self.run(Scan(grid, by_score, wide_type(self.dtype), self.unit))
+        with np.errstate(over="ignore"):
+            if not np.isfinite(cells.mass.sum()):
+                raise InputError(
+                    "The weights add up to more than a float can hold. "
+                    "Divide them all by one number; no rule or rate changes."
+                )
+        return cells
+
+    @cached_property
+    def survey(self) -> Cells:
+        """The first pass, which covers every row."""
+        return self._first_pass()
+
+    def _first_pass(self) -> Cells:
+        pilot = self.pilot.scores.astype(wide_type(self.dtype))
+        return self.count(Grid.fitted(pilot, self.n_bins))
+
+    def split(self, cells: Cells, wanted: Array) -> Cells:
+        """Look inside the wanted cells, or as many of them as one bounded summary allows."""
+        chosen = np.flatnonzero(wanted)
+        rows = cells.rows[:, chosen].sum(axis=0)
+        fitting = int(np.searchsorted(np.cumsum(rows), self.capacity, side="right"))
+        most_cells = max(self.n_bins // 8, 1)
+        by_score = fitting == len(chosen) or (fitting > 0 and len(chosen) > most_cells)
+        kept = slice(fitting if by_score else most_cells)
+        chosen, rows = chosen[kept], rows[kept]
+        bins = np.ones(len(rows)) if by_score else np.maximum(self.n_bins * rows / rows.sum(), 4)
+        inner = self.count(
+            Grid.over(cells.low[chosen], cells.high[chosen], bins), by_score=by_score
+        )
+        parents = np.searchsorted(cells.low[chosen], inner.low, side="right") - 1
+        found = [np.bincount(parents, side, len(chosen)) for side in inner.rows]
+        if not np.array_equal(found, cells.rows[:, chosen]):
+            raise changed_between_passes()
+        others = np.ones(len(cells), dtype=bool)
+        others[chosen] = False
+        return Cells.interleave([cells.take(others), inner])
+
+
+def changed_between_passes() -> InputError:
+    return InputError(
+        "The data changed between two passes, so no answer would be exact. "
+        "Use a copy that nothing writes to, or persist the frame first."
+    )
+
+
+class ArraySource(Source):
+    """Rows in memory, shared out among threads."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        size = len(batch.scores)
+        super().__init__(batch.rows(slice(None, None, max(size // PILOT_ROWS, 1))))
+        # Sorting a row costs about as much as counting 64.
+        self.capacity = min(max(size // 64, 2**12), Source.capacity)
+        self.n_bins = min(max(size // 16, 2**6), 2**13)
+
+    def _first_pass(self) -> Cells:
+        if len(self.batch.scores) <= self.capacity:
+            return self.count(None, by_score=True)
+        return super()._first_pass()
+
+    def run(self, scan: Scan) -> Cells:
+        shares = thread_shares(len(self.batch.scores))
+        return scan.merge(in_threads(lambda rows: scan.summarise([self.batch.rows(rows)]), shares))
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores or 1, int(limit) if limit.isdecimal() else 16), 1)
+
+
+def thread_shares(size: int) -> list[slice]:
+    """One run of rows for each thread that is worth starting."""
+    threads = size // _ROWS_FOR_A_THREAD
+    threads = min(threads, thread_count()) if threads > 1 else 1
+    return [slice(size * i // threads, size * (i + 1) // threads) for i in range(threads)]
+
+
+def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """Do the first item here and each other in a thread of its own."""
+    if len(items) == 1:
+        return [work(items[0])]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(len(items) - 1) as pool:
+        others = pool.map(work, items[1:])
+        return [work(items[0]), *others]

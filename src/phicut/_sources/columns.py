@@ -1,0 +1,136 @@
+"""From a table's cells to the arrays that are checked and counted."""
+
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from phicut._arrays import Array
+from phicut._errors import InputError, counted, excerpt
+from phicut._inputs.audit import Coded
+from phicut._sources import numbers
+from phicut._sources.table import Table
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
+
+
+def is_text(cells: pl.Series) -> bool:
+    return isinstance(cells.dtype, _TEXT)
+
+
+class NumberColumn:
+    """Reads one column batch by batch, holding all batches to one decimal mark."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table, self.name = table, name
+        self.mark = table.options.decimal
+
+    def read(self, frame: pl.DataFrame, start: int) -> Array:
+        """Return floats, with NaN for missing, or integers. ``start`` rows came before."""
+        cells = frame[self.name]
+        if is_text(cells):
+            cells = self._parse(cells, start)
+        elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            raise InputError(
+                f"Column {self.name!r} of {self.table.name} holds {cells.dtype}, not numbers. "
+                "Name another column, or convert it."
+            )
+        elif codes := [float(m) for m in self.table.options.missing or () if _is_float(m)]:
+            cells = cells.set(cells.cast(pl.Float64).is_in(codes), None)
+        if cells.dtype in (pl.Decimal, pl.Int128) or cells.has_nulls():
+            cells = cells.cast(pl.Float64)
+        return cells.cast(pl.Int8).to_numpy() if cells.dtype == pl.Boolean else cells.to_numpy()
+
+    def holds_numbers(self, cells: pl.Series) -> bool:
+        if not is_text(cells):
+            return cells.dtype.is_numeric()
+        text = self._trimmed(cells).drop_nulls()
+        return len(text) > 0 and any(numbers.fits(text, mark).all() for mark in ".,")
+
+    def _trimmed(self, cells: pl.Series) -> pl.Series:
+        return numbers.trimmed(cells, self.table.options, numeric=True)
+
+    def _parse(self, cells: pl.Series, start: int) -> pl.Series:
+        text = self._trimmed(cells)
+        if self.mark is None and text.str.contains("[.,]").any():
+            self.mark = self._settle_mark(text, start)
+        mark = self.mark or "."
+        if not (fitting := numbers.fits(text, mark)).all():
+            self._refuse(text, start, int((~fitting).arg_true()[0]), mark)
+        percent = text.str.ends_with("%")
+        if percent.any():
+            self._check_percentages(text, percent, start)
+        if mark == "," and self.table.options.decimal is None:
+            self.table.guess("decimal commas (--decimal)")
+        return numbers.parse(text, mark)
+
+    def _settle_mark(self, text: pl.Series, start: int) -> str:
+        point, comma = numbers.fits(text, "."), numbers.fits(text, ",")
+        only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
+        if only_point or only_comma:
+            return "." if only_point >= only_comma else ","
+        doubtful = (text.str.contains("[.,]") & point).arg_true()
+        if not len(doubtful):
+            return self.table.decimal or "."
+        # Reading 1,234 as a thousand needs a sign in the file that points are decimal.
+        if self.table.decimal and (self.table.mark_is_evident or not text.str.contains(",").any()):
+            return self.table.decimal
+        raise InputError(
+            f"In column {self.name!r}, {text[doubtful[0]]!r} at "
+            f"{self.table.locate(start + doubtful[0])} may have a decimal mark or a thousands "
+            "mark. Say which with --decimal . or --decimal ,"
+        )
+
+    def _check_percentages(self, text: pl.Series, percent: pl.Series, start: int) -> None:
+        bare = (~percent & text.str.contains("[1-9]")).arg_true()
+        if len(bare):
+            raise InputError(
+                f"Column {self.name!r} mixes percentages with "
+                f"{counted(len(bare), 'plain number')}, first {text[bare[0]]!r} at "
+                f"{self.table.locate(start + bare[0])}. Write them all one way."
+            )
+        self.table.guess("percentages as shares (50% is 0.5)")
+
+    def _refuse(self, text: pl.Series, start: int, row: int, mark: str) -> NoReturn:
+        strays = sum(
+            int((~numbers.fits(self._trimmed(frame[self.name]), mark)).sum())
+            for frame in self.table.frames([self.name])
+        )
+        remedy = (
+            f"Other cells have {mark!r} as their decimal mark: correct it, or give --decimal."
+            if numbers.is_number(text[row])
+            else "Correct it or, if it means missing, name it with --missing."
+        )
+        raise InputError(
+            f"Column {self.name!r} has {counted(strays, 'row')} with no number, first "
+            f"{excerpt(text[row])} at {self.table.locate(start + row)}. {remedy}"
+        )
+
+
+def _is_float(text: str) -> bool:
+    return pl.Series([text]).cast(pl.Float64, strict=False).null_count() == 0
+
+
+def read_labels(table: Table, cells: pl.Series) -> Array | Coded:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"Column {cells.name!r} holds {cells.dtype}, not one label a row.")
+    if cells.dtype.is_decimal():
+        cells = cells.cast(pl.String)
+    plain = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+    if plain and not cells.has_nulls() and not table.options.missing:
+        return cells.to_numpy()
+    cells = cells.cast(pl.String) if is_text(cells) else cells
+    values, codes = _factorised(cells)
+    if table.typed_by_hand:
+        values = values.set(numbers.trimmed(values, table.options).is_null(), None)
+    return Coded(codes, values.to_list())
+
+
+def _factorised(cells: pl.Series) -> tuple[pl.Series, Array]:
+    values = cells.head(4096).unique(maintain_order=True)
+    if len(values) == 2 and not cells.has_nulls():
+        second = cells == values[1]
+        if (second | (cells == values[0])).all():
+            return values, second.to_numpy().view(np.uint8)
+    values = cells.unique(maintain_order=True)
+    return values, cells.replace_strict(values, pl.int_range(len(values), eager=True)).to_numpy()

@@ -1,0 +1,58 @@
+"""Confusion-matrix metrics, each a function of ``(tp, fp, fn, tn)``.
+
+>>> from phicut import metrics
+>>> float(metrics.mcc(tp=6, fp=1, fn=2, tn=3).round(4))
+0.4781
+>>> metrics.get("fbeta:2") == metrics.fbeta(2)
+True
+"""
+
+from phicut.metrics._catalog import (
+    accuracy,
+    balanced_accuracy,
+    cost,
+    f1,
+    fbeta,
+    flag_rate,
+    fpr,
+    get,
+    gmean,
+    hmean,
+    jaccard,
+    kappa,
+    markedness,
+    mcc,
+    mcc_from_rates,
+    mcc_from_shares,
+    npv,
+    precision,
+    recall,
+    specificity,
+    youden,
+)
+from phicut.metrics._metric import Metric
+
+__all__ = [
+    "Metric",
+    "accuracy",
+    "balanced_accuracy",
+    "cost",
+    "f1",
+    "fbeta",
+    "flag_rate",
+    "fpr",
+    "get",
+    "gmean",
+    "hmean",
+    "jaccard",
+    "kappa",
+    "markedness",
+    "mcc",
+    "mcc_from_rates",
+    "mcc_from_shares",
+    "npv",
+    "precision",
+    "recall",
+    "specificity",
+    "youden",
+]

@@ -1,0 +1,36 @@
+"""The four counts of a confusion matrix."""
+
+from typing import Any, NamedTuple
+
+from phicut._files import plain
+
+
+class Counts(NamedTuple):
+    """True positives, false positives, false negatives and true negatives.
+
+    Each is a number of rows or a sum of weights; in a curve, an array of them.
+    """
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: plain(count) for name, count in self._asdict().items()}
+
+
+def at_prevalence(counts: Counts, prevalence: Any) -> Counts:
+    """Reweigh the classes so that positives make up ``prevalence`` of the same total."""
+    if prevalence is None:
+        return counts
+    tp, fp, fn, tn = counts
+    positives, negatives = tp + fn, fp + tn
+    total = positives + negatives
+    up, down = prevalence * total / positives, (1 - prevalence) * total / negatives
+    return Counts(tp * up, fp * down, fn * up, tn * down)
+
+
+def pick(counts: Counts, index: Any) -> Counts:
+    """Index each of four arrays alike."""
+    return Counts(*(count[index] for count in counts))
