@@ -12,6 +12,7 @@ from sklearn.metrics import matthews_corrcoef, roc_curve
 
 import phicut
 from phicut._search import counting
+from phicut._search.bulk import bulk_of
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
@@ -137,6 +138,23 @@ def test_large_inputs_equal_a_full_sort(kind, monkeypatch):
     monkeypatch.setattr(counting, "kernel", None)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert phicut.optimize(y, scores, sample_weight=weights).rule == best.rule
+
+
+@pytest.mark.parametrize("direction", ["higher", "lower"])
+@pytest.mark.parametrize("stretch", [None, (-9.0, 0.0), (-1.0, 9.0), (2.5, 2.6)])
+def test_no_guess_at_the_bulk_changes_the_answer(direction, stretch, monkeypatch):
+    y, scores, _ = large("rare", 2_000_003)
+    scores = np.where(y, scores + 1, scores) * (1 if direction == "higher" else -1)
+    expected = phicut.optimize(y, scores, direction="auto")
+    guesses = []
+
+    def guess(sample, goal):
+        guesses.append(stretch or bulk_of(sample, goal))
+        return guesses[0]
+
+    monkeypatch.setattr("phicut._search.source.bulk_of", guess)
+    assert phicut.optimize(y, scores, direction=direction) == expected
+    assert guesses[0] is not None
 
 
 def test_order_and_monotone_transforms_change_nothing():

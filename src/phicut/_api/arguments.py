@@ -20,10 +20,16 @@ def make_goal(
 
 
 def make_sample(
-    y_true: Any, y_score: Any, sample_weight: Any, pos_label: Label, data: Any
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    pos_label: Label,
+    data: Any,
+    goal: Goal | None = None,
 ) -> Sample:
+    """A ``goal`` says that only its best cut is wanted, which makes the first pass faster."""
     if data is None:
-        return from_arrays(y_true, y_score, sample_weight, Policy(native(pos_label)))
+        return from_arrays(y_true, y_score, sample_weight, Policy(native(pos_label)), goal)
     from phicut._sources.samples import from_data
 
     return from_data(data, y_true, y_score, sample_weight, native(pos_label))

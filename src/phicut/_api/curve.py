@@ -13,7 +13,7 @@ from phicut._errors import InputError, counted
 from phicut._labels import Label
 from phicut._report.phrases import amount, figure
 from phicut._report.summary import Block, Table
-from phicut._search.exact import fewest_first
+from phicut._search.goal import fewest_first
 from phicut.metrics._catalog import MetricLike, get
 from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._counts import Counts, pick

@@ -131,7 +131,7 @@ def optimize(
     Counts(tp=2, fp=0, fn=1, tn=2)
     """
     goal = make_goal(metric, direction, constraints, prevalence)
-    sample = make_sample(y_true, y_score, sample_weight, pos_label, data)
+    sample = make_sample(y_true, y_score, sample_weight, pos_label, data, goal)
     warnings = direction_warnings(sample, goal)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)

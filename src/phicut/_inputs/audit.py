@@ -9,6 +9,7 @@ import numpy as np
 from phicut._arrays import Array, is_missing
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._search.cells import Batch
+from phicut._search.counting import match
 
 Key = TypeVar("Key", bound=Hashable)
 Place = tuple[int, int]  # the part of the data, and the row in it
@@ -171,16 +172,16 @@ def _census(
 
     if not len(column):
         return np.zeros(0, dtype=bool)
-    like_first: Array = column == column[0]
-    n_first, other = np.count_nonzero(like_first), int(like_first.argmin())
-    if n_first == len(column):
-        return like_first if note(0, n_first) else ~like_first
-    like_other: Array = column == column[other]
-    if n_first + np.count_nonzero(like_other) == len(column):
-        first_is, other_is = note(0, n_first), note(other, len(column) - n_first)
+    # Nearly always there are two labels, and both turn up early.
+    other = int((column[:2048] != column[0]).argmax() or (column != column[0]).argmax())
+    if not other:
+        return np.full(len(column), note(0, len(column)))
+    marks, n_other, n_first = match(column, other, 0)
+    if n_other + n_first == len(column):
+        first_is, other_is = note(0, n_first), note(other, n_other)
         if first_is == other_is:
             return np.full(len(column), first_is)
-        return like_first if first_is else like_other
+        return marks if other_is else ~marks
     _, firsts, inverse, sizes = np.unique(column, True, True, True)
     positive = np.zeros(len(firsts), dtype=bool)
     for kind in np.argsort(firsts)[: 4 * MAX_CLASSES]:

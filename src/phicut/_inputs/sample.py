@@ -12,9 +12,10 @@ from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
 from phicut._inputs.verdict import Wording, two_classes
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
+from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Source, in_threads, thread_shares
 
-_BLOCK = 2**18  # checked while it is in cache
+_BLOCK = 2**19
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def column_name(values: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def from_arrays(y_true: Any, y_score: Any, sample_weight: Any, policy: Policy) -> Sample:
+def from_arrays(
+    y_true: Any, y_score: Any, sample_weight: Any, policy: Policy, goal: Goal | None = None
+) -> Sample:
     labels, scores = as_labels(y_true, "y_true"), as_number_column(y_score, "y_score")
     weights = None if sample_weight is None else as_number_column(sample_weight, "sample_weight")
     codes = labels.codes if isinstance(labels, Coded) else labels
@@ -47,7 +50,7 @@ def from_arrays(y_true: Any, y_score: Any, sample_weight: Any, policy: Policy) -
     raw = Raw(labels, scores, weights)
     # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
     batch, _, audit = inspect_all(raw, replace(policy, trust_scores=True))
-    source = ArraySource(batch)
+    source = ArraySource(batch, goal)
     if audit.faults or (len(batch.scores) and source.survey.holds_nan):
         audit = inspect_all(raw, policy)[2]
     negative, positive = two_classes(audit, policy, Wording())

@@ -1,5 +1,5 @@
-/* The two inner loops of a pass. counting.py holds their NumPy twins, which give the same
- * results, and grid.py explains the tables. Both run without the GIL. */
+/* The inner loops of a pass. counting.py holds their NumPy twins, which give the same
+ * results, and grid.py explains the tables. All run without the GIL. */
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <stdint.h>
@@ -28,6 +28,7 @@ INLINE int lowest_bit(uint64_t bits) {
 #define VECTORISED
 #endif
 
+/* Rows go a strip at a time, one bit each, through loops that compile to vector code. */
 #define STRIP 64
 #define SIGN 0x8000000000000000ULL
 enum { FLOATS, SIGNED, UNSIGNED };
@@ -39,14 +40,45 @@ typedef struct {
     const Range *ranges;
     const int32_t *guide;
     uint64_t first, span, base, shift, last_slot;
+    int kind;
 } Grid;
+typedef struct {
+    const uint64_t *scores;
+    const uint8_t *positive;
+    const double *weights;
+    double unit;
+    Py_ssize_t n;
+} Rows;
+
+static Grid grid_of(const Py_buffer *ranges, const Py_buffer *guide, uint64_t base, int shift,
+                    int kind) {
+    const Range *all = ranges->buf;
+    uint64_t first = all[0].low, last = all[ranges->len / sizeof(Range) - 1].high;
+    Grid grid = {all, guide->buf, first, last - first, base, shift, guide->len / 4 - 2, kind};
+    return grid;
+}
+
+INLINE void fetch_ahead(const uint64_t *strip) {
+    for (int line = 0; line < STRIP; line += 8) PREFETCH(strip + 8 * STRIP + line);
+}
 
 INLINE uint64_t key_of(uint64_t bits, int kind) {
     if (kind == FLOATS) return bits & SIGN ? SIGN - (bits ^ SIGN) : bits ^ SIGN;
     return kind == SIGNED ? bits ^ SIGN : bits;
 }
 
-/* The range that holds a key between the grid's first and last, or NULL. */
+/* Make a strip's keys. Returns the rows that lie between the grid's first key and its last. */
+INLINE uint64_t keys_of(const Grid grid, const uint64_t *scores, uint64_t n, uint64_t *keys) {
+    uint64_t inside = 0;
+    fetch_ahead(scores);
+    for (uint64_t row = 0; row < n; row++) {
+        keys[row] = key_of(scores[row], grid.kind);
+        inside |= (uint64_t)(keys[row] - grid.first <= grid.span) << row;
+    }
+    return inside;
+}
+
+/* The range that holds such a key, or NULL. */
 INLINE const Range *find(const Grid grid, uint64_t key) {
     uint64_t slot = RARELY(key < grid.base) ? 0 : ((key - grid.base) >> grid.shift) + 1;
     if (RARELY(slot > grid.last_slot)) slot = grid.last_slot;
@@ -61,133 +93,162 @@ INLINE const Range *find(const Grid grid, uint64_t key) {
     return key < grid.ranges[at].low ? NULL : grid.ranges + at;
 }
 
-static Grid grid_of(const Py_buffer *ranges, const Py_buffer *guide, uint64_t base, int shift) {
-    const Range *all = ranges->buf;
-    uint64_t first = all[0].low, last = all[ranges->len / sizeof(Range) - 1].high;
-    Grid grid = {all, guide->buf, first, last - first, base, shift, guide->len / 4 - 2};
-    return grid;
-}
-
-/* Keys are made a strip at a time, in a loop that compilers turn into vector code. Returns
- * a bit for each row between the grid's first key and its last. */
-INLINE uint64_t keys_of(const Grid grid, int kind, const uint64_t *scores, int n,
-                               uint64_t *keys) {
-    uint64_t inside = 0;
-    for (int line = 0; line < STRIP; line += 8) PREFETCH(scores + 8 * STRIP + line);
-    for (uint64_t row = 0; row < (uint64_t)n; row++) {
-        keys[row] = key_of(scores[row], kind);
-        inside |= (uint64_t)(keys[row] - grid.first <= grid.span) << row;
-    }
-    return inside;
-}
-
-INLINE uint64_t bin_of(const Range *range, uint64_t key) {
-    return range->offset + ((key - range->low) >> range->shift);
-}
-
-/* Bin a whole strip by the guide alone. Returns whether the guide was right for every row. */
-INLINE int guess_bins(const Grid grid, const uint64_t *keys, uint64_t *index) {
-    uint64_t wrong = 0;
-    for (int row = 0; row < STRIP; row++) {
-        uint64_t slot = ((keys[row] - grid.base) >> grid.shift) + 1;
-        const Range *range = grid.ranges + grid.guide[slot < grid.last_slot ? slot : grid.last_slot];
-        wrong |= keys[row] - range->low > range->high - range->low;
-        index[row] = bin_of(range, keys[row]);
-    }
-    return !wrong;
-}
-
-INLINE void add_row(Bin *bin, uint64_t key, int side) {
-    bin->rows[side]++;
-    if (RARELY(key < bin->low)) bin->low = key;
-    if (RARELY(key > bin->high)) bin->high = key;
-}
-
-INLINE void add_weight(Sums *sums, double weight, double unit, int side) {
-    sums->mass[side] += weight;
-    sums->squares[side] += (weight * unit) * (weight * unit);
-}
-
-VECTORISED static void count_rows(const Grid grid, int kind, const uint64_t *scores,
-                                  const uint8_t *positive, const double *weights, double unit,
-                                  Py_ssize_t n, Bin *bins, Sums *sums) {
-    uint64_t keys[STRIP], index[STRIP];
-    for (Py_ssize_t start = 0; start < n; start += STRIP) {
-        int size = n - start < STRIP ? (int)(n - start) : STRIP;
-        uint64_t left = keys_of(grid, kind, scores + start, size, keys);
-        const uint8_t *side = positive + start;
-        /* Finding all the bins before writing to any keeps loads from waiting on stores. */
-        if (left == UINT64_MAX && guess_bins(grid, keys, index)) {
-            for (int at = 0; at < STRIP; at++) add_row(bins + index[at], keys[at], side[at] != 0);
-            for (int at = 0; weights && at < STRIP; at++)
-                add_weight(sums + index[at], weights[start + at], unit, side[at] != 0);
-            continue;
-        }
-        for (; left; left &= left - 1) {
-            int at = lowest_bit(left);
-            const Range *range = find(grid, keys[at]);
-            if (!range) continue;
-            uint64_t bin = bin_of(range, keys[at]);
-            add_row(bins + bin, keys[at], side[at] != 0);
-            if (weights) add_weight(sums + bin, weights[start + at], unit, side[at] != 0);
-        }
+INLINE void add_row(const Grid grid, const Rows rows, Py_ssize_t row, uint64_t key, Bin *bins,
+                    Sums *sums) {
+    const Range *range = find(grid, key);
+    if (!range) return;
+    uint64_t index = range->offset + ((key - range->low) >> range->shift);
+    int side = rows.positive[row] != 0;
+    bins[index].rows[side]++;
+    if (RARELY(key < bins[index].low)) bins[index].low = key;
+    if (RARELY(key > bins[index].high)) bins[index].high = key;
+    if (rows.weights) {
+        double scaled = rows.weights[row] * rows.unit;
+        sums[index].mass[side] += rows.weights[row];
+        sums[index].squares[side] += scaled * scaled;
     }
 }
 
-static PyObject *count(PyObject *self, PyObject *args) {
-    Py_buffer ranges, guide, scores, positive, weights, bins, sums;
-    unsigned long long base;
-    int shift, kind;
-    double unit;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dw*w*", &ranges, &guide, &base, &shift, &kind,
-                          &scores, &positive, &weights, &unit, &bins, &sums))
-        return NULL;
-    Grid grid = grid_of(&ranges, &guide, base, shift);
-    Py_ssize_t n = scores.len / 8;
-    Py_BEGIN_ALLOW_THREADS
-    count_rows(grid, kind, scores.buf, positive.buf, weights.len ? weights.buf : NULL, unit, n,
-               bins.buf, sums.buf);
-    Py_END_ALLOW_THREADS
-    Py_buffer *held[] = {&ranges, &guide, &scores, &positive, &weights, &bins, &sums};
-    for (int i = 0; i < 7; i++) PyBuffer_Release(held[i]);
-    Py_RETURN_NONE;
+INLINE void count_each(const Grid grid, const Rows rows, Py_ssize_t start, Bin *bins, Sums *sums) {
+    uint64_t keys[STRIP];
+    for (; start < rows.n; start += STRIP) {
+        uint64_t size = rows.n - start < STRIP ? rows.n - start : STRIP;
+        for (uint64_t left = keys_of(grid, rows.scores + start, size, keys); left; left &= left - 1)
+            add_row(grid, rows, start + lowest_bit(left), keys[lowest_bit(left)], bins, sums);
+    }
 }
 
-VECTORISED static Py_ssize_t select_rows(const Grid grid, int kind, const uint64_t *scores,
-                                         Py_ssize_t n, int32_t *rows) {
+INLINE uint64_t count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555ULL;
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56;
+}
+
+/* A bit for each of a strip's true bytes. */
+INLINE uint64_t bits_of(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (int at = 0; at < STRIP; at += 8) {
+        uint64_t eight = 0;
+        for (int byte = 0; byte < 8; byte++) eight |= (uint64_t)flags[at + byte] << 8 * byte;
+        bits |= eight * 0x0102040810204080ULL >> 56 << at;
+    }
+    return bits;
+}
+
+/* Most rows lie between two keys already seen in the bulk's one bin, and need only be counted. */
+INLINE Py_ssize_t count_around(const Grid grid, const Rows rows, Bin *bulk, Bin *bins) {
+    Py_ssize_t start = 0;
+    for (; start + STRIP <= rows.n; start += STRIP) {
+        uint64_t keys[STRIP];
+        Grid seen = grid;
+        seen.first = bulk->low, seen.span = bulk->high - bulk->low;
+        uint64_t within = keys_of(seen, rows.scores + start, STRIP, keys);
+        if (RARELY(bulk->low > bulk->high)) within = 0;
+        uint64_t positive = bits_of(rows.positive + start);
+        bulk->rows[0] += count_bits(within & ~positive);
+        bulk->rows[1] += count_bits(within & positive);
+        for (uint64_t left = ~within; left; left &= left - 1)
+            add_row(grid, rows, start + lowest_bit(left), keys[lowest_bit(left)], bins, NULL);
+    }
+    return start;
+}
+
+VECTORISED static void count_rows(const Grid grid, const Rows rows, Py_ssize_t bulk, Bin *bins,
+                                  Sums *sums) {
+    if (rows.weights) {
+        count_each(grid, rows, 0, bins, sums);
+        return;
+    }
+    const Rows plain = {rows.scores, rows.positive, NULL, 0, rows.n};
+    count_each(grid, plain, bulk < 0 ? 0 : count_around(grid, plain, bins + bulk, bins), bins, NULL);
+}
+
+VECTORISED static Py_ssize_t select_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
+                                         int32_t *rows) {
     uint64_t keys[STRIP];
     Py_ssize_t found = 0;
     for (Py_ssize_t start = 0; start < n; start += STRIP) {
-        int size = n - start < STRIP ? (int)(n - start) : STRIP;
-        uint64_t left = keys_of(grid, kind, scores + start, size, keys);
-        for (; left; left &= left - 1) {
-            int at = lowest_bit(left);
-            if (find(grid, keys[at])) rows[found++] = (int32_t)(start + at);
-        }
+        uint64_t size = n - start < STRIP ? n - start : STRIP;
+        for (uint64_t left = keys_of(grid, scores + start, size, keys); left; left &= left - 1)
+            if (find(grid, keys[lowest_bit(left)])) rows[found++] = (int32_t)(start + lowest_bit(left));
     }
     return found;
 }
 
-static PyObject *select_(PyObject *self, PyObject *args) {
-    Py_buffer ranges, guide, scores, rows;
+VECTORISED static void match_rows(const uint64_t *restrict labels, Py_ssize_t n, uint64_t one,
+                                  uint64_t other, uint8_t *restrict is_one, uint64_t *found) {
+    uint64_t ones = 0, others = 0;
+    for (Py_ssize_t start = 0; start < n; start += 4 * STRIP) {
+        Py_ssize_t end = n - start < 4 * STRIP ? n : start + 4 * STRIP;
+        for (int strip = 0; strip < 4; strip++) fetch_ahead(labels + start + strip * STRIP);
+        for (Py_ssize_t row = start; row < end; row++) {
+            is_one[row] = labels[row] == one;
+            ones += labels[row] == one;
+            others += labels[row] == other;
+        }
+    }
+    found[0] = ones, found[1] = others;
+}
+
+static void release(Py_buffer *buffers, int n) {
+    while (n--) PyBuffer_Release(buffers + n);
+}
+
+static PyObject *count(PyObject *self, PyObject *args) {
+    enum { RANGES, GUIDE, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, ALL };
+    Py_buffer in[ALL];
     unsigned long long base;
     int shift, kind;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*w*", &ranges, &guide, &base, &shift, &kind, &scores,
-                          &rows))
+    double unit;
+    Py_ssize_t bulk;
+    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*", in + RANGES, in + GUIDE, &base, &shift,
+                          &kind, in + SCORES, in + POSITIVE, in + WEIGHTS, &unit, &bulk, in + BINS,
+                          in + SUMS))
         return NULL;
-    Grid grid = grid_of(&ranges, &guide, base, shift);
-    Py_ssize_t n = scores.len / 8, found;
+    Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL, unit,
+                 in[SCORES].len / 8};
     Py_BEGIN_ALLOW_THREADS
-    found = select_rows(grid, kind, scores.buf, n, rows.buf);
+    count_rows(grid_of(in + RANGES, in + GUIDE, base, shift, kind), rows, bulk, in[BINS].buf,
+               in[SUMS].buf);
     Py_END_ALLOW_THREADS
-    Py_buffer *held[] = {&ranges, &guide, &scores, &rows};
-    for (int i = 0; i < 4; i++) PyBuffer_Release(held[i]);
+    release(in, ALL);
+    Py_RETURN_NONE;
+}
+
+static PyObject *select_(PyObject *self, PyObject *args) {
+    enum { RANGES, GUIDE, SCORES, ROWS, ALL };
+    Py_buffer in[ALL];
+    unsigned long long base;
+    int shift, kind;
+    Py_ssize_t found;
+    if (!PyArg_ParseTuple(args, "y*y*Kiiy*w*", in + RANGES, in + GUIDE, &base, &shift, &kind,
+                          in + SCORES, in + ROWS))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    found = select_rows(grid_of(in + RANGES, in + GUIDE, base, shift, kind), in[SCORES].buf,
+                        in[SCORES].len / 8, in[ROWS].buf);
+    Py_END_ALLOW_THREADS
+    release(in, ALL);
     return PyLong_FromSsize_t(found);
+}
+
+static PyObject *match(PyObject *self, PyObject *args) {
+    enum { LABELS, IS_ONE, ALL };
+    Py_buffer in[ALL];
+    unsigned long long one, other;
+    uint64_t found[2];
+    if (!PyArg_ParseTuple(args, "y*KKw*", in + LABELS, &one, &other, in + IS_ONE)) return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    match_rows(in[LABELS].buf, in[LABELS].len / 8, one, other, in[IS_ONE].buf, found);
+    Py_END_ALLOW_THREADS
+    release(in, ALL);
+    return Py_BuildValue("nn", (Py_ssize_t)found[0], (Py_ssize_t)found[1]);
 }
 
 static PyMethodDef methods[] = {
     {"count", count, METH_VARARGS, "Add rows to the bins that hold them."},
     {"select", select_, METH_VARARGS, "List the rows inside the ranges; return how many."},
+    {"match", match, METH_VARARGS, "Mark the rows of one label; count it and another."},
     {NULL, NULL, 0, NULL},
 };
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};

@@ -82,6 +82,22 @@ class Scan:
         return Cells(to_scores(bins[:, 2], self.dtype), to_scores(bins[:, 3], self.dtype), tally)
 
 
+def match(labels: Array, one: int, other: int) -> tuple[Array, int, int]:
+    """Mark the rows whose label is that of row ``one``, and count them and those like ``other``."""
+    fits_kernel = (
+        labels.itemsize == 8
+        and labels.dtype.kind in _KINDS
+        and labels.flags.contiguous
+        and labels.flags.aligned
+    )
+    if kernel is None or not fits_kernel:
+        marks = labels == labels[one]
+        return marks, int(np.count_nonzero(marks)), int(np.count_nonzero(labels == labels[other]))
+    bits, marks = labels.view(np.uint64), np.empty(len(labels), dtype=bool)
+    ones, others = kernel.match(bits, int(bits[one]), int(bits[other]), marks)
+    return marks, ones, others
+
+
 def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
     return grid.ranges, grid.guide, grid.base, grid.shift, _KINDS.index(scores.dtype.kind), scores
 
@@ -96,7 +112,8 @@ def _select(grid: Grid, scores: Array) -> Array:
 def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array) -> None:
     if kernel is not None:
         weights = b"" if block.weights is None else block.weights
-        kernel.count(*_tables(grid, block.scores), block.positive, weights, unit, bins, sums)
+        tables = _tables(grid, block.scores)
+        kernel.count(*tables, block.positive, weights, unit, grid.bulk, bins, sums)
         return
     keys = to_keys(block.scores)
     rows, index = grid.locate(keys)

@@ -8,7 +8,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError
 from phicut._search.cells import Cells
-from phicut._search.goal import Goal
+from phicut._search.goal import Goal, fewest_first
 from phicut._search.source import Source
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._metric import sign, tolerance
@@ -35,11 +35,6 @@ class Cut:
 def best_cut(source: Source, goal: Goal) -> Cut:
     """The best feasible cut. Among those equal to within rounding, it flags the fewest."""
     return _search(source, goal) or _explain_failure(source, goal)
-
-
-def fewest_first(direction: str) -> slice:
-    """The order of edges or cells in which ever more rows are flagged."""
-    return slice(None, None, -1 if direction == "higher" else 1)
 
 
 def _search(source: Source, goal: Goal) -> Cut | None:

@@ -43,13 +43,20 @@ class Goal:
 
     def ceiling(self, counts: Counts) -> Array:
         """The most merit between each two edges, given in order of more rows flagged."""
-        in_field = at_prevalence(counts, self.prevalence)
-        fewer, more = pick(in_field, slice(-1)), pick(in_field, slice(1, None))
+        return self.ceiling_between(pick(counts, slice(-1)), pick(counts, slice(1, None)))
+
+    def ceiling_between(self, fewer: Counts, more: Counts) -> Array:
+        fewer, more = at_prevalence(fewer, self.prevalence), at_prevalence(more, self.prevalence)
         bound = np.maximum(peak(self.metric, self.sign, fewer, more), _WORST)
         for constraint in self.constraints:
             nearest = constraint.side * peak(constraint.metric, constraint.side, fewer, more)
             bound[~constraint.admits(nearest)] = -np.inf
         return bound
+
+
+def fewest_first(direction: str) -> slice:
+    """The order of edges or cells in which ever more rows are flagged."""
+    return slice(None, None, -1 if direction == "higher" else 1)
 
 
 def peak(metric: Metric, side: int, fewer: Counts, more: Counts) -> Array:

@@ -4,12 +4,13 @@ Every score maps to a 64-bit key of the same order. A grid is a sorted list of k
 each split into bins by a bit shift. A guide table finds a key's range in one step.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._search.cells import run_starts
 
 _SIGN = np.uint64(2**63)
 _LAST_KEY = 2**64 - 1
@@ -43,6 +44,7 @@ class Grid:
     guide: Array  # for each slot, the first range that can hold its keys
     base: int  # slot 0 lies below this key, and each later slot spans 2**shift keys
     shift: int
+    bulk: int = -1  # the bin that holds most rows, if one was meant to
 
     @classmethod
     def over(cls, low: Array, high: Array, bins: Array) -> Self:
@@ -51,22 +53,38 @@ class Grid:
         return cls._build(low, high, bins, int(low[0]), int(high[-1]))
 
     @classmethod
-    def fitted(cls, pilot: Array, n_bins: int) -> Self:
-        """Cover every possible score, with bins that are about equally full on the pilot."""
+    def fitted(cls, pilot: Array, n_bins: int, bulk: tuple[Any, Any] | None = None) -> Self:
+        """Cover every possible score, with bins that are about equally full on the pilot.
+
+        The ``bulk``, a stretch of scores at one end, gets a single bin.
+        """
+        if bulk is not None:
+            pilot = pilot[(pilot < bulk[0]) | (pilot > bulk[1])]
         keys = np.sort(to_keys(pilot)) if len(pilot) else np.array([_SIGN])
         base, top = int(keys[0]), int(keys[-1])
         shift = _slot_shift(base, top)
-        slots, rows = np.unique((keys - np.uint64(base)) >> np.uint64(shift), return_counts=True)
+        slots = (keys - np.uint64(base)) >> np.uint64(shift)
+        firsts = run_starts(slots)
         # A range starts at each slot that the pilot met, and after it.
-        met = (slots << np.uint64(shift)) + np.uint64(base)
+        met = (slots[firsts] << np.uint64(shift)) + np.uint64(base)
         low = np.sort(np.concatenate([np.zeros(1, np.uint64), met, met + np.uint64(1 << shift)]))
-        low = low[np.append(True, low[1:] != low[:-1])]
+        if bulk is not None:
+            first, last = to_keys(np.array(bulk, pilot.dtype))
+            ends = np.array([first, min(int(last) + 1, _LAST_KEY)], np.uint64)
+            low = np.sort(np.concatenate([low[(low < first) | (low > last)], ends]))
+        low = low[run_starts(low)]
         high = np.append(low[1:] - np.uint64(1), np.uint64(_LAST_KEY))
         bins = np.ones(len(low))
         # The pilot may be the head of a sorted file, with most rows beyond it.
         bins[[0, -1]] = n_bins / 8
-        bins[np.searchsorted(low, met)] = rows * (n_bins / len(keys))
-        return cls._build(low, high, bins, base, top)
+        rows = np.append(firsts[1:], len(keys)) - firsts
+        bins[np.searchsorted(low, met, side="right") - 1] = rows * (n_bins / len(keys))
+        if bulk is None:
+            return cls._build(low, high, bins, base, top)
+        at = np.searchsorted(low, first)
+        bins[at] = 1
+        grid = cls._build(low, high, bins, base, top)
+        return replace(grid, bulk=int(grid.ranges[at, 3]))
 
     @classmethod
     def _build(cls, low: Array, high: Array, bins: Array, base: int, top: int) -> Self:

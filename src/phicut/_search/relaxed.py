@@ -9,8 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Cells
-from phicut._search.exact import fewest_first
-from phicut._search.goal import Goal
+from phicut._search.goal import Goal, fewest_first
 from phicut.metrics._catalog import peaks_at_corners
 from phicut.metrics._counts import Counts, pick
 

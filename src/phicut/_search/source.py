@@ -11,8 +11,10 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError
+from phicut._search.bulk import bulk_of
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import Scan
+from phicut._search.goal import Goal
 from phicut._search.grid import Grid, wide_type
 
 Item = TypeVar("Item")
@@ -20,6 +22,7 @@ Outcome = TypeVar("Outcome")
 
 PILOT_ROWS = 2**11
 _ROWS_FOR_A_THREAD = 2**18
+_ROWS_FOR_A_GUESS = 2**19
 
 
 class Source(ABC):
@@ -91,18 +94,31 @@ def changed_between_passes() -> InputError:
 class ArraySource(Source):
     """Rows in memory, shared out among threads."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
+        self.batch, self.goal = batch, goal
         size = len(batch.scores)
-        super().__init__(batch.rows(slice(None, None, max(size // PILOT_ROWS, 1))))
+        super().__init__(self._sample(min(PILOT_ROWS, size // 32)))
         # Sorting a row costs about as much as counting 64.
         self.capacity = min(max(size // 64, 2**12), Source.capacity)
-        self.n_bins = min(max(size // 16, 2**6), 2**13)
+        self.n_bins = min(max(size // 32, 2**6), 2**13)
+
+    def _sample(self, size: int) -> Batch:
+        return self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
 
     def _first_pass(self) -> Cells:
-        if len(self.batch.scores) <= self.capacity:
+        size = len(self.batch.scores)
+        if size <= self.capacity:
             return self.count(None, by_score=True)
-        return super()._first_pass()
+        if self.goal is None or self.unit is not None or size < _ROWS_FOR_A_GUESS:
+            return super()._first_pass()
+        dtype = wide_type(self.dtype)
+        sample = self._sample(size // 256)
+        sample = sample._replace(scores=sample.scores.astype(dtype))
+        rough = Scan(Grid.fitted(self.pilot.scores.astype(dtype), 2**8), False, dtype, None)
+        bulk = bulk_of(rough.summarise([sample]), self.goal)
+        if bulk is None:
+            return super()._first_pass()
+        return self.count(Grid.fitted(sample.scores, self.n_bins // 2, bulk))
 
     def run(self, scan: Scan) -> Cells:
         shares = thread_shares(len(self.batch.scores))
