@@ -87,3 +87,19 @@ def test_help_and_version(cli):
     assert cli("--version").stdout == f"phicut {phicut.__version__}\n"
     for command in ("tune", "apply", "evaluate"):
         assert f"phicut {command} " in cli(command, "--help").stdout.partition("Examples:")[2]
+
+
+def test_a_missing_score_leaves_long_integers_exact(cli):
+    Path("scores.csv").write_text(f"y,risk\n0,{2**53}\n1,{2**53 + 1}\n0,\n")
+    assert cli.json(*TUNE, "--drop-missing", "--out", "rule.json")["in_sample"]["value"] == 1
+    applied = cli("apply", "rule.json", "scores.csv")
+    assert [line.split(",")[2] for line in applied.stdout.splitlines()[1:]] == ["0", "1", ""]
+    assert "Left 1 row blank for want of a score, first at line 4" in applied.stderr
+
+
+def test_evaluate_names_a_broken_constraint_and_a_strange_class(cli):
+    cli(*TUNE, "--out", "rule.json")
+    Path("other.csv").write_text(CSV.replace("no", "unknown"))
+    told = cli("evaluate", "rule.json", "other.csv", "--require", "recall>=0.9").stderr
+    assert "break recall>=0.9: it is 0.667" in told
+    assert "these rows have 'unknown'" in told

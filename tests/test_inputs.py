@@ -31,7 +31,7 @@ def test_any_column_will_do(wrap):
         ([0, 1], [1, 2], {"sample_weight": [1, 0]}, "one class"),
         ([], [], {}, "no rows"),
         ([1, 2], [1, 2], {}, "pos_label="),
-        (["a", "b"], [1, 2], {"pos_label": "c"}, "'c' is not in y_true"),
+        (["a", "b"], [1, 2], {"pos_label": "c"}, "not the positive class 'c'"),
         ([0, 1], ["1", "x"], {}, "no number"),
         ([0, 1], [[1, 2], [3, 4]], {}, r"predict_proba"),
         ([0, 1], [1, 2], {"direction": "up"}, "Unknown direction"),
@@ -71,3 +71,21 @@ def test_importing_loads_nothing_heavier_than_numpy():
     )
     assert "numpy" in loaded.stdout.split()
     assert not {"scipy", "polars", "sklearn", "matplotlib", "typer"} & set(loaded.stdout.split())
+
+
+def test_long_integers_stay_exact_in_lists():
+    scores = [1, 2**63 + 1, 2**63 + 2]
+    assert phicut.optimize([0, 0, 1], scores).rule.predict(scores).tolist() == [0, 0, 1]
+
+
+def test_the_warning_survives_counting_in_bulk():
+    rng = np.random.default_rng(0)
+    y = rng.random(10**6) < 0.05
+    scores = rng.normal(size=len(y)) + y * np.where(rng.random(len(y)) < 0.25, 6, -3)
+    with pytest.warns(UserWarning, match="tend to have lower"):
+        phicut.optimize(y, scores)
+
+
+def test_far_apart_weights_survive_a_change_of_prevalence():
+    options = {"sample_weight": [1e200, 1e-200] * 2, "prevalence": 0.5}
+    assert phicut.optimize([0, 1, 0, 1], [1, 3, 2, 4], **options).value == pytest.approx(1)

@@ -87,3 +87,18 @@ def test_survives_pickling(name):
 def test_a_bad_metric_is_explained(metric, message):
     with pytest.raises(phicut.InputError, match=message):
         phicut.optimize([0, 1], [0, 1], metric=metric)
+
+
+def test_a_function_cannot_disturb_the_counts_or_the_built_in_names():
+    def recall(tp, fp, fn, tn):
+        fn *= 5
+        return -(fp + fn)
+
+    cuts = phicut.curve([0, 1, 0, 1], [1, 2, 3, 4], metric=[recall, "recall"])
+    assert cuts.metrics["custom_recall"].tolist() == [-10, -5, -6, -1, -2]
+    assert cuts.metrics["recall"].tolist() == [0, 0.5, 0.5, 1, 1]
+
+
+def test_a_loose_range_makes_no_ties():
+    wide = phicut.Metric(lambda tp, fp, fn, tn: tp - fp, range=(-1e13, 1e13))
+    assert phicut.optimize([0, 0, 1, 1], [1, 2, 3, 4], metric=wide).value == 2

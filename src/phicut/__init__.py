@@ -10,6 +10,8 @@ from phicut._api.bayes import bayes_classifier
 from phicut._api.curve import curve
 from phicut._api.evaluate import evaluate
 from phicut._api.optimize import optimize
+from phicut._api.prevalence import estimate_prevalence
+from phicut._api.tune import tune
 from phicut._errors import InfeasibleError, InputError
 from phicut._rules import load_rule
 from phicut.metrics import Metric
@@ -22,8 +24,10 @@ __all__ = [
     "Metric",
     "bayes_classifier",
     "curve",
+    "estimate_prevalence",
     "evaluate",
     "load_rule",
     "metrics",
     "optimize",
+    "tune",
 ]

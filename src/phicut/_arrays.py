@@ -1,6 +1,7 @@
 """Turning whatever holds a column into a NumPy array, with nothing misread."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"{name} has rows of unequal length. Give every row the same.") from None
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         # NumPy would turn a NaN or a number among strings into text.
+        return np.array(values, dtype=object)
+    listed_floats = array.dtype.kind == "f" and isinstance(values, list | tuple)
+    if listed_floats and (np.abs(array) >= 2**53).any():
+        # It would also round integers that fit no signed type.
         return np.array(values, dtype=object)
     return array
 
@@ -73,16 +78,34 @@ def _objects_as_numbers(cells: list[Any], name: str) -> Array:
             f"{name} has {counted(len(strays), 'row')} with no number, first "
             f"{excerpt(cells[strays[0]])} at {index_of(strays[0])}. Convert it to numbers."
         )
-    if not all(isinstance(cell, numbers.Integral) for cell in cells):
-        return np.array(cells, dtype=np.float64)
     try:
+        if not all(isinstance(cell, numbers.Integral) for cell in cells):
+            return np.array(cells, dtype=np.float64)
         return np.array(cells, dtype=np.uint64 if max(cells, default=0) >= 2**63 else np.int64)
     except OverflowError:
-        raise InputError(f"{name} has integers beyond 64 bits. Convert it to floats.") from None
+        raise InputError(f"{name} has integers too long to compare. Rescale it.") from None
 
 
 def as_number_column(values: Any, name: str) -> Array:
     return as_numbers(as_column(values, name), name)
+
+
+def missing_numbers(values: Array) -> Array:
+    """Which rows hold a NaN, or a masked integer."""
+    missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else np.isnan(values)
+    return np.asarray(missing if missing.ndim == 1 else missing.any(axis=1))
+
+
+def stacked(parts: Sequence[Array]) -> Array:
+    """Join a column's batches, keeping long integers exact if all its numbers are whole."""
+    whole = [part.dtype for part in parts if part.dtype.kind != "f"]
+    if whole and len({part.dtype for part in parts}) > 1:
+        exact = np.uint64 if np.uint64 in whole else np.int64
+        with np.errstate(invalid="ignore"):
+            cast = [part.astype(exact) for part in parts]
+        if all(map(np.array_equal, cast, parts)):
+            parts = cast
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def index_of(row: int) -> str:
@@ -91,7 +114,7 @@ def index_of(row: int) -> str:
 
 def reject_nan(scores: Array, name: str) -> None:
     if scores.dtype.kind == "f" and scores.size and np.isnan(scores.min()):
-        rows = np.flatnonzero(np.isnan(scores).reshape(len(scores), -1).any(axis=1))
+        rows = np.flatnonzero(missing_numbers(scores))
         raise InputError(
             f"{name} is NaN or missing in {counted(len(rows), 'row')}, first at "
             f"{index_of(rows[0])}. No rule can decide those rows: drop or fill them."

@@ -47,5 +47,7 @@ def label_array(labels: Sequence[Label]) -> Array:
     """Hold labels in their own type, or as objects where their types differ."""
     kinds = {type(label) for label in labels}
     if len(kinds) == 1 and kinds <= {bool, int, float, str}:
-        return np.array(labels)
+        array = np.array(labels)
+        if array.tolist() == list(labels) and (array.dtype.kind == "f") == (float in kinds):
+            return array
     return np.fromiter(labels, dtype=object, count=len(labels))

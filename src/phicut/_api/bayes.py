@@ -72,7 +72,7 @@ class BayesClassifier(Result):
         blocks: list[Block] = [
             Lead(self.rule),
             f"If the probabilities are calibrated, {proof} No label was used to check them.",
-            phrases.metric_table("expected", values, phrases.headline_names(self.metric)),
+            phrases.metric_table(phrases.headline_names(self.metric), {"expected": values}),
             phrases.confusion_table(self.rule, self.counts),
         ]
         if self.delta is not None:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from phicut._api.arguments import make_goal, make_sample
+from phicut._api.arguments import PrevalenceLike, make_goal, make_sample
 from phicut._api.result import Frozen, Result
 from phicut._arrays import Array, read_only
 from phicut._errors import InputError, counted
+from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._report.phrases import amount, figure
 from phicut._report.summary import Block, Table
@@ -73,7 +74,7 @@ def curve(
     pos_label: Label = None,
     direction: str = "higher",
     constraints: ConstraintsLike = (),
-    prevalence: float | None = None,
+    prevalence: PrevalenceLike = None,
     data: Any = None,
 ) -> Curve:
     """List every cut with its counts and metrics.
@@ -97,7 +98,7 @@ def curve(
     if len({each.name for each in wanted}) < len(wanted):
         raise InputError("Two metrics share a name. Name each with phicut.Metric(function, name).")
     goal = make_goal("mcc", direction, constraints, prevalence)
-    source = make_sample(y_true, y_score, sample_weight, pos_label, data).source
+    source = make_sample(Columns(y_true, y_score, sample_weight), pos_label, data).source
     atoms, order = source.count(None, by_score=True), fewest_first(direction)
     counts = pick(atoms.counts(direction), order)
     kind = np.float64 if atoms.weighted else np.int64

@@ -4,14 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from phicut._api.arguments import make_goal, make_sample
+import numpy as np
+
+from phicut._api.arguments import PrevalenceLike, as_estimated, make_goal, make_sample
 from phicut._api.result import Frozen, Result
-from phicut._api.scoring import as_reported, every_metric
-from phicut._errors import InputError, excerpt
+from phicut._api.scoring import as_reported, every_metric, reported_metrics, size_warnings
+from phicut._errors import InputError, excerpt, warn
+from phicut._inputs.sample import Columns, Sample
+from phicut._labels import loose_key
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
-from phicut._rules.threshold import ThresholdRule
-from phicut._search.lookup import counts_at
+from phicut._rules.threshold import ThresholdRule, flags
+from phicut._search.lookup import cells_around, split_counts
+from phicut._tuning.intervals import Interval, believe
+from phicut._tuning.plan import Plan, Seed
+from phicut._tuning.prevalence import prevalence_draws
+from phicut._tuning.resampling import class_sizes, resample
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._counts import Counts
@@ -19,18 +27,48 @@ from phicut.metrics._counts import Counts
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Result):
+    """What a fixed rule gets on some rows.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+    value : float
+    interval : (float, float) or None
+        For the metric that the rule gets on the population.
+    counts : Counts
+    metrics, intervals : mapping
+        The value and the interval of every built-in metric.
+    constraints : mapping of str to float
+        The chance that each holds on the population.
+    metric, confidence, prevalence
+        What was asked for.
+    warnings : tuple of str
+        A constraint that these rows break is named here.
+    """
+
     rule: ThresholdRule
     value: float
+    interval: Interval | None
     counts: Counts
     metrics: Mapping[str, float]
+    intervals: Mapping[str, Interval] | None
+    constraints: Mapping[str, float | None]
     metric: str
-    constraints: Mapping[str, bool]
+    confidence: float
     prevalence: float | None
+    warnings: tuple[str, ...]
 
     def _summary(self) -> list[Block]:
+        names = dict.fromkeys([*phrases.headline_names(self.metric), *self.metrics])
+        heading = phrases.interval_heading(self.confidence)
         return [
             Lead(self.rule),
-            phrases.metric_table("on these rows", self.metrics, list(self.metrics)),
+            phrases.metric_table(names, {"on these rows": self.metrics, heading: self.intervals}),
+            *(
+                f"The chance that {text} holds on the population is {phrases.chance(chance)}."
+                for text, chance in self.constraints.items()
+                if chance is not None
+            ),
             phrases.confusion_table(self.rule, self.counts),
             *phrases.prevalence_note(self.prevalence),
         ]
@@ -43,17 +81,70 @@ def evaluate(
     *,
     metric: MetricLike = "mcc",
     sample_weight: Any = None,
+    weight_kind: str = "importance",
+    groups: Any = None,
     constraints: ConstraintsLike = (),
-    prevalence: float | None = None,
+    prevalence: PrevalenceLike = None,
+    confidence: float = 0.95,
+    n_resamples: int = 1000,
+    random_state: Seed = 0,
     data: Any = None,
 ) -> Evaluation:
-    """Measure a fixed rule on rows that played no part in choosing it."""
+    """Measure a fixed rule on rows that played no part in choosing it.
+
+    The arguments are those of `tune`. The rule knows its positive class.
+
+    Examples
+    --------
+    >>> import phicut
+    >>> rule = phicut.optimize([0, 0, 1, 1], [1, 2, 4, 5]).rule
+    >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
+    0.5
+    """
     if not isinstance(rule, ThresholdRule):
         raise InputError(f"evaluate takes a rule first, not {excerpt(rule)}. Pass result.rule.")
+    plan = Plan(confidence, weight_kind, n_resamples, random_state)
     goal = make_goal(metric, rule.direction, constraints, prevalence)
-    sample = make_sample(y_true, y_score, sample_weight, rule.positive, data)
-    counts = as_reported(counts_at(sample.source, rule), sample)
-    values = every_metric(counts, goal)
-    met = {c.text: bool(c.admits(values[c.metric.name])) for c in goal.constraints}
-    name = goal.metric.name
-    return Evaluation(rule, values[name], counts, values, name, Frozen(met), goal.prevalence)
+    sample = make_sample(Columns(y_true, y_score, sample_weight, groups), rule.positive, data)
+    cells = cells_around(sample.source, [rule])
+    flagged = flags(rule, cells.low)
+    counts = as_reported(split_counts(cells.mass, flagged), sample)
+    values, name = every_metric(counts, goal), goal.metric.name
+
+    intervals, chances, sizes = None, {}, class_sizes(sample.source, plan)
+    if plan.n_resamples:
+        rng = plan.generator()
+        mass, sizes = resample(cells, sample.source, sample.groups, plan, rng)
+        in_field = prevalence_draws(goal.prevalence, as_estimated(prevalence), plan, rng)
+        belief = believe(counts, split_counts(mass, flagged), np.zeros(4), sizes, in_field, rng)
+        intervals = Frozen(belief.intervals(reported_metrics(goal), goal, plan))
+        chances = belief.chances(goal)
+    broken = tuple(
+        f"These rows break {c.text}: it is {phrases.figure(values[c.metric.name])}."
+        for c in goal.constraints
+        if not c.admits(values[c.metric.name])
+    )
+    return Evaluation(
+        rule=rule,
+        value=values[name],
+        interval=intervals[name] if intervals else None,
+        counts=counts,
+        metrics=values,
+        intervals=intervals,
+        constraints=Frozen({c.text: chances.get(c.text) for c in goal.constraints}),
+        metric=name,
+        confidence=plan.confidence,
+        prevalence=goal.prevalence,
+        warnings=broken + _label_warnings(rule, sample) + size_warnings(sizes, sample),
+    )
+
+
+def _label_warnings(rule: ThresholdRule, sample: Sample) -> tuple[str, ...]:
+    if loose_key(sample.blank.negative) == loose_key(rule.negative):
+        return ()
+    message = (
+        f"The rule's negative class is {rule.negative!r}, but these rows have "
+        f"{sample.blank.negative!r}, which was taken for it."
+    )
+    warn(message)
+    return (message,)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from phicut._api.arguments import make_goal, make_sample
+from phicut._api.arguments import PrevalenceLike, make_goal, make_sample
 from phicut._api.result import Record, Result
 from phicut._api.scoring import as_reported, direction_warnings, every_metric
+from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
@@ -69,8 +70,8 @@ class Optimum(Result):
         return [
             Lead(self.rule),
             f"No cut gets a better {title_of(self.metric)} on these rows{given}. It was chosen "
-            "on them, so expect less on new rows.",
-            phrases.metric_table("on these rows", values, phrases.headline_names(self.metric)),
+            "on them, so expect less on new rows: tune says how much.",
+            phrases.metric_table(phrases.headline_names(self.metric), {"on these rows": values}),
             phrases.confusion_table(self.rule, self.counts),
             *phrases.prevalence_note(self.prevalence),
         ]
@@ -85,7 +86,7 @@ def optimize(
     pos_label: Label = None,
     direction: str = "higher",
     constraints: ConstraintsLike = (),
-    prevalence: float | None = None,
+    prevalence: PrevalenceLike = None,
     data: Any = None,
 ) -> Optimum:
     """Find the threshold that is best on these rows, exactly.
@@ -110,7 +111,7 @@ def optimize(
         Flag ``score >= threshold``, ``score <= threshold``, or whichever is better.
     constraints : str or sequence of str
         Such as ``"precision>=0.8"``. All must hold on these rows.
-    prevalence : float
+    prevalence : float, or the result of `estimate_prevalence`
         The share of positives where the rule will be used, if it differs from these rows'.
     data : path, glob or data frame
         Where to find the named columns.
@@ -131,7 +132,7 @@ def optimize(
     Counts(tp=2, fp=0, fn=1, tn=2)
     """
     goal = make_goal(metric, direction, constraints, prevalence)
-    sample = make_sample(y_true, y_score, sample_weight, pos_label, data, goal)
+    sample = make_sample(Columns(y_true, y_score, sample_weight), pos_label, data, goal)
     warnings = direction_warnings(sample, goal)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)

@@ -1,12 +1,14 @@
 """What a rule gets on the rows at hand."""
 
 from phicut._api.result import Frozen
-from phicut._errors import warn
+from phicut._arrays import Array
+from phicut._errors import counted, warn
 from phicut._inputs.sample import Sample
 from phicut._search.goal import Goal
 from phicut._search.lookup import counts_at, runs_backwards
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._counts import Counts, at_prevalence
+from phicut.metrics._metric import Metric
 
 
 def as_reported(counts: Counts, sample: Sample) -> Counts:
@@ -14,10 +16,27 @@ def as_reported(counts: Counts, sample: Sample) -> Counts:
     return Counts(*map(int if sample.source.unit is None else float, counts))
 
 
+def reported_metrics(goal: Goal) -> list[Metric]:
+    return [*CATALOG.values(), *(constraint.metric for constraint in goal.constraints), goal.metric]
+
+
 def every_metric(counts: Counts, goal: Goal) -> Frozen[float]:
     in_field = at_prevalence(counts, goal.prevalence)
-    wanted = [*CATALOG.values(), *(c.metric for c in goal.constraints), goal.metric]
-    return Frozen({metric.name: float(metric(*in_field)) for metric in wanted})
+    return Frozen({metric.name: float(metric(*in_field)) for metric in reported_metrics(goal)})
+
+
+def size_warnings(sizes: Array, sample: Sample) -> tuple[str, ...]:
+    """Intervals are measured to hold from 25 rows of each class."""
+    scarce = int(sizes.argmin())
+    if sizes[scarce] >= 24.5:
+        return ()
+    label = (sample.blank.negative, sample.blank.positive)[scarce]
+    plain = sample.groups is None and sample.source.unit is None
+    rows = counted(round(sizes[scarce]), "row" if plain else "independent row")
+    return (
+        f"The class {label!r} {'has' if plain else 'is worth'} only {rows}, too few to say much. "
+        "Even the intervals may be too narrow; 25 or more of each class are needed.",
+    )
 
 
 def value_at_half(sample: Sample, goal: Goal, direction: str) -> float | None:
@@ -30,7 +49,7 @@ def value_at_half(sample: Sample, goal: Goal, direction: str) -> float | None:
 
 def direction_warnings(sample: Sample, goal: Goal) -> tuple[str, ...]:
     direction, *others = goal.directions
-    if others or not runs_backwards(sample.source.survey, direction):
+    if others or not runs_backwards(sample.source.overview, direction):
         return ()
     other = "lower" if direction == "higher" else "higher"
     message = (

@@ -22,7 +22,11 @@ from phicut._report.summary import as_text, printable
 # The library's messages name its keywords; here the same remedy is a flag.
 _FLAGS = {
     r"pos_label=": "--positive",
-    r"\b(direction|method)='(\w+)'": r"--\1 \2",
+    r"\b(direction|method|average)='(\w+)'": r"--\1 \2",
+    r"\bweight_kind='(\w+)'": r"--weight-kind \1",
+    r"\bguarantee=True": "--guarantee",
+    r"\bn_resamples\b": "--resamples",
+    r"\brandom_state\b": "--seed",
 }
 
 

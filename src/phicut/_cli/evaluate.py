@@ -26,8 +26,17 @@ def evaluate(
     rule = phicut.load_rule(saved)
     table = reading.open(file)
     given = choosing.one_score(score) or rule.score_column
-    label = choosing.label_column(table, label or rule.label_column, [given, measuring.weight])
-    column = choosing.score_column(table, given, [label, measuring.weight])
-    result = phicut.evaluate(rule, label, column, data=table, **measuring.keywords())
+    taken = measuring.columns
+    label = choosing.label_column(table, label or rule.label_column, [given, *taken])
+    column = choosing.score_column(table, given, [label, *taken])
+    result = phicut.evaluate(
+        rule,
+        label,
+        column,
+        sample_weight=measuring.weight,
+        groups=measuring.group,
+        data=table,
+        **measuring.keywords(),
+    )
     tell(*table.notes())
     show(result, as_json=as_json)

@@ -3,14 +3,14 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from phicut._errors import check_choice
+from phicut._errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from phicut._sources.table import Table
@@ -24,16 +24,12 @@ File = Annotated[str, typer.Argument(metavar="FILE", help="A table, or - for sta
 Saved = Annotated[Path, typer.Argument(metavar="RULE", help="What --out saved.")]
 Label = Annotated[str | None, option("--label", "COLUMN", "The column of true classes.")]
 Score = Annotated[list[str] | None, option("--score", "COLUMN", "The column of scores.")]
-Positive = Annotated[
-    str | None,
-    option("--positive", "VALUE", "The class to flag, unless it is 1, true, yes or positive."),
-]
 Json = Annotated[bool, option("--json", None, "Print the result as JSON.")]
 
 
 @dataclass(frozen=True)
 class Measuring:
-    """What is measured, on which rows."""
+    """What is measured, on which rows, and how surely."""
 
     metric: Annotated[
         str,
@@ -52,14 +48,73 @@ class Measuring:
         float | None, option("--prevalence", "SHARE", "The share of positives in the field.")
     ] = None
     weight: Annotated[str | None, option("--weight", "COLUMN", "The column of weights.")] = None
+    weight_kind: Annotated[
+        str, option("--weight-kind", "KIND", "importance, or frequency if weights count rows.")
+    ] = "importance"
+    group: Annotated[
+        str | None, option("--group", "COLUMN", "The patient or customer that each row is of.")
+    ] = None
+    confidence: Annotated[
+        float, option("--confidence", "SHARE", "Of the intervals and the guarantee.")
+    ] = 0.95
+    resamples: Annotated[
+        int, option("--resamples", "N", "Bootstrap replicates; 0 for no estimate.")
+    ] = 1000
+    seed: Annotated[int, option("--seed", "N", "The same seed gives the same result.")] = 0
+
+    @property
+    def columns(self) -> list[str | None]:
+        return [self.weight, self.group]
 
     def keywords(self) -> dict[str, Any]:
+        """All but the columns, under the library's names."""
+        if self.weight is None and self.weight_kind == "frequency":
+            raise InputError("--weight-kind describes the weights. Name them with --weight.")
         return {
             "metric": self.metric,
             "constraints": self.require or (),
             "prevalence": self.prevalence,
-            "sample_weight": self.weight,
+            "weight_kind": self.weight_kind,
+            "confidence": self.confidence,
+            "n_resamples": self.resamples,
+            "random_state": self.seed,
         }
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How the rule is chosen."""
+
+    positive: Annotated[
+        str | None,
+        option("--positive", "VALUE", "The class to flag, unless it is 1, true, yes or positive."),
+    ] = None
+    method: Annotated[
+        str, option("--method", "NAME", "bagged, for new rows; or exact, the best on these.")
+    ] = "bagged"
+    direction: Annotated[
+        str, option("--direction", "SIDE", "Flag higher scores, lower ones, or auto.")
+    ] = "higher"
+    guarantee: Annotated[
+        bool, option("--guarantee", None, "Make the constraints hold on the population.")
+    ] = False
+    prevalence_from: Annotated[
+        str | None,
+        option("--prevalence-from", "FILE", "Estimate the prevalence from unlabelled rows."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {"method": self.method, "direction": self.direction, "guarantee": self.guarantee}
+
+
+def changed(*groups: Any, but: Collection[str] = ()) -> dict[str, bool]:
+    """Which options of these groups differ from their defaults."""
+    return {
+        field.name: getattr(group, field.name) != field.default
+        for group in groups
+        for field in dataclasses.fields(group)
+        if field.name not in but
+    }
 
 
 @dataclass(frozen=True)

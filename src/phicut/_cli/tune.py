@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import phicut
 from phicut._api.bayes import BayesClassifier
-from phicut._api.tune import tune as tune_rule
+from phicut._arrays import Array
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, refuse_with, show, tell
-from phicut._cli.options import File, Json, Label, Measuring, Positive, Reading, Score, option
-from phicut._errors import check_choice
+from phicut._cli.options import (
+    Cutting,
+    File,
+    Json,
+    Label,
+    Measuring,
+    Reading,
+    Score,
+    changed,
+    option,
+)
 from phicut._rules.sql import DIALECTS, get_dialect
 
 if TYPE_CHECKING:
@@ -22,12 +31,8 @@ def tune(
     *,
     label: Label = None,
     score: Score = None,
-    positive: Positive = None,
     measuring: Measuring,
-    method: Annotated[str, option("--method", "NAME", "exact.")] = "exact",
-    direction: Annotated[
-        str, option("--direction", "SIDE", "Flag higher scores, lower ones, or auto.")
-    ] = "higher",
+    cutting: Cutting,
     calibrated: Annotated[
         bool, option("--calibrated", None, "Use no labels: the scores are true probabilities.")
     ] = False,
@@ -46,33 +51,36 @@ def tune(
       phicut tune scores.csv --require "sensitivity>=0.9" --metric specificity
       phicut tune forecasts.parquet --score risk --calibrated --sql postgres
     """
-    check_outputs([out], [file])
-    check_choice("method", method, ["exact"])
+    check_outputs([out], [file, cutting.prevalence_from])
     if sql is not None:
         get_dialect(sql)
     table = reading.open(file)
     result: Any
     if calibrated:
-        refuse_with(
-            "--calibrated",
-            label=label,
-            positive=positive,
-            require=measuring.require,
-            prevalence=measuring.prevalence,
-            direction=direction != "higher",
-        )
+        unused = changed(measuring, cutting, but=["metric", "weight"])
+        refuse_with("--calibrated", label=label, **unused)
         result = _from_probabilities(table, choosing.one_score(score), measuring)
     else:
-        label = choosing.label_column(table, label, [*(score or ()), measuring.weight])
-        column = choosing.score_column(table, choosing.one_score(score), [label, measuring.weight])
-        result = tune_rule(
-            label,
-            column,
-            data=table,
-            pos_label=positive,
-            direction=direction,
-            **measuring.keywords(),
+        label = choosing.label_column(table, label, [*(score or ()), *measuring.columns])
+        column = choosing.score_column(
+            table, choosing.one_score(score), [label, *measuring.columns]
         )
+        rows: dict[str, Any] = {
+            "data": table,
+            "sample_weight": measuring.weight,
+            "pos_label": cutting.positive,
+        }
+        keywords: dict[str, Any] = measuring.keywords() | cutting.keywords() | rows
+        if cutting.prevalence_from is not None:
+            refuse_with("--prevalence-from", prevalence=measuring.prevalence)
+            keywords["prevalence"] = phicut.estimate_prevalence(
+                label,
+                column,
+                _unlabelled_scores(reading.open(cutting.prevalence_from), column),
+                **{name: keywords[name] for name in (*rows, "weight_kind", "confidence")},
+            )
+            tell(*map(str, keywords["prevalence"]._summary()))
+        result = phicut.tune(label, column, groups=measuring.group, **keywords)
     tell(*table.notes())
     statement = None if sql is None else result.rule.to_sql(dialect=sql)
     if out is not None:
@@ -87,3 +95,12 @@ def _from_probabilities(table: "Table", score: str | None, measuring: Measuring)
     eta, mass = read_probabilities(table, column, measuring.weight)
     result = phicut.bayes_classifier(eta, mass, metric=measuring.metric)
     return replace(result, rule=replace(result.rule, score_column=column))
+
+
+def _unlabelled_scores(table: "Table", name: str) -> Array:
+    from phicut._sources.samples import read_scores
+
+    only = len(table.columns) == 1 and not table.has(name)
+    scores = read_scores(table, choosing.score_column(table, None if only else name, []))
+    tell(*table.notes())
+    return scores

@@ -1,12 +1,12 @@
 """What is wrong with some rows, and which labels they hold. Audits of parts merge."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from phicut._arrays import Array, is_missing
+from phicut._arrays import Array, is_missing, missing_numbers
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._search.cells import Batch
 from phicut._search.counting import match
@@ -19,10 +19,18 @@ _POSITIVE_WORDS = ("yes", "positive")
 
 
 class Coded(NamedTuple):
-    """A column of few distinct values: ``values[codes]``. None is a missing one."""
+    """A column as ``values[codes]``, with the codes of the values that are missing."""
 
     codes: Array
-    values: list[Label]
+    values: Sequence[Label]
+    blanks: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, codes: Array, values: Sequence[Label]) -> Self:
+        return cls(codes, values, [at for at, value in enumerate(values) if is_missing(value)])
+
+    def rows(self, index: slice | Array) -> Self:
+        return self._replace(codes=self.codes[index])
 
 
 class Raw(NamedTuple):
@@ -31,15 +39,14 @@ class Raw(NamedTuple):
     labels: Array | Coded
     scores: Array
     weights: Array | None = None
+    groups: Coded | None = None
 
     def rows(self, index: slice | Array) -> "Raw":
-        labels = self.labels
         return Raw(
-            Coded(labels.codes[index], labels.values)
-            if isinstance(labels, Coded)
-            else labels[index],
+            self.labels.rows(index) if isinstance(self.labels, Coded) else self.labels[index],
             self.scores[index],
             None if self.weights is None else self.weights[index],
+            None if self.groups is None else self.groups.rows(index),
         )
 
 
@@ -101,7 +108,7 @@ def inspect(raw: Raw, policy: Policy, start: Place) -> tuple[Batch, Array | None
         return start[0], start[1] + int(row if kept is None else kept[row])
 
     positive = _census(raw.labels, policy, place, audit)
-    return Batch(raw.scores, positive, raw.weights), kept, audit
+    return Batch(np.asarray(raw.scores), positive, raw.weights), kept, audit
 
 
 def _sound_rows(raw: Raw, policy: Policy, start: Place, audit: Audit) -> Array | None:
@@ -114,10 +121,14 @@ def _sound_rows(raw: Raw, policy: Policy, start: Place, audit: Audit) -> Array |
         faults["missing weight"] = np.isnan(raw.weights)
         faults["negative weight"] = raw.weights < 0
         faults["infinite weight"] = raw.weights == np.inf
-    if not policy.trust_scores and np.isnan(raw.scores.min()):
-        faults["missing score"] = np.isnan(raw.scores).reshape(len(raw.scores), -1).any(axis=1)
+    if type(raw.scores) is not np.ndarray or (
+        not policy.trust_scores and np.isnan(raw.scores.min())
+    ):
+        faults["missing score"] = missing_numbers(raw.scores)
     if (unlabelled := missing_labels(raw.labels)) is not None:
         faults["missing label"] = unlabelled
+    if raw.groups is not None and (ungrouped := missing_labels(raw.groups)) is not None:
+        faults["missing group"] = ungrouped
     if not faults:
         return None
     present = np.ones(len(raw.scores), dtype=bool) if absent is None else ~absent
@@ -136,8 +147,7 @@ def _sound_rows(raw: Raw, policy: Policy, start: Place, audit: Audit) -> Array |
 def missing_labels(labels: Array | Coded) -> Array | None:
     """Which labels are missing, or None if none is."""
     if isinstance(labels, Coded):
-        blank = np.array([is_missing(value) for value in labels.values], dtype=bool)
-        missing = blank[labels.codes] if blank.any() else blank
+        missing = np.isin(labels.codes, labels.blanks) if labels.blanks else np.zeros(0, bool)
     elif labels.dtype.kind in "fcmM":
         missing = labels != labels
     else:
@@ -150,11 +160,11 @@ def coded(labels: Array | Coded) -> Coded:
         return labels
     if labels.dtype.kind not in "OT":
         values, codes = np.unique(labels, return_inverse=True)
-        return Coded(codes, [native(value) for value in values])
+        return Coded(codes, values.tolist(), np.flatnonzero(values != values).tolist())
     known: dict[Label, int] = {}
     cells = labels.tolist()
     codes = np.fromiter((known.setdefault(c, len(known)) for c in cells), np.intp, len(cells))
-    return Coded(codes, [native(value) for value in known])
+    return Coded.of(codes, [native(value) for value in known])
 
 
 def _census(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
 from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Source, in_threads, thread_shares
+from phicut._tuning.resampling import Grouped
 
 _BLOCK = 2**19
 
@@ -22,6 +23,7 @@ _BLOCK = 2**19
 class Sample:
     source: Source
     blank: ThresholdRule  # the labels and column names, with no threshold yet
+    groups: Grouped | None = None
 
     def rule(self, threshold: float | None, direction: str) -> ThresholdRule:
         return replace(self.blank, threshold=threshold, direction=direction)
@@ -40,22 +42,55 @@ def column_name(values: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
+class Columns(NamedTuple):
+    """The data arguments of a public function: arrays, or names of columns."""
+
+    labels: Any
+    scores: Any
+    weights: Any = None
+    groups: Any = None
+
+
 def from_arrays(
-    y_true: Any, y_score: Any, sample_weight: Any, policy: Policy, goal: Goal | None = None
+    columns: Columns, policy: Policy, wording: Wording, goal: Goal | None = None
 ) -> Sample:
-    labels, scores = as_labels(y_true, "y_true"), as_number_column(y_score, "y_score")
-    weights = None if sample_weight is None else as_number_column(sample_weight, "sample_weight")
-    codes = labels.codes if isinstance(labels, Coded) else labels
-    check_lengths({"y_true": codes, "y_score": scores, "sample_weight": weights})
-    raw = Raw(labels, scores, weights)
+    raw = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
     # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
-    batch, _, audit = inspect_all(raw, replace(policy, trust_scores=True))
+    batch, kept, audit = inspect_all(raw, replace(policy, trust_scores=True))
     source = ArraySource(batch, goal)
     if audit.faults or (len(batch.scores) and source.survey.holds_nan):
         audit = inspect_all(raw, policy)[2]
-    negative, positive = two_classes(audit, policy, Wording())
-    names = column_name(y_score), column_name(y_true)
-    return Sample(source, ThresholdRule(None, "higher", positive, negative, *names))
+    negative, positive = two_classes(audit, policy, wording)
+    names = column_name(columns.scores), column_name(columns.labels)
+    blank = ThresholdRule(None, "higher", positive, negative, *names)
+    if raw.groups is None:
+        return Sample(source, blank)
+    return Sample(source, blank, Grouped(batch, group_codes(raw.groups, kept, wording)))
+
+
+def as_raw(columns: Columns, scores: Array, wording: Wording) -> Raw:
+    labels = as_labels(columns.labels, wording.label)
+    weights = None if columns.weights is None else as_number_column(columns.weights, wording.weight)
+    groups = None if columns.groups is None else coded(as_labels(columns.groups, wording.group))
+    check_lengths(
+        {
+            wording.label: labels.codes if isinstance(labels, Coded) else labels,
+            wording.score: scores,
+            wording.weight: weights,
+            wording.group: None if groups is None else groups.codes,
+        }
+    )
+    return Raw(labels, scores, weights, groups)
+
+
+def group_codes(groups: Coded, kept: Array | None, wording: Wording) -> Array:
+    codes = groups.codes if kept is None else groups.codes[kept]
+    if codes.min() == codes.max():
+        raise InputError(
+            f"{wording.group} has one group, and resampling needs several. Name each row's "
+            "patient or customer, or leave the groups out."
+        )
+    return codes
 
 
 def inspect_all(raw: Raw, policy: Policy) -> tuple[Batch, Array | None, Audit]:

@@ -19,6 +19,7 @@ class Wording:
     label: str = "y_true"
     score: str = "y_score"
     weight: str = "sample_weight"
+    group: str = "groups"
     locate: Callable[[Place], str] = lambda place: index_of(place[1])
     dropping: str = "Drop or fill those rows."
 
@@ -28,6 +29,7 @@ def raise_faults(audit: Audit, wording: Wording) -> None:
         "missing score": (f"{wording.score} is NaN or missing", wording.dropping),
         "missing label": (f"{wording.label} is missing", wording.dropping),
         "missing weight": (f"{wording.weight} is NaN or missing", wording.dropping),
+        "missing group": (f"{wording.group} is missing", wording.dropping),
         "negative weight": (f"{wording.weight} is negative", "Give weights of 0 or more."),
         "infinite weight": (f"{wording.weight} is infinite", "Give finite weights."),
     }
@@ -62,8 +64,8 @@ def two_classes(audit: Audit, policy: Policy, wording: Wording) -> tuple[Label, 
     negative, positive = sorted(audit.labels, key=policy.is_positive)
     if policy.pos_label is not None and not policy.is_positive(positive):
         raise InputError(
-            f"The positive class {excerpt(policy.pos_label)} is not in {wording.label}, which "
-            f"holds {found}. Name one of those with pos_label=."
+            f"{wording.label} holds {found}, and not the positive class "
+            f"{excerpt(policy.pos_label)}. The two must be spelled alike."
         )
     known = _CONVENTIONS + (_WORD_CONVENTIONS if policy.typed_by_hand else [])
     if policy.pos_label is None and {negative, positive} not in known:

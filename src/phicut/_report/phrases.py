@@ -1,9 +1,10 @@
 """Pieces that several summaries share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from phicut._report.summary import Block, Table
+from phicut._report.summary import Block, Lead, Table
 from phicut._rules.threshold import ThresholdRule
 from phicut.metrics._catalog import title_of
 from phicut.metrics._counts import Counts
@@ -31,6 +32,34 @@ def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 
 
+def span(interval: tuple[float, float]) -> str:
+    return f"{figure(interval[0])} to {figure(interval[1])}"
+
+
+def apart(low: float, high: float) -> tuple[str, str]:
+    """Two scores, with enough digits to show the distance between them."""
+    distance, size = high - low, max(abs(low), abs(high))
+    digits = math.ceil(math.log10(size / distance)) + 2 if 0 < distance < math.inf else 3
+    return f"{low:.{max(digits, 4)}g}", f"{high:.{max(digits, 4)}g}"
+
+
+def interval_heading(confidence: float) -> str:
+    return f"{percent(confidence)} interval"
+
+
+def expectation(
+    title: str, estimate: float | None, interval: tuple[float, float] | None, confidence: float
+) -> list[Block]:
+    if interval is None:
+        return []
+    within = f"{interval_heading(confidence)} {span(interval)}"
+    return [Lead(f"On new rows, expect {title} {figure(estimate)} ({within}).")]
+
+
+def chance(share: float) -> str:
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"about {share:.0%}"
+
+
 def confusion_table(rule: ThresholdRule, counts: Counts) -> Table:
     tp, fp, fn, tn = map(amount, counts)
     return Table(
@@ -46,8 +75,15 @@ def headline_names(metric: str) -> list[str]:
     return list(dict.fromkeys([metric, "mcc", *CLINICAL]))
 
 
-def metric_table(heading: str, values: Mapping[str, float], names: list[str]) -> Table:
-    return Table([["", heading], *([title_of(name), figure(values[name])] for name in names)])
+def metric_table(names: Iterable[str], columns: Mapping[str, Mapping[str, Any] | None]) -> Table:
+    """A row for each metric, and a column for each mapping of values or intervals."""
+    given = {heading: cells for heading, cells in columns.items() if cells is not None}
+
+    def cell(value: Any) -> str:
+        return span(value) if isinstance(value, tuple) else figure(value)
+
+    rows = ([title_of(name), *(cell(cells[name]) for cells in given.values())] for name in names)
+    return Table([["", *given], *rows])
 
 
 def prevalence_note(prevalence: float | None) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phicut._arrays import Array
+from phicut._arrays import Array, stacked
 from phicut._rules.threshold import midway, midways
 from phicut.metrics._counts import Counts
 
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     def stack(batches: Sequence["Batch"]) -> "Batch":
         weights = [batch.weights for batch in batches if batch.weights is not None]
         return Batch(
-            np.concatenate([batch.scores for batch in batches]),
+            stacked([batch.scores for batch in batches]),
             np.concatenate([batch.positive for batch in batches]),
             np.concatenate(weights) if weights else None,
         )

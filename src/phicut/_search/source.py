@@ -56,7 +56,17 @@ class Source(ABC):
     @cached_property
     def survey(self) -> Cells:
         """The first pass, which covers every row."""
-        return self._first_pass()
+        cells = self._first_pass()
+        if 0 < cells.mass.sum() < 1e-305:
+            raise InputError(
+                "The weights are too small to divide. Multiply them all by one number."
+            )
+        return cells
+
+    @property
+    def overview(self) -> Cells:
+        """Cells that are fine everywhere, though perhaps of a sample only."""
+        return self.survey
 
     def _first_pass(self) -> Cells:
         pilot = self.pilot.scores.astype(wide_type(self.dtype))
@@ -96,11 +106,17 @@ class ArraySource(Source):
 
     def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
         self.batch, self.goal = batch, goal
+        self._sampled: Cells | None = None
         size = len(batch.scores)
         super().__init__(self._sample(min(PILOT_ROWS, size // 32)))
         # Sorting a row costs about as much as counting 64.
         self.capacity = min(max(size // 64, 2**12), Source.capacity)
         self.n_bins = min(max(size // 32, 2**6), 2**13)
+
+    @property
+    def overview(self) -> Cells:
+        survey = self.survey
+        return survey if self._sampled is None else self._sampled
 
     def _sample(self, size: int) -> Batch:
         return self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
@@ -115,9 +131,11 @@ class ArraySource(Source):
         sample = self._sample(size // 256)
         sample = sample._replace(scores=sample.scores.astype(dtype))
         rough = Scan(Grid.fitted(self.pilot.scores.astype(dtype), 2**8), False, dtype, None)
-        bulk = bulk_of(rough.summarise([sample]), self.goal)
+        sampled = rough.summarise([sample])
+        bulk = bulk_of(sampled, self.goal)
         if bulk is None:
             return super()._first_pass()
+        self._sampled = sampled
         return self.count(Grid.fitted(sample.scores, self.n_bins // 2, bulk))
 
     def run(self, scan: Scan) -> Cells:

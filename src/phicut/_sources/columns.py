@@ -1,6 +1,6 @@
 """From a table's cells to the arrays that are checked and counted."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ class NumberColumn:
         self.mark = table.options.decimal
 
     def read(self, frame: pl.DataFrame, start: int) -> Array:
-        """Return floats, with NaN for missing, or integers. ``start`` rows came before."""
+        """Return floats with NaN for missing, or masked integers. ``start`` rows came before."""
         cells = frame[self.name]
         if is_text(cells):
             cells = self._parse(cells, start)
@@ -37,9 +37,15 @@ class NumberColumn:
             )
         elif codes := [float(m) for m in self.table.options.missing or () if _is_float(m)]:
             cells = cells.set(cells.cast(pl.Float64).is_in(codes), None)
+        if cells.has_nulls() and cells.dtype in (pl.Int64, pl.UInt64):
+            # Floats could not tell long integers apart.
+            return np.ma.MaskedArray(cells.fill_null(0).to_numpy(), cells.is_null().to_numpy())
         if cells.dtype in (pl.Decimal, pl.Int128) or cells.has_nulls():
             cells = cells.cast(pl.Float64)
         return cells.cast(pl.Int8).to_numpy() if cells.dtype == pl.Boolean else cells.to_numpy()
+
+    def read_floats(self, frame: pl.DataFrame, start: int) -> Array:
+        return np.ma.filled(self.read(frame, start).astype(np.float64, copy=False), np.nan)
 
     def holds_numbers(self, cells: pl.Series) -> bool:
         if not is_text(cells):
@@ -111,6 +117,24 @@ def _is_float(text: str) -> bool:
     return pl.Series([text]).cast(pl.Float64, strict=False).null_count() == 0
 
 
+class GroupColumn:
+    """Numbers the groups of one column, alike in all batches. 0 is a missing group."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table, self.name = table, name
+        self.known: dict[Any, int] = {None: 0}
+
+    def read(self, frame: pl.DataFrame) -> Coded:
+        cells = frame[self.name]
+        if cells.dtype.is_nested():
+            raise InputError(f"Column {self.name!r} holds {cells.dtype}, not one group a row.")
+        if is_text(cells) and self.table.typed_by_hand:
+            cells = numbers.trimmed(cells, self.table.options)
+        values, codes = _factorised(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        known = self.known
+        return Coded(np.array([known.setdefault(v, len(known)) for v in values])[codes], (), [0])
+
+
 def read_labels(table: Table, cells: pl.Series) -> Array | Coded:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(f"Column {cells.name!r} holds {cells.dtype}, not one label a row.")
@@ -123,7 +147,7 @@ def read_labels(table: Table, cells: pl.Series) -> Array | Coded:
     values, codes = _factorised(cells)
     if table.typed_by_hand:
         values = values.set(numbers.trimmed(values, table.options).is_null(), None)
-    return Coded(codes, values.to_list())
+    return Coded.of(codes, values.to_list())
 
 
 def _factorised(cells: pl.Series) -> tuple[pl.Series, Array]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from phicut._arrays import missing_numbers
 from phicut._errors import InputError, counted
 from phicut._labels import Label
 from phicut._rules.threshold import ThresholdRule, flags
@@ -26,17 +27,17 @@ class RuleDecider:
 
     def __call__(self, frame: pl.DataFrame, start: int) -> pl.DataFrame:
         scores = self.scores.read(frame, start)
-        blank = np.isnan(scores)
+        blank = missing_numbers(scores)
         if self.first_blank is None and blank.any():
             self.first_blank = start + int(blank.argmax())
         labels = [self.rule.negative, self.rule.positive, None]
-        codes = np.where(blank, 2, flags(self.rule, scores))
+        codes = np.where(blank, 2, flags(self.rule, np.asarray(scores)))
         self.tally.update(dict(zip(labels, np.bincount(codes, minlength=3).tolist(), strict=True)))
         return label_series(labels).gather(codes).alias(self.column).to_frame()
 
     def account(self) -> str:
         decided = ", ".join(
-            f"{n:,} {label}" for label, n in self.tally.items() if label is not None
+            f"{n:,} as {label}" for label, n in self.tally.items() if label is not None
         )
         told = (
             f"Decided {counted(self.tally.total() - self.tally[None], 'row')}: {decided or 'none'}."

@@ -1,8 +1,8 @@
 """The built-in metrics. A ratio with an empty denominator is 0, as in scikit-learn."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, unknown
+from phicut.metrics._counts import Counts
 from phicut.metrics._metric import CountFunction, Metric
 
 MetricLike = str | Metric | CountFunction
@@ -24,6 +25,9 @@ class Builtin(Metric):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__)
+
+    def _compute(self, counts: Sequence[Array]) -> Any:
+        return self.function(*counts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return get, (self.name,)
@@ -221,10 +225,15 @@ def _spell(number: float) -> str:
 
 def get(metric: MetricLike) -> Metric:
     """Return the `Metric` for a name such as ``"mcc"`` or ``"fbeta:2"``, or for a function."""
-    if isinstance(metric, Metric):
-        return metric
     if not isinstance(metric, str):
-        return Metric(metric)
+        own = metric if isinstance(metric, Metric) else Metric(metric)
+        # Results list it beside the built-in metrics and the counts.
+        taken = own.name in (*CATALOG, *Counts._fields, "threshold", "feasible")
+        return (
+            replace(own, name=f"custom_{own.name}")
+            if taken and not isinstance(own, Builtin)
+            else own
+        )
     name, _, parameters = (part.strip() for part in metric.casefold().partition(":"))
     name = _ALIASES.get(name, name)
     if name in CATALOG and not parameters:

@@ -25,10 +25,14 @@ class Constraint:
     limit: float
     strict: bool = False
 
-    def admits(self, values: Array | float) -> Array:
+    def margin(self, values: Array | float) -> Array:
+        """0 or more where it holds, to within rounding."""
         rounding = tolerance(self.metric, self.limit)
-        margin = self.side * (np.asarray(values) - self.limit)
-        return np.asarray(margin > rounding if self.strict else margin >= -rounding)
+        slack = -max(rounding, 5e-324) if self.strict else rounding
+        return np.asarray(self.side * (np.asarray(values) - self.limit) + slack)
+
+    def admits(self, values: Array | float) -> Array:
+        return self.margin(values) >= 0
 
 
 def parse_constraints(constraints: ConstraintsLike) -> tuple[Constraint, ...]:

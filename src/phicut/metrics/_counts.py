@@ -27,8 +27,10 @@ def at_prevalence(counts: Counts, prevalence: Any) -> Counts:
     tp, fp, fn, tn = counts
     positives, negatives = tp + fn, fp + tn
     total = positives + negatives
-    up, down = prevalence * total / positives, (1 - prevalence) * total / negatives
-    return Counts(tp * up, fp * down, fn * up, tn * down)
+    up, down = prevalence * total, (1 - prevalence) * total
+    return Counts(
+        tp / positives * up, fp / negatives * down, fn / positives * up, tn / negatives * down
+    )
 
 
 def pick(counts: Counts, index: Any) -> Counts:

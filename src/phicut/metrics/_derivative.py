@@ -29,6 +29,7 @@ def delta(metric: Metric, counts: Counts) -> float | None:
     return float(f"{-l_gamma / l_tp:.9g}") + 0.0
 
 
+@np.errstate(all="ignore")
 def _slope(metric: Metric, point: np.ndarray, move: np.ndarray) -> float:
     """Differentiate from each side that keeps counts above 0; NaN at a kink or a jump."""
     slopes = []

@@ -1,7 +1,7 @@
 """The value that stands for a metric."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -55,6 +55,8 @@ class Metric:
             raise InputError(
                 f"A Metric needs a function of (tp, fp, fn, tn), not {excerpt(self.function)}."
             )
+        if np.shape(self.range) != (2,):
+            raise InputError(f"A Metric's range is a pair (low, high), not {excerpt(self.range)}.")
         if not self.name:
             name = getattr(self.function, "__name__", "")
             object.__setattr__(self, "name", name if name.isidentifier() else "custom")
@@ -63,12 +65,16 @@ class Metric:
         counts = np.broadcast_arrays(*(np.asarray(c, dtype=np.float64) for c in (tp, fp, fn, tn)))
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(self.function(*counts), dtype=np.float64)
+                values = np.asarray(self._compute(counts), dtype=np.float64)
         except (TypeError, ValueError) as error:
             raise self._not_vectorised(f"raised {type(error).__name__}: {error}") from error
         if values.shape != counts[0].shape:
             raise self._not_vectorised(f"gave shape {values.shape} for {counts[0].shape}")
         return values[()]
+
+    def _compute(self, counts: Sequence[Array]) -> Any:
+        # A user's function may change its arguments in place.
+        return self.function(*(count.copy() for count in counts))
 
     def _not_vectorised(self, fault: str) -> InputError:
         return InputError(
@@ -86,5 +92,5 @@ def tolerance(metric: Metric, value: float) -> float:
     """How far from ``value`` another may lie and be equal to within rounding."""
     low, high = metric.range
     # A signed metric is a difference, so its error does not shrink with it near zero.
-    floor = high if -math.inf < low < 0 < high < math.inf else 0.0
+    floor = min(high, -low, 1.0) if -math.inf < low < 0 < high < math.inf else 0.0
     return ROUNDING * max(abs(value), floor) if math.isfinite(value) else 0.0

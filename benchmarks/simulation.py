@@ -1,0 +1,130 @@
+"""How good `tune`'s rule and its honest figures are, on laws whose MCC is known exactly."""
+
+import argparse
+import itertools
+from typing import Any
+
+import numpy as np
+import polars as pl
+from harness import print_table
+from joblib import Parallel, delayed
+from laws import LAWS, links
+
+import phicut
+
+POSITIVES = (10, 25, 50, 100, 300, 1000)
+PREVALENCES = (0.01, 0.05, 0.2)
+GROUP_SIZE, CORRELATION = 5, 0.6
+
+
+def grid_threshold(y: np.ndarray, scores: np.ndarray) -> float:
+    """TunedThresholdClassifierCV's choice: the best of 100 evenly spaced thresholds."""
+    grid = np.linspace(scores.min(), scores.max(), 100)
+    fn, tn = (np.searchsorted(np.sort(scores[rows]), grid) for rows in (y, ~y))
+    return float(grid[phicut.metrics.mcc(y.sum() - fn, (~y).sum() - tn, fn, tn).argmax()])
+
+
+def simulate(
+    name: str, positives: int, prevalence: float, grouped: bool, runs: int, seed: int
+) -> list[dict[str, Any]]:
+    """With groups, ``positives`` counts the positive groups."""
+    law, records = LAWS[name], []
+    rng = np.random.default_rng([seed, list(LAWS).index(name), positives, int(100 * prevalence)])
+    best_cut = law.best_cut(prevalence)
+    for (link_name, link), _ in itertools.product(links(law, prevalence).items(), range(runs)):
+        size = round(positives / prevalence)
+        drawn = max(rng.binomial(size, prevalence), 2)
+        groups = np.repeat(np.arange(size), GROUP_SIZE) if grouped else None
+        if grouped:
+            y, x = law.draw_groups(drawn, size - drawn, GROUP_SIZE, CORRELATION, rng)
+        else:
+            y, x = law.draw(drawn, size - drawn, rng)
+        scores = link.forward(x)
+        for method in ("bagged", "exact"):
+            tuned = phicut.tune(y, scores, method=method, groups=groups, random_state=rng)
+            counts = law.counts(link.cut(tuned.rule.threshold), prevalence)
+            truth = float(phicut.metrics.mcc(*counts))
+            low, high = map(link.cut, tuned.threshold_interval)
+            target = best_cut - 0.5 * law.discrete
+            record = {
+                "law": name,
+                "link": link_name,
+                "positives": positives,
+                "method": method,
+                "lost": law.mcc(best_cut, prevalence) - truth,
+                "bias": tuned.estimate - truth,
+                "flattery": tuned.in_sample.value - truth,
+                "covered": tuned.interval[0] <= truth <= tuned.interval[1],
+                "width": tuned.interval[1] - tuned.interval[0],
+                "cut covered": low <= target <= high,
+                "cut width": high - low,
+            }
+            for rate in ("recall", "specificity", "precision", "npv"):
+                low, high = tuned.intervals[rate]
+                record[rate] = bool(low <= phicut.metrics.get(rate)(*counts) <= high)
+            records.append(record)
+        on_grid = law.mcc(link.cut(grid_threshold(y, scores)), prevalence)
+        records.append(record | {"method": "grid", "lost": law.mcc(best_cut, prevalence) - on_grid})
+    return records
+
+
+def run(sizes: Any, prevalences: Any, grouped: bool, runs: int, seed: int) -> pl.DataFrame:
+    jobs = itertools.product(LAWS, sizes, prevalences, [grouped], [runs], [seed])
+    parts = Parallel(n_jobs=-1)(delayed(simulate)(*job) for job in jobs)
+    return pl.DataFrame([record for part in parts for record in part])
+
+
+def slices(results: pl.DataFrame, *columns: str) -> list[tuple[str, pl.DataFrame]]:
+    parts = [
+        (f"{key[0]:,} positives" if column == "positives" else key[0], part)
+        for column in columns
+        for key, part in results.group_by(column, maintain_order=True)
+    ]
+    return [*parts, ("**all**", results)]
+
+
+def print_losses(results: pl.DataFrame) -> None:
+    rows = []
+    for name, part in slices(results, "law", "link", "positives"):
+        exact, grid, bagged = (
+            1000 * part.filter(method=method)["lost"].mean()
+            for method in ("exact", "grid", "bagged")
+        )
+        losses = (f"{lost:.1f}" for lost in (exact, grid, bagged))
+        rows.append([name, *losses, f"{bagged / min(exact, grid):.2f}×"])
+    print_table(["MCC lost ×1000", "exact", "grid", "bagged", "ratio"], rows)
+
+
+def print_honesty(title: str, parts: list[tuple[str, pl.DataFrame]]) -> None:
+    head = [title, "in-sample bias", "estimate's bias", "interval covers", "width"]
+    head += ["threshold's covers", "median width", "four rates' cover"]
+    rows = []
+    for name, part in parts:
+        mean = part.mean().row(0, named=True)
+        rates = [mean[rate] for rate in ("recall", "specificity", "precision", "npv")]
+        rows.append(
+            [
+                name,
+                f"{mean['flattery']:+.4f}",
+                f"{mean['bias']:+.4f}",
+                f"{mean['covered']:.1%}",
+                f"{mean['width']:.2f}",
+                f"{mean['cut covered']:.1%}",
+                f"{part['cut width'].median():.2f}",
+                f"{min(rates):.0%}–{max(rates):.0%}",
+            ]
+        )
+    print_table(head, rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=25, help="for each law, link, size and rate")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    plain = run(POSITIVES, PREVALENCES, False, options.runs, options.seed)
+    print_losses(plain)
+    print_honesty("bagged", slices(plain.filter(method="bagged"), "law", "positives"))
+    print_honesty("exact", slices(plain.filter(method="exact"), "positives"))
+    grouped = run((10, 25, 100, 300), (0.05, 0.2), True, options.runs, options.seed)
+    print_honesty("bagged, groups", slices(grouped.filter(method="bagged"), "positives"))

@@ -1,0 +1,118 @@
+"""What `tune` returns for one threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from phicut._api.result import Record, Result
+from phicut._report import phrases
+from phicut._report.profile import Profile
+from phicut._report.summary import Block, Lead
+from phicut._rules.threshold import ThresholdRule
+from phicut._tuning.intervals import Interval
+from phicut.metrics._catalog import title_of
+from phicut.metrics._counts import Counts
+
+
+@dataclass(frozen=True)
+class InSample(Record):
+    """What the rule gets on the rows that chose it, which flatters it.
+
+    Attributes
+    ----------
+    value : float
+    counts : Counts
+    metrics : mapping of str to float
+        Every built-in metric.
+    value_at_half : float or None
+        The metric with a cut at 0.5, where the scores lie between 0 and 1.
+    """
+
+    value: float
+    counts: Counts
+    metrics: Mapping[str, float]
+    value_at_half: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Result):
+    """A rule to deploy, and what it will get on new rows.
+
+    With ``n_resamples=0`` the estimates, intervals and chances are None.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+    estimate : float
+        The metric to expect on new rows.
+    interval : (float, float)
+        For the metric that this rule gets on the population.
+    threshold_interval : (float, float)
+        For the population's best threshold.
+    estimates, intervals : mapping
+        The same for every built-in metric, such as ``"recall"`` and ``"npv"``.
+    in_sample : InSample
+    constraints : mapping of str to float
+        The chance that each holds on the population.
+    metric, method, confidence, guarantee, prevalence
+        What was asked for.
+    warnings : tuple of str
+    """
+
+    rule: ThresholdRule
+    estimate: float | None
+    interval: Interval | None
+    threshold_interval: Interval | None
+    estimates: Mapping[str, float] | None
+    intervals: Mapping[str, Interval] | None
+    in_sample: InSample
+    constraints: Mapping[str, float | None]
+    metric: str
+    method: str
+    confidence: float
+    guarantee: bool
+    prevalence: float | None
+    warnings: tuple[str, ...]
+    _profile: Profile = field(compare=False)
+
+    def _summary(self) -> list[Block]:
+        seen = self.in_sample
+        columns = {
+            "on new rows": self.estimates,
+            phrases.interval_heading(self.confidence): self.intervals,
+            "on these rows (optimistic)": seen.metrics,
+        }
+        return [
+            Lead(self.rule),
+            *phrases.expectation(
+                title_of(self.metric), self.estimate, self.interval, self.confidence
+            ),
+            phrases.metric_table(phrases.headline_names(self.metric), columns),
+            *self._on_constraints(),
+            phrases.confusion_table(self.rule, seen.counts),
+            *self._on_threshold(),
+            *phrases.gain_over_half(self.metric, seen.value, seen.value_at_half),
+            *phrases.prevalence_note(self.prevalence),
+        ]
+
+    def _on_constraints(self) -> list[Block]:
+        if self.guarantee:
+            return [
+                f"Guaranteed on the population, with {phrases.percent(self.confidence)} "
+                f"confidence: {' and '.join(self.constraints)}."
+            ]
+        return [
+            f"{text} holds on these rows."
+            if chance is None
+            else f"{text} holds on these rows; the chance that it holds on the population is "
+            f"{phrases.chance(chance)}." + " To be sure of it, use guarantee=True." * (chance < 0.9)
+            for text, chance in self.constraints.items()
+        ]
+
+    def _on_threshold(self) -> list[Block]:
+        if self.threshold_interval is None:
+            return []
+        low, high = phrases.apart(*self.threshold_interval)
+        return [
+            f"The population's best threshold lies between {low} and {high} "
+            f"({phrases.interval_heading(self.confidence)})."
+        ]

@@ -1,0 +1,56 @@
+"""From one cut's replicated counts to intervals for any metric."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.goal import Goal
+from phicut._tuning.plan import Plan
+from phicut.metrics._counts import Counts, at_prevalence
+from phicut.metrics._metric import Metric
+
+Interval = tuple[float, float]
+
+
+class Belief(NamedTuple):
+    """What a rule's counts would be on the population, scaled to the sample's total."""
+
+    expected: Counts
+    draws: Counts  # at the prevalence in the field
+
+    def interval(self, metric: Metric, goal: Goal, plan: Plan) -> Interval:
+        centre = metric(*at_prevalence(self.expected, goal.prevalence))
+        low, high = plan.span(metric(*self.draws))
+        return float(np.fmin(low, centre)), float(np.fmax(high, centre))
+
+    def intervals(self, metrics: Iterable[Metric], goal: Goal, plan: Plan) -> dict[str, Interval]:
+        return {metric.name: self.interval(metric, goal, plan) for metric in metrics}
+
+    def chances(self, goal: Goal) -> dict[str, float]:
+        return {c.text: float(c.admits(c.metric(*self.draws)).mean()) for c in goal.constraints}
+
+
+def believe(
+    observed: Counts,
+    replicated: Counts,
+    optimism: Array,
+    sizes: Array,
+    prevalence: Any,
+    rng: np.random.Generator,
+) -> Belief:
+    """Move the replicates to the corrected counts, and add Jeffreys' half a row to each.
+
+    Without that half, a count of zero would be certain to stay zero.
+    """
+    seen = np.array(observed, dtype=np.float64)
+    totals = seen + seen[[2, 3, 0, 1]]
+    expected = np.clip(seen - optimism, 0, totals)
+    one_row = totals / sizes[[1, 0, 1, 0]]
+    shrink = np.divide(expected, seen, out=np.ones(4), where=expected < seen)
+    added = (np.maximum(expected - seen, 0) / one_row).round(7) + 0.5
+    draws = np.transpose(replicated) * shrink
+    draws += one_row * rng.standard_gamma(added, draws.shape)
+    draws *= (seen.sum() / draws.sum(axis=1))[:, None]
+    return Belief(Counts(*expected), at_prevalence(Counts(*draws.T), prevalence))

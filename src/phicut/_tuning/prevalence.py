@@ -1,0 +1,87 @@
+"""The share of positives among unlabelled scores, from how the two classes' scores fall."""
+
+from statistics import NormalDist
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.cells import Cells
+from phicut._search.source import Source
+from phicut._tuning.ladder import expit, ladder_at, logit
+from phicut._tuning.plan import Plan
+from phicut._tuning.resampling import class_sizes, effective_rows
+
+_CANDIDATES = np.concatenate([[0], expit(np.linspace(-14, 14, 14_001)), [1]])
+_ROWS_OF_A_BIN, _MOST_BINS = 8, 16
+
+
+@runtime_checkable
+class Prevalence(Protocol):
+    @property
+    def estimate(self) -> float: ...
+    @property
+    def interval(self) -> tuple[float, float]: ...
+    @property
+    def confidence(self) -> float: ...
+
+
+class Mixture(NamedTuple):
+    share: float
+    interval: tuple[float, float]
+    fit: float  # the p-value of the hypothesis that some mixture made the new scores
+
+
+def fit_mixture(source: Source, new_scores: Array, plan: Plan) -> Mixture:
+    """Minimise χ² between the new scores' histogram and a mixture of the classes' own.
+
+    Its variances count the sampling error of all three histograms.
+    """
+    from scipy.special import chdtrc
+
+    cells = _bins(source, plan)
+    cuts = cells.thresholds("higher", source.dtype)[1:-1].astype(np.float64)
+    new = np.bincount(np.searchsorted(cuts, new_scores, side="right"), minlength=len(cells))
+    shares = cells.mass / cells.mass.sum(axis=1, keepdims=True)
+    rows = effective_rows(cells, source, plan)
+    one_row = 1 / class_sizes(source, plan)[:, None]
+    variances = np.divide(shares**2, rows, out=np.zeros_like(shares), where=rows > 0)
+    variances += one_row**2 / 2  # a bin that a class missed is not certain to be empty
+
+    weights = np.column_stack([1 - _CANDIDATES, _CANDIDATES])
+    expected, size = weights @ shares, len(new_scores)
+    spread = weights**2 @ variances + (expected + 0.5 / size) / size
+    misfit = ((new / size - expected) ** 2 / spread).sum(axis=1)
+    inside = _CANDIDATES[misfit <= misfit.min() + _z(plan.confidence) ** 2]
+    fit = (
+        float(chdtrc(len(cells) - 2, misfit.min())) if len(cells) > 2 else float(misfit.min() < 11)
+    )
+    return Mixture(float(_CANDIDATES[misfit.argmin()]), (float(inside[0]), float(inside[-1])), fit)
+
+
+def _bins(source: Source, plan: Plan) -> Cells:
+    """Bins that each hold about as much of the two classes taken equally."""
+    sizes = class_sizes(source, plan)
+    cells = ladder_at(source, sizes.sum())
+    n_bins = int(np.clip(sizes.min() // _ROWS_OF_A_BIN, 3, _MOST_BINS))
+    balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
+    middles = np.cumsum(balanced) - balanced / 2
+    return cells.join(np.unique(np.floor(middles * n_bins), return_index=True)[1])
+
+
+def _z(confidence: float) -> float:
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
+def prevalence_draws(
+    given: float | None, estimated: Prevalence | None, plan: Plan, rng: np.random.Generator
+) -> Array | None:
+    """The prevalence in the field, for each replicate."""
+    if estimated is None:
+        return None if given is None else np.full(plan.n_resamples, given)
+    centre = estimated.estimate
+    low, high = np.clip(estimated.interval, centre / 20, 1 - (1 - centre) / 20)
+    odds = logit(np.array([low, centre, high]))
+    steps = rng.standard_normal(plan.n_resamples) / _z(estimated.confidence)
+    drawn = expit(odds[1] + steps * np.where(steps < 0, odds[1] - odds[0], odds[2] - odds[1]))
+    return drawn.clip(1e-12, 1 - 1e-12)
