@@ -44,11 +44,12 @@ class Bootstrap:
 
     def choose(self, exact: int | None) -> Choice:
         """Bag the optima, or else keep the ``exact`` cut."""
-        optima = summit(self.world[:, None] + NOISE * self.noise)
+        optima = summit(self.world[:, None] + self.noise)
         if exact is not None:
-            return Choice(exact, optima, self._optimism(summit(self.world[:, None] + self.noise)))
+            return Choice(exact, optima, self._optimism(optima))
+        loose = summit(self.world[:, None] + NOISE * self.noise)
         feasible = (self.heights[1:] >= 0).all(axis=0) & (self.heights[0] > -1e290)
-        cut = self.averager.centre(optima[None], self.world[:1], feasible[None])[0]
+        cut = self.averager.centre(loose[None], self.world[:1], feasible[None])[0]
         return Choice(int(cut), optima, self._optimism(self._bagged_again()))
 
     def _bagged_again(self) -> Array:
