@@ -48,7 +48,8 @@ def guarantees(name: str, positives: int, names: list[str]) -> tuple[float, floa
             ).rule
         except phicut.InfeasibleError:
             continue
-        counts = law.counts(np.inf if rule.threshold is None else rule.threshold, PREVALENCE)
+        cut = np.inf if rule.threshold is None else rule.threshold
+        counts = law.counts(np.ceil(cut) if law.discrete else cut, PREVALENCE)
         found += 1
         broken += any(phicut.metrics.get(m)(*counts) < limit for m, limit in limits.items())
     return found / RUNS, broken / RUNS

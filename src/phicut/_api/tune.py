@@ -37,6 +37,8 @@ def tune(
     weight_kind: str = "importance",
     groups: Any = None,
     pos_label: Label = None,
+    classes: Any = None,
+    average: str | None = None,
     direction: str = "higher",
     constraints: ConstraintsLike = (),
     guarantee: bool = False,

@@ -15,6 +15,7 @@ from phicut.metrics._counts import Counts, pick
 # A little smoothing and a little more noise both loosen that hold.
 SMOOTHING = 0.5  # the kernel's width, in standard deviations of the plain optima
 NOISE = 1.25
+_CLEARLY_WORSE = 4  # standard errors
 _OUTER, _INNER = 200, 24
 
 
@@ -80,12 +81,19 @@ class Bootstrap:
     def _kernel(self) -> Array:
         """Row i says how the labels of the cells near cell i are averaged for it."""
         ranks = self.averager.ranks
-        optima = summit(self.heights[:, None] + self.noise)
+        optima = self._on_the_best_peak(summit(self.heights[:, None] + self.noise))
         low, high = np.quantile(ranks[self.land.edges[optima]], [0.16, 0.84])
         width = max(min(SMOOTHING * (high - low) / 2, 0.5), 1e-9)
         middles = (ranks[1:] + ranks[:-1]) / 2
         distance = np.minimum(np.abs(middles[:, None] - middles) / width, 20)
         return np.asarray(np.exp(-(distance**2) / 2) * (distance < 6))
+
+    def _on_the_best_peak(self, optima: Array) -> Array:
+        """The distance between two peaks says nothing of how sharp each is."""
+        best = summit(self.heights)
+        doubt = (self.noise[0, :_OUTER] - self.noise[0, :_OUTER, best, None]).std(axis=0)
+        peaks = np.cumsum(self.heights[0, best] - self.heights[0] > _CLEARLY_WORSE * doubt)
+        return np.append(optima[peaks[optima] == peaks[best]], best)
 
     def _smooth_merit(self, mass: Array) -> Array:
         nearby = mass @ self.kernel

@@ -1,0 +1,336 @@
+"""The plug-in classifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import check_cv
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from phicut import _progress
+from phicut._api.arguments import PrevalenceLike, make_goal
+from phicut._api.tune import METHODS, tune
+from phicut._arrays import Array, reject_nan
+from phicut._errors import InputError, check_choice, excerpt, listed
+from phicut._estimator.blend import Recipe, Rows
+from phicut._estimator.decisions import margins, positive_index, predictions, rule_input
+from phicut._estimator.folds import is_own_split, make_splits
+from phicut._estimator.learners import NAMES
+from phicut._estimator.members import (
+    Average,
+    fit_members,
+    held_out_scores,
+    respond,
+    tested_rows,
+)
+from phicut._estimator.routing import Routed, route
+from phicut._estimator.targets import check_known, check_learnable, checked_rows
+from phicut._labels import Label
+from phicut._tuning.plan import Plan, Seed
+from phicut.metrics._catalog import MetricLike
+from phicut.metrics._constraints import ConstraintsLike
+
+_RESPONSES = ("predict_proba", "decision_function")
+_TUNING = (
+    *("metric", "method", "direction", "constraints", "guarantee", "prevalence", "pos_label"),
+    *("average", "weight_kind", "confidence", "n_resamples", "random_state"),
+)
+
+
+def _has_probabilities(model: "PlugInClassifier") -> bool:
+    inner = getattr(model, "estimator_", model._learner)
+    return inner is None or hasattr(inner, "predict_proba")
+
+
+class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Learn scores, then choose the rule on scores that the learner has not seen.
+
+    The parameters not listed here are those of `tune`. The positive class is ``classes_[1]``
+    unless ``pos_label`` says otherwise.
+
+    Parameters
+    ----------
+    estimator : classifier, str or None
+        Any classifier with ``predict_proba`` or ``decision_function``. A ``FrozenEstimator``
+        is only tuned. ``"auto"`` blends ``"logistic"``, ``"forest"``, ``"boosting"`` and
+        ``"svm"``, each of which may be named alone; these take text and missing cells.
+        None is ``"logistic"``.
+    cv : int, float, splitter or iterable of splits
+        A number of shuffled, stratified folds that keep groups whole. A float holds out that
+        share of the rows, and keeps the very model that scored them.
+    ensemble : bool
+        With several splits, average their models, or else fit once more on all rows.
+    response_method : {"auto", "predict_proba", "decision_function"}
+        Which scores to cut. ``"auto"`` takes the first that the estimator has.
+    n_jobs : int or None
+        How many folds to fit at once.
+
+    Attributes
+    ----------
+    estimator_
+        What gives the scores: the fitted model, or the average of the folds' models.
+    tuning_
+        The result of `tune` on the held-out scores.
+    rule_
+        Its rule.
+    threshold_, best_threshold_ : float
+        For two classes. Infinite if the rule flags nothing.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(1000, weights=[0.9], random_state=0)
+    >>> model = PlugInClassifier().fit(X, y)
+    >>> model.threshold_ > model.retune(constraints="recall>=0.95").threshold_
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        metric: MetricLike = "mcc",
+        cv: Any = 5,
+        ensemble: bool = True,
+        response_method: str = "auto",
+        method: str = "bagged",
+        direction: str = "higher",
+        constraints: ConstraintsLike = (),
+        guarantee: bool = False,
+        prevalence: PrevalenceLike = None,
+        pos_label: Label = None,
+        average: str | None = None,
+        weight_kind: str = "importance",
+        confidence: float = 0.95,
+        n_resamples: int = 1000,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.cv = cv
+        self.ensemble = ensemble
+        self.response_method = response_method
+        self.method = method
+        self.direction = direction
+        self.constraints = constraints
+        self.guarantee = guarantee
+        self.prevalence = prevalence
+        self.pos_label = pos_label
+        self.average = average
+        self.weight_kind = weight_kind
+        self.confidence = confidence
+        self.n_resamples = n_resamples
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit the learner and tune the rule.
+
+        ``sample_weight`` and ``groups`` reach the learner, the splitter and the search. Other
+        keywords go to the learner's ``fit``, or where metadata routing sends them.
+        """
+        self._check_parameters()
+        X, y = validate_data(self, _indexable(X), y, skip_check_array=True)
+        rows = checked_rows(X, y, params.get("sample_weight"), params.get("groups"))
+        routed = route(self, None if self._is_frozen else self._learner, params)
+        classes = None if rows.y.ndim == 2 else np.unique(rows.y)
+        if self._is_frozen and classes is not None:
+            classes = np.asarray(getattr(self.estimator, "classes_", classes))
+            check_known(rows.y, classes)
+        self.classes_ = np.arange(rows.y.shape[1]) if classes is None else classes
+        self._classes, self._response = classes, self._response_method()
+        options = {name: getattr(self, name) for name in _TUNING}
+        if self._is_frozen:
+            self.estimator_, self._scored_by_itself = self.estimator, True
+            self._held_out = rows._replace(X=self._scores(X))
+        else:
+            self._rehearse(rows)
+            self._learn(rows, routed)
+        _progress.step("Tuning the rule")
+        self.tuning_ = self._tune(self._held_out, options)
+        return self
+
+    def retune(self, **changes: Any) -> Self:
+        """Change any of `tune`'s options, and choose the rule again with no refit."""
+        check_is_fitted(self)
+        if others := [name for name in changes if name not in _TUNING]:
+            raise InputError(
+                f"retune cannot change {listed(others)}. It takes {listed(_TUNING, 20)}; "
+                "for the rest, use set_params and fit again."
+            )
+        options = {name: getattr(self, name) for name in _TUNING} | changes
+        self._check_guarantee(options["guarantee"], self._scored_by_itself)
+        self.tuning_ = self._tune(self._held_out, options)
+        self.set_params(**changes)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the rule's decisions."""
+        return predictions(self._new_scores(X), self.rule_, self._classes)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return scores that are above 0, or greatest, exactly where `predict` says so."""
+        return margins(self._new_scores(X), self.rule_, self._classes)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Return the learner's probabilities, which the rule does not change."""
+        return self._new_scores(X, "predict_proba")
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def rule_(self) -> Any:
+        return self.tuning_.rule
+
+    @property
+    def threshold_(self) -> float:
+        if self.rule_.threshold is None:
+            return np.inf if self.rule_.direction == "higher" else -np.inf
+        return float(self.rule_.threshold)
+
+    best_threshold_ = threshold_
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn who takes each of fit's keywords."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        if self._learner is not None and not self._is_frozen:
+            fits = MethodMapping().add(caller="fit", callee="fit")
+            router.add(estimator=self.estimator, method_mapping=fits)
+        if not is_own_split(self.cv) and hasattr(self.cv, "split"):
+            splits = MethodMapping().add(caller="fit", callee="split")
+            router.add(splitter=check_cv(self.cv), method_mapping=splits)
+        return router
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tuning_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inner = None if self._learner is None else get_tags(self._learner)
+        for trait in ("sparse", "allow_nan", "string"):
+            setattr(tags.input_tags, trait, inner is None or getattr(inner.input_tags, trait))
+        tags.input_tags.positive_only = inner is not None and inner.input_tags.positive_only
+        traits = inner and inner.classifier_tags
+        tags.classifier_tags.multi_class = traits.multi_class if traits else True
+        return tags
+
+    @property
+    def _learner(self) -> Any:
+        """The user's estimator, or None for one of phicut's own."""
+        return None if isinstance(self.estimator, str) else self.estimator
+
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    @property
+    def _plan(self) -> Plan:
+        return Plan(self.confidence, self.weight_kind, self.n_resamples, self.random_state)
+
+    def _check_parameters(self) -> None:
+        vars(self).pop("tuning_", None)
+        if isinstance(self.estimator, str):
+            check_choice("model", self.estimator, NAMES)
+        check_choice("response_method", self.response_method, ("auto", *_RESPONSES))
+        if not isinstance(self.ensemble, bool | np.bool_):
+            raise InputError(f"ensemble must be True or False, not {excerpt(self.ensemble)}.")
+
+    def _response_method(self) -> str:
+        wanted = _RESPONSES if self.response_method == "auto" else [self.response_method]
+        offered = [
+            name
+            for name in wanted
+            if (name == "predict_proba" if self._learner is None else hasattr(self._learner, name))
+        ]
+        if not offered:
+            raise InputError(
+                f"{excerpt(self.estimator)} has no {' or '.join(wanted)}, so there are no scores "
+                "to cut. Use another estimator or response_method."
+            )
+        return offered[0]
+
+    def _rehearse(self, rows: Rows) -> None:
+        """Refuse what `tune` would, before the long work of fitting."""
+        check_learnable(rows)
+        check_choice("method", self.method, METHODS)
+        make_goal(self.metric, self.direction, self.constraints, self.prevalence)
+        if self._classes is not None and len(self._classes) == 2:
+            positive_index(self._classes, self.pos_label)
+        if self._learner is not None and get_tags(self._learner).input_tags.pairwise:
+            raise InputError("A precomputed kernel cannot be split. Fit it, then freeze it.")
+
+    def _learn(self, rows: Rows, routed: Routed) -> None:
+        X, y, weights, groups = rows
+        rng = self._plan.generator()
+        splits = make_splits(self.cv, X, y, rows.present, groups, routed.splitter, rng)
+        self._scored_by_itself = len(splits) == 1
+        self._check_guarantee(self.guarantee, self._scored_by_itself)
+        if self._learner is None:
+            if weights is not None and self.weight_kind == "importance":
+                weights = weights / weights[rows.present].mean()
+            name = self.estimator or "logistic"
+            recipe = Recipe(name, self._classes, self.ensemble, self.n_jobs, rng)
+            self.estimator_, scores = recipe.cross_fit(rows._replace(weights=weights), splits)
+        else:
+            X = X.tocsr() if sparse.issparse(X) else X
+            refit = len(splits) > 1 and not self.ensemble
+            trains = [train for train, _ in splits] + [np.arange(len(y))] * refit
+            members = fit_members(self.estimator, X, y, trains, routed.learner, self.n_jobs)
+            folds, kept = members[: len(splits)], members[-1:] if refit else members
+            scores = held_out_scores(folds, X, splits, self._response, self._classes)
+            alone = len(kept) == 1 and not isinstance(kept[0], list)
+            self.estimator_ = kept[0] if alone else Average(kept, self._classes)
+        self._held_out = rows._replace(X=None).take(tested_rows(splits))._replace(X=scores)
+
+    @staticmethod
+    def _check_guarantee(guarantee: bool, scored_by_itself: bool) -> None:
+        if guarantee and not scored_by_itself:
+            raise InputError(
+                "guarantee=True needs the scores of the very model that is deployed, and "
+                "out-of-fold scores are not those. Use one split, such as cv=0.3, or a "
+                "FrozenEstimator."
+            )
+
+    def _tune(self, held_out: Rows, options: dict[str, Any]) -> Any:
+        scores, y, weights, groups = held_out
+        shared = {"sample_weight": weights, "groups": groups, **options}
+        if self._classes is None or len(self._classes) > 2:
+            return tune(y, scores, classes=self._classes, **shared)
+        positive = self._classes[positive_index(self._classes, options["pos_label"])]
+        column = rule_input(scores, positive, self._classes)
+        return tune(y, column, **(shared | {"pos_label": positive}))
+
+    def _scores(self, X: Any, method: str | None = None) -> Array:
+        scores = respond(self.estimator_, X, method or self._response, self._classes)
+        reject_nan(scores, "The model's score")
+        return scores
+
+    def _new_scores(self, X: Any, method: str | None = None) -> Array:
+        check_is_fitted(self)
+        X = _indexable(X)
+        if len(getattr(X, "shape", ())) == 1 and hasattr(self, "n_features_in_"):
+            raise InputError(
+                f"X has one dimension, but the model takes {self.n_features_in_} features a row. "
+                "Reshape your data with X.reshape(1, -1) if it is one row."
+            )
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self._scores(X, method)
+
+
+def _indexable(X: Any) -> Any:
+    return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)

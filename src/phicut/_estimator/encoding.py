@@ -1,0 +1,157 @@
+"""From a table with gaps and text to a matrix of numbers. No label is used."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from phicut._arrays import Array, as_numbers, is_missing
+from phicut._errors import InputError, counted
+from phicut._inputs.audit import coded
+from phicut._labels import loose_key
+
+MOST_CATEGORIES, MOST_WORDS = 100, 1000
+_DENSE_CELLS = 2**25
+_LARGEST = 1e30  # trees work in float32
+_WORD = re.compile(r"\w\w+")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Lists only, so that a model file holds it as JSON. Columns are known by position."""
+
+    numbers: list[int]
+    fills: list[float]  # each number's median
+    gaps: list[int]  # which of the numbers get a second column, which marks the missing ones
+    texts: list[int]
+    vocabularies: list[list[str]]
+    prose: list[bool]  # whether each text is split into words, or is one category
+    dense: bool
+
+    @classmethod
+    def fitted(cls, X: Any) -> Self:
+        if sparse.issparse(X):
+            X = _checked(X)
+            used = np.unique(X.indices) if X.nnz else np.zeros(1, int)
+            dense = X.shape[0] * len(used) <= _DENSE_CELLS
+            return cls(used.tolist(), [0.0] * len(used), [], [], [], [], dense)
+        columns = _columns(X)
+        numbers = {at: n for at, column in enumerate(columns) if (n := _numeric(column)) is not None}
+        known = [values[~np.isnan(values)] for values in numbers.values()]
+        texts = [at for at in range(len(columns)) if at not in numbers]
+        learnt = [_vocabulary(columns[at]) for at in texts]
+        size = len(columns[0])
+        return cls(
+            numbers=list(numbers),
+            fills=[float(np.median(values)) if len(values) else 0.0 for values in known],
+            gaps=[at for at, values in enumerate(known) if 0 < len(values) < size],
+            texts=texts,
+            vocabularies=[terms for terms, _ in learnt],
+            prose=[prose for _, prose in learnt],
+            dense=size * sum(len(terms) for terms, _ in learnt) <= _DENSE_CELLS,
+        )
+
+    def __call__(self, X: Any) -> Any:
+        if sparse.issparse(X) and not (self.texts or self.gaps or any(self.fills)):
+            numbers = _checked(X)[:, self.numbers].astype(np.float64)
+            numbers.data = np.nan_to_num(_bounded(numbers.data))
+            blocks = [numbers]
+        else:
+            columns = _columns(X.toarray() if sparse.issparse(X) else X)
+            blocks = [self._numbers(columns)]
+            for at, terms, prose in zip(self.texts, self.vocabularies, self.prose, strict=True):
+                blocks.append(_indicators(columns[at], terms, prose))
+        if self.dense:
+            return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+        joined = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        # Trees refuse 64-bit indices.
+        indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
+        return sparse.csr_array((joined.data, indices, starts), shape=joined.shape)
+
+    def _numbers(self, columns: list[Any]) -> Array:
+        matrix = np.empty((len(self.numbers), len(columns[0])))
+        for row, at in zip(matrix, self.numbers, strict=True):
+            name = getattr(columns[at], "name", at)
+            row[:] = _as_floats(columns[at], f"The feature {name!r}")
+        missing = np.isnan(matrix)
+        filled = np.where(missing, np.array(self.fills)[:, None], _bounded(matrix))
+        return np.vstack([filled, missing[self.gaps]]).T
+
+
+def _checked(X: Any) -> Any:
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+
+
+def _columns(X: Any) -> list[Any]:
+    if not hasattr(X, "columns") or 0 in X.shape:
+        # NumPy would turn the numbers among a list's strings into text.
+        mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
+        return list(_checked(np.array(X, dtype=object) if mixed else X).T)
+    if hasattr(X, "iloc"):
+        return [X.iloc[:, at] for at in range(X.shape[1])]
+    return list(X.get_columns() if hasattr(X, "get_columns") else X.columns)
+
+
+def _as_floats(column: Any, name: str) -> Array:
+    values = np.asarray(column)
+    if values.dtype.kind in "mM":
+        unit = "datetime64[s]" if values.dtype.kind == "M" else "timedelta64[s]"
+        return np.where(np.isnat(values), np.nan, values.astype(unit).astype(np.float64))
+    return as_numbers(values, name).astype(np.float64, copy=False)
+
+
+def _numeric(column: Any) -> Array | None:
+    if str(getattr(column, "dtype", "")).lower().startswith("categor"):
+        return None
+    try:
+        return _as_floats(column, "")
+    except InputError:
+        return None
+
+
+def _bounded(values: Array) -> Array:
+    if infinite := np.count_nonzero(np.isinf(values)):
+        raise InputError(
+            f"The features hold infinity in {counted(infinite, 'cell')}. "
+            "Make those cells missing, or finite."
+        )
+    return np.asarray(values.clip(-_LARGEST, _LARGEST))
+
+
+def _cells(column: Any) -> tuple[Array, list[str]]:
+    """The column as codes, and the text of each. A missing cell is empty."""
+    texts = ["" if is_missing(cell) else str(cell) for cell in np.asarray(column).tolist()]
+    codes, values, _ = coded(np.array(texts, dtype=object))
+    return codes, [str(loose_key(value)) for value in values]
+
+
+def _terms(text: str, prose: bool) -> list[str]:
+    return list(dict.fromkeys(_WORD.findall(text))) if prose else [text]
+
+
+def reads_as_prose(texts: list[str], size: int) -> bool:
+    """Given the distinct texts of so many rows."""
+    return len(texts) > size / 2 and sum(text.count(" ") for text in texts) >= 4 * len(texts)
+
+
+def _vocabulary(column: Any) -> tuple[list[str], bool]:
+    codes, texts = _cells(column)
+    prose, tally = reads_as_prose(texts, len(codes)), Counter[str]()
+    for text, rows in zip(texts, np.bincount(codes).tolist(), strict=True):
+        tally.update(dict.fromkeys(_terms(text, prose), rows))
+    commonest = tally.most_common(MOST_WORDS if prose else MOST_CATEGORIES)
+    return [term for term, rows in commonest if rows > 1], prose
+
+
+def _indicators(column: Any, terms: list[str], prose: bool) -> Any:
+    """A column for each known term, and one that marks a cell with none of them."""
+    codes, texts = _cells(column)
+    index = {term: at for at, term in enumerate(terms)}
+    found = [[index[t] for t in _terms(text, prose) if t in index] or [len(terms)] for text in texts]
+    starts = np.cumsum([0, *map(len, found)])
+    shape = len(texts), len(terms) + 1
+    return sparse.csr_array((np.ones(starts[-1]), np.concatenate(found), starts), shape)[codes]

@@ -1,0 +1,92 @@
+"""Splitting rows so that each is scored by a model that never saw it."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.model_selection import check_cv
+
+from phicut._arrays import Array
+from phicut._errors import InputError, excerpt, warn
+
+Split = tuple[Array, Array]
+
+
+def take_rows(table: Any, rows: Array) -> Any:
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if sparse.issparse(table):
+        return table.tocsr()[rows]
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return table.take(rows) if hasattr(table, "column_names") else table[rows]
+
+
+def count_rows(table: Any) -> int:
+    return int(table.shape[0]) if hasattr(table, "shape") else len(table)
+
+
+def is_own_split(cv: Any) -> bool:
+    return cv is None or isinstance(cv, numbers.Real | str)
+
+
+def make_splits(
+    cv: Any,
+    X: Any,
+    y: Array,
+    present: Array,
+    groups: Array | None,
+    for_splitter: dict[str, Any],
+    rng: np.random.Generator,
+) -> list[Split]:
+    """``present`` marks the rows whose weight is above 0."""
+    if is_own_split(cv):
+        places = dealing_order(strata_of(y, present), groups, rng)
+        tests = _dealt(5 if cv is None else cv, places)
+        splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests if test.any()]
+    else:
+        rows = np.arange(len(y))
+        given = check_cv(cv, y, classifier=True).split(X, y, **for_splitter)
+        splits = [(rows[train], rows[test]) for train, test in given]
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise InputError("cv tests on rows that it trains on. Give splits that keep them apart.")
+    usable = [s for s in splits if len(np.unique(y[s[0]][present[s[0]]])) > 1]
+    if not usable:
+        raise InputError("No split leaves two classes to train on. Give more rows, or another cv.")
+    if len(usable) < len(splits):
+        warn(f"Left out {len(splits) - len(usable)} of the splits: they train on one class only.")
+    return usable
+
+
+def _dealt(cv: Any, places: Array) -> list[Array]:
+    if isinstance(cv, numbers.Integral) and int(cv) >= 2:
+        return [places % int(cv) == fold for fold in range(min(int(cv), places.max() + 1))]
+    if isinstance(cv, numbers.Real) and 0 < float(cv) < 1:
+        return [np.floor((places + 1) * cv + 0.5) > np.floor(places * cv + 0.5)]
+    raise InputError(
+        f"cv must be a number of folds from 2, a share such as 0.3, or a splitter, not "
+        f"{excerpt(cv)}. To tune a model that is already fitted, wrap it in FrozenEstimator."
+    )
+
+
+def strata_of(y: Array, present: Array) -> Array:
+    """Each row's class, or its rarest label, numbered from the rarest."""
+    if y.ndim == 2:
+        ranks = y[present].sum(axis=0).argsort(kind="stable").argsort()
+        strata = np.where(y == 1, ranks, len(ranks)).min(axis=1)
+    else:
+        codes = np.unique(y, return_inverse=True)[1]
+        strata = np.bincount(codes, present).argsort(kind="stable").argsort()[codes]
+    return np.where(present, strata, strata.max() + 1)
+
+
+def dealing_order(strata: Array, groups: Array | None, rng: np.random.Generator) -> Array:
+    """Each row's place in a shuffled deck of groups that is sorted by their rarest class.
+
+    Dealt in turn, even a class of two rows reaches two folds, so that every model learns it.
+    """
+    units = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    rarest = np.full(units.max() + 1, strata.max())
+    np.minimum.at(rarest, units, strata)
+    return np.asarray(np.lexsort((rng.random(len(rarest)), rarest)).argsort()[units])

@@ -1,0 +1,133 @@
+"""Fitting a model on each split, and reading scores from such models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+
+from phicut._arrays import Array
+from phicut._errors import InputError
+from phicut._estimator.folds import Split, count_rows, take_rows
+
+# A fitted estimator; or, for several labels, one a label, with 0 or 1 for a constant label.
+Member = Any
+
+
+def fit_members(
+    learner: Any,
+    X: Any,
+    y: Array,
+    trains: Sequence[Array],
+    params: dict[str, Any],
+    n_jobs: int | None,
+) -> list[Member]:
+    return list(Parallel(n_jobs)(delayed(_fit)(learner, X, y, rows, params) for rows in trains))
+
+
+def _fit(learner: Any, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Member:
+    def by_row(value: Any) -> bool:
+        listed = isinstance(value, list) or getattr(value, "shape", ())
+        return bool(listed) and count_rows(value) == len(y)
+
+    params = {name: take_rows(v, rows) if by_row(v) else v for name, v in params.items()}
+    X, y = take_rows(X, rows), y[rows]
+    traits = get_tags(learner).classifier_tags
+    if y.ndim == 1 or (traits is not None and traits.multi_label):
+        return clone(learner).fit(X, y, **params)
+    return [
+        clone(learner).fit(X, label, **params) if label.min() < label.max() else int(label[0])
+        for label in y.T
+    ]
+
+
+def respond(member: Member, X: Any, method: str, classes: Array | None) -> Array:
+    """A column for each of ``classes`` or, where that is None, for each label."""
+    if isinstance(member, list):
+        size, pair = count_rows(X), np.arange(2)
+        constant = (0.0, 1.0) if method == "predict_proba" else (-1.0, 1.0)
+        return np.column_stack(
+            [
+                np.full(size, constant[one])
+                if isinstance(one, int)
+                else respond(one, X, method, pair)[:, 1]
+                for one in member
+            ]
+        )
+    scores = getattr(member, method)(X)
+    if isinstance(scores, list):
+        pairs = zip(scores, member.classes_, strict=True)
+        return np.column_stack([part @ (seen == 1) for part, seen in pairs])
+    scores = np.asarray(scores, dtype=np.float64)
+    if classes is None:
+        return np.asarray(scores)
+    if scores.ndim == 1 or (scores.shape[1] == 1 and method == "decision_function"):
+        scores = np.column_stack([-scores, scores])
+    seen = np.asarray(getattr(member, "classes_", classes))
+    if scores.shape[1] != len(seen):
+        raise InputError(
+            f"{method} gave {scores.shape[1]} columns for {len(seen)} classes. "
+            "Use a model that gives one score a class."
+        )
+    if np.array_equal(seen, classes):
+        return np.asarray(scores)
+    # The model never met some class.
+    full = np.zeros((len(scores), len(classes)))
+    if method != "predict_proba":
+        full += scores.min(axis=1, keepdims=True) - 1
+    full[:, [classes.tolist().index(label) for label in seen.tolist()]] = scores
+    return full
+
+
+def mean_response(members: Sequence[Member], X: Any, method: str, classes: Array | None) -> Array:
+    return np.asarray(sum(respond(m, X, method, classes) for m in members) / len(members))
+
+
+def tested_rows(splits: Sequence[Split]) -> Array:
+    return np.unique(np.concatenate([test for _, test in splits]))
+
+
+def held_out_scores(
+    members: Sequence[Member], X: Any, splits: Sequence[Split], method: str, classes: Array | None
+) -> Array:
+    """The scores of `tested_rows`. A row that was tested several times gets its mean."""
+    tests = [test for _, test in splits]
+    parts = [
+        respond(member, take_rows(X, test), method, classes)
+        for member, test in zip(members, tests, strict=True)
+    ]
+    _, places, times = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
+    total = np.zeros((len(times), parts[0].shape[1]))
+    np.add.at(total, places, np.concatenate(parts))
+    return np.asarray(total / times[:, None])
+
+
+def _offers(method: str) -> Any:
+    def check(average: "Average") -> bool:
+        first = average.estimators[0]
+        return all(
+            isinstance(one, int) or hasattr(one, method)
+            for one in (first if isinstance(first, list) else [first])
+        )
+
+    return available_if(check)
+
+
+class Average(BaseEstimator):
+    """The mean of the fold models in ``estimators``."""
+
+    def __init__(self, estimators: list[Member], classes: Array | None) -> None:
+        self.estimators = estimators
+        self.classes = classes
+
+    @_offers("predict_proba")
+    def predict_proba(self, X: Any) -> Array:
+        return mean_response(self.estimators, X, "predict_proba", self.classes)
+
+    @_offers("decision_function")
+    def decision_function(self, X: Any) -> Array:
+        scores = mean_response(self.estimators, X, "decision_function", self.classes)
+        return scores[:, 1] if self.classes is not None and len(self.classes) == 2 else scores

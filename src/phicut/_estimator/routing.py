@@ -1,0 +1,59 @@
+"""Who gets each of fit's keywords, with scikit-learn's metadata routing on or off."""
+
+import inspect
+from typing import Any, NamedTuple
+
+import sklearn
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import process_routing
+
+from phicut._errors import InputError, listed, warn
+
+OWN = ("sample_weight", "groups")
+
+
+class Routed(NamedTuple):
+    learner: dict[str, Any]
+    splitter: dict[str, Any]
+
+
+def route(owner: Any, learner: Any, params: dict[str, Any]) -> Routed:
+    """``learner`` is None where it is frozen, or is one of phicut's own."""
+    params = {name: value for name, value in params.items() if value is not None}
+    if sklearn.get_config()["enable_metadata_routing"]:
+        routed = process_routing(owner, "fit", **params)
+        if not params:
+            return Routed({}, {})
+        return Routed(
+            dict(routed["estimator"]["fit"]) if "estimator" in routed else {},
+            dict(routed["splitter"]["split"]) if "splitter" in routed else {},
+        )
+    others = {name: value for name, value in params.items() if name not in OWN}
+    if learner is None and others:
+        raise InputError(f"fit has no use for {listed(others)}. It takes {listed(OWN)}.")
+    if learner is not None and "sample_weight" in params:
+        if keyword := _weight_keyword(learner):
+            others.setdefault(keyword, params["sample_weight"])
+        else:
+            warn(f"{type(learner).__name__} takes no sample_weight, so only the rule is weighted.")
+    grouped = {"groups": params["groups"]} if "groups" in params else {}
+    if learner is not None and _splits_by_group(learner):
+        others |= grouped
+    return Routed(others, grouped)
+
+
+def _weight_keyword(learner: Any) -> str | None:
+    if isinstance(learner, Pipeline):
+        step, last = learner.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{step}__{inner}"
+    parameters = inspect.signature(learner.fit).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return "sample_weight" if takes_any or "sample_weight" in parameters else None
+
+
+def _splits_by_group(learner: Any) -> bool:
+    """As a search over parameters may, with a splitter of its own."""
+    splitter = getattr(learner, "cv", None)
+    requests = getattr(splitter, "get_metadata_routing", None)
+    return requests is not None and bool(requests().consumes("split", ["groups"]))

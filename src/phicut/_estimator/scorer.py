@@ -1,0 +1,59 @@
+"""Ranking models by the metric at their best cut."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import make_scorer
+
+from phicut._api.arguments import make_goal
+from phicut._api.optimize import optimize
+from phicut._errors import InfeasibleError
+from phicut._labels import Label
+from phicut.metrics._catalog import MetricLike, get
+from phicut.metrics._constraints import ConstraintsLike
+
+
+def best_cut_scorer(
+    metric: MetricLike = "mcc",
+    *,
+    constraints: ConstraintsLike = (),
+    prevalence: float | None = None,
+    pos_label: Label = None,
+) -> Any:
+    """Make a scikit-learn scorer that gives a binary model its metric at its best cut.
+
+    The cut is chosen on the scored rows, so use the value to rank models and not to report.
+    A loss is negated. A model that cannot meet the constraints gets the metric's worst value.
+    The arguments are those of `optimize`; the positive class is ``classes_[1]`` by default.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3], [4]], [0, 0, 0, 0, 1]
+    >>> best_cut_scorer("mcc")(LogisticRegression().fit(X, y), X, y)
+    1.0
+    """
+    goal = make_goal(metric, "higher", constraints, prevalence)
+    return make_scorer(
+        best_cut_value,
+        response_method=("predict_proba", "decision_function"),
+        greater_is_better=goal.metric.greater_is_better,
+        metric=metric,
+        constraints=tuple(constraint.text for constraint in goal.constraints),
+        prevalence=prevalence,
+        pos_label=pos_label,
+    )
+
+
+def best_cut_value(
+    y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Label = None, **goal: Any
+) -> float:
+    positive = np.unique(y_true)[-1] if pos_label is None else pos_label
+    try:
+        best = optimize(y_true, y_score, sample_weight=sample_weight, pos_label=positive, **goal)
+    except InfeasibleError:
+        metric = get(goal["metric"])
+        worst = metric.range[0 if metric.greater_is_better else 1]
+        return worst if math.isfinite(worst) else math.nan
+    return best.value

@@ -1,0 +1,68 @@
+"""Checking what fit is given beside the features."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from phicut._arrays import Array, as_array
+from phicut._errors import InputError, counted, excerpt, listed
+from phicut._estimator.blend import Rows
+from phicut._inputs.audit import Policy, coded
+from phicut._inputs.sample import Columns, as_raw, inspect_all
+from phicut._inputs.verdict import Wording, raise_faults
+
+
+def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Rows:
+    labels = as_array(y.toarray() if sparse.issparse(y) else y, "y")
+    several = labels.ndim == 2 and labels.shape[1] > 1
+    if not several:
+        labels = column_or_1d(labels, warn=True)
+    check_consistent_length(X, labels)
+    wording = Wording("y", "y")
+    columns = Columns(labels[:, 0] if several else labels, None, weights, groups)
+    raw = as_raw(columns, np.zeros(len(labels)), wording)
+    raise_faults(inspect_all(raw, Policy())[2], wording)
+    if several and not np.isin(labels, (0, 1)).all():
+        raise InputError("A matrix of labels must hold only 0 and 1. Fit each output apart.")
+    if isinstance(y, list | tuple) or several:
+        labels = np.array(labels.tolist(), dtype=int if several else None)
+    with np.errstate(invalid="ignore"):
+        check_classification_targets(labels)
+    return Rows(
+        X,
+        labels,
+        None if raw.weights is None else raw.weights.astype(np.float64),
+        None if raw.groups is None else coded(raw.groups).codes,
+    )
+
+
+def check_learnable(rows: Rows) -> None:
+    """Two classes must each be in two rows or groups: one to learn from, and one to test on."""
+    if rows.y.ndim == 2:
+        return
+    y = rows.y[rows.present]
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"y has only one class, {listed(classes.tolist())}, in {counted(len(y), 'row')}. "
+            "Give rows of both classes, with weights above 0."
+        )
+    units = np.arange(len(y)) if rows.groups is None else rows.groups[rows.present]
+    sizes = np.bincount(np.unique(units * len(classes) + codes) % len(classes))
+    if np.count_nonzero(sizes > 1) < 2:
+        unit = "row" if rows.groups is None else "group"
+        raise InputError(
+            f"The class {excerpt(classes.tolist()[sizes.argmin()])} is in 1 {unit}, which cannot "
+            f"be both learnt from and tested on. Give at least 2 {unit}s of each class."
+        )
+
+
+def check_known(y: Array, classes: Array) -> None:
+    if strangers := [label for label in np.unique(y).tolist() if label not in classes.tolist()]:
+        raise InputError(
+            f"y holds {listed(strangers)}, but the frozen model knows only "
+            f"{listed(classes.tolist())}. Spell the labels as it does."
+        )
