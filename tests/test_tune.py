@@ -195,7 +195,18 @@ def test_the_command_passes_every_option_on(cli):
     groups, weights = np.arange(len(y)) // 3, 1 + np.arange(len(y)) % 2
     pl.DataFrame({"y": y, "s": scores, "g": groups, "w": weights}).write_csv("rows.csv")
     pl.DataFrame({"s": binormal(5000, 0.3, 1)[1]}).write_csv("field.csv")
-    flags = ["--group", "g", "--weight", "w", "--confidence", "0.9", "--seed", "3", "--prevalence-from", "field.csv"]
+    flags = [
+        "--group",
+        "g",
+        "--weight",
+        "w",
+        "--confidence",
+        "0.9",
+        "--seed",
+        "3",
+        "--prevalence-from",
+        "field.csv",
+    ]
     shown = cli.json("tune", "rows.csv", *flags)
     shared = {"sample_weight": weights, "confidence": 0.9}
     field = phicut.estimate_prevalence(y, scores, pl.read_csv("field.csv")["s"], **shared)

@@ -20,6 +20,7 @@ from phicut._rules import load_rule
 from phicut.metrics import Metric
 
 if TYPE_CHECKING:
+    from phicut import plot
     from phicut._estimator.classifier import PlugInClassifier
     from phicut._estimator.scorer import best_cut_scorer
 
@@ -38,6 +39,7 @@ __all__ = [
     "load_rule",
     "metrics",
     "optimize",
+    "plot",
     "tune",
 ]
 

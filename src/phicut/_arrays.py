@@ -90,6 +90,25 @@ def as_number_column(values: Any, name: str) -> Array:
     return as_numbers(as_column(values, name), name)
 
 
+def names_of(frame: Any) -> tuple[str, ...] | None:
+    """A frame's column names, if all are text."""
+    names = tuple(getattr(frame, "column_names", getattr(frame, "columns", ())))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_matrix(values: Any, name: str, width: int, names: Sequence[str] | None = None) -> Array:
+    """A frame that has all of ``names`` is read by name, and anything else by position."""
+    if names and set(names) <= set(names_of(values) or ()):
+        values = values.select(names) if hasattr(values, "select") else values[list(names)]
+    matrix = as_array(values, name)
+    if matrix.ndim != 2 or matrix.shape[1] != width:
+        raise InputError(
+            f"{name} must have {width} columns, but has shape {matrix.shape}. "
+            "Give one score column for each class or label."
+        )
+    return as_numbers(matrix, name)
+
+
 def missing_numbers(values: Array) -> Array:
     """Which rows hold a NaN, or a masked integer."""
     missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else np.isnan(values)

@@ -1,11 +1,12 @@
 """The errors that users meet, and helpers that word them."""
 
+import contextlib
 import difflib
 import numbers
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -26,6 +27,17 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f"This needs phicut's extra {extra!r} ({error}). "
+            f"In phicut's folder, run: pip install '.[{extra}]'"
+        ) from error
 
 
 def counted(count: float, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and strict JSON."""
+"""Writing files whole or not at all, opening archives, and strict JSON."""
 
 import contextlib
 import math
@@ -6,11 +6,19 @@ import os
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from phicut._errors import InputError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
 PathLike = str | os.PathLike[str]
+
+ZIP = b"PK\x03\x04"
+MAX_UNPACKED_BYTES = 2 * 2**30
 
 
 @contextlib.contextmanager
@@ -38,6 +46,27 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+@contextlib.contextmanager
+def open_archive(path: PathLike, kind: str, name: str = "") -> Iterator["ZipFile"]:
+    """Open a zip file, unless it would unpack to too much. Its reader stops at stated sizes."""
+    import zipfile
+    import zlib
+
+    name = name or os.fspath(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{name} unpacks to over the limit of {MAX_UNPACKED_BYTES // 2**30} GB. "
+                    f"Check that it is {kind}, or make a smaller one."
+                )
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{name} is not {kind}, or is damaged: {error}. Restore it, or save it again."
+        ) from None
 
 
 def plain(value: Any) -> Any:

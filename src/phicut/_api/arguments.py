@@ -1,23 +1,25 @@
 """From the keywords that the public functions share to a goal and a sample."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from phicut._errors import InputError, check_choice, check_share, excerpt
 from phicut._inputs.audit import Policy
+from phicut._inputs.frames import from_frame, in_memory
+from phicut._inputs.matrix import RawMatrix, has_columns, raw_matrix
 from phicut._inputs.sample import Columns, Sample, from_arrays
 from phicut._inputs.verdict import Wording
 from phicut._labels import Label, native
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._tuning.prevalence import Prevalence
-from phicut.metrics._catalog import MetricLike, get
+from phicut.metrics._catalog import get
 from phicut.metrics._constraints import ConstraintsLike, parse_constraints
 
 PrevalenceLike = float | Prevalence | None
 
 
 def make_goal(
-    metric: MetricLike, direction: str, constraints: ConstraintsLike, prevalence: PrevalenceLike
+    metric: Any, direction: str, constraints: ConstraintsLike, prevalence: PrevalenceLike
 ) -> Goal:
     check_choice("direction", direction, DIRECTIONS)
     estimated = as_estimated(prevalence)
@@ -38,10 +40,42 @@ def as_estimated(prevalence: PrevalenceLike) -> Prevalence | None:
 
 def make_sample(columns: Columns, pos_label: Label, data: Any, goal: Goal | None = None) -> Sample:
     """A ``goal`` says that only its best cut is wanted, which makes the first pass faster."""
+    positive = _one_label(pos_label)
+    if is_matrix(columns.scores, data):
+        raise InputError(
+            "This takes one score a row. Pass one column, such as predict_proba(X)[:, 1]; "
+            "tune takes several."
+        )
+    if data is None or in_memory(data):
+        return from_arrays(from_frame(data, columns), Policy(positive), Wording(), goal)
+    from phicut._sources.samples import read_sample
+
+    return read_sample(data, columns, positive, goal)
+
+
+def make_matrix(
+    columns: Columns, pos_label: Label, data: Any, names: Sequence[str] | None = None
+) -> RawMatrix:
+    """``names`` are the score columns that a rule remembers."""
+    if data is None or in_memory(data):
+        given = names if data is None else None
+        return raw_matrix(from_frame(data, columns), _one_label(pos_label), given)
+    from phicut._sources.matrices import read_matrix
+
+    return read_matrix(data, columns, _one_label(pos_label))
+
+
+def is_matrix(values: Any, data: Any) -> bool:
+    return has_columns(values) if data is None else isinstance(values, list | tuple)
+
+
+def refuse_options(task: str, **given: object) -> None:
+    """Refuse each of these options that is true."""
+    if names := [f"{name}=" for name, present in given.items() if present]:
+        raise InputError(f"{' and '.join(names)} cannot be used with {task}. Leave it out.")
+
+
+def _one_label(pos_label: Label) -> Label:
     if not isinstance(pos_label, Hashable):
         raise InputError(f"The positive class must be one label, not {excerpt(pos_label)}.")
-    if data is None:
-        return from_arrays(columns, Policy(native(pos_label)), Wording(), goal)
-    from phicut._sources.samples import from_data
-
-    return from_data(data, columns, native(pos_label))
+    return native(pos_label)

@@ -4,26 +4,37 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from phicut._api.arguments import make_goal
+from phicut._api.joint import counts_table, rule_table
 from phicut._api.result import Result
 from phicut._api.scoring import every_metric
-from phicut._arrays import Array, read_only
+from phicut._arrays import Array, as_matrix, names_of, read_only, reject_nan
+from phicut._errors import InputError
+from phicut._inputs.matrix import has_columns
 from phicut._inputs.probabilities import as_probabilities
 from phicut._inputs.sample import column_name
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
+from phicut._rules.argmax import MulticlassRule, choices
+from phicut._rules.pair import PairRule
 from phicut._rules.threshold import ThresholdRule, flags
 from phicut._search.cells import Batch, Cells
 from phicut._search.exact import best_cut
 from phicut._search.goal import DIRECTIONS, Goal
+from phicut._search.lines import Points
+from phicut._search.offsets import are_probabilities, best_rule
 from phicut._search.relaxed import relaxed_optimum
 from phicut._search.source import ArraySource
-from phicut.metrics._catalog import MetricLike, get, mcc, peaks_at_corners, title_of
+from phicut.metrics._catalog import MetricLike, mcc, peaks_at_corners, title_of
 from phicut.metrics._counts import Counts
 from phicut.metrics._derivative import delta
 from phicut.metrics._metric import tolerance
+from phicut.metrics._multiclass import class_metric
 
 _AT_DELTA = 1e-8
+_RESTARTS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,19 +60,32 @@ class BayesClassifier(Result):
     is_optimal : bool
         True when ``value`` reaches that bound, which proves that no classifier is better.
     metric : str
+
+    For several classes, ``decisions`` are columns' numbers and ``counts`` is the confusion
+    matrix. The search is local, so ``relaxed_value`` is None and ``is_optimal`` False, except
+    for accuracy, balanced accuracy and costs.
     """
 
-    rule: ThresholdRule
+    rule: ThresholdRule | MulticlassRule
     decisions: Array
     value: float
-    counts: Counts
+    counts: Any
     delta: float | None
     mass_at_delta: float
-    relaxed_value: float
+    relaxed_value: float | None
     is_optimal: bool
     metric: str
 
     def _summary(self) -> list[Block]:
+        if isinstance(self.rule, MulticlassRule):
+            proof = "no classifier does better" if self.is_optimal else "the search is local"
+            return [
+                Lead(self.rule),
+                f"If the probabilities are calibrated, expect {title_of(self.metric)} "
+                f"{phrases.figure(self.value)}; {proof}. No label was used to check them.",
+                rule_table(self.rule),
+                *counts_table(self.rule, self.rule.classes, self.counts),
+            ]
         values = {**every_metric(self.counts, Goal(mcc)), self.metric: self.value}
         title, bound = title_of(self.metric), phrases.figure(self.relaxed_value)
         proof = (
@@ -81,13 +105,15 @@ class BayesClassifier(Result):
         return blocks
 
 
-def bayes_classifier(eta: Any, mass: Any = None, *, metric: MetricLike = "mcc") -> BayesClassifier:
+def bayes_classifier(
+    eta: Any, mass: Any = None, *, metric: MetricLike | ArrayLike = "mcc"
+) -> BayesClassifier:
     """Find the optimal classifier from calibrated probabilities, with no labels.
 
     Parameters
     ----------
-    eta : array-like of shape (n,)
-        P(y=1|x) at each point.
+    eta : array-like of shape (n,) or (n, K)
+        P(y=1|x) at each point, or the probability of each class.
     mass : array-like of shape (n,)
         How common each point is. By default, all are equally so.
     metric : str, Metric or callable
@@ -99,7 +125,9 @@ def bayes_classifier(eta: Any, mass: Any = None, *, metric: MetricLike = "mcc") 
     >>> best.decisions, round(best.delta, 4), best.is_optimal
     (array([0, 0, 1, 1]), 0.2859, True)
     """
-    chosen = get(metric)
+    if has_columns(eta):
+        return _for_classes(eta, mass, metric)
+    chosen = make_goal(metric, "higher", (), None).metric
     probabilities, weights = as_probabilities(eta, mass)
     goal = Goal(chosen, DIRECTIONS["higher" if chosen.monotone else "auto"])
     source = ArraySource(_expected_rows(probabilities, weights))
@@ -126,6 +154,36 @@ def bayes_classifier(eta: Any, mass: Any = None, *, metric: MetricLike = "mcc") 
         mass_at_delta=_share_at(atoms, break_even),
         relaxed_value=value if reached else goal.sign * relaxed.merit,
         is_optimal=reached and peaks_at_corners(chosen),
+        metric=chosen.name,
+    )
+
+
+def _for_classes(eta: Any, mass: Any, metric: Any) -> BayesClassifier:
+    matrix = as_matrix(eta, "eta", np.shape(eta)[1]).astype(np.float64)
+    reject_nan(matrix, "eta")
+    if not are_probabilities(matrix):
+        raise InputError("Each row of eta must be probabilities that add up to 1. Normalise it.")
+    weights = as_probabilities(np.full(len(matrix), 0.5), mass)[1]
+    size, names = matrix.shape[1], names_of(eta)
+    if size == 2:
+        binary = bayes_classifier(matrix[:, 1], weights, metric=metric)
+        return replace(binary, rule=PairRule(**vars(binary.rule), score_columns=names))
+    chosen, points = class_metric(metric, size), Points(matrix, matrix, weights)
+    restarts = _RESTARTS * (len(matrix) * size**2 < 10_000 and not chosen.linear)
+    found = best_rule(points, chosen, restarts=restarts)
+    rule = MulticlassRule(tuple(range(size)), *found, names)
+    decisions = choices(rule, matrix)
+    confusion = points.confusion(decisions)
+    value = float(chosen(confusion))
+    return BayesClassifier(
+        rule=rule,
+        decisions=read_only(decisions),
+        value=value,
+        counts=read_only(confusion),
+        delta=None,
+        mass_at_delta=0.0,
+        relaxed_value=value if chosen.linear else None,
+        is_optimal=chosen.linear,
         metric=chosen.name,
     )
 

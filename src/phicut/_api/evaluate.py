@@ -5,20 +5,40 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from phicut._api.arguments import PrevalenceLike, as_estimated, make_goal, make_sample
+from phicut._api.arguments import (
+    PrevalenceLike,
+    as_estimated,
+    is_matrix,
+    make_goal,
+    make_matrix,
+    make_sample,
+    refuse_options,
+)
+from phicut._api.joint import JointRule
+from phicut._api.matrices import Task, evaluate_task
+from phicut._api.pairs import pair_sample
 from phicut._api.result import Frozen, Result
 from phicut._api.scoring import as_reported, every_metric, reported_metrics, size_warnings
+from phicut._arrays import names_of
 from phicut._errors import InputError, excerpt, warn
+from phicut._inputs.frames import from_frame
+from phicut._inputs.matrix import classed, labelled
 from phicut._inputs.sample import Columns, Sample
 from phicut._labels import loose_key
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
+from phicut._rules.argmax import MulticlassRule
+from phicut._rules.multilabel import MultilabelRule, label_names
+from phicut._rules.pair import PairRule
+from phicut._rules.storage import AnyRule
 from phicut._rules.threshold import ThresholdRule, flags
+from phicut._search.goal import Goal
 from phicut._search.lookup import cells_around, split_counts
 from phicut._tuning.intervals import Interval, believe
 from phicut._tuning.plan import Plan, Seed
-from phicut._tuning.prevalence import prevalence_draws
+from phicut._tuning.prevalence import Prevalence, prevalence_draws
 from phicut._tuning.resampling import class_sizes, resample
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
@@ -75,21 +95,22 @@ class Evaluation(Result):
 
 
 def evaluate(
-    rule: ThresholdRule,
+    rule: AnyRule,
     y_true: Any,
     y_score: Any,
     *,
-    metric: MetricLike = "mcc",
+    metric: MetricLike | ArrayLike = "mcc",
     sample_weight: Any = None,
     weight_kind: str = "importance",
     groups: Any = None,
+    average: str | None = None,
     constraints: ConstraintsLike = (),
     prevalence: PrevalenceLike = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = 0,
     data: Any = None,
-) -> Evaluation:
+) -> Any:
     """Measure a fixed rule on rows that played no part in choosing it.
 
     The arguments are those of `tune`. The rule knows its positive class.
@@ -101,12 +122,47 @@ def evaluate(
     >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
     0.5
     """
-    if not isinstance(rule, ThresholdRule):
+    if not isinstance(rule, AnyRule):
         raise InputError(f"evaluate takes a rule first, not {excerpt(rule)}. Pass result.rule.")
     plan = Plan(confidence, weight_kind, n_resamples, random_state)
+    columns = Columns(y_true, y_score, sample_weight, groups)
+    if not isinstance(rule, MultilabelRule):
+        refuse_options("one label a row", average=average)
+    if not isinstance(rule, ThresholdRule):
+        given = {"constraints": bool(constraints), "prevalence": prevalence is not None}
+        refuse_options("several classes or labels", **given)
+        return evaluate_task(_task(rule, columns, data, metric, average), rule, plan)
     goal = make_goal(metric, rule.direction, constraints, prevalence)
-    sample = make_sample(Columns(y_true, y_score, sample_weight, groups), rule.positive, data)
-    cells = cells_around(sample.source, [rule])
+    if isinstance(rule, PairRule) and is_matrix(y_score, data):
+        raw = make_matrix(columns, None, data, rule.score_columns)
+        sample = pair_sample(rule, raw, classed(raw, rule.classes))
+    else:
+        sample = make_sample(columns, rule.positive, data)
+    return _evaluate_threshold(rule, sample, goal, plan, as_estimated(prevalence))
+
+
+def _task(rule: JointRule, columns: Columns, data: Any, metric: Any, average: str | None) -> Task:
+    size = len(rule.classes if isinstance(rule, MulticlassRule) else rule.rules)
+    if not is_matrix(columns.scores, data):
+        raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
+    if isinstance(rule, MulticlassRule):
+        raw = make_matrix(columns, None, data, rule.score_columns)
+        return Task.of_classes(classed(raw, rule.classes, tuning=False), metric)
+    names = label_names(rule)
+    if set(names) <= set(names_of(columns.labels) or ()):
+        columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
+    positive = rule.rules[0].positive
+    named = None if loose_key(positive) in (1, "yes", "positive") else positive
+    rows = labelled(make_matrix(columns, named, data, rule.score_columns)).rows
+    if rows.scores.shape[1] != size:
+        raise InputError(f"This rule decides {size} labels. Give a column for each.")
+    return Task.of_labels(rows, names, make_goal(metric, "higher", (), None), average)
+
+
+def _evaluate_threshold(
+    rule: ThresholdRule, sample: Sample, goal: Goal, plan: Plan, estimated: Prevalence | None
+) -> Evaluation:
+    cells = cells_around(sample.source, rule)
     flagged = flags(rule, cells.low)
     counts = as_reported(split_counts(cells.mass, flagged), sample)
     values, name = every_metric(counts, goal), goal.metric.name
@@ -115,7 +171,7 @@ def evaluate(
     if plan.n_resamples:
         rng = plan.generator()
         mass, sizes = resample(cells, sample.source, sample.groups, plan, rng)
-        in_field = prevalence_draws(goal.prevalence, as_estimated(prevalence), plan, rng)
+        in_field = prevalence_draws(goal.prevalence, estimated, plan, rng)
         belief = believe(counts, split_counts(mass, flagged), np.zeros(4), sizes, in_field, rng)
         intervals = Frozen(belief.intervals(reported_metrics(goal), goal, plan))
         chances = belief.chances(goal)
@@ -135,7 +191,10 @@ def evaluate(
         metric=name,
         confidence=plan.confidence,
         prevalence=goal.prevalence,
-        warnings=broken + _label_warnings(rule, sample) + size_warnings(sizes, sample),
+        warnings=sample.notes
+        + broken
+        + _label_warnings(rule, sample)
+        + size_warnings(sizes, sample),
     )
 
 

@@ -133,7 +133,7 @@ def optimize(
     """
     goal = make_goal(metric, direction, constraints, prevalence)
     sample = make_sample(Columns(y_true, y_score, sample_weight), pos_label, data, goal)
-    warnings = direction_warnings(sample, goal)
+    warnings = sample.notes + direction_warnings(sample, goal)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)
     return Optimum(

@@ -5,22 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from phicut._files import plain
+from phicut._files import PathLike, plain, whole_file
 from phicut._report.summary import Block, as_html, as_text
 
 Value = TypeVar("Value")
 
 
-class Frozen(Mapping[str, Value]):
+class Frozen(Mapping[Any, Value]):
     """A mapping that cannot be changed and, unlike a mapping proxy, can be pickled."""
 
-    def __init__(self, entries: Mapping[str, Value]) -> None:
-        self._entries = dict(entries)
+    def __init__(self, entries: Mapping[Any, Value]) -> None:
+        self._entries: dict[Any, Value] = dict(entries)
 
-    def __getitem__(self, name: str) -> Value:
+    def __getitem__(self, name: Any) -> Value:
         return self._entries[name]
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._entries)
 
     def __len__(self) -> int:
@@ -51,3 +51,22 @@ class Result(Record, ABC):
 
     def _repr_html_(self) -> str:
         return f"<div>{as_html(self._blocks())}</div>"
+
+
+class Reportable(Result):
+    def to_html(self, path: PathLike | None = None) -> str:
+        """Return one self-contained page for a reader with no Python, and write it to ``path``."""
+        page = self._page(None, "ansi")
+        if path is not None:
+            with whole_file(path) as file:
+                file.write(page.encode())
+        return page
+
+    def _details(self) -> dict[str, list[Block]]:
+        """The page's sections beyond the summary."""
+        return {}
+
+    def _page(self, command: str | None, dialect: str) -> str:
+        from phicut._report.page import render_page
+
+        return render_page(self, command, dialect)

@@ -4,8 +4,10 @@ from phicut._api.result import Frozen
 from phicut._arrays import Array
 from phicut._errors import counted, warn
 from phicut._inputs.sample import Sample
+from phicut._search.exact import Cut
 from phicut._search.goal import Goal
-from phicut._search.lookup import counts_at, runs_backwards
+from phicut._search.lookup import runs_backwards, split_counts
+from phicut._tuning.ladder import within_unit
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._counts import Counts, at_prevalence
 from phicut.metrics._metric import Metric
@@ -39,12 +41,11 @@ def size_warnings(sizes: Array, sample: Sample) -> tuple[str, ...]:
     )
 
 
-def value_at_half(sample: Sample, goal: Goal, direction: str) -> float | None:
-    """The metric at the usual cut, where the scores look like probabilities."""
-    cells = sample.source.survey
-    if direction != "higher" or cells.low[0] < 0 or cells.high[-1] > 1:
+def value_at_half(cut: Cut, goal: Goal) -> float | None:
+    """The metric at the usual cut, which is a rung where the scores look like probabilities."""
+    if cut.direction != "higher" or not within_unit(cut.cells):
         return None
-    return float(goal.value(counts_at(sample.source, sample.rule(0.5, direction))))
+    return float(goal.value(split_counts(cut.cells.mass, cut.cells.low >= 0.5)))
 
 
 def direction_warnings(sample: Sample, goal: Goal) -> tuple[str, ...]:

@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from phicut._api.arguments import PrevalenceLike, as_estimated, make_goal, make_sample
+from numpy.typing import ArrayLike
+
+from phicut._api.arguments import (
+    PrevalenceLike,
+    as_estimated,
+    is_matrix,
+    make_goal,
+    make_matrix,
+    make_sample,
+    refuse_options,
+)
+from phicut._api.matrices import tune_classes, tune_labels
+from phicut._api.pairs import blank_pair, pair_sample
 from phicut._api.result import Frozen
 from phicut._api.scoring import (
     as_reported,
@@ -14,6 +26,7 @@ from phicut._api.scoring import (
 )
 from phicut._api.tuning import InSample, Tuning
 from phicut._errors import check_choice
+from phicut._inputs.matrix import classed, labelled
 from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
 from phicut._report.profile import Profile
@@ -31,7 +44,7 @@ def tune(
     y_true: Any,
     y_score: Any,
     *,
-    metric: MetricLike = "mcc",
+    metric: MetricLike | ArrayLike = "mcc",
     method: str = "bagged",
     sample_weight: Any = None,
     weight_kind: str = "importance",
@@ -47,7 +60,7 @@ def tune(
     n_resamples: int = 1000,
     random_state: Seed = 0,
     data: Any = None,
-) -> Tuning:
+) -> Any:
     """Choose the rule to deploy, and estimate what it will get on new rows.
 
     The scores must come from a model that was not trained on these rows. The arguments not
@@ -55,9 +68,21 @@ def tune(
 
     Parameters
     ----------
+    y_true, y_score
+        With a matrix of scores and one label a row, the rule is multiclass. With a 0/1 matrix
+        of labels it is multilabel. With ``data=``, a matrix is a list of columns' names.
+    metric : str, Metric, callable or matrix
+        For several classes, also a cost matrix or a function of the confusion matrix. Each has
+        a row for each true class.
     method : {"bagged", "exact"}
         The centre of the best cuts of bootstrap samples, which does better on new rows, or
-        the best cut of these rows.
+        the best cut of these rows. For several classes, the local search shrunk toward
+        argmax, or not.
+    classes : sequence
+        The class of each column of scores. By default, the sorted labels.
+    average : {"macro", "micro"}
+        For several labels: the mean of their metrics (the default), or the metric of their
+        summed counts.
     weight_kind : {"importance", "frequency"}
         Whether weights only say how much a row matters, or count identical rows.
     groups : array-like of shape (n,), or a column's name
@@ -71,6 +96,10 @@ def tune(
     random_state : int, Generator or None
         The same input and integer give the same result.
 
+    Returns
+    -------
+    Tuning, or JointTuning for several classes or labels
+
     Examples
     --------
     >>> import numpy as np
@@ -82,8 +111,28 @@ def tune(
     """
     check_choice("method", method, METHODS)
     plan = Plan(confidence, weight_kind, n_resamples, random_state)
-    goal = make_goal(metric, direction, constraints, prevalence)
-    sample = make_sample(Columns(y_true, y_score, sample_weight, groups), pos_label, data)
+    columns = Columns(y_true, y_score, sample_weight, groups)
+    if not is_matrix(y_score, data):
+        refuse_options("one score a row", classes=classes is not None, average=average)
+        goal = make_goal(metric, direction, constraints, prevalence)
+        sample = make_sample(columns, pos_label, data)
+    else:
+        raw = make_matrix(columns, pos_label, data)
+        binary_only = {"guarantee": guarantee, "prevalence": prevalence is not None}
+        goal_only = {"constraints": bool(constraints), "direction": direction != "higher"}
+        if len(raw.labels) > 1:
+            refuse_options("several labels", classes=classes is not None, **binary_only)
+            refuse_options("the micro average", **(goal_only if average == "micro" else {}))
+            goal = make_goal(metric, direction, constraints, None)
+            return tune_labels(raw, labelled(raw), goal, average, plan, method)
+        refuse_options("one label a row", average=average)
+        rows = classed(raw, classes)
+        if len(rows.classes) > 2:
+            named = pos_label is not None
+            refuse_options("more than two classes", pos_label=named, **binary_only, **goal_only)
+            return tune_classes(raw, rows, metric, plan, method)
+        goal = make_goal(metric, direction, constraints, prevalence)
+        sample = pair_sample(blank_pair(raw, rows), raw, rows)
     return tune_sample(sample, goal, plan, method, bool(guarantee), as_estimated(prevalence))
 
 
@@ -95,7 +144,7 @@ def tune_sample(
     guarantee: bool,
     estimated: Prevalence | None,
 ) -> Tuning:
-    warnings = direction_warnings(sample, goal)
+    warnings = sample.notes + direction_warnings(sample, goal)
     cut, threshold, sizes, doubt = tune_threshold(
         sample.source,
         sample.groups,
@@ -120,7 +169,7 @@ def tune_sample(
         threshold_interval=doubt.threshold_interval if doubt else None,
         estimates=estimates,
         intervals=intervals,
-        in_sample=InSample(seen[name], counts, seen, value_at_half(sample, goal, cut.direction)),
+        in_sample=InSample(seen[name], counts, seen, value_at_half(cut, goal)),
         constraints=Frozen({c.text: chances.get(c.text) for c in goal.constraints}),
         metric=name,
         method=method if plan.n_resamples else "exact",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from phicut._api.result import Record, Result
+from phicut._api.result import Record, Reportable
 from phicut._report import phrases
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead
@@ -34,7 +34,7 @@ class InSample(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Tuning(Result):
+class Tuning(Reportable):
     """A rule to deploy, and what it will get on new rows.
 
     With ``n_resamples=0`` the estimates, intervals and chances are None.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import phicut
-from phicut._cli import apply, evaluate, tune
+from phicut._cli import apply, evaluate, fit, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import spread
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (tune.tune, apply.apply, evaluate.evaluate):
+for command in (tune.tune, fit.fit, apply.apply, evaluate.evaluate):
     app.command(no_args_is_help=True)(guarded(spread(command)))
 
 
@@ -38,6 +38,7 @@ def overview(
     \b
     Examples:
       phicut tune scores.csv --label sick --score risk --out rule.json
+      phicut fit table.csv --label sick --out model.skops
       phicut apply rule.json new.csv --out decided.csv
       phicut evaluate rule.json held_out.csv
 

@@ -1,19 +1,25 @@
 """``phicut apply``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import phicut
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, tell
-from phicut._cli.options import File, Reading, Saved, Score, option
+from phicut._cli.console import check_outputs, refuse_with, tell
+from phicut._cli.options import File, Reading, Saved, option
+from phicut._cli.saved import open_saved, remembered_scores, rule_scores
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def apply(
     saved: Saved,
     file: File,
     *,
-    score: Score = None,
+    score: Annotated[
+        list[str] | None,
+        option("--score", "COLUMN", "A rule's column of scores, or what to call a model's."),
+    ] = None,
     out: Annotated[
         Path | None, option("--out", "FILE", "Where to write. By default, standard output.")
     ] = None,
@@ -22,7 +28,7 @@ def apply(
     ] = "prediction",
     reading: Reading,
 ) -> None:
-    """Decide each row: write the file as it is, plus a column of predictions.
+    """Decide each row: write the file as it is, plus a prediction, and a model's score.
 
     A row with no score gets a blank prediction, and is counted.
 
@@ -30,14 +36,30 @@ def apply(
     Examples:
       phicut apply rule.json new.csv --out decided.csv
       phicut apply rule.json new.parquet --score risk_v2 --out decided.parquet
+      phicut apply model.skops library.csv --out scored.xlsx
     """
-    from phicut._sources.deciding import RuleDecider
+    from phicut._sources.deciding import RuleDecider, check_free
     from phicut._sources.writing import write_extended
 
     check_outputs([out], [saved, file])
-    rule = phicut.load_rule(saved)
-    table = reading.open(file)
-    needed = choosing.score_column(table, choosing.one_score(score) or rule.score_column, [])
-    decider = RuleDecider(rule, table, needed, column)
-    write_extended(table, out, [needed], [column], decider)
+    refuse_with("apply, which keeps every row,", drop_missing=reading.drop_missing)
+    rule, model = open_saved(saved)
+    table = reading.open(file, model.features[:1] if model else score or remembered_scores(rule))
+    if model is None:
+        needed = rule_scores(table, rule, score, [])
+        decider = RuleDecider(rule, table, needed, column)
+        write_extended(table, out, needed, decider)
+    else:
+        from phicut._estimator.tables import Scored, score_names
+
+        names = score_names(rule, choosing.one_score(score) or "score")
+        check_free(table, names, "--score")
+        scored = Scored(table, model, names)
+        decider = RuleDecider(rule, scored, names, column)
+
+        def decide(frame: "pl.DataFrame", start: int) -> "pl.DataFrame":
+            scores = scored.score(frame, start)
+            return scores.hstack(decider(scores, start))
+
+        write_extended(table, out, scored.features.columns, decide)
     tell(*table.notes(), decider.account())

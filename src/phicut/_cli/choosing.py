@@ -11,9 +11,13 @@ if TYPE_CHECKING:
     from phicut._sources.table import Table
 
 
-def label_column(table: "Table", given: str | None, taken: Collection[str | None]) -> str:
-    if given is not None:
-        return table.find(given)
+def label_columns(
+    table: "Table", given: list[str] | None, taken: Collection[str | None]
+) -> list[str]:
+    if given:
+        return [table.find(name) for name in given]
+    if table.label is not None:
+        return [_only("label", table, [table.label])]
     from phicut._sources.numbers import trimmed
 
     def has_two_values(name: str) -> bool:
@@ -27,7 +31,7 @@ def label_column(table: "Table", given: str | None, taken: Collection[str | None
                 return False
         return len(values) == 2
 
-    return _only("label", table, [name for name in _free(table, taken) if has_two_values(name)])
+    return [_only("label", table, [name for name in free(table, taken) if has_two_values(name)])]
 
 
 def score_column(table: "Table", given: str | None, taken: Collection[str | None]) -> str:
@@ -35,24 +39,28 @@ def score_column(table: "Table", given: str | None, taken: Collection[str | None
         return table.find(given)
     from phicut._sources.columns import NumberColumn
 
-    free = _free(table, taken)
+    names = free(table, taken)
     # A lone column is taken even with a bad cell, so that the error can point at the cell.
-    if len(free) > 1:
-        head = table.head(free)
-        free = [name for name in free if NumberColumn(table, name).holds_numbers(head[name])]
-    return _only("score", table, free)
+    if len(names) > 1:
+        head = table.head(names)
+        names = [name for name in names if NumberColumn(table, name).holds_numbers(head[name])]
+    return _only("score", table, names)
 
 
 def one_score(given: list[str] | None) -> str | None:
     if given and len(given) > 1:
         raise InputError(
             f"--score was given {len(given)} times ({listed(given)}). Rival scores are tuned "
-            "one at a time: run the command once for each."
+            "one at a time: run the command once for each. For class scores, add --classes."
         )
     return given[0] if given else None
 
 
-def _free(table: "Table", taken: Collection[str | None]) -> list[str]:
+def one_or_all(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names
+
+
+def free(table: "Table", taken: Collection[str | None]) -> list[str]:
     used = {table.find(name) for name in taken if name is not None}
     return [table.find(name) for name in table.columns if name not in used]
 

@@ -1,54 +1,45 @@
 """What the command prints, and how it ends."""
 
 import contextlib
+import fnmatch
 import functools
 import io
 import json
 import os
-import re
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
+from phicut import _progress
 from phicut._api.result import Result
+from phicut._cli.progress import Progress
 from phicut._errors import InfeasibleError, InputError
-from phicut._report.summary import as_text, printable
-
-# The library's messages name its keywords; here the same remedy is a flag.
-_FLAGS = {
-    r"pos_label=": "--positive",
-    r"\b(direction|method|average)='(\w+)'": r"--\1 \2",
-    r"\bweight_kind='(\w+)'": r"--weight-kind \1",
-    r"\bguarantee=True": "--guarantee",
-    r"\bn_resamples\b": "--resamples",
-    r"\brandom_state\b": "--seed",
-}
-
-
-def in_flags(text: str) -> str:
-    for keyword, flag in _FLAGS.items():
-        text = re.sub(keyword, flag, text)
-    return text
+from phicut._report.summary import as_text, in_flags, printable
 
 
 def tell(*messages: str) -> None:
+    if isinstance(progress := _progress.listener.get(), Progress):
+        progress.clear()
     for message in messages:
         print(printable(in_flags(message)), file=sys.stderr)
 
 
-def show(result: Result, *, as_json: bool, sql: str | None = None) -> None:
+def show(
+    result: Result, *, as_json: bool, extra: Mapping[str, Any] = {}, told: Collection[str] = ()
+) -> None:
+    """``told`` are warnings that were already given."""
+    tell()
     if as_json:
-        extra = {} if sql is None else {"sql": sql}
-        print(json.dumps(result.to_dict() | extra, indent=2, allow_nan=False))
+        print(json.dumps({**result.to_dict(), **extra}, indent=2, allow_nan=False))
     else:
         blocks = (in_flags(b) if isinstance(b, str) else b for b in result._summary())
-        print(as_text(blocks), *([] if sql is None else [sql]), sep="\n\n")
-    tell(*(f"Warning: {warning}" for warning in getattr(result, "warnings", ())))
+        print(as_text(blocks), *([extra["sql"]] if "sql" in extra else []), sep="\n\n")
+    tell(*(f"Warning: {w}" for w in getattr(result, "warnings", ()) if w not in told))
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
@@ -62,10 +53,22 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
                 f"There is no folder {path.parent} to write {path.name} in. Create it."
             )
         for other in taken:
+            if _would_join(path, other):
+                raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
             both_exist = path.is_file() and other.is_file()
             if path.resolve() == other.resolve() or (both_exist and path.samefile(other)):
                 raise InputError(f"Writing {path} would replace {other}. Choose another name.")
         taken.append(path)
+
+
+def _would_join(path: Path, source: Path) -> bool:
+    """Whether an input that is a folder or a glob would take in this file."""
+    if source.is_dir():
+        return source.resolve() in path.resolve().parents
+    pattern, whole = os.path.abspath(source), Path(os.path.abspath(path))
+    if "**" in pattern:
+        return fnmatch.fnmatch(str(whole), pattern.replace("**" + os.sep, "*"))
+    return not source.exists() and any(p.match(pattern) for p in (whole, *whole.parents))
 
 
 def refuse_with(context: str, **options: object) -> None:
@@ -85,6 +88,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.reconfigure(errors="backslashreplace")
         with contextlib.suppress(ValueError):  # off the main thread
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+        listening = _progress.listener.set(Progress())
         try:
             with warnings.catch_warnings():
                 # Results carry their own warnings, and `show` prints those.
@@ -109,6 +113,9 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             _fail("The data do not fit in memory. Use fewer rows or columns.", 2)
         except KeyboardInterrupt:
             raise typer.Exit(130) from None
+        finally:
+            tell()
+            _progress.listener.reset(listening)
 
     return run
 

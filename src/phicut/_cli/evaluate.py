@@ -2,8 +2,9 @@
 
 import phicut
 from phicut._cli import choosing
-from phicut._cli.console import show, tell
+from phicut._cli.console import refuse_with, show, tell
 from phicut._cli.options import File, Json, Label, Measuring, Reading, Saved, Score
+from phicut._cli.saved import open_saved, remembered_labels, remembered_scores, rule_scores
 
 
 def evaluate(
@@ -16,23 +17,30 @@ def evaluate(
     as_json: Json = False,
     reading: Reading,
 ) -> None:
-    """Measure a saved rule on labelled rows that played no part in choosing it.
+    """Measure a saved rule or model on labelled rows that played no part in making it.
 
     \b
     Examples:
       phicut evaluate rule.json held_out.csv
-      phicut evaluate rule.json held_out.csv --require "precision>=0.8" --json
+      phicut evaluate model.skops held_out.csv --require "precision>=0.8" --json
     """
-    rule = phicut.load_rule(saved)
-    table = reading.open(file)
-    given = choosing.one_score(score) or rule.score_column
-    taken = measuring.columns
-    label = choosing.label_column(table, label or rule.label_column, [given, *taken])
-    column = choosing.score_column(table, given, [label, *taken])
+    rule, model = open_saved(saved)
+    label = label or remembered_labels(rule)
+    table = reading.open(file, label)
+    scores = [] if model else score or remembered_scores(rule)
+    labels = choosing.label_columns(table, label, [*scores, *measuring.columns])
+    if model is None:
+        scores = rule_scores(table, rule, score, [*labels, *measuring.columns])
+    else:
+        from phicut._estimator.tables import Scored, score_names
+
+        refuse_with("a model", score=score)
+        scores = score_names(rule, "\0score")
+        table = Scored(table, model, scores)
     result = phicut.evaluate(
         rule,
-        label,
-        column,
+        choosing.one_or_all(labels),
+        choosing.one_or_all(scores),
         sample_weight=measuring.weight,
         groups=measuring.group,
         data=table,

@@ -1,16 +1,22 @@
 """Options that several commands share."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Collection
+import shlex
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from phicut._cli.console import show
 from phicut._errors import InputError, check_choice
+from phicut._files import whole_file
+from phicut._rules.sql import DIALECTS, get_dialect
 
 if TYPE_CHECKING:
     from phicut._sources.table import Table
@@ -20,9 +26,18 @@ def option(flag: str, metavar: str | None, text: str, **more: Any) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, **more)
 
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="A table, or - for standard input.")]
-Saved = Annotated[Path, typer.Argument(metavar="RULE", help="What --out saved.")]
-Label = Annotated[str | None, option("--label", "COLUMN", "The column of true classes.")]
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="A table, a folder or glob of them, or - for standard input."
+    ),
+]
+Saved = Annotated[
+    Path, typer.Argument(metavar="SAVED", help="A rule from tune, or a model from fit.")
+]
+Label = Annotated[
+    list[str] | None, option("--label", "COLUMN", "The true classes. Repeat it for several labels.")
+]
 Score = Annotated[list[str] | None, option("--score", "COLUMN", "The column of scores.")]
 Json = Annotated[bool, option("--json", None, "Print the result as JSON.")]
 
@@ -43,6 +58,9 @@ class Measuring:
     require: Annotated[
         list[str] | None,
         option("--require", "CONSTRAINT", 'Such as "precision>=0.8". May be repeated.'),
+    ] = None
+    average: Annotated[
+        str | None, option("--average", "KIND", "For several labels: macro (the default) or micro.")
     ] = None
     prevalence: Annotated[
         float | None, option("--prevalence", "SHARE", "The share of positives in the field.")
@@ -72,6 +90,7 @@ class Measuring:
             raise InputError("--weight-kind describes the weights. Name them with --weight.")
         return {
             "metric": self.metric,
+            "average": self.average,
             "constraints": self.require or (),
             "prevalence": self.prevalence,
             "weight_kind": self.weight_kind,
@@ -107,6 +126,36 @@ class Cutting:
         return {"method": self.method, "direction": self.direction, "guarantee": self.guarantee}
 
 
+@dataclass(frozen=True)
+class Showing:
+    """The forms that a tuned rule is given in."""
+
+    report: Annotated[
+        Path | None, option("--report", "FILE", "Write a page to hand on, such as report.html.")
+    ] = None
+    sql: Annotated[
+        str | None, option("--sql", "DIALECT", f"Print the rule as SQL: {', '.join(DIALECTS)}.")
+    ] = None
+    as_json: Json = False
+
+    def __post_init__(self) -> None:
+        get_dialect(self.sql or "ansi")
+
+    @contextlib.contextmanager
+    def presenting(
+        self, result: Any, extra: Mapping[str, Any] = {}, told: Collection[str] = ()
+    ) -> Iterator[None]:
+        """Prepare every form, let the block save the result, and only then give them."""
+        if self.sql is not None:
+            extra = {**extra, "sql": result.rule.to_sql(dialect=self.sql)}
+        with contextlib.ExitStack() as stack:
+            if self.report is not None:
+                page = result._page(shlex.join(["phicut", *sys.argv[1:]]), self.sql or "ansi")
+                stack.enter_context(whole_file(self.report)).write(page.encode(errors="replace"))
+            yield
+        show(result, as_json=self.as_json, extra=extra, told=told)
+
+
 def changed(*groups: Any, but: Collection[str] = ()) -> dict[str, bool]:
     """Which options of these groups differ from their defaults."""
     return {
@@ -121,6 +170,10 @@ def changed(*groups: Any, but: Collection[str] = ()) -> dict[str, bool]:
 class Reading:
     """Each overrides one guess about the file."""
 
+    format: Annotated[
+        str | None, option("--format", "NAME", "csv, xlsx, parquet, arrow, jsonl, arff or libsvm.")
+    ] = None
+    sheet: Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.")] = None
     delimiter: Annotated[
         str | None, option("--delimiter", "CHAR", "Between cells: one character, tab or space.")
     ] = None
@@ -139,14 +192,14 @@ class Reading:
         bool, option("--drop-missing", None, "Pass over rows with a missing value, and count them.")
     ] = False
 
-    def open(self, path: str) -> "Table":
+    def open(self, path: str, expected: Sequence[str] | None = None) -> "Table":
         from phicut._sources.opening import open_table
         from phicut._sources.table import ReadOptions
 
         if self.decimal is not None:
             check_choice("decimal mark", self.decimal, (".", ","))
         chosen: dict[str, Any] = {**vars(self), "missing": tuple(self.missing or ()) or None}
-        return open_table(path, ReadOptions(**chosen))
+        return open_table(path, ReadOptions(**chosen, expected=tuple(expected or ())))
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,26 +1,27 @@
 """``phicut tune``."""
 
+import csv
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import phicut
-from phicut._api.bayes import BayesClassifier
-from phicut._arrays import Array
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, refuse_with, show, tell
+from phicut._cli.console import check_outputs, refuse_with, tell
 from phicut._cli.options import (
     Cutting,
     File,
-    Json,
     Label,
     Measuring,
     Reading,
     Score,
+    Showing,
     changed,
     option,
 )
-from phicut._rules.sql import DIALECTS, get_dialect
+from phicut._errors import InputError
+from phicut._inputs.probabilities import as_probabilities
+from phicut._labels import from_text
 
 if TYPE_CHECKING:
     from phicut._sources.table import Table
@@ -31,76 +32,100 @@ def tune(
     *,
     label: Label = None,
     score: Score = None,
+    classes: Annotated[
+        list[str] | None,
+        option("--classes", "A,B,C", "The class of each --score column, for a multiclass rule."),
+    ] = None,
     measuring: Measuring,
     cutting: Cutting,
     calibrated: Annotated[
         bool, option("--calibrated", None, "Use no labels: the scores are true probabilities.")
     ] = False,
     out: Annotated[Path | None, option("--out", "FILE", "Save the rule, as JSON.")] = None,
-    sql: Annotated[
-        str | None, option("--sql", "DIALECT", f"Print the rule as SQL: {', '.join(DIALECTS)}.")
-    ] = None,
-    as_json: Json = False,
+    showing: Showing,
     reading: Reading,
 ) -> None:
-    """Choose the threshold, and say what it will achieve.
+    """Choose the rule, and say what it will achieve.
 
     \b
     Examples:
       phicut tune scores.csv --label outcome --positive Poor --score s100b --out rule.json
-      phicut tune scores.csv --require "sensitivity>=0.9" --metric specificity
-      phicut tune forecasts.parquet --score risk --calibrated --sql postgres
+      phicut tune scores.xlsx --require "sensitivity>=0.9" --report report.html
+      phicut tune "scores/*.parquet" --score risk --calibrated --sql postgres
+      phicut tune scores.csv --label kind --score a --score b --score c --classes A,B,C
     """
-    check_outputs([out], [file, cutting.prevalence_from])
-    if sql is not None:
-        get_dialect(sql)
-    table = reading.open(file)
-    result: Any
+    check_outputs([out, showing.report], [file, cutting.prevalence_from])
+    table = reading.open(file, [*(label or ()), *(score or ())])
+    if classes is not None and len(classes) == 1:
+        classes = next(csv.reader(classes, skipinitialspace=True), [])
+    if classes is not None or len(label or ()) > 1:
+        if len(score or ()) < 2:
+            raise InputError("Several classes or labels need a --score column for each. Name them.")
+        scores = [table.find(name) for name in score or ()]
+    else:
+        taken = (
+            []
+            if calibrated
+            else choosing.label_columns(table, label, [*(score or ()), *measuring.columns])
+        )
+        scores = [
+            choosing.score_column(table, choosing.one_score(score), [*taken, *measuring.columns])
+        ]
+        label = label or taken or None
     if calibrated:
         unused = changed(measuring, cutting, but=["metric", "weight"])
-        refuse_with("--calibrated", label=label, **unused)
-        result = _from_probabilities(table, choosing.one_score(score), measuring)
+        refuse_with("--calibrated", label=label, report=showing.report, **unused)
+        result = _from_probabilities(table, scores, classes, measuring)
     else:
-        label = choosing.label_column(table, label, [*(score or ()), *measuring.columns])
-        column = choosing.score_column(
-            table, choosing.one_score(score), [label, *measuring.columns]
-        )
-        rows: dict[str, Any] = {
-            "data": table,
-            "sample_weight": measuring.weight,
-            "pos_label": cutting.positive,
-        }
-        keywords: dict[str, Any] = measuring.keywords() | cutting.keywords() | rows
+        labels = choosing.label_columns(table, label, [*scores, *measuring.columns])
+        columns = choosing.one_or_all(labels), choosing.one_or_all(scores)
+        rows = {"data": table, "sample_weight": measuring.weight, "pos_label": cutting.positive}
+        keywords = measuring.keywords() | cutting.keywords() | rows
         if cutting.prevalence_from is not None:
             refuse_with("--prevalence-from", prevalence=measuring.prevalence)
+            refuse_with("several --score columns", prevalence_from=len(scores) > 1)
             keywords["prevalence"] = phicut.estimate_prevalence(
-                label,
-                column,
-                _unlabelled_scores(reading.open(cutting.prevalence_from), column),
+                *columns,
+                _unlabelled_scores(reading.open(cutting.prevalence_from, scores), scores[0]),
                 **{name: keywords[name] for name in (*rows, "weight_kind", "confidence")},
             )
-            tell(*map(str, keywords["prevalence"]._summary()))
-        result = phicut.tune(label, column, groups=measuring.group, **keywords)
+            tell(*keywords["prevalence"]._summary())
+        result = phicut.tune(*columns, groups=measuring.group, classes=classes, **keywords)
     tell(*table.notes())
-    statement = None if sql is None else result.rule.to_sql(dialect=sql)
-    if out is not None:
-        result.rule.save(out)
-    show(result, as_json=as_json, sql=statement)
+    with showing.presenting(result):
+        if out is not None:
+            result.rule.save(out)
 
 
-def _from_probabilities(table: "Table", score: str | None, measuring: Measuring) -> BayesClassifier:
-    from phicut._sources.samples import read_probabilities
+def _from_probabilities(
+    table: "Table", scores: list[str], classes: list[str] | None, measuring: Measuring
+) -> Any:
+    from phicut._sources.matrices import read_complete
 
-    column = choosing.score_column(table, score, [measuring.weight])
-    eta, mass = read_probabilities(table, column, measuring.weight)
-    result = phicut.bayes_classifier(eta, mass, metric=measuring.metric)
-    return replace(result, rule=replace(result.rule, score_column=column))
+    weight = [] if measuring.weight is None else [table.find(measuring.weight)]
+    numbers, rows = read_complete(table, [*scores, *weight])
+    mass = numbers[:, -1] if weight else None
+    for name, eta in zip(scores, numbers.T, strict=False):
+        described = f"Column {name!r}", f"Column {measuring.weight!r}"
+        as_probabilities(eta, mass, described, lambda at: table.locate(rows[at]))
+    result: Any = phicut.bayes_classifier(numbers[:, : len(scores)], mass, metric=measuring.metric)
+    if classes is None:
+        return replace(result, rule=replace(result.rule, score_column=scores[0]))
+    names: Any = tuple(map(from_text, classes))
+    if not len(scores) == len(names) == len(set(names)):
+        raise InputError(
+            f"--classes must list {len(scores)} distinct classes, one for each --score."
+        )
+    pair = {"negative": names[0], "positive": names[1]} if len(names) == 2 else {}
+    return replace(
+        result, rule=replace(result.rule, classes=names, score_columns=tuple(scores), **pair)
+    )
 
 
-def _unlabelled_scores(table: "Table", name: str) -> Array:
-    from phicut._sources.samples import read_scores
+def _unlabelled_scores(table: "Table", name: str) -> Any:
+    from phicut._sources.matrices import read_complete
 
     only = len(table.columns) == 1 and not table.has(name)
-    scores = read_scores(table, choosing.score_column(table, None if only else name, []))
+    scores, _ = read_complete(table, [choosing.score_column(table, None if only else name, [])])
     tell(*table.notes())
     return scores

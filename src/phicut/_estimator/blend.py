@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.encoding import Encoder
-from phicut._estimator.folds import Split, dealing_order, make_splits, strata_of, take_rows
+from phicut._estimator.folds import Split, make_splits, take_rows
 from phicut._estimator.learners import learners_for, method_of
 from phicut._estimator.members import (
     Member,
@@ -24,6 +24,7 @@ from phicut._estimator.members import (
     respond,
     tested_rows,
 )
+from phicut._tuning.dealing import dealing_order, strata_of
 
 _FOLDS = 5
 _PULL = 5  # toward equal shares, as strongly as so many rows of the rarer class

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from phicut import _progress
 from phicut._api.arguments import PrevalenceLike, make_goal
 from phicut._api.tune import METHODS, tune
-from phicut._arrays import Array, reject_nan
+from phicut._arrays import Array, names_of, reject_nan
 from phicut._errors import InputError, check_choice, excerpt, listed
 from phicut._estimator.blend import Recipe, Rows
 from phicut._estimator.decisions import margins, positive_index, predictions, rule_input
@@ -34,6 +34,7 @@ from phicut._labels import Label
 from phicut._tuning.plan import Plan, Seed
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
+from phicut.metrics._multiclass import class_metric
 
 _RESPONSES = ("predict_proba", "decision_function")
 _TUNING = (
@@ -148,6 +149,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             classes = np.asarray(getattr(self.estimator, "classes_", classes))
             check_known(rows.y, classes)
         self.classes_ = np.arange(rows.y.shape[1]) if classes is None else classes
+        self._label_names = names_of(y) if classes is None else None
         self._classes, self._response = classes, self._response_method()
         options = {name: getattr(self, name) for name in _TUNING}
         if self._is_frozen:
@@ -227,6 +229,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.positive_only = inner is not None and inner.input_tags.positive_only
         traits = inner and inner.classifier_tags
         tags.classifier_tags.multi_class = traits.multi_class if traits else True
+        tags.classifier_tags.multi_label = not self._is_frozen
         return tags
 
     @property
@@ -243,7 +246,8 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return Plan(self.confidence, self.weight_kind, self.n_resamples, self.random_state)
 
     def _check_parameters(self) -> None:
-        vars(self).pop("tuning_", None)
+        if hasattr(self, "tuning_"):
+            del self.tuning_  # a fit that fails must not leave the old rule on a new model
         if isinstance(self.estimator, str):
             check_choice("model", self.estimator, NAMES)
         check_choice("response_method", self.response_method, ("auto", *_RESPONSES))
@@ -268,8 +272,12 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Refuse what `tune` would, before the long work of fitting."""
         check_learnable(rows)
         check_choice("method", self.method, METHODS)
-        make_goal(self.metric, self.direction, self.constraints, self.prevalence)
-        if self._classes is not None and len(self._classes) == 2:
+        size = 2 if self._classes is None else len(self._classes)
+        if size > 2:
+            class_metric(self.metric, size)
+        else:
+            make_goal(self.metric, self.direction, self.constraints, self.prevalence)
+        if self._classes is not None and size == 2:
             positive_index(self._classes, self.pos_label)
         if self._learner is not None and get_tags(self._learner).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split. Fit it, then freeze it.")
@@ -310,6 +318,10 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         scores, y, weights, groups = held_out
         shared = {"sample_weight": weights, "groups": groups, **options}
         if self._classes is None or len(self._classes) > 2:
+            if self._label_names:
+                import polars as pl
+
+                y = pl.DataFrame(y, self._label_names, orient="row")  # type: ignore[assignment]
             return tune(y, scores, classes=self._classes, **shared)
         positive = self._classes[positive_index(self._classes, options["pos_label"])]
         column = rule_input(scores, positive, self._classes)

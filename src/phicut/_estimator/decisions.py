@@ -7,6 +7,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, listed
 from phicut._labels import Label
+from phicut._rules.argmax import adjusted
 from phicut._rules.threshold import ThresholdRule, flags
 
 _TINY = np.finfo(np.float64).tiny
@@ -32,7 +33,7 @@ def margins(scores: Array, rule: Any, classes: Array | None) -> Array:
         pairs = zip(rule.rules, scores.T, strict=True)
         return np.column_stack([_beyond(one, column) for one, column in pairs])
     if len(classes) > 2:
-        return np.asarray(rule.adjusted(scores))
+        return adjusted(rule, scores)
     beyond = _beyond(rule, rule_input(scores, rule.positive, classes))
     if positive_index(classes, rule.positive) == 1:
         return beyond

@@ -40,7 +40,9 @@ class Encoder:
             dense = X.shape[0] * len(used) <= _DENSE_CELLS
             return cls(used.tolist(), [0.0] * len(used), [], [], [], [], dense)
         columns = _columns(X)
-        numbers = {at: n for at, column in enumerate(columns) if (n := _numeric(column)) is not None}
+        numbers = {
+            at: n for at, column in enumerate(columns) if (n := _numeric(column)) is not None
+        }
         known = [values[~np.isnan(values)] for values in numbers.values()]
         texts = [at for at in range(len(columns)) if at not in numbers]
         learnt = [_vocabulary(columns[at]) for at in texts]
@@ -54,6 +56,10 @@ class Encoder:
             prose=[prose for _, prose in learnt],
             dense=size * sum(len(terms) for terms, _ in learnt) <= _DENSE_CELLS,
         )
+
+    @property
+    def width(self) -> int:
+        return len(self.numbers) + len(self.gaps) + sum(len(v) + 1 for v in self.vocabularies)
 
     def __call__(self, X: Any) -> Any:
         if sparse.issparse(X) and not (self.texts or self.gaps or any(self.fills)):
@@ -114,7 +120,7 @@ def _numeric(column: Any) -> Array | None:
 
 
 def _bounded(values: Array) -> Array:
-    if infinite := np.count_nonzero(np.isinf(values)):
+    if infinite := int(np.isinf(values).sum()):
         raise InputError(
             f"The features hold infinity in {counted(infinite, 'cell')}. "
             "Make those cells missing, or finite."
@@ -151,7 +157,9 @@ def _indicators(column: Any, terms: list[str], prose: bool) -> Any:
     """A column for each known term, and one that marks a cell with none of them."""
     codes, texts = _cells(column)
     index = {term: at for at, term in enumerate(terms)}
-    found = [[index[t] for t in _terms(text, prose) if t in index] or [len(terms)] for text in texts]
+    found = [
+        [index[t] for t in _terms(text, prose) if t in index] or [len(terms)] for text in texts
+    ]
     starts = np.cumsum([0, *map(len, found)])
     shape = len(texts), len(terms) + 1
     return sparse.csr_array((np.ones(starts[-1]), np.concatenate(found), starts), shape)[codes]

@@ -30,12 +30,13 @@ def learners_for(name: str, X: Any, several_labels: bool, seed: int) -> dict[str
         names = [n for n in names if n != "svm" or X.shape[0] <= _SVM_ROWS]
     scale = [("scale", MaxAbsScaler() if is_sparse else StandardScaler())]
     return {
-        n: Pipeline([*scale * (n in ("logistic", "svm")), ("learn", _learner(n, *X.shape, seed))])
+        n: Pipeline([*scale * (n in ("logistic", "svm")), ("learn", _learner(n, X.shape, seed))])
         for n in names
     }
 
 
-def _learner(name: str, rows: int, features: int, seed: int) -> Any:
+def _learner(name: str, shape: tuple[int, int], seed: int) -> Any:
+    rows, features = shape
     many = rows > _MANY_ROWS
     if name == "logistic":
         return LogisticRegression(max_iter=1000)

@@ -30,8 +30,8 @@ def fit_members(
 
 def _fit(learner: Any, X: Any, y: Array, rows: Array, params: dict[str, Any]) -> Member:
     def by_row(value: Any) -> bool:
-        listed = isinstance(value, list) or getattr(value, "shape", ())
-        return bool(listed) and count_rows(value) == len(y)
+        listed = isinstance(value, list) or len(getattr(value, "shape", ())) > 0
+        return listed and count_rows(value) == len(y)
 
     params = {name: take_rows(v, rows) if by_row(v) else v for name, v in params.items()}
     X, y = take_rows(X, rows), y[rows]

@@ -48,7 +48,7 @@ def check_learnable(rows: Rows) -> None:
     if len(classes) < 2:
         raise InputError(
             f"y has only one class, {listed(classes.tolist())}, in {counted(len(y), 'row')}. "
-            "Give rows of both classes, with weights above 0."
+            "Give rows of both classes, with any sample_weight above 0."
         )
     units = np.arange(len(y)) if rows.groups is None else rows.groups[rows.present]
     sizes = np.bincount(np.unique(units * len(classes) + codes) % len(classes))

@@ -24,6 +24,7 @@ class Sample:
     source: Source
     blank: ThresholdRule  # the labels and column names, with no threshold yet
     groups: Grouped | None = None
+    notes: tuple[str, ...] = ()  # what was guessed about a file
 
     def rule(self, threshold: float | None, direction: str) -> ThresholdRule:
         return replace(self.blank, threshold=threshold, direction=direction)

@@ -23,10 +23,11 @@ class Profile:
     feasible: Array
     band: Array | None
     chosen: int
+    dtype: str  # of the scores
 
     @classmethod
     def of(cls, cut: Cut, dtype: np.dtype[Any], goal: Goal, band: Array | None) -> Self:
         counts = cut.cells.counts(cut.direction)
         thresholds = cut.cells.thresholds(cut.direction, dtype).astype(np.float64)
         values, feasible = goal.value(counts), goal.feasible(counts)
-        return cls(cut.cells, thresholds, counts, values, feasible, band, cut.edge)
+        return cls(cut.cells, thresholds, counts, values, feasible, band, cut.edge, dtype.name)

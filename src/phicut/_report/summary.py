@@ -25,6 +25,27 @@ class Lead(str):
 Block = str | Table
 
 
+# The library's messages name its keywords; here the same remedy is a flag.
+_FLAGS = {
+    r"pos_label=": "--positive",
+    r"\bconstraints=": "--require",
+    r"\b(classes|average|direction|guarantee|prevalence)=(?=[ .]|$)": r"--\1",
+    r"\bgroups=": "--group",
+    r"\bcv=0\.3, or a FrozenEstimator": "--cv 0.3",
+    r"\b(direction|method|average)='(\w+)'": r"--\1 \2",
+    r"\bweight_kind='(\w+)'": r"--weight-kind \1",
+    r"\bguarantee=True": "--guarantee",
+    r"\bn_resamples\b": "--resamples",
+    r"\brandom_state\b": "--seed",
+}
+
+
+def in_flags(text: str) -> str:
+    for keyword, flag in _FLAGS.items():
+        text = re.sub(keyword, flag, text)
+    return text
+
+
 def printable(text: str) -> str:
     """Show control characters in users' text, so that a terminal does not obey them."""
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)

@@ -2,9 +2,10 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
-from phicut._errors import InputError
+from phicut._errors import InputError, excerpt, needs_extra
 from phicut._files import PathLike, whole_file
 from phicut._labels import Label
 
@@ -17,12 +18,26 @@ class Rule(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Return the rule as strict JSON holds it."""
 
+    @abstractmethod
+    def to_sql(self, columns: Any = None, /, *, dialect: str = "ansi") -> str: ...
+
+    def to_spark(self, columns: Any = None, /) -> Any:
+        """Return a Spark column named ``prediction``, which is null for null or NaN."""
+        with needs_extra("spark"):
+            from pyspark.sql.functions import expr
+
+        return expr(self.to_sql(columns, dialect="spark")).alias("prediction")
+
     def save(self, path: PathLike) -> None:
         """Write the rule as JSON, whole or not at all. `phicut.load_rule` reads it back."""
-        document = {"format": FORMAT, "version": FORMAT_VERSION, **self.to_dict()}
-        text = json.dumps(document, indent=2, allow_nan=False) + "\n"
+        content = serialised(self)
         with whole_file(path) as file:
-            file.write(text.encode())
+            file.write(content)
+
+
+def serialised(rule: Rule) -> bytes:
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **rule.to_dict()}
+    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
 
 
 def storable(label: Label) -> Label:
@@ -33,3 +48,19 @@ def storable(label: Label) -> Label:
         f"The label {label!r} cannot be stored: only text, finite numbers and booleans can. "
         "Convert the labels first."
     )
+
+
+def label_literals(labels: Sequence[Label]) -> list[Any]:
+    """Labels for a typed column: as text, if their types differ."""
+    alike = len({type(label) for label in labels}) == 1
+    return list(labels) if alike else [str(label) for label in labels]
+
+
+def named_columns(
+    given: Sequence[str] | None, remembered: Sequence[str] | None, count: int
+) -> Sequence[str]:
+    names = remembered if given is None else given
+    if names is None or isinstance(names, str) or len(names) != count:
+        found = "this rule remembers none" if names is None else f"{excerpt(names)} is not that"
+        raise InputError(f"Name the {count} score columns, in a list: {found}.")
+    return names

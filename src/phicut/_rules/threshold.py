@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,11 @@ from phicut._arrays import Array, as_number_column, reject_nan
 from phicut._errors import InputError
 from phicut._files import plain
 from phicut._labels import Label, label_array
-from phicut._rules.base import Rule, storable
+from phicut._rules.base import Rule, label_literals, storable
 from phicut._rules.sql import get_dialect
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,28 @@ class ThresholdRule(Rule):
             f"ELSE {sql.literal(storable(self.negative))} END"
         )
 
+    def to_polars(self, column: str | None = None) -> "pl.Expr":
+        """Return a Polars expression named ``prediction``, which is null for null or NaN."""
+        import polars as pl
+
+        score = pl.selectors.by_name(self._column(column)).as_expr()
+        wide, beyond = score.cast(pl.Float64), pl.Expr.ge
+        if self.direction == "lower":
+            beyond = pl.Expr.le
+        if self.threshold is None:
+            flagged = pl.lit(False)
+        elif 2**53 <= abs(self.threshold) <= 2**64:
+            # Long integers round to one float, so those near the threshold are compared whole.
+            whole = beyond(
+                score.cast(pl.Int128, strict=False), pl.lit(int(self.threshold), pl.Int128)
+            )
+            flagged = whole.fill_null(beyond(wide, float(self.threshold)))
+        else:
+            flagged = beyond(wide, float(self.threshold))
+        positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
+        decided = pl.when(flagged).then(positive).otherwise(negative)
+        return pl.when(wide.is_not_nan()).then(decided).alias("prediction")
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "kind": "threshold",
@@ -78,9 +103,12 @@ class ThresholdRule(Rule):
             return f"Predict {self.positive} for every row: flag everything."
         side = "or higher" if higher else "or lower"
         return (
-            f"Predict {self.positive} when {self.score_column or 'the score'} is "
+            f"Predict {self.positive} when {self._subject()} is "
             f"{spell(self.threshold)} {side}; otherwise {self.negative}."
         )
+
+    def _subject(self) -> str:
+        return self.score_column or "the score"
 
     def _column(self, column: str | None) -> str:
         name = self.score_column if column is None else column

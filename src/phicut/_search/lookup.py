@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._rules.threshold import ThresholdRule, flags, limit_for
+from phicut._rules.threshold import ThresholdRule, limit_for
 from phicut._search.cells import Cells
 from phicut._search.grid import Grid, wide_type
 from phicut._search.source import Source
 from phicut.metrics._counts import Counts
 
 
-def cells_around(source: Source, rules: list[ThresholdRule]) -> Cells:
-    """Count in one pass, in cells that no rule's threshold falls inside."""
+def cells_around(source: Source, rule: ThresholdRule) -> Cells:
+    """Count in one pass, in cells that the rule's threshold does not fall inside."""
     dtype = wide_type(source.dtype)
     integers = dtype.kind != "f"
     least, most = (np.iinfo(dtype).min, np.iinfo(dtype).max) if integers else (-math.inf, math.inf)
@@ -22,22 +22,12 @@ def cells_around(source: Source, rules: list[ThresholdRule]) -> Cells:
         return value + way if integers else math.nextafter(value, way * math.inf)
 
     starts: set[float] = {least}
-    for rule in rules:
-        if rule.threshold is not None:
-            limit = limit_for(rule.threshold, rule.direction, integers=integers)
-            starts.add(limit if rule.direction == "higher" else step(limit, 1))
+    if rule.threshold is not None:
+        limit = limit_for(rule.threshold, rule.direction, integers=integers)
+        starts.add(limit if rule.direction == "higher" else step(limit, 1))
     low = sorted(start for start in starts if least <= start <= most)
     high = [*(step(start, -1) for start in low[1:]), most]
     return source.count(Grid.over(np.array(low, dtype), np.array(high, dtype), np.ones(len(low))))
-
-
-def counts_at(source: Source, rule: ThresholdRule) -> Counts:
-    return counts_of(rule, cells_around(source, [rule]))
-
-
-def counts_of(rule: ThresholdRule, cells: Cells) -> Counts:
-    """The rule's counts on cells that its threshold does not fall inside."""
-    return split_counts(cells.mass, flags(rule, cells.low))
 
 
 def split_counts(mass: Array, flagged: Array) -> Counts:

@@ -22,7 +22,6 @@ Outcome = TypeVar("Outcome")
 
 PILOT_ROWS = 2**11
 _ROWS_FOR_A_THREAD = 2**18
-_ROWS_FOR_A_GUESS = 2**19
 
 
 class Source(ABC):
@@ -30,13 +29,18 @@ class Source(ABC):
 
     capacity = 2**20  # the most rows that a pass may return one by one
     n_bins = 2**16  # about how many bins a pass may fill
+    rows_for_a_guess, sampling = 2**16, 1  # the bulk is guessed from one in so many of `batch`
 
-    def __init__(self, pilot: Batch) -> None:
-        self.pilot = pilot
-        self.dtype: np.dtype[Any] = pilot.scores.dtype
+    def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
+        """``batch`` is all the rows or some. A ``goal`` says that only its best cut is wanted."""
+        self.batch, self.goal = batch, goal
+        self.dtype: np.dtype[Any] = batch.scores.dtype
         self.unit: float | None = None
-        if pilot.weights is not None:
-            exponent = math.frexp(float(pilot.weights.max(initial=0)))[1]
+        self._sampled: Cells | None = None
+        if batch.weights is not None:
+            exponent = math.frexp(
+                float(batch.weights[:: len(batch.weights) // PILOT_ROWS | 1].max(initial=0))
+            )[1]
             self.unit = math.ldexp(1.0, -max(exponent, -1000))
 
     @abstractmethod
@@ -66,10 +70,22 @@ class Source(ABC):
     @property
     def overview(self) -> Cells:
         """Cells that are fine everywhere, though perhaps of a sample only."""
-        return self.survey
+        survey = self.survey
+        return survey if self._sampled is None else self._sampled
+
+    def _sample(self, size: int) -> Batch:
+        sample = self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
+        return sample._replace(scores=sample.scores.astype(wide_type(self.dtype)))
 
     def _first_pass(self) -> Cells:
-        pilot = self.pilot.scores.astype(wide_type(self.dtype))
+        size, dtype = len(self.batch.scores), wide_type(self.dtype)
+        pilot, self._sampled = self._sample(min(PILOT_ROWS, size // 32)).scores, None
+        if self.goal is not None and self.unit is None and size >= self.rows_for_a_guess:
+            sample = self._sample(size // self.sampling)
+            sampled = Scan(Grid.fitted(pilot, 2**8), False, dtype, None).summarise([sample])
+            if (bulk := bulk_of(sampled, self.goal)) is not None:
+                self._sampled = sampled
+                return self.count(Grid.fitted(sample.scores, self.n_bins // 2, bulk))
         return self.count(Grid.fitted(pilot, self.n_bins))
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
@@ -104,39 +120,19 @@ def changed_between_passes() -> InputError:
 class ArraySource(Source):
     """Rows in memory, shared out among threads."""
 
+    rows_for_a_guess, sampling = 2**19, 256
+
     def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
-        self.batch, self.goal = batch, goal
-        self._sampled: Cells | None = None
+        super().__init__(batch, goal)
         size = len(batch.scores)
-        super().__init__(self._sample(min(PILOT_ROWS, size // 32)))
         # Sorting a row costs about as much as counting 64.
         self.capacity = min(max(size // 64, 2**12), Source.capacity)
         self.n_bins = min(max(size // 32, 2**6), 2**13)
 
-    @property
-    def overview(self) -> Cells:
-        survey = self.survey
-        return survey if self._sampled is None else self._sampled
-
-    def _sample(self, size: int) -> Batch:
-        return self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
-
     def _first_pass(self) -> Cells:
-        size = len(self.batch.scores)
-        if size <= self.capacity:
+        if len(self.batch.scores) <= self.capacity:
             return self.count(None, by_score=True)
-        if self.goal is None or self.unit is not None or size < _ROWS_FOR_A_GUESS:
-            return super()._first_pass()
-        dtype = wide_type(self.dtype)
-        sample = self._sample(size // 256)
-        sample = sample._replace(scores=sample.scores.astype(dtype))
-        rough = Scan(Grid.fitted(self.pilot.scores.astype(dtype), 2**8), False, dtype, None)
-        sampled = rough.summarise([sample])
-        bulk = bulk_of(sampled, self.goal)
-        if bulk is None:
-            return super()._first_pass()
-        self._sampled = sampled
-        return self.count(Grid.fitted(sample.scores, self.n_bins // 2, bulk))
+        return super()._first_pass()
 
     def run(self, scan: Scan) -> Cells:
         shares = thread_shares(len(self.batch.scores))

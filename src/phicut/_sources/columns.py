@@ -24,6 +24,7 @@ class NumberColumn:
     def __init__(self, table: Table, name: str) -> None:
         self.table, self.name = table, name
         self.mark = table.options.decimal
+        self.otherwise = ""  # one more remedy for a cell with no number
 
     def read(self, frame: pl.DataFrame, start: int) -> Array:
         """Return floats with NaN for missing, or masked integers. ``start`` rows came before."""
@@ -57,6 +58,10 @@ class NumberColumn:
         return numbers.trimmed(cells, self.table.options, numeric=True)
 
     def _parse(self, cells: pl.Series, start: int) -> pl.Series:
+        if self.table.decimal == "." and self.mark != "," and self.table.options.missing is None:
+            plain = cells.cast(pl.String).cast(pl.Float64, strict=False)
+            if plain.null_count() == cells.null_count() and not (plain.abs() >= 2**53).any():
+                return plain
         text = self._trimmed(cells)
         if self.mark is None and text.str.contains("[.,]").any():
             self.mark = self._settle_mark(text, start)
@@ -109,7 +114,7 @@ class NumberColumn:
         )
         raise InputError(
             f"Column {self.name!r} has {counted(strays, 'row')} with no number, first "
-            f"{excerpt(text[row])} at {self.table.locate(start + row)}. {remedy}"
+            f"{excerpt(text[row])} at {self.table.locate(start + row)}. {remedy}{self.otherwise}"
         )
 
 

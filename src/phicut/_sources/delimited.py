@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
+from phicut import _progress
 from phicut._errors import InputError, counted, excerpt
 from phicut._sources import dialect
 from phicut._sources.layout import Record, find_layout
@@ -70,21 +71,22 @@ class Delimited(Table):
             self.guess(f"{self.text.encoding} text (--encoding)")
         return super().notes()
 
-    def copy_adding(
-        self, out: BinaryIO, needed: Sequence[str], added: Sequence[str], decide: Decide
-    ) -> None:
+    def copy_adding(self, out: BinaryIO, needed: Sequence[str], decide: Decide) -> None:
+        needed = needed or self.columns[:1]
+        added = decide(self.blank(needed), 0).columns
         if self.text.encoding is None:
             # A byte far down the file may yet show how the added text must be encoded.
             for _ in self.text.blocks():
                 pass
         out.write(self.text.mark)
         start = 0
-        for block in self._blocks(needed, needed):
+        for block in self._blocks(needed, needed if len(added) == 1 else ()):
             lines = block.text.splitlines(keepends=True)
             if block.first_line >= self.layout.first_line and block.frame.height:
                 added_cells = csv_cells(decide(block.frame, start), self.delimiter, self.decimal)
                 self._append(lines, block, added_cells)
                 start += block.frame.height
+                _progress.tick(f"Decided {start:,} rows of {self.name}")
             elif (header := self.layout.header) and 0 <= header.last - block.first_line < len(
                 lines
             ):
@@ -110,8 +112,7 @@ class Delimited(Table):
         return " If those are not the names, give --delimiter or --header-line."
 
     def _blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        first_at = {name: at for at, name in reversed(list(enumerate(self.columns)))}
-        wanted = {name: first_at[name] for name in names}
+        wanted = {name: self.places[name] for name in names}
         line, unfinished = 1, b""
         for text in self.text.blocks():
             if line < self.layout.first_line:

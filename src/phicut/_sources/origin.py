@@ -30,6 +30,13 @@ class Origin:
         with open(self.path, "rb") as file:
             self.packed = file.read(2) == b"\x1f\x8b"
 
+    def unpack(self) -> None:
+        """Make ``path`` the plain bytes, for a reader that must seek."""
+        if self.packed:
+            with self.open() as file:
+                self._spool(file)
+            self.packed = False
+
     def _spool(self, stream: BinaryIO) -> None:
         """A pipe can be read only once, so keep a copy while this object lives."""
         handle, name = tempfile.mkstemp(prefix="phicut-")

@@ -1,102 +1,138 @@
-"""From the named columns of a table to a checked sample."""
+"""From ``data=`` and the names of its columns to a checked sample."""
 
+import contextlib
+import itertools
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from phicut._arrays import Array
-from phicut._inputs.audit import Audit, Coded, Policy, Raw, Seen, inspect
-from phicut._inputs.probabilities import as_probabilities
-from phicut._inputs.sample import Columns, Sample, group_codes
-from phicut._inputs.verdict import Wording, raise_faults, two_classes
+from phicut._errors import InputError, excerpt
+from phicut._inputs.audit import Audit, Coded, Policy
+from phicut._inputs.frames import check_name, library_of
+from phicut._inputs.sample import Columns, Sample, group_codes, merged
+from phicut._inputs.verdict import two_classes
 from phicut._labels import Label
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
-from phicut._search.source import ArraySource
-from phicut._sources.columns import GroupColumn, NumberColumn, read_labels
-from phicut._sources.table import Table
+from phicut._search.goal import Goal
+from phicut._search.source import ArraySource, Source
+from phicut._sources.clusters import Cluster, DaskFrame, SparkFrame
+from phicut._sources.opening import open_table
+from phicut._sources.passes import Job, Outcome, PassingSource
+from phicut._sources.rows import Checked, checked_batches, wording_for
+from phicut._sources.table import ReadOptions, Table
+from phicut._sources.typed import Typed
 from phicut._tuning.resampling import Grouped
 
-
-def from_data(data: Any, columns: Columns, pos_label: Label) -> Sample:
-    table: Table = data
-    names = Columns(*(None if name is None else table.find(name) for name in columns))
-    policy = Policy(pos_label, table.typed_by_hand, table.options.drop_missing)
-    audit, batches, groups = Audit(), [], []
-    for start, raw in raw_rows(table, names):
-        batch, kept, found = inspect(raw, policy, (0, start))
-        audit.absorb(found)
-        batches.append(batch)
-        if raw.groups is not None:
-            groups.append(raw.groups.codes if kept is None else raw.groups.codes[kept])
-    wording = wording_for(table, names)
-    negative, positive = two_classes(audit, policy, wording)
-    table.dropped = audit.dropped
-    blank = ThresholdRule(None, "higher", positive, negative, names.scores, names.labels)
-    batch = Batch.stack(batches)
-    if names.groups is None:
-        return Sample(ArraySource(batch), blank)
-    codes = group_codes(Coded(np.concatenate(groups), ()), None, wording)
-    return Sample(ArraySource(batch), blank, Grouped(batch, codes))
+IN_MEMORY_BYTES = 2**28  # rows that take less are read once, and kept
+MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once
+_HEAD_ROWS = 2**18
 
 
-def wording_for(table: Table, names: Columns) -> Wording:
-    label, score, weight, group = (f"Column {name!r}" for name in names)
-    dropping = "Fill those cells, or leave the rows out with --drop-missing."
-    return Wording(label, score, weight, group, lambda place: table.locate(place[1]), dropping)
+@contextlib.contextmanager
+def as_table(data: Any, columns: Columns) -> Iterator[Table]:
+    if isinstance(data, Table):
+        yield data
+        return
+    names = [n for part in columns for n in (part if isinstance(part, list | tuple) else [part])]
+    for name in names:
+        check_name("" if name is None else name)
+    try:
+        yield _opened(data, tuple(str(name) for name in names if name is not None))
+    except InputError as error:
+        if " --" in str(error):
+            told = "From Python, read the file yourself and pass the frame, in place of a flag."
+            raise InputError(f"{error} {told}") from None
+        raise
 
 
-def read_probabilities(table: Table, score: str, weight: str | None) -> tuple[Array, Array]:
-    """Read and check probabilities that have no labels."""
-    names = [score] if weight is None else [score, table.find(weight)]
-    columns = read_numbers(table, names)
-    rows = np.arange(len(columns[0]))
-    if table.options.drop_missing:
-        rows = rows[~np.isnan(columns).any(axis=0)]
-        table.dropped = len(columns[0]) - len(rows)
-    mass = None if weight is None else columns[1][rows]
-    described = (f"Column {score!r}", f"Column {weight!r}")
-    return as_probabilities(columns[0][rows], mass, described, lambda at: table.locate(rows[at]))
-
-
-def read_scores(table: Table, name: str) -> Array:
-    """Read scores that have no labels."""
-    (scores,) = read_numbers(table, [name])
-    missing = np.flatnonzero(np.isnan(scores))
-    if len(missing) and not table.options.drop_missing:
-        audit = Audit({"missing score": Seen(len(missing), (0, int(missing[0])))})
-        raise_faults(audit, wording_for(table, Columns(None, name)))
-    table.dropped = len(missing)
-    return np.delete(scores, missing)
-
-
-def read_numbers(table: Table, names: list[str]) -> list[Array]:
-    readers = [NumberColumn(table, name) for name in names]
-    parts, start = [], 0
-    for frame in table.frames(names, names):
-        parts.append([reader.read_floats(frame, start) for reader in readers])
-        start += frame.height
-    return [
-        np.concatenate(part) for part in zip(*parts or [[np.empty(0)] * len(names)], strict=True)
-    ]
-
-
-def raw_rows(table: Table, names: Columns) -> Iterator[tuple[int, Raw]]:
-    """Yield each batch of rows, after the number of rows before it."""
-    scores = NumberColumn(table, names.scores)
-    weights = None if names.weights is None else NumberColumn(table, names.weights)
-    groups = None if names.groups is None else GroupColumn(table, names.groups)
-    wanted = list(dict.fromkeys(name for name in names if name is not None))
-    start = 0
-    for frame in table.frames(wanted, set(wanted) - {names.labels, names.groups}):
-        yield (
-            start,
-            Raw(
-                read_labels(table, frame[names.labels]),
-                scores.read(frame, start),
-                None if weights is None else weights.read_floats(frame, start),
-                None if groups is None else groups.read(frame),
-            ),
+def _opened(data: Any, expected: tuple[str, ...]) -> Table:
+    if isinstance(data, str | os.PathLike):
+        return open_table(data, ReadOptions(expected=expected))
+    if isinstance(data, pl.LazyFrame):
+        table = Typed(data, "the lazy frame", "", ReadOptions())
+        table.typed_by_hand = False
+        return table
+    engine = {"dask": DaskFrame, "pyspark": SparkFrame}.get(library_of(data))
+    if engine is None or not hasattr(data, "columns"):
+        raise InputError(
+            "data must be a path, a glob, or a pandas, Polars, Arrow, Dask or Spark frame, not "
+            f"{excerpt(data)}."
         )
-        start += frame.height
+    return engine(data)
+
+
+def refuse_cluster(table: Table, what: str) -> None:
+    if isinstance(table, Cluster):
+        raise InputError(
+            f"{what} cannot be used with {table.name}: all the rows are needed in one place. "
+            "Collect the columns, or write them to Parquet, and pass that."
+        )
+
+
+def check_loaded(size: int, what: str) -> None:
+    if size > MAX_LOADED_BYTES:
+        raise InputError(
+            f"With {what}, the rows are held in memory, and these take over the limit of "
+            f"{MAX_LOADED_BYTES // 2**30} GB. Tune on a sample of them."
+        )
+
+
+def read_sample(data: Any, columns: Columns, pos_label: Label, goal: Goal | None) -> Sample:
+    with as_table(data, columns) as table:
+        names = Columns(*(None if name is None else table.find(str(name)) for name in columns))
+        if names.groups is not None:
+            refuse_cluster(table, "groups=")
+        policy = Policy(pos_label, table.typed_by_hand, table.options.drop_missing)
+        wording = wording_for(table, names)
+        if isinstance(table, Cluster):
+            used = list(dict.fromkeys(name for name in names if name is not None))
+            wording = replace(
+                wording,
+                locate=lambda place: table.locate_place(used, place),
+                dropping="Drop or fill those rows.",
+            )
+        source, audit, codes = _source(table, names, policy, goal)
+        negative, positive = two_classes(audit, policy, wording)
+        table.dropped = audit.dropped
+        blank = ThresholdRule(None, "higher", positive, negative, names.scores, names.labels)
+        groups = None
+        if codes is not None and isinstance(source, ArraySource):
+            groups = Grouped(source.batch, group_codes(Coded(codes, ()), None, wording))
+        return Sample(source, blank, groups, () if table is data else table.notes())
+
+
+def _source(
+    table: Table, names: Columns, policy: Policy, goal: Goal | None
+) -> tuple[Source, Audit, Any]:
+    rest, size = checked_batches(table, names, policy), 0
+    held: list[Checked] = []
+    for checked in rest:
+        held.append(checked)
+        size += sum(part.nbytes for part in (*checked.batch, checked.groups) if part is not None)
+        if names.groups is not None:
+            check_loaded(size, "groups=")
+        elif size > IN_MEMORY_BYTES or isinstance(table, Cluster):
+            break
+    else:
+        batch = Batch.stack([each.batch for each in held])
+        codes = [each.groups for each in held if each.groups is not None]
+        audit = merged([each.audit for each in held])
+        return ArraySource(batch, goal), audit, np.concatenate(codes) if codes else None
+
+    step = max(sum(len(each.batch.scores) for each in held) // _HEAD_ROWS, 1) | 1
+    head = Batch.stack([each.batch.rows(slice(None, None, step)) for each in held])
+    # The first pass carries on from the rows already read, and lets go of them.
+    begun = [itertools.chain((held.pop(0) for _ in range(len(held))), rest)]
+
+    def read(job: Job) -> Outcome:
+        if isinstance(table, Cluster):
+            return table.run(job)
+        return job.on_batches(begun.pop()) if begun else job.on_table(table)
+
+    source = PassingSource(head, goal, names, policy, read)
+    return source, source.audit(), None

@@ -42,6 +42,11 @@ class Text:
         if rest:
             yield self._as_utf8(rest)
 
+    def lines(self, size: int | None = None) -> Iterator[tuple[int, str]]:
+        """Each line with its ending, after its number."""
+        lines = (line for block in self.blocks(size) for line in block.splitlines(keepends=True))
+        return enumerate((line.decode() for line in lines), 1)
+
     def line_too_long(self, which: str) -> InputError:
         return InputError(
             f"{which} of {self.name} is over the limit of {MAX_LINE_BYTES // 2**20} MB. "

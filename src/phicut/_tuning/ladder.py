@@ -33,6 +33,11 @@ def log_odds_of_rank(mass_below: Array, total: float, size: float) -> Array:
     return logit((np.minimum(mass_below / total, 1) * size + 0.5) / (size + 1))
 
 
+def within_unit(cells: Cells) -> bool:
+    """Whether the scores could be probabilities."""
+    return bool(cells.low[0] >= 0 and cells.high[-1] <= 1)
+
+
 def build_ladder(source: Source, best: Cut, sizes: Array, pinned: Array) -> Cells:
     """A ladder that has the best cut for a rung, and is finer around it."""
     mass_below = below(best.cells)
@@ -40,6 +45,8 @@ def build_ladder(source: Source, best: Cut, sizes: Array, pinned: Array) -> Cell
     # The best cut wanders by about the cube root of the rarer class's size.
     near = centre + np.linspace(-5, 5, _NEAR_THE_BEST) / np.cbrt(sizes.min())
     scores = best.cells.low[best.edge : best.edge + 1]
+    if source.dtype.kind == "f" and within_unit(best.cells):
+        scores = np.append(scores, 0.5)  # the usual cut, to compare with
     return ladder_at(source, sizes.sum(), near, pinned, scores)
 
 

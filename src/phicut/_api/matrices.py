@@ -1,0 +1,217 @@
+"""`tune` and `evaluate` for a matrix of scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._api.joint import ClassFigures, JointEvaluation, JointInSample, JointRule, JointTuning
+from phicut._api.result import Frozen
+from phicut._api.scoring import reported_metrics
+from phicut._arrays import Array, read_only
+from phicut._errors import InputError, check_choice, listed
+from phicut._inputs.matrix import Classed, Labelled, RawMatrix
+from phicut._labels import Label
+from phicut._rules.argmax import MulticlassRule, choices
+from phicut._rules.multilabel import MultilabelRule, label_names
+from phicut._rules.threshold import ThresholdRule, flags
+from phicut._search.goal import Goal
+from phicut._tuning.joint import (
+    Card,
+    ClassCard,
+    LabelCard,
+    Layer,
+    Matrix,
+    Spread,
+    label_layers,
+    spread_of,
+    tabulate,
+)
+from phicut._tuning.multiclass import choose_rule, class_layer, unseen_layers
+from phicut._tuning.multilabel import LabelTuner
+from phicut._tuning.plan import Plan
+from phicut.metrics._catalog import CATALOG
+from phicut.metrics._counts import Counts, pick
+from phicut.metrics._multiclass import REPORTED, class_metric
+
+_FOR_EACH = ("mcc", "f1", "recall", "specificity", "precision", "npv")
+_FEW = 10
+
+
+class Task(NamedTuple):
+    rows: Matrix
+    names: Sequence[Label]
+    card: Card
+    metric: str
+    average: str | None
+
+    @classmethod
+    def of_classes(cls, sample: Classed, metric: Any) -> "Task":
+        metrics = [class_metric(name, len(sample.classes)) for name in (*REPORTED, metric)]
+        return cls(sample.rows, sample.classes, ClassCard(metrics), metrics[-1].name, None)
+
+    @classmethod
+    def of_labels(cls, rows: Matrix, names: list[str], goal: Goal, average: str | None) -> "Task":
+        average = "macro" if average is None else average
+        check_choice("average", average, ("macro", "micro"))
+        if len(set(names)) < len(names):
+            raise InputError(f"The labels {listed(names)} repeat a name. Give each once.")
+        card = LabelCard(reported_metrics(goal), average)
+        return cls(rows, names, card, goal.metric.name, average)
+
+    def layers(self, rule: JointRule) -> list[Layer]:
+        scores = self.rows.scores
+        if isinstance(rule, MulticlassRule):
+            return [class_layer(self.rows, choices(rule, scores))]
+        flagged = [flags(one, column) for one, column in zip(rule.rules, scores.T, strict=True)]
+        return list(label_layers(self.rows, np.transpose(flagged)))
+
+    def table(self, layers: list[Layer]) -> Array:
+        return tabulate(layers, (len(self.names), 4 if self.average else len(self.names)))
+
+    def values(self, table: Array) -> Frozen[float]:
+        return Frozen({name: float(value) for name, value in self.card.overall(table).items()})
+
+    def reported(self, table: Array) -> Any:
+        counts = read_only(table.astype(int) if (self.rows.mass == 1).all() else table.copy())
+        return self.card.each(counts) if self.average else counts
+
+    def per_class(self, seen: Array, expected: Array, spread: Spread | None, plan: Plan) -> Any:
+        counts = np.transpose(self.card.each(seen))
+        counts = counts.round().astype(int) if (self.rows.mass == 1).all() else counts
+        figures = {}
+        for at, label in enumerate(self.names):
+            centre = pick(self.card.each(expected), at)
+            values = {name: float(CATALOG[name](*centre)) for name in _FOR_EACH}
+            intervals = None
+            if spread is not None:
+                draws = pick(spread.each, (..., at))
+                spans = {n: [*plan.span(CATALOG[n](*draws)), v] for n, v in values.items()}
+                intervals = Frozen({n: (float(min(s)), float(max(s))) for n, s in spans.items()})
+            figures[label] = ClassFigures(Counts(*counts[at].tolist()), Frozen(values), intervals)
+        return Frozen(figures)
+
+    def warnings(self, plan: Plan, *, tuned: bool) -> tuple[str, ...]:
+        truth, kind = self.rows.truth, "label" if self.average else "class"
+        counted = self.rows.mass if plan.weight_kind == "frequency" else np.ones(len(truth))
+        sizes = counted @ truth if self.average else np.bincount(truth, counted, len(self.names))
+        absent = "The rule never flags it" if self.average else "Its offset was not tuned"
+        findings = {
+            f"No row has the {kind} {{}}." + f" {absent}." * tuned: sizes == 0,
+            "Every row has the label {}." + " The rule always flags it." * tuned: (
+                (sizes == counted.sum()) & bool(self.average)
+            ),
+            f"Fewer than {_FEW} rows have the {kind} {{}}, too few to say much of it.": (
+                (sizes > 0) & (sizes < _FEW)
+            ),
+        }
+        return tuple(
+            message.format(listed(self.names[at] for at in np.flatnonzero(which).tolist()))
+            for message, which in findings.items()
+            if which.any()
+        )
+
+
+def tune_classes(
+    raw: RawMatrix, sample: Classed, metric: Any, plan: Plan, method: str
+) -> JointTuning:
+    task, size = Task.of_classes(sample, metric), len(sample.classes)
+    chosen, shrink, rng = class_metric(metric, size), method == "bagged", plan.generator()
+    rule = replace(
+        choose_rule(task.rows, chosen, plan, shrink=shrink),
+        classes=sample.classes,
+        score_columns=raw.score_columns,
+        label_column=raw.label_columns[0],
+    )
+    unseen = unseen_layers(task.rows, chosen, plan, rng, shrink=shrink) if plan.n_resamples else []
+    expected = task.table(unseen or task.layers(rule))
+    untuned = replace(rule, weights=np.eye(size), offsets=np.zeros(size))
+    return _tuning(task, rule, untuned, unseen, expected, plan, method, ())
+
+
+def tune_labels(
+    raw: RawMatrix, sample: Labelled, goal: Goal, average: str | None, plan: Plan, method: str
+) -> JointTuning:
+    scores = raw.score_columns or [None] * len(sample.pairs)
+    usual = 0.5 if sample.rows.scores.min() >= 0 and sample.rows.scores.max() <= 1 else 0.0
+    columns = zip(sample.pairs, scores, raw.label_columns, strict=True)
+    untuned = MultilabelRule(
+        tuple(ThresholdRule(usual, "higher", yes, no, *names) for (no, yes), *names in columns)
+    )
+    task = Task.of_labels(sample.rows, label_names(untuned), goal, average)
+    if not sample.rows.truth.any() or sample.rows.truth.all():
+        raise InputError("All the labels have one value. Give rows with and without a label.")
+    tuner = LabelTuner(task.rows, label_names(untuned), plan, method == "bagged")
+    cuts = tuner.macro(goal) if task.average == "macro" else tuner.micro(goal)
+    rule = MultilabelRule(
+        tuple(
+            replace(blank, threshold=cut.threshold, direction=cut.direction)
+            for blank, cut in zip(untuned.rules, cuts, strict=True)
+        )
+    )
+    layers = task.layers(rule)
+    expected = np.maximum(task.table(layers) - [cut.optimism for cut in cuts], 0)
+    method, texts = method if plan.n_resamples else "exact", [c.text for c in goal.constraints]
+    return _tuning(task, rule, untuned, layers, expected, plan, method, texts)
+
+
+def _tuning(
+    task: Task,
+    rule: JointRule,
+    untuned: JointRule,
+    layers: list[Layer],
+    expected: Array,
+    plan: Plan,
+    method: str,
+    constraints: Sequence[str],
+) -> JointTuning:
+    seen, before = (task.table(task.layers(one)) for one in (rule, untuned))
+    spread = _spread(task, layers, expected, plan)
+    estimates, values = spread and task.values(expected), task.values(seen)
+    return JointTuning(
+        rule=rule,
+        estimate=estimates[task.metric] if estimates else None,
+        interval=spread.overall[task.metric] if spread else None,
+        estimates=estimates,
+        intervals=spread and Frozen(spread.overall),
+        per_class=task.per_class(seen, expected, spread, plan),
+        in_sample=JointInSample(
+            values[task.metric],
+            task.reported(seen),
+            values,
+            task.values(before)[task.metric],
+            task.reported(before),
+        ),
+        metric=task.metric,
+        average=task.average,
+        method=method,
+        confidence=plan.confidence,
+        constraints=tuple(constraints),
+        warnings=task.warnings(plan, tuned=True),
+    )
+
+
+def evaluate_task(task: Task, rule: JointRule, plan: Plan) -> JointEvaluation:
+    layers = task.layers(rule)
+    seen = task.table(layers)
+    spread, values = _spread(task, layers, seen, plan), task.values(seen)
+    return JointEvaluation(
+        rule=rule,
+        value=values[task.metric],
+        interval=spread.overall[task.metric] if spread else None,
+        counts=task.reported(seen),
+        metrics=values,
+        intervals=spread and Frozen(spread.overall),
+        per_class=task.per_class(seen, seen, spread, plan),
+        metric=task.metric,
+        average=task.average,
+        confidence=plan.confidence,
+        warnings=task.warnings(plan, tuned=False),
+    )
+
+
+def _spread(task: Task, layers: list[Layer], expected: Array, plan: Plan) -> Spread | None:
+    if not plan.n_resamples:
+        return None
+    return spread_of(layers, expected, task.rows, task.card, plan, plan.generator())

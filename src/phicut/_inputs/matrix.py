@@ -1,0 +1,167 @@
+"""Labelled rows with a score for each class or label, checked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array, as_array, as_matrix, names_of
+from phicut._errors import InputError, counted, excerpt, listed
+from phicut._inputs.audit import MAX_CLASSES, Audit, Coded, Policy, Raw, coded, inspect
+from phicut._inputs.sample import Columns, as_labels, as_raw, column_name, group_codes
+from phicut._inputs.verdict import Wording, raise_faults, two_classes
+from phicut._labels import Label, from_text, native
+from phicut._tuning.joint import Matrix
+
+_OPPOSITES: dict[Label, Label] = {-1: 1, "no": "yes", "negative": "positive"}
+_OPPOSITES |= {"yes": "no", "positive": "negative"}
+
+
+class RawMatrix(NamedTuple):
+    """As they came. There is one column of labels for classes, and several for labels."""
+
+    labels: list[Array | Coded]
+    rest: Raw
+    label_columns: Sequence[str | None]
+    score_columns: tuple[str, ...] | None
+    policy: Policy
+    wording: Wording
+    on_dropped: Callable[[int], None] = lambda rows: None
+
+
+class Classed(NamedTuple):
+    rows: Matrix
+    classes: tuple[Label, ...]
+
+
+class Labelled(NamedTuple):
+    rows: Matrix
+    pairs: list[tuple[Label, Label]]  # each label's negative and positive value
+
+
+def has_columns(values: Any) -> bool:
+    """Whether this is a matrix, or a list of several columns' names."""
+    if hasattr(values, "shape"):
+        return len(values.shape) == 2 and values.shape[1] > 1
+    first = values[0] if isinstance(values, list | tuple) and values else None
+    return isinstance(first, list | tuple | np.ndarray) and np.ndim(first) == 1 and len(first) > 1
+
+
+def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) -> RawMatrix:
+    """``names`` are the score columns that a rule remembers."""
+    wording, given = Wording(), columns.scores
+    width = len(names) if names else np.shape(as_array(given, wording.score))[-1]
+    scores = as_matrix(given, wording.score, width, names)
+    truth = columns.labels.toarray() if hasattr(columns.labels, "toarray") else columns.labels
+    parts, label_columns = [truth], [column_name(truth)]
+    if has_columns(truth):
+        parts = list(as_array(truth, wording.label).T)
+        label_columns = list(names_of(truth) or [None] * len(parts))
+    rest = as_raw(columns._replace(labels=parts[0]), scores, wording)
+    labels = [rest.labels, *(as_labels(part, wording.label) for part in parts[1:])]
+    return RawMatrix(labels, rest, label_columns, names_of(given), Policy(pos_label), wording)
+
+
+def classed(raw: RawMatrix, classes: Any, *, tuning: bool = True) -> Classed:
+    if len(raw.labels) > 1:
+        raise InputError("A multiclass rule takes one label a row. Give one column of labels.")
+    _, kept, audit = inspect(raw.rest, raw.policy, (0, 0))
+    raise_faults(audit, raw.wording)
+    if tuning and len(audit.labels) < 2:
+        two_classes(audit, raw.policy, raw.wording)
+    names = _classes(raw, classes, audit)
+    column_of = {raw.policy.key(label): at for at, label in enumerate(names)}
+    for key, seen in audit.labels.items():
+        if key not in column_of:
+            raise InputError(
+                f"{raw.wording.label} holds {excerpt(seen.label)} in {counted(seen.rows, 'row')}, "
+                f"first at {raw.wording.locate(seen.first)}, which is not among the classes "
+                f"{listed(names)}. Give it a score column, or correct it."
+            )
+    codes, values, _ = coded(raw.labels[0])
+    truth = np.array([column_of.get(raw.policy.key(value), -1) for value in values])[codes]
+    spelled = (
+        audit.labels[k].label if k in audit.labels else names[at] for k, at in column_of.items()
+    )
+    raw.on_dropped(audit.dropped)
+    return Classed(_matrix(raw, truth, kept), tuple(spelled))
+
+
+def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
+    width = raw.rest.scores.shape[1]
+    if max(width, len(audit.labels)) > MAX_CLASSES:
+        raise InputError(f"There are over {MAX_CLASSES:,} classes, the limit. Merge some.")
+    if given is None:
+        labels: list[Any] = [seen.label for seen in audit.labels.values()]
+        if len(labels) != width:
+            raise InputError(
+                f"There are {width} score columns, but {raw.wording.label} has "
+                f"{counted(len(labels), 'class')}: {listed(labels)}. Name each column's class "
+                "with classes=."
+            )
+        try:
+            names = sorted(labels)
+        except TypeError:
+            raise InputError(f"{listed(labels)} have no order. Give classes=.") from None
+        headed = [from_text(name) for name in raw.score_columns or ()]
+        if headed != names and set(headed) == set(names):
+            raise InputError(
+                f"The score columns are headed {listed(headed)}, which is not the sorted order "
+                "of the classes. Name each column's class with classes=."
+            )
+        return names
+    names = [] if isinstance(given, str) else [native(label) for label in given]
+    if len({raw.policy.key(label) for label in names}) != width or len(names) != width:
+        raise InputError(
+            f"There are {width} score columns, so classes= must list {width} distinct classes, "
+            f"not {excerpt(names or given)}."
+        )
+    typed = raw.policy.typed_by_hand
+    return [from_text(label) if typed and isinstance(label, str) else label for label in names]
+
+
+def labelled(raw: RawMatrix) -> Labelled:
+    scores = raw.rest.scores
+    if len(raw.labels) != scores.shape[1]:
+        raise InputError(
+            f"There are {len(raw.labels)} labels a row but {scores.shape[1]} scores. "
+            "Give one score column for each label."
+        )
+    truth, sound = np.zeros(scores.shape, bool), np.ones(len(scores), bool)
+    pairs = []
+    for at, labels in enumerate(raw.labels):
+        column = raw.rest._replace(labels=labels, scores=scores[:, at])
+        batch, kept, audit = inspect(column, raw.policy, (0, 0))
+        wording = replace(raw.wording, label=f"The label {raw.label_columns[at] or at!r}")
+        pairs.append(_two_values(audit, raw.policy, wording))
+        truth[slice(None) if kept is None else kept, at] = batch.positive
+        if kept is not None:
+            sound &= np.bincount(kept, minlength=len(sound)) > 0
+    if not sound.any():
+        raise_faults(Audit(dropped=len(sound)), raw.wording)
+    absent = 0 if raw.rest.weights is None else int((raw.rest.weights == 0).sum())
+    kept = None if sound.all() else np.flatnonzero(sound)
+    raw.on_dropped(int((~sound).sum()) - absent)
+    return Labelled(_matrix(raw, truth, kept), pairs)
+
+
+def _two_values(audit: Audit, policy: Policy, wording: Wording) -> tuple[Label, Label]:
+    """Unlike a lone label, one of many may take a single value."""
+    if len(audit.labels) == 1 and not audit.faults:
+        ((key, seen),) = audit.labels.items()
+        other = type(seen.label)(not key) if key in (0, 1) else _OPPOSITES.get(key)  # type: ignore[call-arg]
+        if policy.pos_label is not None and not policy.is_positive(key):
+            other = policy.pos_label
+        if other is not None:
+            audit.labels[policy.key(other)] = seen._replace(rows=0, label=other)
+    return two_classes(audit, policy, wording)
+
+
+def _matrix(raw: RawMatrix, truth: Array, kept: Array | None) -> Matrix:
+    _, scores, weights, groups = raw.rest
+    rows = slice(None) if kept is None else kept
+    mass = np.ones(len(scores)) if weights is None else weights.astype(np.float64)
+    codes = None if groups is None else group_codes(groups, kept, raw.wording)
+    floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
+    return Matrix(floats[rows], truth[rows], mass[rows], codes)

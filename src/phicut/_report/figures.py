@@ -1,0 +1,130 @@
+"""Drawing a binary tuning. Lines differ in style as well as colour."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from phicut._arrays import Array
+from phicut._report.axis import ScoreAxis
+from phicut._report.phrases import interval_heading
+from phicut._rules.threshold import spell
+from phicut._tuning.ladder import within_unit
+from phicut.metrics._catalog import CATALOG, title_of
+from phicut.metrics._counts import at_prevalence
+
+BLUE, ORANGE, GREY = "#0b5cad", "#b8500a", "#666666"
+
+
+def threshold(result: Any, ax: Axes) -> None:
+    profile, axis = result._profile, ScoreAxis.of(result._profile)
+    ax.plot(axis.scores, profile.values, color=BLUE, label="on these rows")
+    if profile.band is not None:
+        band = interval_heading(result.confidence)
+        ax.fill_between(axis.scores, *profile.band, color=BLUE, alpha=0.15, lw=0, label=band)
+    if not profile.feasible.all():
+        shade: Any = {"fc": "none", "ec": "#bbbbbb", "hatch": "//", "lw": 0, "step": "mid"}
+        shade |= {"transform": ax.get_xaxis_transform(), "label": "breaks a constraint"}
+        ax.fill_between(axis.scores, 0, 1, where=~profile.feasible, **shade)
+    if within_unit(profile.cells) and axis.scores[0] < 0.5 < axis.scores[-1]:
+        ax.axvline(0.5, color=GREY, ls=":", label="0.5")
+    _on_scores(result, ax, axis, "threshold")
+    _finish(ax, title_of(result.metric))
+
+
+def scores(result: Any, ax: Axes) -> None:
+    cells, axis, rule = result._profile.cells, ScoreAxis.of(result._profile), result.rule
+    n_bins = int(np.clip(2 * np.sqrt(cells.rows.sum(axis=1).min()), 8, 36))
+    edges = np.unique(np.abs(axis.places - np.linspace(0, 1, n_bins + 1)[:, None]).argmin(axis=1))
+    edges[-1] = len(cells)
+    mass = np.add.reduceat(cells.mass, edges[:-1], axis=1)
+    widths = np.maximum(np.diff(axis.places[edges]), 0.5 / n_bins)
+    negatives, positives = mass / mass.sum(axis=1, keepdims=True) / widths
+    bounds = axis.scores[edges]
+    ax.stairs(negatives, bounds, fill=True, color="#c9c9c9", label=f"truly {rule.negative}")
+    ax.stairs(positives, bounds, color=BLUE, lw=2, label=f"truly {rule.positive}")
+    ax.set_yticks([])
+    _on_scores(result, ax, axis, rule.score_column or "score")
+    _finish(ax, "density within each class")
+
+
+def roc(result: Any, ax: Axes) -> None:
+    fpr, _ = _trace(result, ax, "fpr", "recall")
+    chance = np.append(0, np.geomspace(1e-9, 1, 200))
+    ax.plot(chance, chance, color=GREY, ls=":", label="chance")
+    if 0 < fpr[result._profile.chosen] < 0.02:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(fpr[result._profile.chosen]) - 1))
+    ax.set_xlim(0, 1)
+    _finish(ax, title_of("recall"))
+
+
+def precision_recall(result: Any, ax: Axes) -> None:
+    _trace(result, ax, "recall", "precision")
+    tp, _, fn, _ = counts = at_prevalence(result.in_sample.counts, result.prevalence)
+    ax.axhline((tp + fn) / sum(counts), color=GREY, ls=":", label="chance")
+    _finish(ax, title_of("precision"))
+
+
+def mcc_f1(result: Any, ax: Axes) -> None:
+    _trace(result, ax, "f1", "mcc")
+    _finish(ax, title_of("mcc"))
+
+
+def calibration(result: Any, ax: Axes) -> None:
+    cells, axis = result._profile.cells, ScoreAxis.of(result._profile)
+    balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
+    n_bins = int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12))
+    starts = np.unique(np.floor((np.cumsum(balanced) - balanced / 2) * n_bins), return_index=True)[
+        1
+    ]
+    middles = (cells.low / 2 + cells.high / 2).clip(axis.scores[0], axis.scores[-1])
+    mass = cells.mass.sum(axis=0)
+    total, rows, positives, sums = (
+        np.add.reduceat(part, starts)
+        for part in (mass, cells.rows.sum(axis=0), cells.mass[1], mass * middles)
+    )
+    mean, seen = sums / total, positives / total
+    # Wilson's 95% interval.
+    centre = (seen + 1.92 / rows) / (1 + 3.84 / rows)
+    half = 1.96 * np.sqrt(seen * (1 - seen) / rows + 0.96 / rows**2) / (1 + 3.84 / rows)
+    ax.vlines(mean, np.maximum(centre - half, 0), centre + half, color=BLUE, alpha=0.5)
+    ax.plot(mean, seen, "o-", color=BLUE, clip_on=False, label="observed, with 95% intervals")
+    if within_unit(cells):
+        ax.plot(axis.scores, axis.scores, color=GREY, ls=":", label="calibrated")
+    if (rate := positives.sum() / total.sum()) < 0.02:
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(rate)))
+    ax.set_ylim(bottom=0)
+    _on_scores(result, ax, axis, result.rule.score_column or "score")
+    _finish(ax, f"share truly {result.rule.positive}")
+
+
+def _trace(result: Any, ax: Axes, across: str, up: str) -> tuple[Array, Array]:
+    profile = result._profile
+    counts = at_prevalence(profile.counts, result.prevalence)
+    x, y = CATALOG[across](*counts), CATALOG[up](*counts)
+    defined = (counts.tp + counts.fp > 0) | (across == "fpr")
+    ax.plot(x[defined], y[defined], color=BLUE, label="every cut")
+    point = x[profile.chosen], y[profile.chosen]
+    ax.plot(*point, "D", color=ORANGE, clip_on=False, zorder=3, label="this rule")
+    ax.set_xlabel(title_of(across))
+    return x, y
+
+
+def _on_scores(result: Any, ax: Axes, axis: ScoreAxis, name: str) -> None:
+    cut = result.rule.threshold
+    if cut is not None and np.isfinite(float(cut)):
+        ax.axvline(float(cut), color=ORANGE, ls="--", label=f"this rule: {spell(cut)}")
+    if axis.by_rank:
+        ax.set_xscale("function", functions=(axis.place, axis.score))
+        ticks = axis.ticks()
+        crowded = max(map(len, ticks.values()), default=0) > 7
+        ax.set_xticks(list(ticks), list(ticks.values()), rotation=20 * crowded)
+    ax.set_xlim(axis.scores[0], axis.scores[-1])
+    ax.set_xlabel(axis.title(name), parse_math=False)
+
+
+def _finish(ax: Axes, up: str) -> None:
+    ax.set_ylabel(up, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    for text in ax.legend(fontsize="small", framealpha=0.7, edgecolor="none").get_texts():
+        text.set_parse_math(False)

@@ -1,0 +1,124 @@
+"""The report: one page that needs nothing but a browser."""
+
+import base64
+import io
+import warnings
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from phicut._errors import InputError
+from phicut._report import figures, phrases
+from phicut._report.axis import ScoreAxis
+from phicut._report.summary import Lead, as_html, in_flags
+from phicut._rules.threshold import spell
+from phicut._tuning.ladder import within_unit
+from phicut.metrics._catalog import CATALOG, title_of
+from phicut.metrics._counts import at_prevalence, pick
+
+_LONGEST_SQL = 300_000
+_FIGURES = {
+    "The two classes' scores": figures.scores,
+    "Calibration": figures.calibration,
+    "ROC curve": figures.roc,
+    "Precision and recall": figures.precision_recall,
+    "MCC and F1": figures.mcc_f1,
+}
+
+
+def render_page(result: Any, command: str | None, dialect: str) -> str:
+    word = str if command is None else in_flags
+    summary = result._summary()
+    rest = [word(b) if isinstance(b, str) else b for b in summary if not isinstance(b, Lead)]
+    binary = hasattr(result, "_profile")
+    source = files("phicut._report").joinpath("page.html").read_text("utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    return template.render(
+        leads=[block for block in summary if isinstance(block, Lead)],
+        warnings=[word(warning) for warning in result.warnings],
+        summary=Markup(as_html(rest)),
+        details={title: Markup(as_html(blocks)) for title, blocks in result._details().items()},
+        explorer=_explorer(result) if binary else None,
+        figures={title: _image(draw, result) for title, draw in _FIGURES.items() if binary},
+        prevalence=getattr(result, "prevalence", None) and phrases.percent(result.prevalence),
+        command=command or _call(result),
+        dialect=dialect,
+        sql=_sql(result.rule, dialect),
+    )
+
+
+def _call(result: Any) -> str:
+    asked = {name: getattr(result, name, None) for name in ("metric", "average", "method")}
+    asked["constraints"] = list(result.constraints)
+    asked |= {
+        name: getattr(result, name, None) for name in ("guarantee", "prevalence", "confidence")
+    }
+    return f"phicut.tune(..., {', '.join(f'{k}={v!r}' for k, v in asked.items() if v)})"
+
+
+def _sql(rule: Any, dialect: str) -> str:
+    size = len(getattr(rule, "rules", getattr(rule, "classes", ())))
+    named = getattr(rule, "score_columns" if size else "score_column")
+    stand_ins = [f"score_{at}" for at in range(size)] or "score"
+    try:
+        sql: str = rule.to_sql(named or stand_ins, dialect=dialect)
+    except InputError as error:
+        return f"-- {error}"
+    return sql if len(sql) < _LONGEST_SQL else "-- Too long to show. rule.to_sql() gives it."
+
+
+def _image(draw: Any, result: Any) -> str:
+    figure, content = Figure(figsize=(4.6, 3.3), layout="constrained"), io.BytesIO()
+    style = {"svg.fonttype": "none", "svg.hashsalt": "phicut", "text.usetex": False}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
+        draw(result, figure.subplots())
+        figure.savefig(content, format="svg", metadata={"Date": None})
+    # XML cannot hold control characters, which a label may.
+    drawing = content.getvalue().translate(None, bytes(set(range(32)) - {9, 10, 13}))
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()
+
+
+def _explorer(result: Any) -> dict[str, Any]:
+    """Everything is worked out here; the page's script only shows one stop at a time."""
+    profile, rule, axis = result._profile, result.rule, ScoreAxis.of(result._profile)
+    counts = at_prevalence(profile.counts, result.prevalence)
+    names = phrases.headline_names(result.metric)
+    values = [profile.values, *(CATALOG[name](*counts) for name in names[1:])]
+    band = np.nan_to_num([values[0]] * 2 if profile.band is None else profile.band)
+    low, high = min(band.min(), 0), max(band.max(), np.nan_to_num(values[0]).max())
+
+    def points(places: Any, heights: Any) -> str:
+        ys = 100 - 100 * (np.nan_to_num(heights) - low) / (high - low or 1)
+        return " ".join(f"{100 * x:.2f},{y:.2f}" for x, y in zip(places, ys, strict=True))
+
+    def stop(edge: int) -> dict[str, Any]:
+        cut = rule.threshold
+        if edge != profile.chosen:
+            cut = profile.cells.threshold(edge, rule.direction, np.dtype(profile.dtype))
+        return {
+            "place": round(float(axis.places[edge]), 5),
+            "threshold": "none" if cut is None else spell(cut),
+            "counts": [phrases.amount(count) for count in pick(profile.counts, edge)],
+            "metrics": [phrases.figure(float(each[edge])) for each in values],
+            "feasible": bool(profile.feasible[edge]),
+        }
+
+    has_half = within_unit(profile.cells) and axis.scores[0] < 0.5 < axis.scores[-1]
+    return {
+        "rule": rule,
+        "stops": [stop(edge) for edge in range(len(axis.places))],
+        "chosen": profile.chosen,
+        "titles": [title_of(name) for name in names],
+        "line": points(axis.places, values[0]),
+        "band": points([*axis.places, *axis.places[::-1]], [*band[0], *band[1][::-1]]),
+        "range": [phrases.figure(float(end)) for end in (low, high)],
+        "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
+        "half": 100 * float(axis.place(0.5)) if has_half else None,
+        "across": axis.title("threshold"),
+    }

@@ -1,0 +1,80 @@
+"""A table's columns as a model's features."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from phicut._errors import InputError, counted, listed
+from phicut._sources import numbers
+from phicut._sources.columns import NumberColumn
+from phicut._sources.table import Table
+
+# A column with fewer numbers than this is text. In one with more, the rest are mistakes.
+_MOSTLY = 0.9
+
+
+class FeatureReader:
+    """Reads the named features, batch by batch. ``texts`` are those that are not numbers."""
+
+    def __init__(self, table: Table, names: Sequence[str], texts: Collection[str]) -> None:
+        if lacking := [name for name in names if not (table.has(name) or table.omits(name))]:
+            raise InputError(
+                f"{table.name} lacks {counted(len(lacking), 'column')} that the model needs: "
+                f"{listed(lacking, 25)}. Add each, with empty cells where it is unknown."
+            )
+        self.table, self.matrix = table, table.matrix(names)
+        self.columns = [] if self.matrix is not None else [table.find(name) for name in names]
+        if self.matrix is not None and texts:
+            self.matrix, self.columns = None, [table.find(name) for name in names]
+        self.numbers = {
+            column: NumberColumn(table, column)
+            for name, column in zip(names, self.columns, strict=False)
+            if name not in texts
+        }
+
+    def read(self, frame: pl.DataFrame, start: int) -> Any:
+        if self.matrix is not None:
+            return self.matrix[start : start + frame.height]
+        return pl.DataFrame({name: self._column(frame, name, start) for name in self.columns})
+
+    def _column(self, frame: pl.DataFrame, name: str, start: int) -> pl.Series:
+        cells = frame[name]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+            raise InputError(f"Column {name!r} holds {cells.dtype}. Leave it out with --ignore.")
+        if name not in self.numbers:
+            return numbers.trimmed(cells, self.table.options)
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells.dt.epoch("s").cast(pl.Float64)
+        values = self.numbers[name].read_floats(frame, start)
+        if (infinite := np.flatnonzero(np.isinf(values))).size:
+            raise InputError(
+                f"The feature {name!r} is infinite at {self.table.locate(start + infinite[0])}. "
+                "Correct it, or call it missing with --missing."
+            )
+        return pl.Series(values)
+
+
+def read_features(table: Table, names: Sequence[str], categories: Collection[str]) -> Any:
+    """All the rows, with each column's kind found from its cells."""
+    if not categories and (matrix := table.matrix(names)) is not None:
+        return matrix
+    frame = table.whole(names)
+    texts = {name for name in names if name in categories or _holds_text(table, frame[name])}
+    reader = FeatureReader(table, names, texts)
+    for column in reader.numbers.values():
+        column.otherwise = " If the column holds codes, say so with --category."
+    return reader.read(frame, 0)
+
+
+def _holds_text(table: Table, cells: pl.Series) -> bool:
+    if cells.name in table.categories | table.numbers:
+        return cells.name in table.categories
+    if cells.dtype != pl.String:
+        return not (cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime))
+    values = numbers.trimmed(cells.unique(), table.options, numeric=True).drop_nulls()
+    if values.is_empty():
+        return bool(numbers.trimmed(cells.unique(), table.options).count())
+    fitting = numbers.fits(values, ".") | numbers.fits(values, ",")
+    return fitting.sum() < _MOSTLY * len(values)

@@ -1,0 +1,43 @@
+"""The named columns of a table, as checked batches."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from phicut._arrays import Array
+from phicut._inputs.audit import Audit, Policy, Raw, inspect
+from phicut._inputs.sample import Columns
+from phicut._inputs.verdict import Wording
+from phicut._search.cells import Batch
+from phicut._sources.columns import GroupColumn, NumberColumn, read_labels
+from phicut._sources.table import Table
+
+
+class Checked(NamedTuple):
+    batch: Batch
+    audit: Audit
+    groups: Array | None
+
+
+def checked_batches(
+    table: Table, names: Columns, policy: Policy, part: int = 0
+) -> Iterator[Checked]:
+    scores = NumberColumn(table, names.scores)
+    weights = None if names.weights is None else NumberColumn(table, names.weights)
+    groups = None if names.groups is None else GroupColumn(table, names.groups)
+    wanted = list(dict.fromkeys(name for name in names if name is not None))
+    for start, frame in table.numbered(wanted, set(wanted) - {names.labels, names.groups}):
+        raw = Raw(
+            read_labels(table, frame[names.labels]),
+            scores.read(frame, start),
+            None if weights is None else weights.read_floats(frame, start),
+            None if groups is None else groups.read(frame),
+        )
+        batch, kept, audit = inspect(raw, policy, (part, start))
+        codes = raw.groups and (raw.groups.codes if kept is None else raw.groups.codes[kept])
+        yield Checked(batch, audit, codes)
+
+
+def wording_for(table: Table, names: Columns) -> Wording:
+    label, score, weight, group = (f"Column {name!r}" for name in names)
+    dropping = "Fill those cells, or leave the rows out with --drop-missing."
+    return Wording(label, score, weight, group, lambda place: table.locate(place[1]), dropping)

@@ -1,0 +1,147 @@
+"""Intervals for figures that span several classes or labels, from one bootstrap of the rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._tuning.intervals import Interval
+from phicut._tuning.plan import Plan
+from phicut._tuning.resampling import MAX_BUCKETS
+from phicut.metrics._counts import Counts
+from phicut.metrics._metric import Metric
+from phicut.metrics._multiclass import ClassMetric, margins_of, one_against_rest
+
+_CELLS_AT_ONCE = 2**18
+
+# Each row's cell of a flattened table, and the mass that it puts there.
+Layer = tuple[Array, Array]
+
+
+class Matrix(NamedTuple):
+    """Checked rows with several scores. ``truth`` is a class's column, or a flag a label."""
+
+    scores: Array
+    truth: Array
+    mass: Array
+    groups: Array | None
+
+
+class Card(ABC):
+    """How figures are read from tables of counts, which may have leading axes."""
+
+    @abstractmethod
+    def overall(self, table: Array) -> dict[str, Array]: ...
+
+    @abstractmethod
+    def each(self, table: Array) -> Counts:
+        """Each class's or label's four counts."""
+
+    @abstractmethod
+    def doubtful(self, table: Array) -> Array:
+        """The cells that must not be certain to stay empty."""
+
+
+@dataclass(frozen=True)
+class ClassCard(Card):
+    """For confusion matrices."""
+
+    metrics: Sequence[ClassMetric]
+
+    def overall(self, table: Array) -> dict[str, Array]:
+        return {metric.name: metric(table) for metric in self.metrics}
+
+    def each(self, table: Array) -> Counts:
+        return one_against_rest(*margins_of(table))
+
+    def doubtful(self, table: Array) -> Array:
+        present = np.flatnonzero(table.sum(axis=1))
+        cells = np.zeros(table.shape, bool)
+        cells[present, present] = cells[present, np.roll(present, 1)] = True
+        return cells
+
+
+@dataclass(frozen=True)
+class LabelCard(Card):
+    """For tables with a row for each label: tp, fp, fn and tn."""
+
+    metrics: Sequence[Metric]
+    average: str
+
+    def overall(self, table: Array) -> dict[str, Array]:
+        counts = self.each(table.sum(axis=-2, keepdims=True) if self.average == "micro" else table)
+        return {metric.name: metric(*counts).mean(axis=-1) for metric in self.metrics}
+
+    def each(self, table: Array) -> Counts:
+        return Counts(*np.moveaxis(table, -1, 0))
+
+    def doubtful(self, table: Array) -> Array:
+        return np.asarray(table + table[:, [2, 3, 0, 1]] > 0)
+
+
+class Spread(NamedTuple):
+    overall: dict[str, Interval]
+    each: Counts  # replicates of each class's or label's counts
+
+
+def label_layers(rows: Matrix, flagged: Array) -> Iterator[Layer]:
+    for at, (truth, flags) in enumerate(zip(rows.truth.T, flagged.T, strict=True)):
+        yield 4 * at + 2 * ~flags + ~truth, rows.mass
+
+
+def tabulate(layers: Iterable[Layer], shape: tuple[int, int]) -> Array:
+    size = shape[0] * shape[1]
+    return np.reshape(sum(np.bincount(cells, mass, size) for cells, mass in layers), shape)
+
+
+def spread_of(
+    layers: Iterable[Layer],
+    expected: Array,
+    rows: Matrix,
+    card: Card,
+    plan: Plan,
+    rng: np.random.Generator,
+) -> Spread:
+    """Resample the table that the layers add up to, and centre it on ``expected``."""
+    from scipy import sparse
+
+    units, sizes = _units(rows, plan, rng)
+    shape = len(sizes), expected.size
+    held: Any = sum(sparse.csr_array((mass, (units, cells)), shape) for cells, mass in layers)
+    shift = expected.ravel() - held.sum(axis=0)
+    totals = held.sum(axis=1) / expected.sum() * rows.mass.sum()
+    one_row = float((totals**2 / sizes).sum() / totals.sum()) if rows.groups is not None else 1.0
+    if rows.groups is None and plan.weight_kind == "importance":
+        one_row = float(rows.mass @ (rows.mass / rows.mass.sum()))
+    doubtful = card.doubtful(expected)
+
+    overall, each = [], []
+    step = max(_CELLS_AT_ONCE // max(shape), 1)
+    for done in range(0, plan.n_resamples, step):
+        count = min(step, plan.n_resamples - done)
+        draws = (rng.standard_gamma(sizes, (count, len(sizes))) / sizes) @ held
+        tables = np.maximum(draws + shift, 0).reshape(count, *expected.shape)
+        each.append(np.array(card.each(tables)))
+        # Jeffreys' half a row, shared out among the classes.
+        tables[:, doubtful] += one_row * rng.gamma(0.5 / len(expected), 1, (count, doubtful.sum()))
+        tables *= expected.sum() / tables.sum(axis=(1, 2), keepdims=True)
+        overall.append(card.overall(tables))
+    intervals = {}
+    for name, centre in card.overall(expected).items():
+        low, high = plan.span(np.concatenate([part[name] for part in overall]))
+        intervals[name] = float(np.fmin(low, centre)), float(np.fmax(high, centre))
+    counts = np.concatenate(each, axis=1)
+    return Spread(intervals, Counts(*(counts + one_row * rng.gamma(0.5, 1, counts.shape))))
+
+
+def _units(rows: Matrix, plan: Plan, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each row's unit of resampling, and how many observations each unit is."""
+    if rows.groups is None and plan.weight_kind == "frequency":
+        return np.arange(len(rows.mass)), rows.mass
+    own = np.arange(len(rows.mass)) if rows.groups is None else rows.groups
+    units = np.unique(own, return_inverse=True)[1]
+    count = int(units.max()) + 1
+    return rng.permutation(count)[units] % MAX_BUCKETS, np.ones(min(count, MAX_BUCKETS))

@@ -1,0 +1,173 @@
+"""Metrics of a confusion matrix whose rows are the true classes and columns the predicted."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._errors import InputError, excerpt
+from phicut.metrics._catalog import Builtin, get
+from phicut.metrics._counts import Counts
+from phicut.metrics._metric import Metric, sign
+
+REPORTED = ("mcc", "f1", "balanced_accuracy", "gmean", "kappa", "accuracy")
+
+# Of each class's hits, predicted rows and true rows, along the last axis.
+OfMargins = Callable[[Array, Array, Array], Any]
+
+
+@dataclass(frozen=True)
+class ClassMetric:
+    """Most need only the matrix's diagonal and margins, which is K times less to count."""
+
+    name: str
+    of_margins: OfMargins | None = None
+    of_matrix: Callable[[Array], Any] | None = None
+    sign: int = 1
+    linear: bool = False  # in the counts, so that its gradient's rule is optimal
+
+    @np.errstate(all="ignore")
+    def __call__(self, confusion: Array) -> Array:
+        if self.of_matrix is not None:
+            return np.asarray(self.of_matrix(confusion), dtype=np.float64)
+        return self.from_margins(*margins_of(confusion))
+
+    @np.errstate(all="ignore")
+    def from_margins(self, hits: Array, predicted: Array, true: Array) -> Array:
+        assert self.of_margins is not None
+        return np.asarray(self.of_margins(*np.broadcast_arrays(hits, predicted, true)))
+
+
+def margins_of(confusion: Array) -> tuple[Array, Array, Array]:
+    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
+    return hits, confusion.sum(axis=-2), confusion.sum(axis=-1)
+
+
+def one_against_rest(hits: Array, predicted: Array, true: Array) -> Counts:
+    fp, fn = np.maximum(predicted - hits, 0), np.maximum(true - hits, 0)
+    return Counts(hits, fp, fn, np.maximum(true.sum(axis=-1, keepdims=True) - true - fp, 0))
+
+
+def _shares(hits: Array, predicted: Array, true: Array) -> tuple[Array, Array, Array]:
+    total = true.sum(axis=-1, keepdims=True)
+    return (hits / total).sum(axis=-1), predicted / total, true / total
+
+
+def _mcc(*margins: Array) -> Any:
+    """Gorodkin's R_K; 0 when all rows are of one class, or are predicted to be."""
+    right, p, t = _shares(*margins)
+    spread = (1 - (p * p).sum(axis=-1)) * (1 - (t * t).sum(axis=-1))
+    return np.where(spread > 1e-14, (right - (p * t).sum(axis=-1)) / np.sqrt(spread), 0.0)
+
+
+def _kappa(*margins: Array) -> Any:
+    right, p, t = _shares(*margins)
+    chance = (p * t).sum(axis=-1)
+    return np.where(chance < 1, (right - chance) / (1 - chance), 0.0)
+
+
+def _mean_recall(forward: Any, backward: Any, hits: Array, _: Array, true: Array) -> Any:
+    return backward(np.mean(forward(hits / true), axis=-1, where=true > 0))
+
+
+def _macro(metric: Metric, hits: Array, predicted: Array, true: Array) -> Any:
+    values = metric(*one_against_rest(hits, predicted, true))
+    return np.mean(values, axis=-1, where=true + predicted > 0)
+
+
+_OWN_FORMS: dict[str, OfMargins] = {
+    "mcc": _mcc,
+    "kappa": _kappa,
+    "accuracy": lambda *margins: _shares(*margins)[0],
+    "balanced_accuracy": partial(_mean_recall, np.positive, np.positive),
+    "gmean": partial(_mean_recall, np.log, np.exp),
+    "hmean": partial(_mean_recall, np.reciprocal, np.reciprocal),
+}
+
+
+def class_metric(metric: Any, n_classes: int) -> ClassMetric:
+    """A binary metric with no form of its own here is averaged over the classes."""
+    if isinstance(metric, str) and metric.startswith("cost:") and "=" not in metric:
+        metric = [row.split(",") for row in metric.removeprefix("cost:").split(";")]
+    if isinstance(metric, list | tuple | np.ndarray):
+        return _cost(metric, n_classes)
+    if isinstance(metric, str) and metric.casefold() in ("macro_f1", "f1_macro"):
+        metric = "f1"
+    binary = get(metric)
+    if binary.name in _OWN_FORMS:
+        linear = binary.name.endswith("accuracy")
+        return ClassMetric(binary.name, _OWN_FORMS[binary.name], linear=linear)
+    if isinstance(binary, Builtin) and binary.linear:
+        raise InputError(
+            f"The metric {binary.name!r} has no meaning for {n_classes} classes. For costs, give "
+            "a matrix with a row for each true class, such as 'cost:0,1,1;5,0,1;9,5,0'."
+        )
+    if _takes_a_matrix(binary.function):
+        return ClassMetric(binary.name, None, partial(_each, binary), sign(binary))
+    return ClassMetric(binary.name, partial(_macro, binary), None, sign(binary))
+
+
+def _takes_a_matrix(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _each(metric: Metric, confusion: Array) -> Array:
+    function: Any = metric.function
+    values = [function(one.copy()) for one in confusion.reshape(-1, *confusion.shape[-2:])]
+    if np.ndim(values[0]):
+        raise InputError(f"The metric {metric.name!r} must return one number for a matrix.")
+    return np.reshape(values, confusion.shape[:-2])
+
+
+def _cost(given: Any, n_classes: int) -> ClassMetric:
+    try:
+        prices = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        prices = np.empty(0)
+    if prices.shape != (n_classes, n_classes) or not np.isfinite(prices).all():
+        raise InputError(
+            f"A cost matrix needs {n_classes} rows of {n_classes} finite numbers, one row for "
+            f"each true class, not {excerpt(given)}."
+        )
+
+    def mean_cost(confusion: Array) -> Any:
+        return (confusion * prices).sum(axis=(-2, -1)) / confusion.sum(axis=(-2, -1))
+
+    name = "cost:" + ";".join(",".join(f"{price:.15g}" for price in row) for row in prices)
+    return ClassMetric(name, None, mean_cost, -1, linear=True)
+
+
+def gradient(metric: ClassMetric, confusion: Array) -> tuple[Array, Array]:
+    """The merit of predicting k for a row of class j, as ``weights[j, k] + offsets[k]``.
+
+    It is per unit of the whole matrix, and up to a constant for each true class.
+    """
+    size, total = len(confusion), confusion.sum()
+    hits, predicted, true = margins_of(confusion)
+    # A few rows of every kind keep a zero count from hiding the slope.
+    chance = np.outer(true, true + total / size) / (2 * total)
+    point = 0.98 * confusion + 0.01 * chance + 0.01 * np.diag(true)
+    hits, predicted, true = margins_of(point)
+    steps = 1e-6 * np.where(true > 0, true, total)
+    scale = metric.sign * total / steps
+    if metric.of_margins is None:
+        weights = np.zeros((size, size))
+        for row in np.flatnonzero(true):
+            moved = np.repeat(point[None], size, axis=0)
+            moved[:, row] += steps[row] * np.eye(size)
+            moved[:, row, row] -= steps[row]
+            values = metric(moved)
+            weights[row] = (values - values.mean()) * scale[row]
+        return np.nan_to_num(weights), np.zeros(size)
+    here = metric.from_margins(hits, predicted, true)
+    by_hit = (metric.from_margins(hits + np.diag(steps), predicted, true) - here) * scale
+    by_guess = (metric.from_margins(hits, predicted + np.diag(steps), true) - here) * scale
+    return np.diag(np.nan_to_num(by_hit) * (true > 0)), np.nan_to_num(by_guess)
