@@ -58,32 +58,21 @@ def tune(
     table = reading.open(file, [*(label or ()), *(score or ())])
     if classes is not None and len(classes) == 1:
         classes = next(csv.reader(classes, skipinitialspace=True), [])
-    if classes is not None or len(label or ()) > 1:
-        if len(score or ()) < 2:
-            raise InputError("Several classes or labels need a --score column for each. Name them.")
-        scores = [table.find(name) for name in score or ()]
-    else:
-        taken = (
-            []
-            if calibrated
-            else choosing.label_columns(table, label, [*(score or ()), *measuring.columns])
-        )
-        scores = [
-            choosing.score_column(table, choosing.one_score(score), [*taken, *measuring.columns])
-        ]
-        label = label or taken or None
     if calibrated:
         unused = changed(measuring, cutting, but=["metric", "weight"])
         refuse_with("--calibrated", label=label, report=showing.report, **unused)
+        scores = _score_columns(table, score, measuring.columns, several=classes is not None)
         result = _from_probabilities(table, scores, classes, measuring)
     else:
-        labels = choosing.label_columns(table, label, [*scores, *measuring.columns])
+        labels = choosing.label_columns(table, label, [*(score or ()), *measuring.columns])
+        several = classes is not None or len(labels) > 1
+        scores = _score_columns(table, score, [*labels, *measuring.columns], several=several)
         columns = choosing.one_or_all(labels), choosing.one_or_all(scores)
         rows = {"data": table, "sample_weight": measuring.weight, "pos_label": cutting.positive}
-        keywords = measuring.keywords() | cutting.keywords() | rows
+        keywords: dict[str, Any] = {**measuring.keywords(), **cutting.keywords(), **rows}
         if cutting.prevalence_from is not None:
             refuse_with("--prevalence-from", prevalence=measuring.prevalence)
-            refuse_with("several --score columns", prevalence_from=len(scores) > 1)
+            refuse_with("several --score columns", prevalence_from=several)
             keywords["prevalence"] = phicut.estimate_prevalence(
                 *columns,
                 _unlabelled_scores(reading.open(cutting.prevalence_from, scores), scores[0]),
@@ -95,6 +84,16 @@ def tune(
     with showing.presenting(result):
         if out is not None:
             result.rule.save(out)
+
+
+def _score_columns(
+    table: "Table", given: list[str] | None, taken: list[str | None], *, several: bool
+) -> list[str]:
+    if not several:
+        return [choosing.score_column(table, choosing.one_score(given), taken)]
+    if given is None or len(given) < 2:
+        raise InputError("Several classes or labels need a --score column for each. Name them.")
+    return [table.find(name) for name in given]
 
 
 def _from_probabilities(

@@ -44,7 +44,7 @@ def read_training(
     """``columns.scores`` names the features."""
     X = read_features(table, columns.scores, categories)
     raw = read_targets(table, columns, positive, np.empty((X.shape[0], 0)))
-    pairs = []
+    pairs: list[tuple[Label, Label]] = []
     if len(raw.labels) > 1:
         rows, pairs = labelled(_numbered(raw, len(raw.labels)))
         y = rows.truth.astype(int)

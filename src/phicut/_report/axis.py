@@ -48,7 +48,7 @@ class ScoreAxis:
     def place(self, scores: Array | float) -> Array:
         return np.asarray(np.interp(scores, self.scores, self.places))
 
-    def score(self, places: Array) -> Array:
+    def score(self, places: Array | float) -> Array:
         return np.asarray(np.interp(places, self.places, self.scores))
 
     def ticks(self) -> dict[float, str]:

@@ -37,8 +37,8 @@ def render_page(result: Any, command: str | None, dialect: str) -> str:
     rest = [word(b) if isinstance(b, str) else b for b in summary if not isinstance(b, Lead)]
     binary = hasattr(result, "_profile")
     source = files("phicut._report").joinpath("page.html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    return template.render(
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(source).render(
         leads=[block for block in summary if isinstance(block, Lead)],
         warnings=[word(warning) for warning in result.warnings],
         summary=Markup(as_html(rest)),
@@ -74,7 +74,7 @@ def _sql(rule: Any, dialect: str) -> str:
 
 def _image(draw: Any, result: Any) -> str:
     figure, content = Figure(figsize=(4.6, 3.3), layout="constrained"), io.BytesIO()
-    style = {"svg.fonttype": "none", "svg.hashsalt": "phicut", "text.usetex": False}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "phicut", "text.usetex": False}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
         draw(result, figure.subplots())

@@ -57,7 +57,7 @@ def columns_of(job: Job) -> list[str]:
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
-    return pl.from_pandas(frame, nan_to_null=False)  # type: ignore[no-any-return]
+    return pl.from_pandas(frame, nan_to_null=False)
 
 
 def _on_pandas(job: Job, frame: Any, part: int) -> Outcome:

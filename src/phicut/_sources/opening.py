@@ -63,8 +63,10 @@ def _open_file(path: PathLike, options: ReadOptions) -> Table:
     _check_options(origin, format, options)
     if format == "arff":
         return read_arff(text, options)
-    table: Table = {"csv": Delimited, "jsonl": JsonLines, "libsvm": Libsvm}[format](text, options)
-    if format == "libsvm" and options.format is None:
+    if format != "libsvm":
+        return JsonLines(text, options) if format == "jsonl" else Delimited(text, options)
+    table = Libsvm(text, options)
+    if options.format is None:
         table.guess("LIBSVM's layout (--format)")
     return table
 
