@@ -6,8 +6,6 @@ import polars as pl
 import pytest
 import sklearn
 import skops.io
-from imblearn.pipeline import make_pipeline as imbalanced_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import model_selection as selection
@@ -144,7 +142,6 @@ def test_each_tested_row_counts_once(cv, rows):
         {"estimator": KNeighborsClassifier(2), "constraints": "recall>=1", "metric": "recall"},
         {"constraints": "flag_rate<=0"},
         {"estimator": LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)},
-        {"estimator": imbalanced_pipeline(RandomUnderSampler(random_state=0), LinearSVC())},
     ],
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -167,6 +164,15 @@ def test_text_and_gaps_are_learnt_from(frame, name):
     assert model.predict(new).tolist()[:2] == [1, 0]
     with pytest.raises(ValueError, match="noise"):
         model.predict(new[["kind"]])
+
+
+def test_an_undersampling_pipeline_is_tuned_at_the_true_prevalence():
+    reason = "imbalanced-learn does not support this scikit-learn"
+    imblearn = pytest.importorskip("imblearn", reason=reason, exc_type=ImportError)
+    sampler = imblearn.under_sampling.RandomUnderSampler(random_state=0)
+    model = PlugInClassifier(imblearn.pipeline.make_pipeline(sampler, LogisticRegression()))
+    at_half = model.fit(X, y).predict_proba(X)[:, 1] >= 0.5
+    assert matthews_corrcoef(y, model.predict(X)) > matthews_corrcoef(y, at_half) + 0.05
 
 
 def test_sparse_and_dense_give_the_same():

@@ -40,7 +40,7 @@ PUBLISHED = {
     "recid.csv": (1000, 17, 0, "two_year_recid", [476, 524]),
     "march_madness_women.csv": (5108, 17, 0, "rd7_win_outcome", [79, 5029]),
 }
-HEAD = "% a note\n@RELATION r\n@attribute 'a b' real[0,9]\n@attribute k{'x, y',z}\n@attribute c {n,p}\n"
+HEAD = "%\n@RELATION r\n@attribute 'a b' real[0,9]\n@attribute k{'x, y',z}\n@attribute c {n,p}\n"
 
 
 def read(content, **options):

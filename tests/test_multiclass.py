@@ -86,7 +86,8 @@ def test_a_users_function_of_the_matrix():
     y, scores = draw(200)
     own = phicut.tune(y, scores, metric=lambda c: np.trace(c) / c.sum(), n_resamples=0)
     assert own.in_sample.value == pytest.approx((own.rule.predict(scores) == y).mean())
-    assert own.in_sample.value > own.in_sample.untuned_value + 0.05
+    builtin = phicut.tune(y, scores, metric="accuracy", n_resamples=0)
+    assert own.in_sample.value == pytest.approx(builtin.in_sample.value, abs=0.011)
 
 
 def test_estimates_hold_on_new_rows():

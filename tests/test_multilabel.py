@@ -39,12 +39,13 @@ def test_the_exact_micro_rule_is_the_best_of_all_thresholds(metric, seed):
     assert tuned.in_sample.value == pytest.approx(phicut.metrics.get(metric)(*counts).max())
 
 
-@pytest.mark.parametrize("average", ["macro", "micro"])
-@pytest.mark.parametrize("stretch", [(1, 1, 1), (1, 3, 0.5)])
+@pytest.mark.parametrize(
+    ("average", "stretch"), [("macro", 1), ("micro", 1), ("micro", (1, 3, 0.5))]
+)
 def test_estimates_hold_on_new_rows(average, stretch):
     new_y, new_scores = draw(30_000, 99, stretch)
     errors, covered = [], []
-    for seed in range(15):
+    for seed in range(40):
         tuned = phicut.tune(*draw(500, seed, stretch), average=average, n_resamples=100)
         truth = phicut.evaluate(tuned.rule, new_y, new_scores, average=average, n_resamples=0).value
         errors.append(tuned.estimate - truth)

@@ -99,7 +99,7 @@ def names_of(frame: Any) -> tuple[str, ...] | None:
 def as_matrix(values: Any, name: str, width: int, names: Sequence[str] | None = None) -> Array:
     """A frame that has all of ``names`` is read by name, and anything else by position."""
     if names and set(names) <= set(names_of(values) or ()):
-        values = values.select(names) if hasattr(values, "select") else values[list(names)]
+        values = np.column_stack([as_column(values[column], name) for column in names])
     matrix = as_array(values, name)
     if matrix.ndim != 2 or matrix.shape[1] != width:
         raise InputError(

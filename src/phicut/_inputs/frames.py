@@ -39,7 +39,9 @@ def from_frame(data: Any, columns: Columns) -> Columns:
             parts = [column(one) for one in name]
             if isinstance(data, Mapping):
                 return list(zip(*parts, strict=True))
-            return data.select(name) if library_of(data) != "pandas" else data[list(name)]
+            if library_of(data) == "polars":
+                return type(data)(parts)  # its select would read some names as patterns
+            return data[list(name)] if library_of(data) == "pandas" else data.select(name)
         check_name(name)
         if name not in known:
             raise unknown("column", name, [str(each) for each in known])

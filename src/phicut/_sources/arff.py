@@ -34,6 +34,8 @@ class _Parser:
         self.lines = self._content(text)
         for line in self.lines:
             keyword, *rest = line.split(None, 1)
+            if keyword.lower() == "@data" and not self.columns:
+                self.refuse("comes before any @attribute")
             if keyword.lower() == "@data":
                 return
             if keyword.lower() == "@attribute":
@@ -168,7 +170,9 @@ def read_arff(text: Text, options: ReadOptions) -> Table:
     else:
         cells = [[row[at] for row in rows] for at in range(len(parser.columns))]
         table = _Arff(text.name, parser.columns, options, cells, lines)
-    table.text, table.label = text, parser.label
+    # Unless another is declared, Weka and KEEL both take the last attribute for the class.
+    last = parser.columns[-1] if len(parser.columns) - 1 in parser.levels else None
+    table.text, table.label = text, parser.label or last
     table.categories = {parser.columns[at] for at in parser.levels}
     table.numbers = set(parser.columns) - table.categories
     return table
