@@ -46,15 +46,19 @@ def print_study(results: pd.DataFrame, plots: Path) -> None:
                 for name in mcc
             ),
         )
-        print_table(
-            ["method", "against", "mean gain", "wins–ties–losses", "Wilcoxon p", "worst loss"],
-            (_compare(mcc, one, other) for one, other in PAIRS if other in mcc),
-        )
+        print_pairs(mcc)
         shown = mcc[[name for name in mcc if "refitted" not in name]].mean().sort_values()
         ax.plot(shown, [f"{name} ({seconds[name].mean():.2f} s)" for name in shown.index], "o")
         ax.set(title=f"{collection}: {len(mcc)} sets", xlabel="mean held-out MCC")
         ax.grid(alpha=0.3)
     figure.savefig(plots / "study.png", dpi=90)
+
+
+def print_pairs(mcc: pd.DataFrame) -> None:
+    print_table(
+        ["method", "against", "mean gain", "wins–ties–losses", "Wilcoxon p", "worst loss"],
+        (_compare(mcc, one, other) for one, other in PAIRS if one in mcc and other in mcc),
+    )
 
 
 def _compare(mcc: pd.DataFrame, one: str, other: str) -> list[str]:

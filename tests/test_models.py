@@ -162,9 +162,14 @@ def test_a_cut_off_file_is_called_damaged(cli):
     assert "damaged" in cli.error("apply", "model.skops", "rows.csv")
 
 
-def test_the_sample_of_format_1_still_scores_as_it_did(cli):
-    expected = pl.read_csv(SAMPLES / "model-v1-scored.csv")
+@pytest.mark.parametrize("name", ["model-v1-logistic", "model-v1-auto"])
+def test_saved_samples_still_score_as_they_did(cli, name):
+    expected, model = pl.read_csv(SAMPLES / f"{name}.csv"), SAMPLES / f"{name}.skops"
+    assert phicut.load_rule(model).predict(expected["score"]).tolist() == [*expected["prediction"]]
     expected.drop("score", "prediction").write_csv("new.csv")
-    scored = pl.read_csv(cli("apply", SAMPLES / "model-v1.skops", "new.csv").stdout_bytes)
-    np.testing.assert_allclose(scored["score"], expected["score"], err_msg=sklearn.__version__)
-    assert scored["prediction"].equals(expected["prediction"])
+    if name.endswith("auto") and not sklearn.__version__.startswith("1.9."):
+        # scikit-learn 1.10 cannot rebuild the trees of 1.9.
+        assert "install scikit-learn==1.9.1" in cli.error("apply", model, "new.csv")
+    else:
+        scored = pl.read_csv(cli("apply", model, "new.csv").stdout_bytes)
+        np.testing.assert_allclose(scored["score"], expected["score"])

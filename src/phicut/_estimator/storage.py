@@ -20,7 +20,7 @@ from phicut._errors import InputError
 from phicut._estimator.blend import Blend, Mix
 from phicut._estimator.encoding import Encoder
 from phicut._estimator.vetting import OPAQUE_TYPES, check_arrays, check_types
-from phicut._files import PathLike, open_archive, whole_file
+from phicut._files import MAX_UNPACKED_BYTES, PathLike, open_archive, whole_file
 from phicut._rules.base import serialised
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
 
@@ -53,6 +53,9 @@ def save_model(model: SavedModel, path: PathLike) -> None:
     with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
         archive.writestr(RULE_MEMBER, serialised(model.rule))
+        sizes = [member.file_size for member in archive.infolist()]
+    if sum(sizes) > MAX_UNPACKED_BYTES or max(sizes) > _MAX_JSON_BYTES:
+        raise InputError("The model is too large to be opened again. Use fewer folds or classes.")
     with whole_file(path) as file:
         file.write(content.getbuffer())
 

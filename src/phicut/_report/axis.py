@@ -20,7 +20,8 @@ class ScoreAxis:
     by_rank: bool
 
     @classmethod
-    def of(cls, profile: Profile) -> Self:
+    def of(cls, profile: Profile, *, for_classes: bool = False) -> Self:
+        """``for_classes`` asks for room for each class's scores too."""
         cells = profile.cells
         ends = np.array([cells.low[0], cells.high[-1]], dtype=np.float64)
         scores = np.concatenate([ends[:1], profile.thresholds[1:-1], ends[1:]]).clip(-1e300, 1e300)
@@ -34,6 +35,10 @@ class ScoreAxis:
         values = np.nan_to_num(profile.values)
         near = places[np.abs(values - values[profile.chosen]) <= np.ptp(values) / 4]
         roomy = np.ptp(near) > _LEAST_ROOM and 0.04 < places[profile.chosen] < 0.96
+        if for_classes:
+            shares = cells.mass.cumsum(axis=1) / cells.mass.sum(axis=1, keepdims=True)
+            spans = [np.ptp(places[np.searchsorted(s, [0.05, 0.9]) + [0, 1]]) for s in shares]
+            roomy &= min(spans) > _LEAST_ROOM / 2
         if roomy or len(scores) < 30:
             return cls(scores, places, False)
         mass = below(cells)

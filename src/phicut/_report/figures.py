@@ -33,7 +33,8 @@ def threshold(result: Any, ax: Axes) -> None:
 
 
 def scores(result: Any, ax: Axes) -> None:
-    cells, axis, rule = result._profile.cells, ScoreAxis.of(result._profile), result.rule
+    cells, rule = result._profile.cells, result.rule
+    axis = ScoreAxis.of(result._profile, for_classes=True)
     n_bins = int(np.clip(2 * np.sqrt(cells.rows.sum(axis=1).min()), 8, 36))
     edges = np.unique(np.abs(axis.places - np.linspace(0, 1, n_bins + 1)[:, None]).argmin(axis=1))
     edges[-1] = len(cells)
@@ -71,7 +72,7 @@ def mcc_f1(result: Any, ax: Axes) -> None:
 
 
 def calibration(result: Any, ax: Axes) -> None:
-    cells, axis = result._profile.cells, ScoreAxis.of(result._profile)
+    cells, axis = result._profile.cells, ScoreAxis.of(result._profile, for_classes=True)
     balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
     n_bins = int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12))
     starts = np.unique(np.floor((np.cumsum(balanced) - balanced / 2) * n_bins), return_index=True)[
@@ -88,7 +89,7 @@ def calibration(result: Any, ax: Axes) -> None:
     centre = (seen + 1.92 / rows) / (1 + 3.84 / rows)
     half = 1.96 * np.sqrt(seen * (1 - seen) / rows + 0.96 / rows**2) / (1 + 3.84 / rows)
     ax.vlines(mean, np.maximum(centre - half, 0), centre + half, color=BLUE, alpha=0.5)
-    ax.plot(mean, seen, "o-", color=BLUE, clip_on=False, label="observed, with 95% intervals")
+    ax.plot(mean, seen, "o-", color=BLUE, clip_on=False, label="observed (95% bars)")
     if within_unit(cells):
         ax.plot(axis.scores, axis.scores, color=GREY, ls=":", label="calibrated")
     if (rate := positives.sum() / total.sum()) < 0.02:
@@ -126,5 +127,6 @@ def _on_scores(result: Any, ax: Axes, axis: ScoreAxis, name: str) -> None:
 def _finish(ax: Axes, up: str) -> None:
     ax.set_ylabel(up, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    for text in ax.legend(fontsize="small", framealpha=0.7, edgecolor="none").get_texts():
+    above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False}
+    for text in ax.legend(fontsize="small", columnspacing=1, **above).get_texts():
         text.set_parse_math(False)

@@ -73,7 +73,7 @@ def _sql(rule: Any, dialect: str) -> str:
 
 
 def _image(draw: Any, result: Any) -> str:
-    figure, content = Figure(figsize=(4.6, 3.3), layout="constrained"), io.BytesIO()
+    figure, content = Figure(figsize=(4.6, 3.6), layout="constrained"), io.BytesIO()
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "phicut", "text.usetex": False}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
