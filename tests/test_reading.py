@@ -107,7 +107,7 @@ def save(content, name="file"):
 
 
 def read(name):
-    table = open_table(name, ReadOptions())
+    table = open_table(name, ReadOptions(expected=("risk",)))
     return table.whole(table.columns)
 
 

@@ -124,11 +124,12 @@ def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
 
 def test_summaries_stay_bounded(folder, monkeypatch):
     sizes, run = [], passes.PassingSource.run
-    monkeypatch.setattr(
-        passes.PassingSource,
-        "run",
-        lambda *a: (cells := run(*a), sizes.append(len(cells)))[0] or cells,
-    )
+
+    def measured(source, scan):
+        sizes.append(len(cells := run(source, scan)))
+        return cells
+
+    monkeypatch.setattr(passes.PassingSource, "run", measured)
     for score in KINDS:
         same(folder, score, metric=lambda tp, fp, fn, tn: tp * tn - fp * fn)
     assert max(sizes) <= Source.capacity

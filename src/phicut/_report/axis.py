@@ -37,7 +37,7 @@ class ScoreAxis:
         roomy = np.ptp(near) > _LEAST_ROOM and 0.04 < places[profile.chosen] < 0.96
         if for_classes:
             shares = cells.mass.cumsum(axis=1) / cells.mass.sum(axis=1, keepdims=True)
-            spans = [np.ptp(places[np.searchsorted(s, [0.05, 0.9]) + [0, 1]]) for s in shares]
+            spans = [places[(s < 0.9).sum() + 1] - places[(s < 0.05).sum()] for s in shares]
             roomy &= min(spans) > _LEAST_ROOM / 2
         if roomy or len(scores) < 30:
             return cls(scores, places, False)

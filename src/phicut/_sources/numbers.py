@@ -65,4 +65,5 @@ def parse(cells: pl.Series, mark: str) -> pl.Series:
         return floats
     # Moving the exponent gives 12.3% the very float of 0.123, which dividing would not.
     shifted = bare.str.replace(r"^([^eE]*)%$", "${1}e-2")
-    return shifted.str.strip_suffix("%").cast(pl.Float64) / (1 + 99 * shifted.str.ends_with("%"))
+    unshifted = shifted.str.ends_with("%").cast(pl.Float64)
+    return shifted.str.strip_suffix("%").cast(pl.Float64) / (1 + 99 * unshifted)
