@@ -162,6 +162,10 @@ def _matrix(raw: RawMatrix, truth: Array, kept: Array | None) -> Matrix:
     _, scores, weights, groups = raw.rest
     rows = slice(None) if kept is None else kept
     mass = np.ones(len(scores)) if weights is None else weights.astype(np.float64)
-    codes = None if groups is None else group_codes(groups, kept, raw.wording)
+    codes = None
+    if groups is not None:
+        # Each group is known by its first row, so that its name plays no part.
+        _, firsts, at = np.unique(group_codes(groups, kept, raw.wording), True, True)
+        codes = firsts[at]
     floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
     return Matrix(floats[rows], truth[rows], mass[rows], codes)

@@ -1,0 +1,163 @@
+"""Files and clusters, beside the plain reading or the engine's own query. It writes to --folder."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from harness import binormal, print_machine, print_table, python, race
+from scipy.special import expit
+
+import phicut
+
+FILE_ROWS = 10**7
+PEAK = """
+import phicut, sys
+phicut.{}("y", "score", data=sys.argv[1])
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def parquet_folder(root: Path, rows: int) -> Path:
+    folder = root / str(rows)
+    folder.mkdir(exist_ok=True)
+    for at in range(rows // FILE_ROWS):
+        if not (path := folder / f"{at:03}.parquet").exists():
+            rng = np.random.default_rng(at)
+            y = (rng.random(FILE_ROWS) < 0.01).astype(np.int8)
+            scores = expit(rng.normal(size=FILE_ROWS) + 2 * y)
+            pl.DataFrame({"y": y, "score": scores}).write_parquet(path)
+    return folder
+
+
+def csv(root: Path) -> None:
+    y, margins = binormal(10**7, 0.01)
+    frame = pl.DataFrame({"id": np.arange(len(y)), "y": y, "score": expit(margins)})
+    frame.write_csv(path := root / "scores.csv")
+    frame.head(1000).with_columns(y=pl.col("id") % 2).write_csv(small := root / "small.csv")
+    seconds = race(
+        {
+            "phicut": partial(phicut.optimize, "y", "score", data=path),
+            "polars": lambda: phicut.optimize(*pl.read_csv(path, columns=["y", "score"])),
+        }
+    )
+    starts = race(
+        {
+            "phicut": python("-m", "phicut", "tune", str(small), "--label=y", "--score=score"),
+            "polars": python("-c", "import numpy, polars"),
+        },
+        11,
+    )
+    print_table(
+        ["work", "phicut, s", "beside", "s"],
+        [
+            [
+                "CSV, 1e7 rows",
+                f"{seconds['phicut']:.2f}",
+                "Polars' read, then the search",
+                f"{seconds['polars']:.2f}",
+            ],
+            [
+                "`phicut tune`, 1,000 rows",
+                f"{starts['phicut']:.2f}",
+                "importing NumPy and Polars",
+                f"{starts['polars']:.2f}",
+            ],
+        ],
+    )
+
+
+def parquet(root: Path) -> None:
+    rows = []
+    for size in (10**8, 10**9):
+        folder = parquet_folder(root, size)
+        total = pl.scan_parquet(folder).select(pl.col("y").sum(), pl.col("score").sum())
+        calls = {name: getattr(phicut, name) for name in ("optimize", "tune")}
+        runs = {name: partial(call, "y", "score", data=folder) for name, call in calls.items()}
+        seconds = race(runs | {"sum": partial(total.collect, engine="streaming")}, 3)
+        for name in calls:
+            peak = int(subprocess.check_output([sys.executable, "-c", PEAK.format(name), folder]))
+            figures = f"{seconds[name]:.1f}", f"{seconds['sum']:.1f}"
+            ratio = f"{seconds[name] / seconds['sum']:.1f}×"
+            rows.append([f"{size:.0e}", name, *figures, ratio, f"{peak / 1024:.0f}"])
+    print_table(["Parquet rows", "call", "s", "Polars' sum, s", "ratio", "peak MB"], rows)
+
+
+def best_mcc(tp: Any, flagged: Any, positives: float, rows: float) -> Any:
+    spread = flagged * (rows - flagged) * (positives * (rows - positives))
+    return (tp * rows - flagged * positives) / (spread + 1e-9) ** 0.5
+
+
+def duel(engine: str, frame: Any, query: Any) -> None:
+    values: dict[str, float] = {}
+    phicut.optimize("y", "score", data=frame)  # starts the workers, for both
+    seconds = race(
+        {
+            "phicut": lambda: values.update(ours=phicut.optimize("y", "score", data=frame).value),
+            "query": lambda: values.update(theirs=query()),
+        },
+        1,
+    )
+    assert abs(values["ours"] - values["theirs"]) < 1e-9, values
+    figures = [f"{s:.1f}" for s in seconds.values()]
+    lead = f"{seconds['query'] / seconds['phicut']:.1f}×"
+    print_table(
+        ["1e8 rows", "phicut, s", "sort and cumulate, s", "lead"], [[engine, *figures, lead]]
+    )
+
+
+def dask(root: Path) -> None:
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    def query() -> float:
+        ordered = frame.sort_values("score", ascending=False).assign(one=1.0)
+        sums = ordered[["y", "one"]].astype(float).cumsum()
+        totals = float(frame["y"].sum().compute()), float(len(frame))
+        return float(best_mcc(sums["y"], sums["one"], *totals).max().compute())
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(processes=True, **options) as cluster, Client(cluster):
+        frame = dd.read_parquet(parquet_folder(root, 10**8))
+        duel("Dask", frame, query)
+
+
+def spark(root: Path) -> None:
+    from pyspark.sql import SparkSession, Window, functions
+
+    def query() -> float:
+        order = Window.orderBy(functions.desc("score"))
+        totals = map(float, frame.agg(functions.sum("y"), functions.count("y")).first())
+        sums = (f("y").over(order).cast("double") for f in (functions.sum, functions.count))
+        values = frame.select(best_mcc(*sums, *totals).alias("mcc"))
+        return float(values.agg(functions.max("mcc")).first()[0])
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "12g",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    with SparkSession.builder.master("local[*]").config(map=settings).getOrCreate() as session:
+        session.sparkContext.setLogLevel("ERROR")
+        frame = session.read.parquet(str(parquet_folder(root, 10**8)))
+        duel("Spark", frame, query)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (csv, parquet, dask, spark)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--folder", type=Path, help="to keep the files; parquet needs 9 GB")
+    options = parser.parse_args()
+    print_machine("polars")
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[options.part](options.folder or Path(scratch))
