@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SETUP := pyproject.toml src/phicut/_search/_kernel.c
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: $(VENV)/.core
-	$(BIN)/python examples/make_scores.py build/demo
+	$(BIN)/python examples/make_data.py build/demo
 	$(BIN)/phicut tune build/demo/scores.csv --label diagnosis --positive malignant --score risk \
-		--out build/demo/rule.json
+		--out build/demo/rule.json --report build/demo/report.html
 	$(BIN)/phicut evaluate build/demo/rule.json build/demo/held_out.csv
 	$(BIN)/phicut apply build/demo/rule.json build/demo/held_out.csv --out build/demo/decided.csv
 
@@ -20,6 +20,10 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/mkdocs build --strict --quiet
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

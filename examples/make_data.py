@@ -1,0 +1,76 @@
+"""Write the files that the demo and the docs use into the folder given.
+
+The breast cancer data ship with scikit-learn (Wolberg, Street and Mangasarian, 1995). The
+compounds and the claims are made up.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import polars as pl
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+
+def scores(folder: Path) -> None:
+    data = load_breast_cancer()
+    features, malignant = data.data[:, :5], data.target == 0
+    tuning, held_out = train_test_split(
+        np.arange(len(features)), test_size=0.4, stratify=malignant, random_state=0
+    )
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    known = features[tuning], malignant[tuning]
+    scored = {
+        "scores.csv": (tuning, cross_val_predict(model, *known, method="predict_proba")),
+        "held_out.csv": (held_out, model.fit(*known).predict_proba(features[held_out])),
+    }
+    for name, (rows, probabilities) in scored.items():
+        diagnosis = np.where(malignant[rows], "malignant", "benign")
+        table = {"case": rows, "diagnosis": diagnosis, "risk": probabilities[:, 1].round(4)}
+        pl.DataFrame(table).write_csv(folder / name)
+
+
+def biomarkers(folder: Path) -> None:
+    data, book = load_breast_cancer(), openpyxl.Workbook()
+    book.active.append(["case", "diagnosis", "radius", "texture", "concavity"])
+    for case, (benign, row) in enumerate(zip(data.target, data.data, strict=True)):
+        book.active.append([case, "benign" if benign else "malignant", *row[[0, 1, 6]]])
+    book.save(folder / "biomarkers.xlsx")
+
+
+def compounds(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    bits = (rng.random((8000, 32)) < 0.2).astype(int)
+    active = rng.random(len(bits)) < np.where(bits[:, :3].all(axis=1), 0.6, 0.001)
+    table = pl.DataFrame(bits, [f"bit_{at}" for at in range(32)]).select(
+        pl.format("C{}", pl.int_range(len(bits))).alias("compound"), pl.all()
+    )
+    table.with_columns(active=active.astype(int))[:6000].write_csv(folder / "screened.csv")
+    table[6000:].write_csv(folder / "library.csv")
+
+
+def claims(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    for name, share, size in (("labelled", 0.25, 3000), ("live", 0.01, 30_000)):
+        (folder / name).mkdir(exist_ok=True)
+        customer = rng.integers(size // 3, size=size)
+        fraud = (rng.random(size) < share)[customer]
+        habit = rng.normal(size=size)[customer]
+        score = expit(2 * (habit / 2 + rng.normal(size=size) + 3 * fraud) - 4)
+        table = pl.DataFrame({"customer": customer, "fraud": fraud, "score": score})
+        table = table.drop("fraud") if name == "live" else table
+        for at, part in enumerate(table.iter_slices(size // 3)):
+            part.write_parquet(folder / name / f"part-{at}.parquet")
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1])
+    target.mkdir(parents=True, exist_ok=True)
+    for write in (scores, biomarkers, compounds, claims):
+        write(target)

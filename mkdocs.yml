@@ -1,0 +1,19 @@
+site_name: phicut
+site_dir: build/site
+exclude_docs: |
+  *.py
+  __pycache__/
+theme:
+  name: mkdocs
+  highlightjs: false
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - tutorial.md
+  - recipes.md
+  - Guide: [choosing.md, models.md, classes.md, scale.md, formats.md, mathematics.md]
+  - reference.md
+  - Figures: [benchmarks.md, study.md]
+  - architecture.md
