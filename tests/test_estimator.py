@@ -16,10 +16,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import phicut
 from phicut import InputError, PlugInClassifier
@@ -244,3 +245,38 @@ def test_several_labels_and_an_empty_one(estimator):
     predicted = model.predict(points)
     assert not predicted[:, 1].any()
     assert matthews_corrcoef(labels[:, 2], predicted[:, 2]) > 0.4
+
+
+def test_dates_case_and_empty_columns():
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(100 * y + np.arange(len(y)) % 50, "D")
+    for column in (days, days.tz_localize("Asia/Tokyo"), days.date, np.where(y, "Aa", "AA")):
+        table = pd.DataFrame({"x": column, "empty": None})
+        model = PlugInClassifier(n_resamples=0).fit(table, y)
+        assert np.array_equal(model.predict(table.assign(empty="word")), y)
+
+
+@pytest.mark.filterwarnings("ignore:The scoring")
+def test_weights_reach_a_search_and_spare_what_cannot_take_them():
+    search = selection.GridSearchCV(make_pipeline(StandardScaler(), Spy()), {}, scoring="roc_auc")
+    model = PlugInClassifier(search, cv=0.3).fit(NUMBERED, y, sample_weight=y + 1)
+    assert model.estimator_.best_estimator_[-1].weights_.max() == 2
+    with pytest.warns(UserWarning, match="only the rule is weighted"):
+        PlugInClassifier(OneVsRestClassifier(LinearSVC())).fit(X, y, sample_weight=y + 1)
+
+
+def test_what_would_mislead_is_refused():
+    with pytest.raises(InputError, match="pos_label="):
+        PlugInClassifier(pos_label=0).fit(X, np.column_stack([y, 1 - y]))
+    with pytest.raises(InputError, match="ovr"):
+        PlugInClassifier(SVC(decision_function_shape="ovo")).fit(X, np.arange(len(y)) % 3)
+    with (
+        pytest.raises(InputError, match="too few rows"),
+        pytest.warns(UserWarning, match="Left out"),
+    ):
+        PlugInClassifier("svm", cv=0.3).fit(X, np.arange(len(y)) < 2)
+
+
+def test_a_learner_that_takes_only_several_labels():
+    labels = np.column_stack([y, X[:, 2] > 1])
+    model = PlugInClassifier(ClassifierChain(LogisticRegression()), n_resamples=0).fit(X, labels)
+    assert matthews_corrcoef(labels[:, 1], model.predict(X)[:, 1]) > 0.9

@@ -173,3 +173,12 @@ def test_saved_samples_still_score_as_they_did(cli, name):
     else:
         scored = pl.read_csv(cli("apply", model, "new.csv").stdout_bytes)
         np.testing.assert_allclose(scored["score"], expected["score"])
+
+
+def test_dates_mean_the_same_in_text_and_in_parquet(cli):
+    day = pl.date(2020, 1 + 6 * (pl.col("sick") == "yes"), 1 + pl.int_range(200) % 28)
+    rows = patients().select("id", "sick", day=day)
+    rows.write_csv("rows.csv")
+    rows.with_columns(pl.col("day").cast(pl.Datetime)).write_parquet("rows.parquet")
+    cli(*QUICK)
+    assert cli.json("evaluate", "model.skops", "rows.parquet")["value"] == 1

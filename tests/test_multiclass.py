@@ -190,7 +190,7 @@ def test_columns_that_do_not_match_the_classes_are_refused():
     y, scores = draw()
     with pytest.raises(InputError, match="3 score columns, but y_true has 2 classes"):
         phicut.tune(y > 0, scores)
-    with pytest.raises(InputError, match="not the sorted order"):
+    with pytest.raises(InputError, match="would be taken for 'a', 'b', 'c'"):
         phicut.tune(np.array([*"bca"])[y], pd.DataFrame(scores, columns=[*"bca"]))
 
 
@@ -207,3 +207,26 @@ def test_the_command(cli):
     assert cli.json("evaluate", "rule", "rows.csv")["value"] == pytest.approx(reached)
     assert cli.json("tune", "rows.csv", *columns, "--calibrated")["rule"]["classes"] == [*"CAB"]
     assert "--require cannot" in cli.error("evaluate", "rule", "rows.csv", "--require", "mcc>0")
+
+
+def test_columns_headed_by_the_classes_are_found_by_name():
+    y, scores = draw()
+    labels, shuffled = np.array([*"abc"])[y], pd.DataFrame(scores, columns=[*"abc"])[[*"cab"]]
+    tuned = phicut.tune(labels, scores, n_resamples=0)
+    assert np.array_equal(tuned.rule.predict(shuffled), tuned.rule.predict(scores))
+    assert phicut.evaluate(tuned.rule, labels, shuffled).value == tuned.in_sample.value
+
+
+def test_backward_scores_and_few_groups_are_warned_of():
+    y, scores = draw()
+    with pytest.warns(UserWarning, match="less often right than chance"):
+        tuned = phicut.tune(y, -scores, groups=np.arange(len(y)) % 3, n_resamples=0)
+    assert "Fewer than 10 groups" in tuned.warnings[1]
+
+
+def test_two_classes_take_a_matrix_or_a_function_of_one():
+    y, scores = draw(100)
+    expected = phicut.optimize(y > 0, -scores[:, 0], metric="cost:fp=1,fn=20")
+    own = phicut.Metric(lambda c: c[0, 1] + 20 * c[1, 0], greater_is_better=False)
+    for metric in ([[0, 1], [20, 0]], own):
+        assert phicut.optimize(y > 0, -scores[:, 0], metric=metric).rule == expected.rule

@@ -88,3 +88,12 @@ def test_the_command(cli):
     assert cli.json("evaluate", "rule", "rows.csv", *columns[-2:])["value"] == pytest.approx(
         reached
     )
+
+
+def test_backward_scores_and_broken_constraints_are_named():
+    y, scores = draw()
+    with pytest.warns(UserWarning, match="The scores of '1' run against"):
+        phicut.tune(y, scores * [1, -1, 1], n_resamples=0)
+    rule = phicut.tune(y, scores, constraints="recall>=0.7", n_resamples=0).rule
+    measured = phicut.evaluate(rule, y, scores * [1, 1, 0], constraints="recall>=0.7")
+    assert measured.warnings == ("These rows break recall>=0.7 for '2'.",)

@@ -60,7 +60,7 @@ def by_hand(task, rule, options):
     return phicut.metrics.get(options.get("metric", "mcc"))(*counts).mean(), recalls
 
 
-@pytest.mark.filterwarnings("ignore:The positives tend")
+@pytest.mark.filterwarnings("ignore:The positives tend", "ignore:The scores of")
 @pytest.mark.parametrize("seed", range(120))
 def test_a_combination(seed, tmp_path, monkeypatch):
     choose = random.Random(seed)

@@ -1,6 +1,6 @@
 """From the keywords that the public functions share to a goal and a sample."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from phicut._errors import InputError, check_choice, check_share, excerpt
@@ -12,8 +12,8 @@ from phicut._inputs.verdict import Wording
 from phicut._labels import Label, native
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._tuning.prevalence import Prevalence
-from phicut.metrics._catalog import get
 from phicut.metrics._constraints import ConstraintsLike, parse_constraints
+from phicut.metrics._multiclass import binary_metric
 
 PrevalenceLike = float | Prevalence | None
 
@@ -31,7 +31,7 @@ def make_goal(
         )
     given = prevalence if estimated is None else estimated.estimate
     share = None if given is None else check_share("prevalence", given)
-    return Goal(get(metric), DIRECTIONS[direction], parse_constraints(constraints), share)
+    return Goal(binary_metric(metric), DIRECTIONS[direction], parse_constraints(constraints), share)
 
 
 def as_estimated(prevalence: PrevalenceLike) -> Prevalence | None:
@@ -73,6 +73,20 @@ def refuse_options(task: str, **given: object) -> None:
     """Refuse each of these options that is true."""
     if names := [f"{name}=" for name, present in given.items() if present]:
         raise InputError(f"{' and '.join(names)} cannot be used with {task}. Leave it out.")
+
+
+def check_task(n_classes: int | None, options: Mapping[str, Any]) -> None:
+    """Refuse those of `tune`'s options that have no meaning. None stands for several labels."""
+    usual = {"guarantee": False, "prevalence": None, "direction": "higher", "pos_label": None}
+    given = {name: options[name] != default for name, default in usual.items()}
+    given["constraints"] = bool(options["constraints"])
+    if n_classes is not None:
+        refuse_options("one label a row", average=options["average"])
+        refuse_options("more than two classes", **(given if n_classes > 2 else {}))
+        return
+    refuse_options("several labels", guarantee=given["guarantee"], prevalence=given["prevalence"])
+    if options["average"] == "micro":
+        refuse_options("the micro average", **(given | {"pos_label": False}))
 
 
 def _one_label(pos_label: Label) -> Label:

@@ -29,7 +29,7 @@ from phicut._inputs.sample import Columns, Sample
 from phicut._labels import loose_key
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
-from phicut._rules.argmax import MulticlassRule
+from phicut._rules.argmax import MulticlassRule, expected_names
 from phicut._rules.multilabel import MultilabelRule, label_names
 from phicut._rules.pair import PairRule
 from phicut._rules.storage import AnyRule
@@ -41,7 +41,7 @@ from phicut._tuning.plan import Plan, Seed
 from phicut._tuning.prevalence import Prevalence, prevalence_draws
 from phicut._tuning.resampling import class_sizes, resample
 from phicut.metrics._catalog import MetricLike
-from phicut.metrics._constraints import ConstraintsLike
+from phicut.metrics._constraints import ConstraintsLike, parse_constraints
 from phicut.metrics._counts import Counts
 
 
@@ -129,9 +129,11 @@ def evaluate(
     if not isinstance(rule, MultilabelRule):
         refuse_options("one label a row", average=average)
     if not isinstance(rule, ThresholdRule):
-        given = {"constraints": bool(constraints), "prevalence": prevalence is not None}
-        refuse_options("several classes or labels", **given)
-        return evaluate_task(_task(rule, columns, data, metric, average), rule, plan)
+        refuse_options("several classes or labels", prevalence=prevalence is not None)
+        if isinstance(rule, MulticlassRule):
+            refuse_options("more than two classes", constraints=bool(constraints))
+        task = _task(rule, columns, data, metric, average)
+        return evaluate_task(task, rule, parse_constraints(constraints), plan)
     goal = make_goal(metric, rule.direction, constraints, prevalence)
     if isinstance(rule, PairRule) and is_matrix(y_score, data):
         raw = make_matrix(columns, None, data, rule.score_columns)
@@ -146,14 +148,14 @@ def _task(rule: JointRule, columns: Columns, data: Any, metric: Any, average: st
     if not is_matrix(columns.scores, data):
         raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
     if isinstance(rule, MulticlassRule):
-        raw = make_matrix(columns, None, data, rule.score_columns)
+        raw = make_matrix(columns, None, data, expected_names(rule))
         return Task.of_classes(classed(raw, rule.classes, tuning=False), metric)
     names = label_names(rule)
     if set(names) <= set(names_of(columns.labels) or ()):
         columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
     positive = rule.rules[0].positive
     named = None if loose_key(positive) in (1, "yes", "positive") else positive
-    rows = labelled(make_matrix(columns, named, data, rule.score_columns)).rows
+    rows = labelled(make_matrix(columns, named, data, rule.score_columns or names)).rows
     if rows.scores.shape[1] != size:
         raise InputError(f"This rule decides {size} labels. Give a column for each.")
     return Task.of_labels(rows, names, make_goal(metric, "higher", (), None), average)

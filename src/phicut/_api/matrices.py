@@ -10,7 +10,7 @@ from phicut._api.joint import ClassFigures, JointEvaluation, JointInSample, Join
 from phicut._api.result import Frozen
 from phicut._api.scoring import reported_metrics
 from phicut._arrays import Array, read_only
-from phicut._errors import InputError, check_choice, listed
+from phicut._errors import InputError, check_choice, listed, warn
 from phicut._inputs.matrix import Classed, Labelled, RawMatrix
 from phicut._labels import Label
 from phicut._rules.argmax import MulticlassRule, choices
@@ -24,6 +24,7 @@ from phicut._tuning.joint import (
     Layer,
     Matrix,
     Spread,
+    independent_rows,
     label_layers,
     spread_of,
     tabulate,
@@ -32,6 +33,7 @@ from phicut._tuning.multiclass import choose_rule, class_layer, unseen_layers
 from phicut._tuning.multilabel import LabelTuner
 from phicut._tuning.plan import Plan
 from phicut.metrics._catalog import CATALOG
+from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._multiclass import REPORTED, class_metric
 
@@ -94,18 +96,23 @@ class Task(NamedTuple):
 
     def warnings(self, plan: Plan, *, tuned: bool) -> tuple[str, ...]:
         truth, kind = self.rows.truth, "label" if self.average else "class"
-        counted = self.rows.mass if plan.weight_kind == "frequency" else np.ones(len(truth))
-        sizes = counted @ truth if self.average else np.bincount(truth, counted, len(self.names))
+        sizes = independent_rows(self.rows, len(self.names), plan)
         absent = "The rule never flags it" if self.average else "Its offset was not tuned"
-        findings = {
-            f"No row has the {kind} {{}}." + f" {absent}." * tuned: sizes == 0,
-            "Every row has the label {}." + " The rule always flags it." * tuned: (
-                (sizes == counted.sum()) & bool(self.average)
-            ),
-            f"Fewer than {_FEW} rows have the {kind} {{}}, too few to say much of it.": (
-                (sizes > 0) & (sizes < _FEW)
-            ),
-        }
+        unit = "rows" if self.rows.groups is None else "groups"
+        return self.naming(
+            {
+                f"No row has the {kind} {{}}." + f" {absent}." * tuned: sizes == 0,
+                "Every row has the label {}." + " The rule always flags it." * tuned: (
+                    truth.all(axis=0) & bool(self.average)
+                ),
+                f"Fewer than {_FEW} {unit} have the {kind} {{}}, too few to say much of it.": (
+                    (sizes > 0) & (sizes < _FEW)
+                ),
+            }
+        )
+
+    def naming(self, findings: dict[str, Array]) -> tuple[str, ...]:
+        """Each message that holds for some classes or labels, with their names."""
         return tuple(
             message.format(listed(self.names[at] for at in np.flatnonzero(which).tolist()))
             for message, which in findings.items()
@@ -127,7 +134,21 @@ def tune_classes(
     unseen = unseen_layers(task.rows, chosen, plan, rng, shrink=shrink) if plan.n_resamples else []
     expected = task.table(unseen or task.layers(rule))
     untuned = replace(rule, weights=np.eye(size), offsets=np.zeros(size))
-    return _tuning(task, rule, untuned, unseen, expected, plan, method, ())
+    tuning = _tuning(task, rule, untuned, unseen, expected, plan, method, ())
+    by_argmax = task.values(tuning.in_sample.untuned_counts)["mcc"]
+    if by_argmax > -max(0.05, 2 / np.sqrt(len(task.rows.mass))):
+        return tuning
+    return _warned(
+        tuning,
+        "The greatest score is less often right than chance. Check that the columns are in the "
+        f"order {listed(sample.classes)}, and that a higher score means more likely.",
+    )
+
+
+def _warned(tuning: JointTuning, *messages: str) -> JointTuning:
+    for message in messages:
+        warn(message)
+    return replace(tuning, warnings=(*messages, *tuning.warnings))
 
 
 def tune_labels(
@@ -153,7 +174,11 @@ def tune_labels(
     layers = task.layers(rule)
     expected = np.maximum(task.table(layers) - [cut.optimism for cut in cuts], 0)
     method, texts = method if plan.n_resamples else "exact", [c.text for c in goal.constraints]
-    return _tuning(task, rule, untuned, layers, expected, plan, method, texts)
+    message = "The scores of {} run against the direction that is flagged. Check their columns."
+    return _warned(
+        _tuning(task, rule, untuned, layers, expected, plan, method, texts),
+        *task.naming({message: tuner.backwards(goal)}),
+    )
 
 
 def _tuning(
@@ -192,10 +217,16 @@ def _tuning(
     )
 
 
-def evaluate_task(task: Task, rule: JointRule, plan: Plan) -> JointEvaluation:
+def evaluate_task(
+    task: Task, rule: JointRule, constraints: Sequence[Constraint], plan: Plan
+) -> JointEvaluation:
     layers = task.layers(rule)
     seen = task.table(layers)
     spread, values = _spread(task, layers, seen, plan), task.values(seen)
+    met = {c.text: c.admits(c.metric(*task.card.each(seen))) for c in constraints}
+    broken = task.naming(
+        {f"These rows break {text} for {{}}.": ~held for text, held in met.items()}
+    )
     return JointEvaluation(
         rule=rule,
         value=values[task.metric],
@@ -207,7 +238,7 @@ def evaluate_task(task: Task, rule: JointRule, plan: Plan) -> JointEvaluation:
         metric=task.metric,
         average=task.average,
         confidence=plan.confidence,
-        warnings=task.warnings(plan, tuned=False),
+        warnings=broken + task.warnings(plan, tuned=False),
     )
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from phicut._api.arguments import (
     PrevalenceLike,
     as_estimated,
+    check_task,
     is_matrix,
     make_goal,
     make_matrix,
@@ -31,7 +32,7 @@ from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
 from phicut._report.profile import Profile
 from phicut._search.goal import Goal
-from phicut._tuning.binary import tune_threshold
+from phicut._tuning.binary import obstacles, tune_threshold
 from phicut._tuning.plan import Plan, Seed
 from phicut._tuning.prevalence import Prevalence
 from phicut.metrics._catalog import MetricLike
@@ -118,18 +119,20 @@ def tune(
         sample = make_sample(columns, pos_label, data)
     else:
         raw = make_matrix(columns, pos_label, data)
-        binary_only = {"guarantee": guarantee, "prevalence": prevalence is not None}
-        goal_only = {"constraints": bool(constraints), "direction": direction != "higher"}
+        options: dict[str, Any] = {
+            "direction": direction,
+            "constraints": constraints,
+            "guarantee": guarantee,
+        }
+        options |= {"prevalence": prevalence, "pos_label": pos_label, "average": average}
         if len(raw.labels) > 1:
-            refuse_options("several labels", classes=classes is not None, **binary_only)
-            refuse_options("the micro average", **(goal_only if average == "micro" else {}))
+            refuse_options("several labels", classes=classes is not None)
+            check_task(None, options)
             goal = make_goal(metric, direction, constraints, None)
             return tune_labels(raw, labelled(raw), goal, average, plan, method)
-        refuse_options("one label a row", average=average)
         rows = classed(raw, classes)
+        check_task(len(rows.classes), options)
         if len(rows.classes) > 2:
-            named = pos_label is not None
-            refuse_options("more than two classes", pos_label=named, **binary_only, **goal_only)
             return tune_classes(raw, rows, metric, plan, method)
         goal = make_goal(metric, direction, constraints, prevalence)
         sample = pair_sample(blank_pair(raw, rows), raw, rows)
@@ -177,5 +180,6 @@ def tune_sample(
         guarantee=guarantee,
         prevalence=goal.prevalence,
         warnings=warnings,
+        _certifiable=not obstacles(sample.source, sample.groups, plan, estimated),
         _profile=Profile.of(cut, sample.source.dtype, goal, doubt.band if doubt else None),
     )

@@ -72,10 +72,12 @@ class Tuning(Reportable):
     guarantee: bool
     prevalence: float | None
     warnings: tuple[str, ...]
+    _certifiable: bool = field(compare=False)
     _profile: Profile = field(compare=False)
 
     def _summary(self) -> list[Block]:
         seen = self.in_sample
+        at_half = None if self.constraints else seen.value_at_half  # 0.5 may break them
         columns = {
             "on new rows": self.estimates,
             phrases.interval_heading(self.confidence): self.intervals,
@@ -90,7 +92,7 @@ class Tuning(Reportable):
             *self._on_constraints(),
             phrases.confusion_table(self.rule, seen.counts),
             *self._on_threshold(),
-            *phrases.gain_over_half(self.metric, seen.value, seen.value_at_half),
+            *phrases.gain_over_half(self.metric, seen.value, at_half),
             *phrases.prevalence_note(self.prevalence),
         ]
 
@@ -100,11 +102,12 @@ class Tuning(Reportable):
                 f"Guaranteed on the population, with {phrases.percent(self.confidence)} "
                 f"confidence: {' and '.join(self.constraints)}."
             ]
+        advice = " To be sure of it, use guarantee=True." * self._certifiable
         return [
             f"{text} holds on these rows."
             if chance is None
             else f"{text} holds on these rows; the chance that it holds on the population is "
-            f"{phrases.chance(chance)}." + " To be sure of it, use guarantee=True." * (chance < 0.9)
+            f"{phrases.chance(chance)}." + advice * (chance < 0.9)
             for text, chance in self.constraints.items()
         ]
 

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from phicut import _progress
 from phicut._arrays import Array
+from phicut._errors import InputError
 from phicut._estimator.encoding import Encoder
 from phicut._estimator.folds import Split, make_splits, take_rows
 from phicut._estimator.learners import learners_for, method_of
@@ -119,6 +120,11 @@ class Recipe(NamedTuple):
                 members[name], rows.X, splits, method_of(name), self.classes
             )
         tested = rows._replace(X=None).take(tested_rows(splits))
+        if len(np.unique(tested.y[tested.present])) < 2:
+            raise InputError(
+                "The rarer class has too few rows to be both learnt from and held out in this "
+                "way. Give more of them, or use folds in place of one split."
+            )
         mix = self._mix(scores, tested)
         members = {name: members[name] for name in mix.shares}
         if not self.ensemble and len(splits) > 1:

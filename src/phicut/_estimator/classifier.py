@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phicut import _progress
-from phicut._api.arguments import PrevalenceLike, make_goal
+from phicut._api.arguments import PrevalenceLike, check_task, make_goal, refuse_options
 from phicut._api.tune import METHODS, tune
 from phicut._arrays import Array, names_of, reject_nan
 from phicut._errors import InputError, check_choice, excerpt, listed
@@ -142,6 +142,8 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         self._check_parameters()
         X, y = validate_data(self, _indexable(X), y, skip_check_array=True)
+        if isinstance(X, list) and hasattr(self, "n_features_in_") and len({*map(len, X)}) > 1:
+            del self.n_features_in_  # lists of tokens are no features
         rows = checked_rows(X, y, params.get("sample_weight"), params.get("groups"))
         routed = route(self, None if self._is_frozen else self._learner, params)
         classes = None if rows.y.ndim == 2 else np.unique(rows.y)
@@ -201,6 +203,8 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def threshold_(self) -> float:
+        if not hasattr(self.rule_, "threshold"):
+            raise AttributeError("Several classes or labels have no one threshold: see rule_.")
         if self.rule_.threshold is None:
             return np.inf if self.rule_.direction == "higher" else -np.inf
         return float(self.rule_.threshold)
@@ -272,9 +276,12 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Refuse what `tune` would, before the long work of fitting."""
         check_learnable(rows)
         check_choice("method", self.method, METHODS)
-        size = 2 if self._classes is None else len(self._classes)
-        if size > 2:
+        size = None if self._classes is None else len(self._classes)
+        check_task(size, self.get_params(deep=False))
+        if size is not None and size > 2:
             class_metric(self.metric, size)
+            if "ovo" in (v for v in self.get_params().values() if isinstance(v, str)):
+                raise InputError("One-against-one scores are not the classes'. Use 'ovr'.")
         else:
             make_goal(self.metric, self.direction, self.constraints, self.prevalence)
         if self._classes is not None and size == 2:
@@ -318,6 +325,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         scores, y, weights, groups = held_out
         shared = {"sample_weight": weights, "groups": groups, **options}
         if self._classes is None or len(self._classes) > 2:
+            refuse_options("several classes or labels", pos_label=options["pos_label"] is not None)
             if self._label_names:
                 import polars as pl
 

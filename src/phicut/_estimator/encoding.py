@@ -1,5 +1,6 @@
 """From a table with gaps and text to a matrix of numbers. No label is used."""
 
+import datetime
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from sklearn.utils import check_array
 from phicut._arrays import Array, as_numbers, is_missing
 from phicut._errors import InputError, counted
 from phicut._inputs.audit import coded
-from phicut._labels import loose_key
+from phicut._labels import from_text
 
 MOST_CATEGORIES, MOST_WORDS = 100, 1000
 _DENSE_CELLS = 2**25
@@ -43,8 +44,11 @@ class Encoder:
         numbers = {
             at: n for at, column in enumerate(columns) if (n := _numeric(column)) is not None
         }
-        known = [values[~np.isnan(values)] for values in numbers.values()]
         texts = [at for at in range(len(columns)) if at not in numbers]
+        # An empty column says nothing, not even whether it is for numbers.
+        filled = {at: values for at, values in numbers.items() if not np.isnan(values).all()}
+        numbers = filled if filled or texts else numbers
+        known = [values[~np.isnan(values)] for values in numbers.values()]
         learnt = [_vocabulary(columns[at]) for at in texts]
         size = len(columns[0])
         return cls(
@@ -107,7 +111,15 @@ def _as_floats(column: Any, name: str) -> Array:
     if values.dtype.kind in "mM":
         unit = "datetime64[s]" if values.dtype.kind == "M" else "timedelta64[s]"
         return np.where(np.isnat(values), np.nan, values.astype(unit).astype(np.float64))
+    if values.dtype == object:
+        cells = [_seconds(c) if isinstance(c, datetime.date) and c == c else c for c in values]
+        values = np.fromiter(cells, object, len(cells))
     return as_numbers(values, name).astype(np.float64, copy=False)
+
+
+def _seconds(day: datetime.date) -> float:
+    moment = day if isinstance(day, datetime.datetime) else datetime.datetime(*day.timetuple()[:3])
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
 
 def _numeric(column: Any) -> Array | None:
@@ -132,11 +144,11 @@ def _cells(column: Any) -> tuple[Array, list[str]]:
     """The column as codes, and the text of each. A missing cell is empty."""
     texts = ["" if is_missing(cell) else str(cell) for cell in np.asarray(column).tolist()]
     codes, values, _ = coded(np.array(texts, dtype=object))
-    return codes, [str(loose_key(value)) for value in values]
+    return codes, [str(from_text(str(value))) for value in values]
 
 
 def _terms(text: str, prose: bool) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(text))) if prose else [text]
+    return list(dict.fromkeys(_WORD.findall(text.casefold()))) if prose else [text]
 
 
 def reads_as_prose(texts: list[str], size: int) -> bool:
@@ -156,7 +168,10 @@ def _vocabulary(column: Any) -> tuple[list[str], bool]:
 def _indicators(column: Any, terms: list[str], prose: bool) -> Any:
     """A column for each known term, and one that marks a cell with none of them."""
     codes, texts = _cells(column)
-    index = {term: at for at, term in enumerate(terms)}
+    # Case tells known terms apart, as it does genotypes; an unknown spelling may match in any.
+    index = {term.casefold(): at for at, term in reversed(list(enumerate(terms)))}
+    index |= {term: at for at, term in enumerate(terms)}
+    texts = [text if text in index else text.casefold() for text in texts]
     found = [
         [index[t] for t in _terms(text, prose) if t in index] or [len(terms)] for text in texts
     ]

@@ -35,8 +35,9 @@ def _fit(learner: Any, X: Any, y: Array, rows: Array, params: dict[str, Any]) ->
 
     params = {name: take_rows(v, rows) if by_row(v) else v for name, v in params.items()}
     X, y = take_rows(X, rows), y[rows]
-    traits = get_tags(learner).classifier_tags
-    if y.ndim == 1 or (traits is not None and traits.multi_label):
+    tags = get_tags(learner)
+    native = not tags.target_tags.single_output or getattr(tags.classifier_tags, "multi_label", 0)
+    if y.ndim == 1 or native:
         return clone(learner).fit(X, y, **params)
     return [
         clone(learner).fit(X, label, **params) if label.min() < label.max() else int(label[0])

@@ -1,11 +1,11 @@
 """Who gets each of fit's keywords, with scikit-learn's metadata routing on or off."""
 
-import inspect
 from typing import Any, NamedTuple
 
 import sklearn
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from phicut._errors import InputError, listed, warn
 
@@ -44,12 +44,14 @@ def route(owner: Any, learner: Any, params: dict[str, Any]) -> Routed:
 
 def _weight_keyword(learner: Any) -> str | None:
     if isinstance(learner, Pipeline):
-        step, last = learner.steps[-1]
-        inner = _weight_keyword(last)
-        return inner and f"{step}__{inner}"
-    parameters = inspect.signature(learner.fit).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    return "sample_weight" if takes_any or "sample_weight" in parameters else None
+        name, last = learner.steps[-1]
+        resamples = any(hasattr(step, "fit_resample") for _, step in learner.steps)
+        inner = None if resamples else _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if has_fit_parameter(learner, "sample_weight"):
+        return "sample_weight"
+    is_search = hasattr(learner, "refit") and hasattr(learner, "estimator")
+    return _weight_keyword(learner.estimator) if is_search else None
 
 
 def _splits_by_group(learner: Any) -> bool:

@@ -8,7 +8,7 @@ from sklearn.metrics import make_scorer
 
 from phicut._api.arguments import make_goal
 from phicut._api.optimize import optimize
-from phicut._errors import InfeasibleError
+from phicut._errors import InfeasibleError, InputError
 from phicut._labels import Label
 from phicut.metrics._catalog import MetricLike, get
 from phicut.metrics._constraints import ConstraintsLike
@@ -49,6 +49,8 @@ def best_cut_scorer(
 def best_cut_value(
     y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Label = None, **goal: Any
 ) -> float:
+    if np.ndim(y_score) > 1:
+        raise InputError("best_cut_scorer is for two classes. Use scoring='matthews_corrcoef'.")
     positive = np.unique(y_true)[-1] if pos_label is None else pos_label
     try:
         best = optimize(y_true, y_score, sample_weight=sample_weight, pos_label=positive, **goal)

@@ -37,7 +37,11 @@ def _identifies(name: str, column: pl.Series) -> bool:
     if column.dtype == pl.String:
         return (named or unique) and not reads_as_prose(known.unique().to_list(), len(known))
     values = known.to_numpy()
-    counting = known.is_sorted() or np.ptp(values) < 1.5 * len(values) or values.min() > 1e5
+    counting = (
+        known.is_sorted()
+        or np.ptp(values) < 1.5 * len(values)
+        or (values.min() > 1e5 and (values % 60).any())
+    )
     return bool((values % 1 == 0).all() and (named or (unique and counting)))
 
 

@@ -129,8 +129,9 @@ class Scored(Table):
         super().__init__(base.name, [*base.columns, *scores], base.options)
         self.base, self.model, self.scores = base, model, scores
         self.decimal, self.guesses, self.headless = base.decimal, base.guesses, base.headless
-        texts = {model.features[at] for at in model.blend.encoder.texts}
-        self.features = FeatureReader(base, model.features, texts)
+        encoder = model.blend.encoder
+        numeric = {model.features[at] for at in encoder.numbers}
+        self.features = FeatureReader(base, model.features, numeric, sparse=not encoder.texts)
 
     def score(self, frame: pl.DataFrame, start: int) -> pl.DataFrame:
         if not frame.height:

@@ -51,6 +51,7 @@ def has_columns(values: Any) -> bool:
 def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) -> RawMatrix:
     """``names`` are the score columns that a rule remembers."""
     wording, given = Wording(), columns.scores
+    by_name = names if names and set(names) <= set(names_of(given) or ()) else None
     width = len(names) if names else np.shape(as_array(given, wording.score))[-1]
     scores = as_matrix(given, wording.score, width, names)
     truth = columns.labels.toarray() if hasattr(columns.labels, "toarray") else columns.labels
@@ -60,7 +61,14 @@ def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) 
         label_columns = list(names_of(truth) or [None] * len(parts))
     rest = as_raw(columns._replace(labels=parts[0]), scores, wording)
     labels = [rest.labels, *(as_labels(part, wording.label) for part in parts[1:])]
-    return RawMatrix(labels, rest, label_columns, names_of(given), Policy(pos_label), wording)
+    return RawMatrix(
+        labels,
+        rest,
+        label_columns,
+        tuple(by_name) if by_name else names_of(given),
+        Policy(pos_label),
+        wording,
+    )
 
 
 def classed(raw: RawMatrix, classes: Any, *, tuning: bool = True) -> Classed:
@@ -71,6 +79,7 @@ def classed(raw: RawMatrix, classes: Any, *, tuning: bool = True) -> Classed:
     if tuning and len(audit.labels) < 2:
         two_classes(audit, raw.policy, raw.wording)
     names = _classes(raw, classes, audit)
+    _check_order(raw, names, "Put them in that order, or name each one's class with classes=.")
     column_of = {raw.policy.key(label): at for at, label in enumerate(names)}
     for key, seen in audit.labels.items():
         if key not in column_of:
@@ -104,12 +113,6 @@ def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
             names = sorted(labels)
         except TypeError:
             raise InputError(f"{listed(labels)} have no order. Give classes=.") from None
-        headed = [from_text(name) for name in raw.score_columns or ()]
-        if headed != names and set(headed) == set(names):
-            raise InputError(
-                f"The score columns are headed {listed(headed)}, which is not the sorted order "
-                "of the classes. Name each column's class with classes=."
-            )
         return names
     names = [] if isinstance(given, str) else [native(label) for label in given]
     if len({raw.policy.key(label) for label in names}) != width or len(names) != width:
@@ -121,6 +124,15 @@ def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
     return [from_text(label) if typed and isinstance(label, str) else label for label in names]
 
 
+def _check_order(raw: RawMatrix, names: Sequence[Label], remedy: str) -> None:
+    headed, wanted = list(raw.score_columns or ()), [str(name) for name in names]
+    if headed != wanted and set(headed) == set(wanted):
+        raise InputError(
+            f"The score columns are headed {listed(headed)}, but would be taken for "
+            f"{listed(names)}. {remedy}"
+        )
+
+
 def labelled(raw: RawMatrix) -> Labelled:
     scores = raw.rest.scores
     if len(raw.labels) != scores.shape[1]:
@@ -128,6 +140,7 @@ def labelled(raw: RawMatrix) -> Labelled:
             f"There are {len(raw.labels)} labels a row but {scores.shape[1]} scores. "
             "Give one score column for each label."
         )
+    _check_order(raw, raw.label_columns, "Put the labels and the scores in one order.")
     truth, sound = np.zeros(scores.shape, bool), np.ones(len(scores), bool)
     pairs = []
     for at, labels in enumerate(raw.labels):

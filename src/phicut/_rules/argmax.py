@@ -55,7 +55,7 @@ class MulticlassRule(Rule):
 
     def predict(self, scores: Any) -> Array:
         """Return a class for each row of scores. A NaN score is an error."""
-        matrix = as_matrix(scores, "scores", len(self.classes), self.score_columns)
+        matrix = as_matrix(scores, "scores", len(self.classes), expected_names(self))
         reject_nan(matrix, "scores")
         return label_array(self.classes).take(choices(self, matrix))
 
@@ -113,6 +113,11 @@ class MulticlassRule(Rule):
             ([(j, weight) for j, weight in enumerate(column) if weight], offset)
             for column, offset in zip(self.weights.T.tolist(), self.offsets.tolist(), strict=True)
         ]
+
+
+def expected_names(rule: MulticlassRule) -> Sequence[str]:
+    """What a frame's columns are found by, if it has them all."""
+    return rule.score_columns or [str(label) for label in rule.classes]
 
 
 def is_diagonal(weights: Array) -> bool:

@@ -35,7 +35,9 @@ class MultilabelRule(Rule):
 
     def predict(self, scores: Any) -> Array:
         """Return a matrix of decisions, shaped like the scores. A NaN score is an error."""
-        matrix = as_matrix(scores, "scores", len(self.rules), self.score_columns)
+        matrix = as_matrix(
+            scores, "scores", len(self.rules), self.score_columns or label_names(self)
+        )
         pairs = zip(self.rules, matrix.T, strict=True)
         return np.column_stack([rule.predict(column) for rule, column in pairs])
 

@@ -1,6 +1,7 @@
 """A table's columns as a model's features."""
 
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,22 @@ _MOSTLY = 0.9
 
 
 class FeatureReader:
-    """Reads the named features, batch by batch. ``texts`` are those that are not numbers."""
+    """Reads the named features, batch by batch. Those that are not ``numeric`` are text."""
 
-    def __init__(self, table: Table, names: Sequence[str], texts: Collection[str]) -> None:
+    def __init__(
+        self, table: Table, names: Sequence[str], numeric: Collection[str], *, sparse: bool
+    ) -> None:
         if lacking := [name for name in names if not (table.has(name) or table.omits(name))]:
             raise InputError(
                 f"{table.name} lacks {counted(len(lacking), 'column')} that the model needs: "
                 f"{listed(lacking, 25)}. Add each, with empty cells where it is unknown."
             )
-        self.table, self.matrix = table, table.matrix(names)
+        self.table, self.matrix = table, table.matrix(names) if sparse else None
         self.columns = [] if self.matrix is not None else [table.find(name) for name in names]
-        if self.matrix is not None and texts:
-            self.matrix, self.columns = None, [table.find(name) for name in names]
         self.numbers = {
             column: NumberColumn(table, column)
             for name, column in zip(names, self.columns, strict=False)
-            if name not in texts
+            if name in numeric
         }
 
     def read(self, frame: pl.DataFrame, start: int) -> Any:
@@ -45,8 +46,8 @@ class FeatureReader:
             raise InputError(f"Column {name!r} holds {cells.dtype}. Leave it out with --ignore.")
         if name not in self.numbers:
             return numbers.trimmed(cells, self.table.options)
-        if cells.dtype in (pl.Date, pl.Datetime):
-            return cells.dt.epoch("s").cast(pl.Float64)
+        if (seconds := _as_seconds(self.table, cells)) is not None:
+            return seconds
         values = self.numbers[name].read_floats(frame, start)
         if (infinite := np.flatnonzero(np.isinf(values))).size:
             raise InputError(
@@ -61,18 +62,37 @@ def read_features(table: Table, names: Sequence[str], categories: Collection[str
     if not categories and (matrix := table.matrix(names)) is not None:
         return matrix
     frame = table.whole(names)
-    texts = {name for name in names if name in categories or _holds_text(table, frame[name])}
-    reader = FeatureReader(table, names, texts)
+    numeric = {n for n in names if n not in categories and not _holds_text(table, frame[n])}
+    reader = FeatureReader(table, names, numeric, sparse=False)
     for column in reader.numbers.values():
         column.otherwise = " If the column holds codes, say so with --category."
     return reader.read(frame, 0)
 
 
+def _as_seconds(table: Table, cells: pl.Series) -> pl.Series | None:
+    """Dates, typed or written year first, as seconds since 1970."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.epoch("s").cast(pl.Float64)
+    if cells.dtype != pl.String or not cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").any():
+        return None
+    text = numbers.trimmed(cells, table.options)
+    try:
+        moments = {cell: datetime.fromisoformat(cell) for cell in text.drop_nulls().unique()}
+    except ValueError:
+        return None
+    seconds = {
+        cell: at.replace(tzinfo=at.tzinfo or UTC).timestamp() for cell, at in moments.items()
+    }
+    return text.replace_strict(seconds, default=None, return_dtype=pl.Float64).floor()
+
+
 def _holds_text(table: Table, cells: pl.Series) -> bool:
+    if _as_seconds(table, cells) is not None:
+        return False
     if cells.name in table.categories | table.numbers:
         return cells.name in table.categories
     if cells.dtype != pl.String:
-        return not (cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime))
+        return not cells.dtype.is_numeric()
     values = numbers.trimmed(cells.unique(), table.options, numeric=True).drop_nulls()
     if values.is_empty():
         return bool(numbers.trimmed(cells.unique(), table.options).count())

@@ -72,7 +72,7 @@ def _open_file(path: PathLike, options: ReadOptions) -> Table:
 
 
 def _text_format(text: Text) -> str:
-    filled = (line for _, line in text.lines(2**16) if line.strip()[:1] not in ("", "%", "#"))
+    filled = (line for _, line in text.lines(2**16) if line.strip()[:1] not in ("", *"%#/`"))
     lines = list(itertools.islice(filled, 10))
     return next((format for format, fits in _TEXT.items() if fits(lines)), "csv")
 

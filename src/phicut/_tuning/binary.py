@@ -88,21 +88,24 @@ def _certifier(
 ) -> Certifier:
     if not goal.constraints:
         raise InputError("guarantee=True needs a constraint, such as 'recall>=0.9'. Add one.")
-    mass = source.survey.mass
-    obstacles = {
+    for obstacle in obstacles(source, groups, plan, estimated):
+        raise InputError(f"No guarantee can be given with {obstacle}, or drop guarantee=True.")
+    return Certifier(goal, plan.confidence, float(source.survey.mass.sum()))
+
+
+def obstacles(
+    source: Source, groups: Grouped | None, plan: Plan, estimated: Prevalence | None
+) -> list[str]:
+    """What breaks the argument for a guarantee, each with its remedy."""
+    important = source.unit is not None and plan.weight_kind == "importance"
+    found = {
         "groups: rows of one group are not independent. Keep one row of each": groups is not None,
-        "an estimated prevalence: its error has no exact bound. Give a number": estimated
-        is not None,
+        "an estimated prevalence: its error has no exact bound. Give a number": bool(estimated),
         "importance weights: they are not counts of independent rows. If they do count rows, "
-        "say so with weight_kind='frequency'": (
-            source.unit is not None and plan.weight_kind == "importance"
-        ),
-        "frequencies that are not whole numbers. Round them": bool((mass % 1).any()),
+        "say so with weight_kind='frequency'": important,
+        "frequencies that are not whole numbers. Round them": (source.survey.mass % 1).any(),
     }
-    for obstacle, present in obstacles.items():
-        if present:
-            raise InputError(f"No guarantee can be given with {obstacle}, or drop guarantee=True.")
-    return Certifier(goal, plan.confidence, float(mass.sum()))
+    return [obstacle for obstacle, present in found.items() if present]
 
 
 def _same_edge(cut: Cut, cells: Cells) -> int:

@@ -87,6 +87,15 @@ class Spread(NamedTuple):
     each: Counts  # replicates of each class's or label's counts
 
 
+def independent_rows(rows: Matrix, size: int, plan: Plan) -> Array:
+    """How many rows, or groups, have each class or label."""
+    has = rows.truth.T if rows.truth.ndim == 2 else (rows.truth == k for k in range(size))
+    if rows.groups is not None:
+        return np.array([len(np.unique(rows.groups[each])) for each in has])
+    counted = plan.weight_kind == "frequency"
+    return np.array([rows.mass[each].sum() if counted else each.sum() for each in has])
+
+
 def label_layers(rows: Matrix, flagged: Array) -> Iterator[Layer]:
     for at, (truth, flags) in enumerate(zip(rows.truth.T, flagged.T, strict=True)):
         yield 4 * at + 2 * ~flags + ~truth, rows.mass

@@ -10,6 +10,7 @@ from phicut._errors import InfeasibleError
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
+from phicut._search.lookup import runs_backwards
 from phicut._search.source import ArraySource
 from phicut._tuning.binary import tune_threshold
 from phicut._tuning.joint import Matrix
@@ -60,6 +61,18 @@ class LabelTuner(NamedTuple):
             return list(cuts)
         positives = self.rows.mass @ self.rows.truth
         return [shared._replace(optimism=shared.optimism * p / positives.sum()) for p in positives]
+
+    def backwards(self, goal: Goal) -> Array:
+        """Which labels' scores clearly run against the goal's one direction."""
+        direction, *others = goal.directions
+        return np.array(
+            [
+                not others
+                and 0 < batch.positive.sum() < len(batch.positive)
+                and runs_backwards(ArraySource(batch).survey, direction)
+                for batch in self._batches()
+            ]
+        )
 
     def _batches(self) -> list[Batch]:
         scores, truth, mass, _ = self.rows

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt
-from phicut.metrics._catalog import Builtin, get
+from phicut.metrics._catalog import Builtin, cost, get
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric, sign
 
@@ -91,10 +91,8 @@ _OWN_FORMS: dict[str, OfMargins] = {
 
 def class_metric(metric: Any, n_classes: int) -> ClassMetric:
     """A binary metric with no form of its own here is averaged over the classes."""
-    if isinstance(metric, str) and metric.startswith("cost:") and "=" not in metric:
-        metric = [row.split(",") for row in metric.removeprefix("cost:").split(";")]
-    if isinstance(metric, list | tuple | np.ndarray):
-        return _cost(metric, n_classes)
+    if (prices := _prices(metric, n_classes)) is not None:
+        return _cost(prices)
     if isinstance(metric, str) and metric.casefold() in ("macro_f1", "f1_macro"):
         metric = "f1"
     binary = get(metric)
@@ -111,12 +109,30 @@ def class_metric(metric: Any, n_classes: int) -> ClassMetric:
     return ClassMetric(binary.name, partial(_macro, binary), None, sign(binary))
 
 
+def binary_metric(metric: Any) -> Metric:
+    """Also from a cost matrix, or a function of the matrix, with the negative class first."""
+    if (prices := _prices(metric, 2)) is not None:
+        (tn, fp), (fn, tp) = prices.tolist()
+        return cost(tp=tp, fp=fp, fn=fn, tn=tn)
+    given = get(metric)
+    if isinstance(given, Builtin) or not _takes_a_matrix(given.function):
+        return given
+    return replace(given, function=partial(_of_counts, given))
+
+
+def _of_counts(metric: Metric, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return _each(metric, np.stack([tn, fp, fn, tp], axis=-1).reshape(*tp.shape, 2, 2))
+
+
 def _takes_a_matrix(function: Any) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except (TypeError, ValueError):
-        return False
-    return True
+    def takes(count: int) -> bool:
+        try:
+            inspect.signature(function).bind(*range(count))
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    return takes(1) and not takes(4)
 
 
 def _each(metric: Metric, confusion: Array) -> Array:
@@ -127,7 +143,11 @@ def _each(metric: Metric, confusion: Array) -> Array:
     return np.reshape(values, confusion.shape[:-2])
 
 
-def _cost(given: Any, n_classes: int) -> ClassMetric:
+def _prices(given: Any, n_classes: int) -> Array | None:
+    if isinstance(given, str) and given.startswith("cost:") and ";" in given:
+        given = [row.split(",") for row in given.removeprefix("cost:").split(";")]
+    if not (isinstance(given, list | tuple) or hasattr(given, "shape")):
+        return None
     try:
         prices = np.array(given, dtype=np.float64)
     except (TypeError, ValueError):
@@ -137,7 +157,10 @@ def _cost(given: Any, n_classes: int) -> ClassMetric:
             f"A cost matrix needs {n_classes} rows of {n_classes} finite numbers, one row for "
             f"each true class, not {excerpt(given)}."
         )
+    return prices
 
+
+def _cost(prices: Array) -> ClassMetric:
     def mean_cost(confusion: Array) -> Any:
         return (confusion * prices).sum(axis=(-2, -1)) / confusion.sum(axis=(-2, -1))
 
