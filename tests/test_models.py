@@ -58,7 +58,8 @@ def test_from_a_table_to_decisions(cli):
     assert fitted["model"]["features"] == 3
     new = patients(500, seed=1).with_columns(ward=pl.col("ward").replace("west", "annex"))
     new.select("sick", "ward", "id", pl.col("marker").alias("Marker "), "age").write_csv("new.csv")
-    cli("apply", "model.skops", "new.csv", "--out", "decided.csv")
+    told = cli("apply", "model.skops", "new.csv", "--out", "decided.csv").stderr
+    assert f"'ward' in {(new['ward'] == 'annex').sum()} rows" in told
     decided = pl.read_csv("decided.csv", schema_overrides={"id": pl.String})
     assert decided["id"].equals(new["id"])
     rule = phicut.load_rule("model.skops")

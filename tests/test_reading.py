@@ -19,6 +19,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -78,6 +79,8 @@ VARIANTS = {
     "CR": lines(end="\r"),
     "gzip": gzip.compress(lines().encode()),
     "title": 'Study of "risk, 2020\n\n' + lines(),
+    "a title with a number": "Run,12,3,4\n" + lines(),
+    "NumPy's header": "# " + lines(separator=" "),
     "blank rows": lines(end="\n\n") + ",,,\n",
     "trailing separators": lines(end=",,\n"),
     "R's row names": lines([[f'"{at + 1}"', *row] for at, row in enumerate(ROWS)], separator=" "),
@@ -165,6 +168,10 @@ def test_no_header_thousands_and_a_late_decimal(cli):
     ("content", "message"),
     [
         ("sick;risk\nno;1.234\nyes;2.345\n", "--decimal"),
+        ("sick;risk;version\nno;1,100;2.1\nyes;2,500;2.1\n", "--decimal"),
+        ("id,sick,risk\n1,no,0,9\n2,yes,0,8\n", "Line 2 of file is ragged"),
+        ('t\tsick\trisk\n"a\tno\t1\nb"\tyes\t2\nc\tno\t1\n', "--no-quotes"),
+        ("id,sick,risk\nA,x,pending\nB,no,1\nC,yes,2\n", "'pending' at line 2"),
         ("sick,risk\nno,5%\nyes,0.3\n", "mixes percentages"),
         ("sick,risk,risk\nno,1,2\nyes,2,1\n", "repeated"),
         (lines() + "1,2\n", "Line 42 of file is ragged"),
@@ -281,3 +288,44 @@ def test_no_bytes_crash_the_reader(tmp_path, content):
         columns = open_table(tmp_path / "file", ReadOptions()).columns
         best = phicut.optimize(columns[0], columns[-1], direction="auto", data=tmp_path / "file")
         assert json.dumps(best.to_dict(), allow_nan=False)
+
+
+def test_missing_scores_are_blank_however_they_are_written(cli):
+    BEST.rule.save("rule")
+    save('risk\n0.9\n""\n\n-999.0\n0.1\n\n')
+    told = cli("apply", "rule", "file", "--missing", "-999", "--out", "out.parquet").stderr
+    assert pl.read_parquet("out.parquet")["prediction"].to_list() == [1, None, None, None, 0]
+    assert "Left 3 rows blank" in told
+    save('t\trisk\n"a\t0.9\nb"\t0.1\n')
+    assert cli("apply", "rule", "file", "--no-quotes").stdout.count("\t") == 6
+
+
+def test_a_workbook_keeps_its_formulas_and_their_values(cli):
+    BEST.rule.save("rule")
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        book.add_worksheet("notes").write_formula("A1", "=SUM(data!B:B)", None, 1.0)
+        sheet = book.add_worksheet("data")
+        sheet.write_row("A1", ["id", "risk"])
+        sheet.write_column("A2", [42, 43], book.add_format({"num_format": "00000"}))
+        sheet.write_formula("B2", "=0.45*2", None, 0.9)
+        sheet.write("B3", 0.1)
+        sheet.write_blank("F2", None, book.add_format({"bold": True}))
+    cli("apply", "rule", "in.xlsx", "--score", "risk", "--out", "out.xlsx")
+    assert read("out.xlsx").rows() == [("00042", "0.9", "1"), ("00043", "0.1", "0")]
+    assert pl.read_excel("out.xlsx", sheet_name="data")["prediction"].to_list() == [1, 0]
+    book = openpyxl.load_workbook("out.xlsx")
+    assert (book["notes"]["A1"].value, book["data"]["B2"].value) == ("=SUM(data!B:B)", "=0.45*2")
+
+
+def test_a_folders_files_must_agree_and_its_scraps_are_left_out(cli):
+    Path("run=1/rows/_temporary").mkdir(parents=True)
+    for name in ("a.csv", "_temporary/a.csv"):
+        save(lines(), f"run=1/rows/{name}")
+    for data in ("run=1/rows", "run=1/rows/**/*.csv"):
+        assert (
+            cli.json("tune", data, *TUNE, "--out", "rule")["in_sample"]["counts"]["tp"]
+            == BEST.counts.tp
+        )
+        assert cli("apply", "rule", data).stdout.startswith("id,name,sick,risk,prediction\n")
+    save("risk,extra\n1,2\n", "run=1/rows/b.csv")
+    assert "no column 'extra'" in cli.error("apply", "rule", "run=1/rows")

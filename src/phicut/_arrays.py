@@ -75,7 +75,7 @@ def _objects_as_numbers(cells: list[Any], name: str) -> Array:
     ]
     if strays:
         raise InputError(
-            f"{name} has {counted(len(strays), 'row')} with no number, first "
+            f"{name} has {counted(len(strays), 'row')} with text or no number, first "
             f"{excerpt(cells[strays[0]])} at {index_of(strays[0])}. Convert it to numbers."
         )
     try:

@@ -62,4 +62,4 @@ def apply(
             return scores.hstack(decider(scores, start))
 
         write_extended(table, out, scored.features.columns, decide)
-    tell(*table.notes(), decider.account())
+    tell(*decider.table.notes(), decider.account())

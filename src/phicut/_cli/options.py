@@ -179,6 +179,9 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, option("--decimal", "MARK", "The decimal mark: . or ,")] = None
     encoding: Annotated[str | None, option("--encoding", "NAME", "Such as utf-8 or cp1252.")] = None
+    no_quotes: Annotated[
+        bool, option("--no-quotes", None, "A quote is a character like any other.")
+    ] = False
     header_line: Annotated[
         int | None, option("--header-line", "N", "The line of column names; 0 for none.", min=0)
     ] = None

@@ -1,6 +1,7 @@
 """phicut's own models: one learner, or several mixed by how they do out of fold."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import sklearn
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
 from phicut import _progress
 from phicut._arrays import Array
@@ -31,6 +33,14 @@ _FOLDS = 5
 _PULL = 5  # toward equal shares, as strongly as so many rows of the rarer class
 _STRETCH = 2  # of margins, which weakens the penalty; its own name varies among versions
 _ROWS_FOR_THREADS = 3000
+
+
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def _threads_for(rows: int) -> Any:
+    """On few rows, threads spend longer waiting for each other than working."""
+    return _thread_pools().limit(limits=None if rows > _ROWS_FOR_THREADS else 1)
 
 
 class Rows(NamedTuple):
@@ -79,10 +89,11 @@ class Blend(BaseEstimator):
         return self.from_encoded(self.encoder(X))
 
     def from_encoded(self, matrix: Any) -> Array:
-        scores = {
-            name: mean_response(self.members[name], matrix, method_of(name), self.classes)
-            for name in self.mix.shares
-        }
+        with _threads_for(matrix.shape[0]):
+            scores = {
+                name: mean_response(self.members[name], matrix, method_of(name), self.classes)
+                for name in self.mix.shares
+            }
         return self.mix(scores, self.classes)
 
 
@@ -116,9 +127,9 @@ class Recipe(NamedTuple):
         for step, (name, learner) in enumerate(learners.items(), 1):
             _progress.step(f"Fitting {name} ({step} of {len(learners)})")
             members[name] = self._fit(name, learner, rows, [train for train, _ in splits])
-            scores[name] = held_out_scores(
-                members[name], rows.X, splits, method_of(name), self.classes
-            )
+            with _threads_for(len(rows.y)):
+                method = method_of(name)
+                scores[name] = held_out_scores(members[name], rows.X, splits, method, self.classes)
         tested = rows._replace(X=None).take(tested_rows(splits))
         if len(np.unique(tested.y[tested.present])) < 2:
             raise InputError(
@@ -140,6 +151,7 @@ class Recipe(NamedTuple):
         threaded = name in ("forest", "svm") and len(rows.y) > _ROWS_FOR_THREADS
         with contextlib.ExitStack() as stack:
             stack.enter_context(sklearn.config_context(enable_metadata_routing=False))
+            stack.enter_context(_threads_for(len(rows.y)))
             n_jobs = self.n_jobs
             if threaded and n_jobs is None:
                 stack.enter_context(joblib.parallel_config(backend="threading", n_jobs=-1))

@@ -82,6 +82,17 @@ class Encoder:
         indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
         return sparse.csr_array((joined.data, indices, starts), shape=joined.shape)
 
+    def unseen(self, X: Any) -> Counter[int]:
+        """How many cells are of a new category, in each column whose categories are all known."""
+        columns = zip(self.texts, self.vocabularies, self.prose, strict=True)
+        return Counter(
+            {
+                at: int(_indicators(_columns(X)[at], terms, prose)[:, [-1]].sum())
+                for at, terms, prose in columns
+                if 0 < len(terms) < MOST_CATEGORIES and not prose
+            }
+        )
+
     def _numbers(self, columns: list[Any]) -> Array:
         matrix = np.empty((len(self.numbers), len(columns[0])))
         for row, at in zip(matrix, self.numbers, strict=True):
@@ -144,7 +155,8 @@ def _cells(column: Any) -> tuple[Array, list[str]]:
     """The column as codes, and the text of each. A missing cell is empty."""
     texts = ["" if is_missing(cell) else str(cell) for cell in np.asarray(column).tolist()]
     codes, values, _ = coded(np.array(texts, dtype=object))
-    return codes, [str(from_text(str(value))) for value in values]
+    read = (from_text(str(value)) for value in values)
+    return codes, [str(int(value) if isinstance(value, bool) else value) for value in read]
 
 
 def _terms(text: str, prose: bool) -> list[str]:

@@ -36,7 +36,9 @@ def _fit(learner: Any, X: Any, y: Array, rows: Array, params: dict[str, Any]) ->
     params = {name: take_rows(v, rows) if by_row(v) else v for name, v in params.items()}
     X, y = take_rows(X, rows), y[rows]
     tags = get_tags(learner)
-    native = not tags.target_tags.single_output or getattr(tags.classifier_tags, "multi_label", 0)
+    native = not tags.target_tags.single_output or getattr(
+        tags.classifier_tags, "multi_label", False
+    )
     if y.ndim == 1 or native:
         return clone(learner).fit(X, y, **params)
     return [

@@ -1,5 +1,6 @@
 """Fitting a model on a file's columns, and scoring a file with a saved one."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -129,7 +130,7 @@ class Scored(Table):
         super().__init__(base.name, [*base.columns, *scores], base.options)
         self.base, self.model, self.scores = base, model, scores
         self.decimal, self.guesses, self.headless = base.decimal, base.guesses, base.headless
-        encoder = model.blend.encoder
+        encoder, self.unseen = model.blend.encoder, Counter[int]()
         numeric = {model.features[at] for at in encoder.numbers}
         self.features = FeatureReader(base, model.features, numeric, sparse=not encoder.texts)
 
@@ -137,7 +138,9 @@ class Scored(Table):
         if not frame.height:
             return pl.DataFrame(schema=dict.fromkeys(self.scores, pl.Float64))
         blend, rule = self.model.blend, self.model.rule
-        scores = blend.predict_proba(self.features.read(frame, start))
+        features = self.features.read(frame, start)
+        scores = blend.predict_proba(features)
+        self.unseen += blend.encoder.unseen(features)
         if blend.classes is not None and not isinstance(rule, MulticlassRule | MultilabelRule):
             scores = rule_input(scores, rule.positive, blend.classes)[:, None]
         return pl.DataFrame(scores, list(self.scores), orient="row")
@@ -149,6 +152,14 @@ class Scored(Table):
             return
         for start, frame in self.base.numbered([*own, *self.features.columns]):
             yield frame.hstack(self.score(frame, start)).select(pl.selectors.by_name(*names))
+
+    def notes(self) -> tuple[str, ...]:
+        self.base.dropped = self.dropped
+        found = (
+            f"{self.model.features[at]!r} in {counted(n, 'row')}" for at, n in self.unseen.items()
+        )
+        told = f"Took a category that the model does not know for 'other': {', '.join(found)}."
+        return self.base.notes() + (told,) * bool(self.unseen)
 
     def locate(self, row: int) -> str:
         return self.base.locate(row)

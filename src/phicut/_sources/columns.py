@@ -36,7 +36,7 @@ class NumberColumn:
                 f"Column {self.name!r} of {self.table.name} holds {cells.dtype}, not numbers. "
                 "Name another column, or convert it."
             )
-        elif codes := [float(m) for m in self.table.options.missing or () if _is_float(m)]:
+        if codes := [float(m) for m in self.table.options.missing or () if _is_float(m)]:
             cells = cells.set(cells.cast(pl.Float64).is_in(codes), None)
         if cells.has_nulls() and cells.dtype in (pl.Int64, pl.UInt64):
             # Floats could not tell long integers apart.
@@ -71,8 +71,10 @@ class NumberColumn:
         percent = text.str.ends_with("%")
         if percent.any():
             self._check_percentages(text, percent, start)
-        if mark == "," and self.table.options.decimal is None:
+        if self.table.options.decimal is None and mark == ",":
             self.table.guess("decimal commas (--decimal)")
+        if self.table.options.decimal is None and _groups(text, mark):
+            self.table.guess(f"{'1,000' if mark == '.' else '1.000'} as a thousand (--decimal)")
         return numbers.parse(text, mark)
 
     def _settle_mark(self, text: pl.Series, start: int) -> str:
@@ -83,8 +85,10 @@ class NumberColumn:
         doubtful = (text.str.contains("[.,]") & point).arg_true()
         if not len(doubtful):
             return self.table.decimal or "."
-        # Reading 1,234 as a thousand needs a sign in the file that points are decimal.
-        if self.table.decimal and (self.table.mark_is_evident or not text.str.contains(",").any()):
+        # Reading 1,234 as a thousand needs a sign elsewhere in the file.
+        if self.table.decimal and (
+            self.table.mark_is_evident or not _groups(text, self.table.decimal)
+        ):
             return self.table.decimal
         raise InputError(
             f"In column {self.name!r}, {text[doubtful[0]]!r} at "
@@ -116,6 +120,11 @@ class NumberColumn:
             f"Column {self.name!r} has {counted(strays, 'row')} with no number, first "
             f"{excerpt(text[row])} at {self.table.locate(start + row)}. {remedy}{self.otherwise}"
         )
+
+
+def _groups(text: pl.Series, decimal: str) -> bool:
+    """Whether some cell has the other mark."""
+    return bool(text.str.contains("," if decimal == "." else ".", literal=True).any())
 
 
 def _is_float(text: str) -> bool:

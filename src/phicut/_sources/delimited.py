@@ -42,13 +42,16 @@ class Delimited(Table):
             self.delimiter = dialect.guess_delimiter(
                 lines[max((options.header_line or 1) - 1, 0) :]
             )
-        records = dialect.lenient_records(lines, self.delimiter)
-        self.layout = find_layout(records, options.header_line, text.name)
+        records = dialect.lenient_records(lines, self.delimiter, quotes=not options.no_quotes)
+        # Elsewhere a row with one cell too many is more likely a mistake.
+        like_r = self.delimiter in " \t" or all(line.startswith('"') for line in lines[:2])
+        self.layout = find_layout(records, options, text.name, row_names=like_r)
         super().__init__(text.name, self.layout.columns, options)
         self.headless = self.layout.header is None
         body = (r.cells[:100] for r in records[:50] if r.first >= self.layout.first_line)
         evident = options.decimal or evident_mark(cell for cells in body for cell in cells)
-        self.mark_is_evident = evident is not None
+        # Semicolons go with decimal commas, and commas with points; a stray cell may say otherwise.
+        self.mark_is_evident = evident is not None and self.delimiter + evident not in (";.", ",,")
         self.decimal = evident or (None if self.delimiter == ";" else ".")
         if options.delimiter is None and self.delimiter != "," and len(self.columns) > 1:
             self.guess(f"{dialect.DELIMITERS[self.delimiter]} between cells (--delimiter)")
@@ -132,7 +135,9 @@ class Delimited(Table):
                 if len(unfinished) > MAX_LINE_BYTES:
                     raise self.text.line_too_long(f"The row at line {line:,}")
                 yield block
-        if unfinished:
+        if unfinished.isspace():
+            yield Block(unfinished, line, pl.DataFrame(), [])
+        elif unfinished:
             raise self._stray_quote(line, dialect.split_lines(unfinished)[0])
 
     def _parse_plain(
@@ -145,7 +150,7 @@ class Delimited(Table):
             width == 1 and _has_lone_cr(text)
         ):
             return None
-        if b'"' in text and (b' "' in text or _count(octets, b'"') % 2):
+        if b'"' in text and (self.options.no_quotes or b' "' in text or _count(octets, b'"') % 2):
             return None
         # Polars' own floats will do only where a point cannot be a thousands mark.
         trusted = self.decimal == "." and self.options.missing is None
@@ -172,11 +177,20 @@ class Delimited(Table):
     def _parse_carefully(self, text: bytes, line: int, wanted: dict[str, int]) -> tuple[Block, int]:
         """Return the whole records at the start of the text, and how many lines they take."""
         lines, width = dialect.split_lines(text), len(self.columns)
-        rows = []
+        rows, quotes = [], not self.options.no_quotes
+        if width == 1:
+            # An empty line is an empty cell, unless only such lines follow it.
+            while lines and lines[-1].isspace():
+                lines.pop()
+            text = "".join(lines).encode()
         try:
-            for record in dialect.records(lines, self.delimiter, line):
+            for record in dialect.records(lines, self.delimiter, line, quotes=quotes):
                 if not "".join(record.cells).strip():
+                    rows += [record._replace(cells=[""])] * (width == 1)
                     continue
+                own = lines[record.first - line : record.last - line + 1]
+                if len(own) > 1 < width and {x.count(self.delimiter) for x in own} == {width - 1}:
+                    raise self._stray_quote(record.first, own[0])
                 if len(record.cells) < width or "".join(record.cells[width:]).strip():
                     raise InputError(
                         f"Line {record.first:,} of {self.name} is ragged: it has "
@@ -197,7 +211,7 @@ class Delimited(Table):
     def _stray_quote(self, line: int, text: str) -> InputError:
         return InputError(
             f"Line {line:,} of {self.name} opens a quote that is not properly closed: "
-            f"{excerpt(text.rstrip())}. Close it, and double any quote inside a quoted cell."
+            f"{excerpt(text.rstrip())}. Close it, or give --no-quotes if quotes are plain text."
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from phicut._errors import InputError
 from phicut._sources.layout import Record, usual_width
+from phicut._sources.numbers import is_blank
 from phicut._sources.text import MAX_LINE_BYTES
 
 # A comma comes late, since it may be a decimal mark; a space last, since text holds them.
@@ -33,9 +34,14 @@ def split_lines(block: bytes) -> list[str]:
     return [line.decode() for line in block.splitlines(keepends=True)]
 
 
-def records(lines: Sequence[str], delimiter: str, first_line: int) -> Iterator[Record]:
+def records(
+    lines: Sequence[str], delimiter: str, first_line: int, *, quotes: bool = True
+) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    quote = '"' if quotes else None
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
+    )
     done = 0
     while True:
         try:
@@ -52,17 +58,17 @@ def records(lines: Sequence[str], delimiter: str, first_line: int) -> Iterator[R
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         if cells is None:
             return
-        yield Record(first_line + done, first_line + reader.line_num - 1, cells)
+        yield Record(first_line + done, first_line + reader.line_num - 1, cells, delimiter == " ")
         done = reader.line_num
 
 
-def lenient_records(lines: Sequence[str], delimiter: str) -> list[Record]:
+def lenient_records(lines: Sequence[str], delimiter: str, *, quotes: bool = True) -> list[Record]:
     """For guessing: a line with a stray quote, as a title may have, is split plainly."""
     found: list[Record] = []
     start = 0
     while True:
         try:
-            found.extend(records(lines[start:], delimiter, start + 1))
+            found.extend(records(lines[start:], delimiter, start + 1, quotes=quotes))
         except OpenQuoteError as error:
             start += error.index + 1
             found.append(Record(start, start, lines[start - 1].rstrip().split(delimiter)))
@@ -72,7 +78,8 @@ def lenient_records(lines: Sequence[str], delimiter: str) -> list[Record]:
 
 def guess_delimiter(lines: Sequence[str]) -> str:
     filled = [line for line in lines if line.strip()]
-    if len(filled) > 1 and "," not in filled[0] and all(map(_COMMA_NUMBER.fullmatch, filled[1:])):
+    numeric = (_COMMA_NUMBER.fullmatch(line) or is_blank(line) for line in filled[1:])
+    if len(filled) > 1 and "," not in filled[0] and all(numeric):
         return ";"  # one column of numbers
     agreement = {}
     for delimiter in DELIMITERS:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from phicut._errors import InputError
 from phicut._sources.numbers import is_blank, is_number
-from phicut._sources.table import unnamed
+from phicut._sources.table import ReadOptions, folded, unnamed
 
 
 class Record(NamedTuple):
     first: int  # its lines, counting from 1
     last: int
     cells: list[str]
+    spaced: bool = False  # whether spaces separate them
 
     @property
     def filled(self) -> int:
@@ -32,25 +33,41 @@ def usual_width(records: Sequence[Record]) -> tuple[int, int]:
     return widths.most_common(1)[0] if widths else (0, 0)
 
 
-def find_layout(records: Sequence[Record], header_line: int | None, name: str) -> Layout:
-    records = [record for record in records if record.filled]
+def find_layout(
+    records: Sequence[Record], options: ReadOptions, name: str, *, row_names: bool = False
+) -> Layout:
+    """``row_names`` allows a first column with no heading, as R writes it."""
+    records, header_line = [record for record in records if record.filled], options.header_line
     if header_line:
         records = [record for record in records if record.first >= header_line]
         if not records or records[0].first != header_line:
             raise InputError(f"Line {header_line} of {name} holds no names. Check --header-line.")
     if not records:
         raise InputError(f"{name} is empty. Give a table with a header and rows.")
-    titles = 0 if header_line is not None else _count_titles(records)
-    top, *body = records[titles:]
+    expected = set(map(folded, options.expected))
+    heads = (at for at, r in enumerate(records) if expected <= {*map(folded, _unmarked(r).cells)})
+    named = next(heads, None) if any(not name.isdecimal() for name in expected) else None
+    titles = 0 if header_line is not None else _count_titles(records) if named is None else named
+    top, *body = _unmarked(records[titles]), *records[titles + 1 :]
     width = max((_used_width(record) for record in [top, *body] if _alike(record, body)), default=0)
-    if header_line == 0 or (header_line is None and _is_data(top, body, name)):
+    if header_line == 0 or (header_line is None and named is None and _is_data(top, body, name)):
         guess = "no header, so columns are named by number (--header-line)" * (header_line is None)
         return Layout([unnamed(at) for at in range(width)], None, top.first, guess)
     names = [cell.strip() for cell in top.cells[: max(width, _used_width(top))]]
-    if width == len(top.cells) + 1 and _begin_with_row_names(body):
+    guesses = [f"the header on line {top.first} (--header-line)"] * bool(titles)
+    if row_names and width == len(top.cells) + 1 and _begin_with_row_names(body):
         names.insert(0, "")
-    guess = f"the header on line {top.first} (--header-line)" if titles else ""
-    return Layout([name or unnamed(at) for at, name in enumerate(names)], top, top.last + 1, guess)
+        guesses.append("a first column of row names, as R writes (add a heading if it is not)")
+    columns = [name or unnamed(at) for at, name in enumerate(names)]
+    return Layout(columns, top, top.last + 1, ", ".join(guesses))
+
+
+def _unmarked(record: Record) -> Record:
+    """NumPy writes its header as a comment."""
+    first, *rest = record.cells
+    if record.spaced and first == "#" and rest:
+        return record._replace(cells=rest)
+    return record._replace(cells=[first.removeprefix("# "), *rest])
 
 
 def _alike(record: Record, body: Sequence[Record]) -> bool:

@@ -29,7 +29,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_blank(cell: str) -> bool:
-    return cell.strip().casefold() in ("", *MISSING)
+    return cell.strip().casefold() in ("", *MISSING, *_MISSING_NUMBER)
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

@@ -12,7 +12,7 @@ from phicut._sources.delimited import Delimited
 from phicut._sources.jsonl import JsonLines, is_jsonl
 from phicut._sources.libsvm import Libsvm, is_libsvm
 from phicut._sources.origin import Origin
-from phicut._sources.parts import Parts, files_of
+from phicut._sources.parts import Parts, names_several
 from phicut._sources.table import ReadOptions, Table
 from phicut._sources.text import Text
 from phicut._sources.typed import Typed, readable
@@ -31,6 +31,7 @@ _FOREIGN = {
 }
 _ONLY_FOR = {
     "delimiter": ("csv",),
+    "no_quotes": ("csv",),
     "header_line": ("csv", "xlsx"),
     "sheet": ("xlsx",),
     "encoding": ("csv", *_TEXT),
@@ -39,10 +40,9 @@ FORMATS = ("csv", *dict.fromkeys(_BINARY.values()), *_TEXT)
 
 
 def open_table(path: PathLike, options: ReadOptions) -> Table:
-    paths = files_of(os.fspath(path))
-    if paths is None:
+    if not names_several(os.fspath(path)):
         return _open_file(path, options)
-    return Parts(os.fspath(path), paths, options, lambda one: _open_file(one, options))
+    return Parts(os.fspath(path), options, lambda one: _open_file(one, options))
 
 
 def _open_file(path: PathLike, options: ReadOptions) -> Table:
@@ -79,7 +79,7 @@ def _text_format(text: Text) -> str:
 
 def _check_options(origin: Origin, format: str, options: ReadOptions) -> None:
     for option, formats in _ONLY_FOR.items():
-        if getattr(options, option) is not None and format not in formats:
+        if getattr(options, option) is not getattr(ReadOptions, option) and format not in formats:
             flag = "--" + option.replace("_", "-")
             raise InputError(f"{origin.name} is {format}, so {flag} has no use. Leave it out.")
 

@@ -1,6 +1,8 @@
 """Several files as one table: a glob, or a folder that may be partitioned as key=value."""
 
+import fnmatch
 import glob
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -9,43 +11,61 @@ from urllib.parse import unquote
 import polars as pl
 
 from phicut._errors import InputError, listed
-from phicut._sources.table import ReadOptions, Table
+from phicut._sources.table import ReadOptions, Table, folded
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def files_of(pattern: str) -> list[Path] | None:
-    """None if this names one file. Markers such as _SUCCESS and hidden files are left out."""
+def names_several(pattern: str) -> bool:
+    return os.path.isdir(pattern) or (not os.path.exists(pattern) and glob.has_magic(pattern))
+
+
+def _files(pattern: str) -> dict[Path, tuple[str, ...]]:
+    """Each file, with the names that lead to it from the folder where the pattern starts.
+
+    Markers such as _SUCCESS, and whatever is in a folder so named, are left out.
+    """
     if os.path.isdir(pattern):
-        roots = [Path(pattern)]
-    elif not os.path.exists(pattern) and glob.has_magic(pattern):
-        roots = [Path(path) for path in glob.glob(pattern, recursive=True)]
+        root, matches, spelled = Path(pattern), [pattern], ()
     else:
-        return None
-    found = {
-        path
-        for root in roots
-        for path in (root.rglob("*") if root.is_dir() else [root])
-        if path.is_file()
-        and not any(map(_is_marker, path.relative_to(root if root != path else root.parent).parts))
-    }
+        spelled = Path(pattern).parts
+        root = Path(*itertools.takewhile(lambda name: not glob.has_magic(name), spelled))
+        matches = glob.glob(pattern, recursive=True)
+    inside = (
+        glob.glob(os.path.join(glob.escape(match), "**"), recursive=True) for match in matches
+    )
+    wanted = [name for name in spelled if name.startswith(("_", "."))]
+
+    def is_marker(name: str) -> bool:
+        marked = name.startswith(("_", ".")) and "=" not in name
+        return marked and not any(fnmatch.fnmatch(name, spelling) for spelling in wanted)
+
+    found: dict[str, Path] = {}
+    for path in sorted(map(Path, itertools.chain(matches, *inside))):
+        if path.is_file() and not any(map(is_marker, path.relative_to(root).parts)):
+            found.setdefault(os.path.realpath(path), path)
     if not found:
         raise InputError(f"There are no files in {pattern}. Check the path.")
-    return sorted(found)
-
-
-def _is_marker(name: str) -> bool:
-    return name.startswith(("_", ".")) and "=" not in name
+    return {path: path.relative_to(root).parts[:-1] for path in found.values()}
 
 
 class Parts(Table):
-    def __init__(
-        self, name: str, paths: list[Path], options: ReadOptions, opener: Callable[[Path], Table]
-    ) -> None:
-        filled = [path for path in paths if path.stat().st_size] or paths
-        self.parts = [(opener(path), _keys(path)) for path in filled]
-        first, keys = self.parts[0]
-        super().__init__(name, [*first.columns, *(k for k in keys if not first.has(k))], options)
+    def __init__(self, name: str, options: ReadOptions, opener: Callable[[Path], Table]) -> None:
+        files = _files(name)
+        filled = [path for path in files if path.stat().st_size] or files
+        self.parts = [(opener(path), _keys(files[path])) for path in filled]
+        first = self.parts[0][0]
+        columns: dict[str, str] = {}
+        for part, keys in self.parts:
+            if not any(map(first.has, part.columns)):
+                raise InputError(
+                    f"{first.name} and {part.name} share no column. Name only the table's "
+                    "files, with a glob such as '*.csv'."
+                )
+            known = set(columns.values())
+            new = (c for c in (*part.columns, *keys) if part is first or folded(c) not in known)
+            columns |= {column: folded(column) for column in new}
+        super().__init__(name, list(columns), options)
         self.format = first.format if first.format in ("parquet", "arrow") else ""
         marks = {part.decimal for part, _ in self.parts if part.mark_is_evident}
         if len(marks) > 1:
@@ -59,7 +79,7 @@ class Parts(Table):
             own = {name: part.find(name) for name in names if part.has(name)}
             if lacking := [name for name in names if name not in own and name not in keys]:
                 raise InputError(
-                    f"{part.name} has no column {listed(lacking)}, as the other files of "
+                    f"{part.name} has no column {listed(lacking)}, as other files of "
                     f"{self.name} have. Leave it out, or add the column."
                 )
             picks = [
@@ -83,6 +103,6 @@ class Parts(Table):
         return self.parts[len(self.heights)][0].locate(row)
 
 
-def _keys(path: Path) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
+def _keys(folders: Sequence[str]) -> dict[str, str | None]:
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}

@@ -39,5 +39,5 @@ def checked_batches(
 
 def wording_for(table: Table, names: Columns) -> Wording:
     label, score, weight, group = (f"Column {name!r}" for name in names)
-    dropping = "Fill those cells, or leave the rows out with --drop-missing."
+    dropping = "Fill those cells, or leave the rows out with --drop-missing." + table.on_missing
     return Wording(label, score, weight, group, lambda place: table.locate(place[1]), dropping)

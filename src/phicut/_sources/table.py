@@ -29,8 +29,9 @@ class ReadOptions:
     header_line: int | None = None  # from 1; 0 for no header
     sheet: str | None = None
     missing: tuple[str, ...] | None = None
+    no_quotes: bool = False
     drop_missing: bool = False
-    expected: tuple[str, ...] = ()  # columns that will be asked for, which may single out a sheet
+    expected: tuple[str, ...] = ()  # columns that will be asked for, which show sheet and header
 
 
 class Table(ABC):
@@ -39,6 +40,7 @@ class Table(ABC):
     format = ""
     typed_by_hand = True  # whether Yes, yes and "yes " are one label
     headless = False
+    on_missing = ""  # why a cell may look empty
     most_columns = MAX_COLUMNS
     mark_is_evident = False  # whether other cells of the file show `decimal` to be right
     decimal: str | None = "."  # the mark to assume where a column's cells leave it open

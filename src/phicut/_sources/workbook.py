@@ -4,26 +4,25 @@ import contextlib
 import datetime
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from phicut._errors import InputError, listed, unknown
 from phicut._files import open_archive
-from phicut._labels import from_text
 from phicut._sources.layout import Record, find_layout
 from phicut._sources.loaded import Loaded
 from phicut._sources.origin import Origin
+from phicut._sources.sheet_writing import copy_with_cells
 from phicut._sources.table import Decide, ReadOptions, folded, unnamed
 
 MAX_CELLS = 2**25
-_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 _SAMPLE_ROWS = 200
 
 
 @contextlib.contextmanager
-def _opened(origin: Origin, *, read_only: bool) -> Iterator[Any]:
+def _opened(origin: Origin) -> Iterator[Any]:
     import openpyxl
 
     with open_archive(origin.path, "an xlsx workbook", origin.name) as archive:
@@ -32,7 +31,7 @@ def _opened(origin: Origin, *, read_only: bool) -> Iterator[Any]:
     with open(origin.path, "rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it skips
         try:
-            book = openpyxl.load_workbook(file, read_only=read_only, data_only=True)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         except Exception as error:  # it lets through whatever a damaged part provokes
             raise _damaged(origin.name, error) from None
         with contextlib.closing(book):
@@ -46,25 +45,26 @@ def _damaged(name: str, error: Exception) -> InputError:
 
 class Workbook(Loaded):
     format, unit = "xlsx", "row"
+    on_missing = " A formula has no value until a spreadsheet program has saved it."
 
     def __init__(self, origin: Origin, options: ReadOptions) -> None:
         self.origin, self.options = origin, options
-        with _opened(origin, read_only=True) as book:
+        with _opened(origin) as book:
             sheet = self._choose(book)
             self.sheet, several = sheet.title, len(book.worksheets) > 1
             records = list(self._records(sheet))
         name = f"sheet {self.sheet!r} of {origin.name}"
-        self.width = max((len(record.cells) for record in records), default=0)
-        self._count(self.width * len(records))
+        width = max((len(record.cells) for record in records), default=0)
+        self._count(width * len(records))
         for record in records:
-            record.cells.extend([""] * (self.width - len(record.cells)))
+            record.cells.extend([""] * (width - len(record.cells)))
         # A table need not start in column A.
         margin = min((next(i for i, c in enumerate(r.cells) if c) for r in records), default=0)
         records = [record._replace(cells=record.cells[margin:]) for record in records]
         head = records[: _SAMPLE_ROWS + (options.header_line or 0)]
-        self.layout = layout = find_layout(head, options.header_line, name)
+        self.layout = layout = find_layout(head, options, name)
         body = [record for record in records if record.first >= layout.first_line]
-        columns = [*layout.columns, *map(unnamed, range(len(layout.columns), self.width - margin))]
+        columns = [*layout.columns, *map(unnamed, range(len(layout.columns), width - margin))]
         cells = [[record.cells[at] or None for record in body] for at in range(len(columns))]
         super().__init__(name, columns, options, cells, [record.first for record in body])
         self.headless = layout.header is None
@@ -75,14 +75,11 @@ class Workbook(Loaded):
 
     def copy_adding(self, out: BinaryIO, needed: Sequence[str], decide: Decide) -> None:
         added = pl.concat([decide(frame, start) for start, frame in self.numbered(needed)])
-        rows = list(zip(self.lines, added.iter_rows(), strict=True))
+        rows = dict(zip(self.lines, added.iter_rows(), strict=True))
         if self.layout.header is not None:
-            rows.append((self.layout.header.first, tuple(added.columns)))
-        with _opened(self.origin, read_only=False) as book:
-            for row, values in rows:
-                for column, value in enumerate(values, self.width + 1):
-                    _fill(book[self.sheet].cell(row, column), value)
-            book.save(out)
+            rows[self.layout.header.first] = tuple(added.columns)
+        with open_archive(self.origin.path, "an xlsx workbook", self.origin.name) as source:
+            copy_with_cells(source, self.sheet, rows, out)
 
     def _choose(self, book: Any) -> Any:
         sheets = {sheet.title: sheet for sheet in book.worksheets}
@@ -109,7 +106,7 @@ class Workbook(Loaded):
         sheet.reset_dimensions()  # which a file may state wrongly
         decimal, seen = self.options.decimal or ".", 0
         try:
-            for row, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            for row, values in enumerate(sheet.iter_rows(), 1):
                 self._count(seen := seen + max(len(values), 16 * (not values)))
                 cells = [_as_text(value, decimal) for value in values]
                 while cells and not cells[-1].strip():
@@ -129,7 +126,10 @@ class Workbook(Loaded):
             )
 
 
-def _as_text(value: Any, decimal: str) -> str:
+def _as_text(cell: Any, decimal: str) -> str:
+    value = cell.value
+    if type(value) is int and not cell.number_format.strip("0"):
+        return str(value).zfill(len(cell.number_format))  # a code, shown with its leading zeros
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
@@ -137,35 +137,3 @@ def _as_text(value: Any, decimal: str) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)
-
-
-def _fill(cell: Any, value: Any) -> Any:
-    from openpyxl.utils.exceptions import IllegalCharacterError
-
-    exact = not isinstance(value, int | float) or abs(value) < 1e15
-    dated = isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None
-    storable = exact and (dated or isinstance(value, int | float | str | None))
-    try:
-        cell.value = value if storable else str(value)
-    except IllegalCharacterError:
-        raise InputError(f"A workbook cannot hold the text {value!r}. Write CSV instead.") from None
-    if isinstance(cell.value, str):
-        cell.data_type = "s"  # never a formula
-    return cell
-
-
-def write_workbook(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
-    import openpyxl
-
-    book, rows = openpyxl.Workbook(), 0
-    for frame in frames:
-        header = [tuple(frame.columns)] * (rows == 0)
-        if rows + len(header) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
-            raise InputError("The table is too large for a sheet. Write CSV or Parquet instead.")
-        for values in itertools.chain(header, frame.iter_rows()):
-            rows += 1
-            for column, value in enumerate(values, 1):
-                # Text becomes a number only if that shows as it was typed.
-                number = from_text(value) if isinstance(value, str) and rows > 1 else value
-                _fill(book.active.cell(rows, column), number if str(number) == value else value)
-    book.save(out)

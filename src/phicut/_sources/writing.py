@@ -10,12 +10,12 @@ from typing import Any, BinaryIO, cast
 
 import polars as pl
 
-from phicut._errors import InputError
+from phicut._errors import InputError, listed
 from phicut._files import whole_file
 from phicut._sources.safe_text import defused
+from phicut._sources.sheet_writing import write_workbook
 from phicut._sources.table import Decide, Table
-from phicut._sources.typed import readable
-from phicut._sources.workbook import write_workbook
+from phicut._sources.typed import Typed, readable
 
 _SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
@@ -24,6 +24,7 @@ _SUFFIXES = {
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     ".xlsx": "xlsx",
 }
+_UNWRITTEN = (".json", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")
 _KEPT_AS_TYPED = ("csv", "jsonl", "arff", "xlsx")
 
 
@@ -32,12 +33,21 @@ def write_extended(table: Table, out: Path | None, needed: Sequence[str], decide
     suffix = "" if out is None else Path(out.name.lower().removesuffix(".gz")).suffix
     own = table.format in ("csv", "jsonl") or (table.format == "arff" and out is not None)
     format = _SUFFIXES.get(suffix, table.format if own else "csv")
+    if suffix in _UNWRITTEN or (suffix == ".arff" and format != "arff"):
+        raise InputError(f"Cannot write {suffix} from {table.name}. Use {listed(_SUFFIXES, 12)}.")
+    retabbed = suffix == ".tsv" and getattr(table, "delimiter", "") != "\t"
     with _opened(out) as file:
-        if format == table.format and format in _KEPT_AS_TYPED:
+        if format == table.format and format in _KEPT_AS_TYPED and not retabbed:
             table.copy_adding(file, needed, decide)
             return
         if len(set(table.columns)) < len(table.columns):
             table.find(next(name for name in table.columns if table.columns.count(name) > 1))
+        for name, kind in (
+            table.blank(table.columns).schema.items() if isinstance(table, Typed) else ()
+        ):
+            fits = format in ("parquet", "arrow") or (format == "jsonl" and kind.is_nested())
+            if not fits and (kind.is_nested() or kind == pl.Binary):
+                raise InputError(f"Column {name!r} holds {kind}. Write Parquet, with --out.")
         frames = (
             shown.hstack(defused(added) if format == "csv" else added)
             for start, shown, cells in table.verbatim(needed)
