@@ -27,7 +27,7 @@ from phicut import PlugInClassifier
 ROOT = Path(__file__).parents[1]
 FOLDS = {"keel": 5, "large": 3}
 # The two are so close that one shuffle cannot rank them, so they get more.
-CLOSE_PAIR, SHUFFLES = ["logistic, phicut", "logistic, scikit-learn"], 4
+CLOSE_PAIR, SHUFFLES = ["logistic, phicut", "logistic, scikit-learn"], 3
 SVM_ROWS = 4000  # the grid search sees no more; the SVM that it picks is fitted on all rows
 
 

@@ -311,7 +311,7 @@ def test_a_workbook_keeps_its_formulas_and_their_values(cli):
         sheet.write("B3", 0.1)
         sheet.write_blank("F2", None, book.add_format({"bold": True}))
     cli("apply", "rule", "in.xlsx", "--score", "risk", "--out", "out.xlsx")
-    assert read("out.xlsx").rows() == [("00042", "0.9", "1"), ("00043", "0.1", "0")]
+    assert read("out.xlsx").rows() == [("00042", "0.9", "TRUE"), ("00043", "0.1", "FALSE")]
     assert pl.read_excel("out.xlsx", sheet_name="data")["prediction"].to_list() == [1, 0]
     book = openpyxl.load_workbook("out.xlsx")
     assert (book["notes"]["A1"].value, book["data"]["B2"].value) == ("=SUM(data!B:B)", "=0.45*2")

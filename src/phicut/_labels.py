@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ def native(label: Any) -> Label:
 
 def from_text(text: str) -> Label:
     """Read a cell as the number or truth value that it spells, or else as trimmed text."""
-    trimmed = text.strip()
+    trimmed = unicodedata.normalize("NFC", text.strip())
     folded = trimmed.casefold()
     if folded in ("true", "false"):
         return folded == "true"

@@ -25,8 +25,9 @@ def _files(pattern: str) -> dict[Path, tuple[str, ...]]:
 
     Markers such as _SUCCESS, and whatever is in a folder so named, are left out.
     """
+    spelled: tuple[str, ...] = ()
     if os.path.isdir(pattern):
-        root, matches, spelled = Path(pattern), [pattern], ()
+        root, matches = Path(pattern), [pattern]
     else:
         spelled = Path(pattern).parts
         root = Path(*itertools.takewhile(lambda name: not glob.has_magic(name), spelled))

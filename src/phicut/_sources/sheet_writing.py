@@ -107,7 +107,8 @@ def _extended(sheet: str, added: Mapping[int, Sequence[Any]]) -> str:
         for at, value in enumerate(added.get(number, ()), first):
             cells[at] = _cell(row[1], f"{get_column_letter(at)}{number}", _storable(value))
         attributes = re.sub(r"""\sspans=["'][^"']*["']""", "", row[2])
-        return f"<{row[1]}row{attributes}>{''.join(map(cells.__getitem__, sorted(cells)))}</{row[1]}row>"
+        body = "".join(cells[at] for at in sorted(cells))
+        return f"<{row[1]}row{attributes}>{body}</{row[1]}row>"
 
     sheet = _ROW.sub(extend, sheet)
     span = f"A1:{get_column_letter(last)}{max(number, 1)}"

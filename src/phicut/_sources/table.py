@@ -1,5 +1,6 @@
 """What every kind of file looks like to the rest of phicut."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -159,4 +160,4 @@ def unnamed(index: int) -> str:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
