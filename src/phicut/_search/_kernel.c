@@ -3,6 +3,7 @@
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
@@ -100,8 +101,8 @@ INLINE void add_row(const Grid grid, const Rows rows, Py_ssize_t row, uint64_t k
     uint64_t index = range->offset + ((key - range->low) >> range->shift);
     int side = rows.positive[row] != 0;
     bins[index].rows[side]++;
-    if (RARELY(key < bins[index].low)) bins[index].low = key;
-    if (RARELY(key > bins[index].high)) bins[index].high = key;
+    bins[index].low = key < bins[index].low ? key : bins[index].low;
+    bins[index].high = key > bins[index].high ? key : bins[index].high;
     if (rows.weights) {
         double scaled = rows.weights[row] * rows.unit;
         sums[index].mass[side] += rows.weights[row];
@@ -175,17 +176,25 @@ VECTORISED static Py_ssize_t select_rows(const Grid grid, const uint64_t *scores
     return found;
 }
 
+static uint8_t BYTES[256][8]; /* a byte for each bit */
+
 VECTORISED static void match_rows(const uint64_t *restrict labels, Py_ssize_t n, uint64_t one,
                                   uint64_t other, uint8_t *restrict is_one, uint64_t *found) {
     uint64_t ones = 0, others = 0;
-    for (Py_ssize_t start = 0; start < n; start += 4 * STRIP) {
-        Py_ssize_t end = n - start < 4 * STRIP ? n : start + 4 * STRIP;
-        for (int strip = 0; strip < 4; strip++) fetch_ahead(labels + start + strip * STRIP);
-        for (Py_ssize_t row = start; row < end; row++) {
-            is_one[row] = labels[row] == one;
-            ones += labels[row] == one;
-            others += labels[row] == other;
+    Py_ssize_t start = 0;
+    for (; start + STRIP <= n; start += STRIP) {
+        uint64_t marks = 0, rest = 0;
+        fetch_ahead(labels + start);
+        for (uint64_t row = 0; row < STRIP; row++) {
+            marks |= (uint64_t)(labels[start + row] == one) << row;
+            rest += labels[start + row] == other;
         }
+        for (int at = 0; at < STRIP; at += 8) memcpy(is_one + start + at, BYTES[marks >> at & 255], 8);
+        ones += count_bits(marks), others += rest;
+    }
+    for (; start < n; start++) {
+        ones += is_one[start] = labels[start] == one;
+        others += labels[start] == other;
     }
     found[0] = ones, found[1] = others;
 }
@@ -253,4 +262,7 @@ static PyMethodDef methods[] = {
 };
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
-PyMODINIT_FUNC PyInit__kernel(void) { return PyModuleDef_Init(&module); }
+PyMODINIT_FUNC PyInit__kernel(void) {
+    for (int at = 0; at < 256 * 8; at++) BYTES[at / 8][at % 8] = at / 8 >> at % 8 & 1;
+    return PyModuleDef_Init(&module);
+}

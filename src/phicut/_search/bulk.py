@@ -25,7 +25,7 @@ def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
     if not np.isfinite(best):
         return None
     ceiling = goal.ceiling_between(pick(counts, slice(-1)), pick(counts, np.full(len(sample), -1)))
-    hopeless = (ceiling < best - 3 * abs(best) / np.sqrt(rarer))[order]
+    hopeless = (ceiling < best - 2 * abs(best) / np.sqrt(rarer))[order]
     if sample.rows[:, hopeless].sum() < sample.rows.sum() / 2:
         return None
     return sample.low[hopeless].min(), sample.high[hopeless].max()

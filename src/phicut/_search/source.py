@@ -85,7 +85,7 @@ class Source(ABC):
             sampled = Scan(Grid.fitted(pilot, 2**8), False, dtype, None).summarise([sample])
             if (bulk := bulk_of(sampled, self.goal)) is not None:
                 self._sampled = sampled
-                return self.count(Grid.fitted(sample.scores, self.n_bins // 2, bulk))
+                return self.count(Grid.fitted(sample.scores, self.n_bins // 4, bulk))
         return self.count(Grid.fitted(pilot, self.n_bins))
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
