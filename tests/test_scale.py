@@ -16,6 +16,7 @@ from polars.io.plugins import register_io_source
 
 import phicut
 from phicut import InputError
+from phicut._search import window
 from phicut._search.source import Source
 from phicut._sources import passes, samples
 
@@ -107,7 +108,7 @@ def changing(change):
 )
 def test_a_source_that_changes_is_refused(change):
     with pytest.raises(InputError, match="changed between two passes"):
-        phicut.optimize("y", "plain", data=changing(change)[0])
+        phicut.tune("y", "plain", data=changing(change)[0])
 
 
 def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
@@ -120,6 +121,15 @@ def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
     monkeypatch.setattr(samples, "MAX_LOADED_BYTES", 0)
     with pytest.raises(InputError, match="With groups="):
         phicut.tune("y", "plain", groups="long", data=data)
+
+
+@pytest.mark.parametrize("room", [0, 2000, 10**6])
+def test_rows_kept_near_the_best_cut_save_a_pass_and_change_nothing(monkeypatch, room):
+    monkeypatch.setattr(window, "MOST_ROWS", room)
+    monkeypatch.setattr(window, "_WIDEST", 0.3)
+    data, reads = changing(lambda frame: frame)
+    same(data, "plain", sample_weight="w")
+    assert len(reads) == (1 if room else 2)
 
 
 def test_summaries_stay_bounded(folder, monkeypatch):

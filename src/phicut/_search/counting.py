@@ -29,12 +29,14 @@ class Scan:
     unit: float | None  # weights are scaled by it before they are squared; None if unweighted
 
     def summarise(self, batches: Iterable[Batch]) -> Cells:
-        blocks = (block for batch in batches for block in self._blocks(batch))
-        if self.grid is None:
-            return self._atoms(list(blocks))
-        if self.by_score:
-            return self._atoms([block.rows(_select(self.grid, block.scores)) for block in blocks])
-        return self._bins(self.grid, blocks)
+        if self.grid is None or self.by_score:
+            return self._atoms(list(self.select(batches)))
+        return self._bins(self.grid, (block for batch in batches for block in self._blocks(batch)))
+
+    def select(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The rows inside the grid."""
+        for block in (block for batch in batches for block in self._blocks(batch)):
+            yield block if self.grid is None else block.rows(_select(self.grid, block.scores))
 
     def merge(self, parts: Sequence[Cells]) -> Cells:
         if len(parts) < 2:

@@ -20,7 +20,6 @@ from phicut._search.grid import Grid, wide_type
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-PILOT_ROWS = 2**11
 _ROWS_FOR_A_THREAD = 2**18
 
 
@@ -28,7 +27,9 @@ class Source(ABC):
     """Rows that can be read again and again."""
 
     capacity = 2**20  # the most rows that a pass may return one by one
+    pilot_rows = 2**16  # how many rows set the first pass's bins
     n_bins = 2**16  # about how many bins a pass may fill
+    bins_beside_bulk = 2**16
     rows_for_a_guess, sampling = 2**16, 1  # the bulk is guessed from one in so many of `batch`
 
     def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
@@ -39,7 +40,7 @@ class Source(ABC):
         self._sampled: Cells | None = None
         if batch.weights is not None:
             exponent = math.frexp(
-                float(batch.weights[:: len(batch.weights) // PILOT_ROWS | 1].max(initial=0))
+                float(batch.weights[:: len(batch.weights) // 2**11 | 1].max(initial=0))
             )[1]
             self.unit = math.ldexp(1.0, -max(exponent, -1000))
 
@@ -79,13 +80,13 @@ class Source(ABC):
 
     def _first_pass(self) -> Cells:
         size, dtype = len(self.batch.scores), wide_type(self.dtype)
-        pilot, self._sampled = self._sample(min(PILOT_ROWS, size // 32)).scores, None
+        pilot, self._sampled = self._sample(self.pilot_rows).scores, None
         if self.goal is not None and self.unit is None and size >= self.rows_for_a_guess:
-            sample = self._sample(size // self.sampling)
+            sample = self._sample(min(size // self.sampling, 2**18))
             sampled = Scan(Grid.fitted(pilot, 2**8), False, dtype, None).summarise([sample])
             if (bulk := bulk_of(sampled, self.goal)) is not None:
                 self._sampled = sampled
-                return self.count(Grid.fitted(sample.scores, self.n_bins // 4, bulk))
+                return self.count(Grid.fitted(sample.scores, self.bins_beside_bulk, bulk))
         return self.count(Grid.fitted(pilot, self.n_bins))
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
@@ -127,7 +128,9 @@ class ArraySource(Source):
         size = len(batch.scores)
         # Sorting a row costs about as much as counting 64.
         self.capacity = min(max(size // 64, 2**12), Source.capacity)
+        self.pilot_rows = min(size // 32, 2**11)
         self.n_bins = min(max(size // 32, 2**6), 2**13)
+        self.bins_beside_bulk = self.n_bins // 4
 
     def _first_pass(self) -> Cells:
         if len(self.batch.scores) <= self.capacity:

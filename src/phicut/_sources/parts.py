@@ -83,15 +83,12 @@ class Parts(Table):
                     f"{part.name} has no column {listed(lacking)}, as other files of "
                     f"{self.name} have. Leave it out, or add the column."
                 )
-            picks = [
-                (pl.selectors.by_name(own[n]) if n in own else pl.lit(keys[n], pl.String)).alias(n)
-                for n in dict.fromkeys(names)
-            ]
             trusted = [own[n] for n in numeric if n in own and part.decimal == self.decimal]
             height = 0
             for frame in part.frames(list(own.values()) or part.columns[:1], trusted):
                 height += frame.height
-                yield frame.with_columns(picks).select(pl.selectors.by_name(*dict.fromkeys(names)))
+                keyed = {n: _repeated(keys[n], frame.height) for n in names if n not in own}
+                yield pl.DataFrame({n: frame[own[n]] if n in own else keyed[n] for n in names})
             if at == len(self.heights):
                 self.heights.append(height)
             self.guesses |= part.guesses
@@ -102,6 +99,10 @@ class Parts(Table):
                 return part.locate(row)
             row -= height
         return self.parts[len(self.heights)][0].locate(row)
+
+
+def _repeated(value: str | None, rows: int) -> pl.Series:
+    return pl.repeat(value, rows, dtype=pl.String, eager=True)
 
 
 def _keys(folders: Sequence[str]) -> dict[str, str | None]:

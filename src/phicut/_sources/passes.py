@@ -1,7 +1,7 @@
 """Rows that do not fit in memory: each question of the search is one pass over them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from phicut._search.counting import Scan
 from phicut._search.goal import Goal
 from phicut._search.grid import wide_type
 from phicut._search.source import Source, changed_between_passes
+from phicut._search.window import Window
 from phicut._sources.rows import Checked, checked_batches
 from phicut._sources.table import Table
 
@@ -49,7 +50,7 @@ class Job:
                     scores = np.require(batch.scores, self.scan.dtype, ["C", "A"])
                 bits = scores.view(np.uint64)
                 mass = 0 if batch.weights is None else batch.weights.view(np.uint64).sum()
-                sums = len(bits), bits.sum(), bits[batch.positive].sum(), mass
+                sums = len(bits), bits.sum(), bits.take(np.flatnonzero(batch.positive)).sum(), mass
                 np.add(fingerprint, np.array(sums, np.uint64), out=fingerprint)
                 yield batch._replace(scores=scores)
 
@@ -88,14 +89,20 @@ class PassingSource(Source):
         names: Columns,
         policy: Policy,
         read: Callable[[Job], Outcome],
+        window: Window | None,
     ) -> None:
         super().__init__(head, goal)
         self.names, self.policy, self.read = names, policy, read
+        self.window = window
         self.first: Outcome | None = None
 
     def run(self, scan: Scan) -> Cells:
+        if self.first is not None and self.window is not None and self.window.covers(scan):
+            return scan.summarise(self.window.kept)
         _progress.tick("Reading the rows" + " again" * (self.first is not None))
-        outcome = self.read(Job(self.names, self.policy, scan))
+        # Once all rows are known to be sound, a new NaN would show in the fingerprint.
+        sound = self.first is not None and not (self.first.audit.dropped or self.first.audit.faults)
+        outcome = self.read(Job(self.names, replace(self.policy, trust_scores=sound), scan))
         self.first = self.first or outcome
         same = np.array_equal(outcome.fingerprint, self.first.fingerprint)
         if not same or outcome.audit.faults.keys() != self.first.audit.faults.keys():

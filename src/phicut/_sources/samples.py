@@ -20,6 +20,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
 from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Source
+from phicut._search.window import Window
 from phicut._sources.clusters import Cluster, DaskFrame, SparkFrame
 from phicut._sources.opening import open_table
 from phicut._sources.passes import Job, Outcome, PassingSource
@@ -30,7 +31,7 @@ from phicut._tuning.resampling import Grouped
 
 IN_MEMORY_BYTES = 2**28  # rows that take less are read once, and kept
 MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once
-_HEAD_ROWS = 2**18
+_HEAD_ROWS = 2**22
 
 
 @contextlib.contextmanager
@@ -126,13 +127,19 @@ def _source(
 
     step = max(sum(len(each.batch.scores) for each in held) // _HEAD_ROWS, 1) | 1
     head = Batch.stack([each.batch.rows(slice(None, None, step)) for each in held])
-    # The first pass carries on from the rows already read, and lets go of them.
-    begun = [itertools.chain((held.pop(0) for _ in range(len(held))), rest)]
+    window = Window.around_best(head, goal) if goal and not isinstance(table, Cluster) else None
+
+    def carrying_on() -> Iterator[Checked]:
+        """The first pass starts with the rows already read, and lets go of them."""
+        for checked in itertools.chain((held.pop(0) for _ in range(len(held))), rest):
+            if window is not None:
+                window.add(checked.batch)
+            yield checked
 
     def read(job: Job) -> Outcome:
         if isinstance(table, Cluster):
             return table.run(job)
-        return job.on_batches(begun.pop()) if begun else job.on_table(table)
+        return job.on_batches(carrying_on()) if held else job.on_table(table)
 
-    source = PassingSource(head, goal, names, policy, read)
+    source = PassingSource(head, goal, names, policy, read, window)
     return source, source.audit(), None

@@ -29,8 +29,9 @@ class Typed(Table):
 
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         with readable(self.name):
-            batches = self._select(names).collect_batches(chunk_size=batch_rows(len(names)))
-            yield from (frame for frame in batches if frame.height)
+            # Batches of Polars' own size need no copying.
+            for frame in self._select(names).collect_batches():
+                yield from frame.iter_slices(batch_rows(len(names)))
 
     def blank(self, names: Sequence[str]) -> pl.DataFrame:
         return pl.DataFrame(schema=self._select(names).collect_schema())
