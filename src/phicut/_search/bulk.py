@@ -12,6 +12,7 @@ from phicut._search.goal import Goal, fewest_first
 from phicut.metrics._counts import pick
 
 _FEWEST_OF_A_CLASS = 30
+_LEAST_DOUBT = 0.12  # a large sample is of a large source, where a wrong guess costs most
 
 
 def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
@@ -25,7 +26,8 @@ def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
     if not np.isfinite(best):
         return None
     ceiling = goal.ceiling_between(pick(counts, slice(-1)), pick(counts, np.full(len(sample), -1)))
-    hopeless = (ceiling < best - 2 * abs(best) / np.sqrt(rarer))[order]
+    doubt = max(3 / np.sqrt(rarer), _LEAST_DOUBT)
+    hopeless = (ceiling < best - doubt * abs(best))[order]
     if sample.rows[:, hopeless].sum() < sample.rows.sum() / 2:
         return None
     return sample.low[hopeless].min(), sample.high[hopeless].max()
