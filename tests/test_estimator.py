@@ -265,6 +265,8 @@ def test_weights_reach_a_search_and_spare_what_cannot_take_them():
 
 
 def test_what_would_mislead_is_refused():
+    with pytest.warns(UserWarning, match="taken to be 'ok'"):
+        PlugInClassifier(metric="f1").fit(X, np.where(y, "fraud", "ok"))
     with pytest.raises(InputError, match="pos_label="):
         PlugInClassifier(pos_label=0).fit(X, np.column_stack([y, 1 - y]))
     with pytest.raises(InputError, match="ovr"):

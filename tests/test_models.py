@@ -183,3 +183,13 @@ def test_dates_mean_the_same_in_text_and_in_parquet(cli):
     rows.with_columns(pl.col("day").cast(pl.Datetime)).write_parquet("rows.parquet")
     cli(*QUICK)
     assert cli.json("evaluate", "model.skops", "rows.parquet")["value"] == 1
+
+
+def test_a_forests_prevalence_is_not_skewed_by_averaging_its_folds(cli):
+    patients(1500).write_csv("rows.csv")
+    patients(6000, 1).write_csv("field.csv")
+    shifted = cli.json(
+        *FIT, "--ignore", "id", "--model", "forest", "--prevalence-from", "field.csv"
+    )
+    assert shifted["prevalence"] == pytest.approx(0.25, abs=0.03)
+    assert shifted["warnings"] == []

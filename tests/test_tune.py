@@ -133,8 +133,8 @@ def test_constraints_hold_in_sample_and_their_chance_is_told():
     y, scores = binormal()
     tuned = phicut.tune(y, scores, constraints=["recall>=0.9", "fpr<=0.9"])
     assert (tuned.rule.predict(scores) & y).sum() >= 0.9 * y.sum()
-    assert 0.2 < tuned.constraints["recall>=0.9"] < 0.9
-    assert tuned.constraints["fpr<=0.9"] == 1
+    assert 0.2 < tuned.chances["recall>=0.9"] < 0.9
+    assert tuned.chances["fpr<=0.9"] == 1
 
 
 def test_few_rows_are_warned_of():
@@ -216,3 +216,22 @@ def test_the_command_passes_every_option_on(cli):
     assert "--group" in cli.error(
         "tune", "rows.csv", "--score", "s", "--calibrated", "--group", "g"
     )
+
+
+def test_a_budget_is_spent_unless_nothing_is_left_to_gain():
+    rng = np.random.default_rng(0)
+    y = np.arange(10_000) < 60
+    options = {"metric": "recall", "constraints": "flag_rate<=0.02", "n_resamples": 100}
+    for _ in range(10):
+        tuned = phicut.tune(y, rng.normal(size=len(y)) + 0.7 * y, **options)
+        assert 0.0175 < tuned.in_sample.metrics["flag_rate"] <= 0.02
+    assert phicut.tune(y, rng.random(len(y)) + 2 * y, **options).in_sample.counts.fp == 0
+
+
+def test_a_constant_rule_is_warned_of_and_known_exactly():
+    y, scores = binormal(400)
+    scores[y.argmax()] = -9
+    tuned = phicut.tune(y, scores, constraints="recall>=1")
+    assert "same answer" in tuned.warnings[0]
+    for result in (tuned, phicut.evaluate(tuned.rule, y, scores)):
+        assert (result.interval, result.intervals["recall"]) == ((0, 0), (1, 1))

@@ -33,7 +33,7 @@ from phicut._rules.argmax import MulticlassRule, expected_names
 from phicut._rules.multilabel import MultilabelRule, label_names
 from phicut._rules.pair import PairRule
 from phicut._rules.storage import AnyRule
-from phicut._rules.threshold import ThresholdRule, flags
+from phicut._rules.threshold import ThresholdRule, flags, is_constant
 from phicut._search.goal import Goal
 from phicut._search.lookup import cells_around, split_counts
 from phicut._tuning.intervals import Interval, believe
@@ -58,9 +58,9 @@ class Evaluation(Result):
     counts : Counts
     metrics, intervals : mapping
         The value and the interval of every built-in metric.
-    constraints : mapping of str to float
-        The chance that each holds on the population.
-    metric, confidence, prevalence
+    chances : mapping of str to float
+        The chance that each constraint holds on the population.
+    constraints, metric, confidence, prevalence
         What was asked for.
     warnings : tuple of str
         A constraint that these rows break is named here.
@@ -72,7 +72,8 @@ class Evaluation(Result):
     counts: Counts
     metrics: Mapping[str, float]
     intervals: Mapping[str, Interval] | None
-    constraints: Mapping[str, float | None]
+    chances: Mapping[str, float] | None
+    constraints: tuple[str, ...]
     metric: str
     confidence: float
     prevalence: float | None
@@ -86,8 +87,7 @@ class Evaluation(Result):
             phrases.metric_table(names, {"on these rows": self.metrics, heading: self.intervals}),
             *(
                 f"The chance that {text} holds on the population is {phrases.chance(chance)}."
-                for text, chance in self.constraints.items()
-                if chance is not None
+                for text, chance in (self.chances or {}).items()
             ),
             phrases.confusion_table(self.rule, self.counts),
             *phrases.prevalence_note(self.prevalence),
@@ -169,14 +169,15 @@ def _evaluate_threshold(
     counts = as_reported(split_counts(cells.mass, flagged), sample)
     values, name = every_metric(counts, goal), goal.metric.name
 
-    intervals, chances, sizes = None, {}, class_sizes(sample.source, plan)
+    intervals, chances, sizes = None, None, class_sizes(sample.source, plan)
     if plan.n_resamples:
         rng = plan.generator()
         mass, sizes = resample(cells, sample.source, sample.groups, plan, rng)
         in_field = prevalence_draws(goal.prevalence, estimated, plan, rng)
-        belief = believe(counts, split_counts(mass, flagged), np.zeros(4), sizes, in_field, rng)
+        replicated, constant = split_counts(mass, flagged), is_constant(rule)
+        belief = believe(counts, replicated, np.zeros(4), sizes, in_field, rng, constant=constant)
         intervals = Frozen(belief.intervals(reported_metrics(goal), goal, plan))
-        chances = belief.chances(goal)
+        chances = Frozen(belief.chances(goal))
     broken = tuple(
         f"These rows break {c.text}: it is {phrases.figure(values[c.metric.name])}."
         for c in goal.constraints
@@ -189,7 +190,8 @@ def _evaluate_threshold(
         counts=counts,
         metrics=values,
         intervals=intervals,
-        constraints=Frozen({c.text: chances.get(c.text) for c in goal.constraints}),
+        chances=chances,
+        constraints=tuple(constraint.text for constraint in goal.constraints),
         metric=name,
         confidence=plan.confidence,
         prevalence=goal.prevalence,

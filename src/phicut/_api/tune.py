@@ -31,6 +31,7 @@ from phicut._inputs.matrix import classed, labelled
 from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
 from phicut._report.profile import Profile
+from phicut._rules.threshold import is_constant
 from phicut._search.goal import Goal
 from phicut._tuning.binary import obstacles, tune_threshold
 from phicut._tuning.plan import Plan, Seed
@@ -160,20 +161,28 @@ def tune_sample(
     warnings += size_warnings(sizes, sample) + getattr(estimated, "warnings", ())
     if doubt is not None and doubt.direction_share < plan.confidence:
         warnings += ("These rows do not settle whether higher or lower scores should be flagged.",)
+    rule = sample.rule(threshold, cut.direction)
+    if is_constant(rule):
+        remedy = "Relax a constraint" + " or the confidence, or add rows" * guarantee
+        warnings += (
+            "This rule gives every row the same answer, since no allowed cut does better. "
+            f"{remedy if goal.constraints else 'Check the metric'}, or use a better score.",
+        )
     counts, name = as_reported(cut.counts, sample), goal.metric.name
     seen = every_metric(counts, goal)
     estimates = doubt and every_metric(doubt.belief.expected, goal)
     intervals = doubt and Frozen(doubt.belief.intervals(reported_metrics(goal), goal, plan))
-    chances = doubt.belief.chances(goal) if doubt else {}
+    chances = doubt and Frozen(doubt.belief.chances(goal))
     return Tuning(
-        rule=sample.rule(threshold, cut.direction),
+        rule=rule,
         estimate=estimates[name] if estimates else None,
         interval=intervals[name] if intervals else None,
         threshold_interval=doubt.threshold_interval if doubt else None,
         estimates=estimates,
         intervals=intervals,
         in_sample=InSample(seen[name], counts, seen, value_at_half(cut, goal)),
-        constraints=Frozen({c.text: chances.get(c.text) for c in goal.constraints}),
+        chances=chances,
+        constraints=tuple(constraint.text for constraint in goal.constraints),
         metric=name,
         method=method if plan.n_resamples else "exact",
         confidence=plan.confidence,

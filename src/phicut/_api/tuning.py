@@ -51,9 +51,9 @@ class Tuning(Reportable):
     estimates, intervals : mapping
         The same for every built-in metric, such as ``"recall"`` and ``"npv"``.
     in_sample : InSample
-    constraints : mapping of str to float
-        The chance that each holds on the population.
-    metric, method, confidence, guarantee, prevalence
+    chances : mapping of str to float
+        The chance that each constraint holds on the population.
+    constraints, metric, method, confidence, guarantee, prevalence
         What was asked for.
     warnings : tuple of str
     """
@@ -65,7 +65,8 @@ class Tuning(Reportable):
     estimates: Mapping[str, float] | None
     intervals: Mapping[str, Interval] | None
     in_sample: InSample
-    constraints: Mapping[str, float | None]
+    chances: Mapping[str, float] | None
+    constraints: tuple[str, ...]
     metric: str
     method: str
     confidence: float
@@ -88,7 +89,7 @@ class Tuning(Reportable):
             *phrases.expectation(
                 title_of(self.metric), self.estimate, self.interval, self.confidence
             ),
-            phrases.metric_table(phrases.headline_names(self.metric), columns),
+            phrases.metric_table(phrases.headline_names(self.metric, self.constraints), columns),
             *self._on_constraints(),
             phrases.confusion_table(self.rule, seen.counts),
             *self._on_threshold(),
@@ -102,13 +103,13 @@ class Tuning(Reportable):
                 f"Guaranteed on the population, with {phrases.percent(self.confidence)} "
                 f"confidence: {' and '.join(self.constraints)}."
             ]
-        advice = " To be sure of it, use guarantee=True." * self._certifiable
+        if self.chances is None:
+            return [f"{text} holds on these rows." for text in self.constraints]
+        advice = "use guarantee=True" if self._certifiable else "ask for a stricter limit"
         return [
-            f"{text} holds on these rows."
-            if chance is None
-            else f"{text} holds on these rows; the chance that it holds on the population is "
-            f"{phrases.chance(chance)}." + advice * (chance < 0.9)
-            for text, chance in self.constraints.items()
+            f"{text} holds on these rows; the chance that it holds on the population is "
+            f"{phrases.chance(chance)}." + f" To be surer of it, {advice}." * (chance < 0.9)
+            for text, chance in self.chances.items()
         ]
 
     def _on_threshold(self) -> list[Block]:

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from phicut._cli import choosing
 from phicut._cli.console import check_outputs, refuse_with, tell
-from phicut._cli.options import File, Reading, Saved, option
+from phicut._cli.options import File, Reading, Saved, Score, option
 from phicut._cli.saved import open_saved, remembered_scores, rule_scores
 
 if TYPE_CHECKING:
@@ -16,16 +15,16 @@ def apply(
     saved: Saved,
     file: File,
     *,
-    score: Annotated[
-        list[str] | None,
-        option("--score", "COLUMN", "A rule's column of scores, or what to call a model's."),
-    ] = None,
+    score: Score = None,
     out: Annotated[
         Path | None, option("--out", "FILE", "Where to write. By default, standard output.")
     ] = None,
     column: Annotated[
         str, option("--column", "NAME", "What to call the decisions.")
     ] = "prediction",
+    score_column: Annotated[
+        str | None, option("--score-column", "NAME", "What to call a model's scores, if not score.")
+    ] = None,
     reading: Reading,
 ) -> None:
     """Decide each row: write the file as it is, plus a prediction, and a model's score.
@@ -46,14 +45,16 @@ def apply(
     rule, model = open_saved(saved)
     table = reading.open(file, model.features[:1] if model else score or remembered_scores(rule))
     if model is None:
+        refuse_with("a rule", score_column=score_column)
         needed = rule_scores(table, rule, score, [])
         decider = RuleDecider(rule, table, needed, column)
         write_extended(table, out, needed, decider)
     else:
         from phicut._estimator.tables import Scored, score_names
 
-        names = score_names(rule, choosing.one_score(score) or "score")
-        check_free(table, names, "--score")
+        refuse_with("a model", score=score)
+        names = score_names(rule, score_column or "score")
+        check_free(table, names, "--score-column")
         scored = Scored(table, model, names)
         decider = RuleDecider(rule, scored, names, column)
 

@@ -26,8 +26,8 @@ def evaluate(
     """
     rule, model = open_saved(saved)
     label = label or remembered_labels(rule)
-    table = reading.open(file, label)
     scores = [] if model else score or remembered_scores(rule)
+    table = reading.open(file, [*label, *(model.features[:1] if model else scores)])
     labels = choosing.label_columns(table, label, [*scores, *measuring.columns])
     if model is None:
         scores = rule_scores(table, rule, score, [*labels, *measuring.columns])

@@ -78,6 +78,8 @@ def fit(
     result = replace(fitted.tuning_, rule=rule, warnings=rows.warnings + fitted.tuning_.warnings)
     shares = saved.blend.mix.shares
     tell("The model: " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()) + ".")
+    if showing.sql is not None:
+        tell("The SQL holds the rule, not the model: it needs the scores that phicut apply adds.")
     about = {"model": {"rows": len(rows.y), "features": len(features), "shares": shares}}
     with showing.presenting(result, about, told=rows.warnings):
         save_model(saved._replace(rule=rule), out)

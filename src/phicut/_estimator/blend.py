@@ -88,6 +88,12 @@ class Blend(BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         return self.from_encoded(self.encoder(X))
 
+    def fold_models(self) -> list["Blend"]:
+        """Each fold's own model, whose scores spread as the held-out ones do."""
+        folds = zip(*self.members.values(), strict=True)
+        alone = ({name: [m] for name, m in zip(self.members, fold, strict=True)} for fold in folds)
+        return [Blend(self.encoder, members, self.mix, self.classes) for members in alone]
+
     def from_encoded(self, matrix: Any) -> Array:
         with _threads_for(matrix.shape[0]):
             scores = {

@@ -29,7 +29,12 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.routing import Routed, route
-from phicut._estimator.targets import check_known, check_learnable, checked_rows
+from phicut._estimator.targets import (
+    check_known,
+    check_learnable,
+    checked_rows,
+    warn_of_common_positive,
+)
 from phicut._labels import Label
 from phicut._tuning.plan import Plan, Seed
 from phicut.metrics._catalog import MetricLike
@@ -332,6 +337,8 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 y = pl.DataFrame(y, self._label_names, orient="row")  # type: ignore[assignment]
             return tune(y, scores, classes=self._classes, **shared)
         positive = self._classes[positive_index(self._classes, options["pos_label"])]
+        if options["pos_label"] is None and isinstance(positive, str):
+            warn_of_common_positive(y, positive, options)
         column = rule_input(scores, positive, self._classes)
         return tune(y, column, **(shared | {"pos_label": positive}))
 

@@ -8,11 +8,13 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from phicut._arrays import Array, as_array
-from phicut._errors import InputError, counted, excerpt, listed
+from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.blend import Rows
 from phicut._inputs.audit import Policy, coded
 from phicut._inputs.sample import Columns, as_raw, inspect_all
 from phicut._inputs.verdict import Wording, raise_faults
+
+_SYMMETRIC = ("mcc", "kappa", "accuracy", "balanced_accuracy", "youden", "gmean", "hmean")
 
 
 def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Rows:
@@ -65,4 +67,15 @@ def check_known(y: Array, classes: Array) -> None:
         raise InputError(
             f"y holds {listed(strangers)}, but the frozen model knows only "
             f"{listed(classes.tolist())}. Spell the labels as it does."
+        )
+
+
+def warn_of_common_positive(y: Array, positive: str, options: dict[str, Any]) -> None:
+    """scikit-learn's convention picks "ok" over "fraud", which matters to most metrics."""
+    either_way = isinstance(options["metric"], str) and options["metric"] in _SYMMETRIC
+    matters = not either_way or options["constraints"] or options["prevalence"] is not None
+    if matters and (y == positive).mean() > 0.5:
+        warn(
+            f"The positive class is taken to be {str(positive)!r}, which sorts last but is the "
+            "commoner. Name the one that you mean with pos_label=."
         )

@@ -88,7 +88,7 @@ def _explorer(result: Any) -> dict[str, Any]:
     """Everything is worked out here; the page's script only shows one stop at a time."""
     profile, rule, axis = result._profile, result.rule, ScoreAxis.of(result._profile)
     counts = at_prevalence(profile.counts, result.prevalence)
-    names = phrases.headline_names(result.metric)
+    names = phrases.headline_names(result.metric, result.constraints)
     values = [profile.values, *(CATALOG[name](*counts) for name in names[1:])]
     band = np.nan_to_num([values[0]] * 2 if profile.band is None else profile.band)
     low, high = min(band.min(), 0), max(band.max(), np.nan_to_num(values[0]).max())

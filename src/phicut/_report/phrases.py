@@ -7,6 +7,7 @@ from typing import Any
 from phicut._report.summary import Block, Lead, Table
 from phicut._rules.threshold import ThresholdRule
 from phicut.metrics._catalog import title_of
+from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts
 
 CLINICAL = ("recall", "specificity", "precision", "npv")
@@ -71,8 +72,9 @@ def confusion_table(rule: ThresholdRule, counts: Counts) -> Table:
     )
 
 
-def headline_names(metric: str) -> list[str]:
-    return list(dict.fromkeys([metric, "mcc", *CLINICAL]))
+def headline_names(metric: str, constraints: Iterable[str] = ()) -> list[str]:
+    limited = (constraint.metric.name for constraint in parse_constraints(constraints))
+    return list(dict.fromkeys([metric, *limited, "mcc", *CLINICAL]))
 
 
 def metric_table(names: Iterable[str], columns: Mapping[str, Mapping[str, Any] | None]) -> Table:

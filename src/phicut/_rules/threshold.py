@@ -98,10 +98,9 @@ class ThresholdRule(Rule):
     def __str__(self) -> str:
         if self.threshold is None:
             return f"Predict {self.negative} for every row: flag nothing."
-        higher = self.direction == "higher"
-        if self.threshold == (-math.inf if higher else math.inf):
+        if is_constant(self):
             return f"Predict {self.positive} for every row: flag everything."
-        side = "or higher" if higher else "or lower"
+        side = "or higher" if self.direction == "higher" else "or lower"
         return (
             f"Predict {self.positive} when {self._subject()} is "
             f"{spell(self.threshold)} {side}; otherwise {self.negative}."
@@ -115,6 +114,10 @@ class ThresholdRule(Rule):
         if not isinstance(name, str) or not name:
             raise InputError("Name the score column: this rule remembers none.")
         return name
+
+
+def is_constant(rule: ThresholdRule) -> bool:
+    return rule.threshold in (None, -math.inf if rule.direction == "higher" else math.inf)
 
 
 def spell(number: float) -> str:

@@ -26,6 +26,12 @@ class Goal:
     def sign(self) -> int:
         return -sign(self.metric) if self.flipped else sign(self.metric)
 
+    @property
+    def seeks_a_quantile(self) -> bool:
+        """Whether all its metrics move one way with the cut, so that a limit settles it."""
+        names = {self.metric.name, *(constraint.metric.name for constraint in self.constraints)}
+        return bool(self.constraints) and names <= {"recall", "specificity", "fpr", "flag_rate"}
+
     def value(self, counts: Counts) -> Array:
         return self.metric(*at_prevalence(counts, self.prevalence))
 

@@ -69,7 +69,7 @@ class Workbook(Loaded):
         super().__init__(name, columns, options, cells, [record.first for record in body])
         self.headless = layout.header is None
         if several and options.sheet is None:
-            self.guess("its only sheet that fits (--sheet)")
+            self.guess("the other sheets left out (--sheet)")
         if layout.guess:
             self.guess(layout.guess)
 
@@ -94,8 +94,12 @@ class Workbook(Loaded):
         filled = [title for title, head in heads.items() if head] or list(sheets)[:1]
         tables = [t for t in filled if sum(record.filled > 1 for record in heads[t]) > 1] or filled
         expected = set(map(folded, self.options.expected))
-        fitting = [t for t in tables if any(expected <= {*map(folded, r.cells)} for r in heads[t])]
-        if len(candidates := fitting or tables) != 1:
+        found = {
+            title: max((len(expected & {*map(folded, r.cells)}) for r in heads[title]), default=0)
+            for title in tables
+        }
+        candidates = [title for title in tables if found[title] == max(found.values())]
+        if len(candidates) != 1:
             raise InputError(
                 f"{self.origin.name} has a table on each of the sheets {listed(candidates)}. "
                 "Name one with --sheet."

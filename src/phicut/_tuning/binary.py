@@ -68,10 +68,14 @@ def tune_threshold(
         prevalence = prevalence_draws(goal.prevalence, estimated, plan, rng)
         in_columns = None if prevalence is None else prevalence[:, None]
         bootstrap = Bootstrap(land, heights, replicates, sizes.sum(), in_columns)
-        choice = bootstrap.choose(None if bagged else cut)
+        if bagged and goal.seeks_a_quantile:
+            choice = bootstrap.at_the_limit()
+        else:
+            choice = bootstrap.choose(None if bagged else cut)
         cut, sizes = choice.cut, replicates.sizes
         at_cut = pick(observed, cut), pick(bootstrap.counts, (..., cut))
-        belief = believe(*at_cut, choice.optimism, sizes, prevalence, rng)
+        constant = land.edges[cut] in (0, len(land.cells))
+        belief = believe(*at_cut, choice.optimism, sizes, prevalence, rng, constant=constant)
         uncertainty = _describe(bootstrap, choice, belief, plan)
 
     chosen = Cut(land.cells, int(land.edges[cut]), land.direction(cut), pick(observed, cut))

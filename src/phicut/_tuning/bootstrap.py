@@ -53,6 +53,22 @@ class Bootstrap:
         cut = self.averager.centre(loose[None], self.world[:1], feasible[None])[0]
         return Choice(int(cut), optima, self._optimism(self._bagged_again()))
 
+    def at_the_limit(self) -> Choice:
+        """Go as far as the constraints allow, unless the metric is already at its best.
+
+        A stretch in which the sample gains nothing would still gain on the population.
+        """
+        tilted = self.heights.copy()
+        for side in np.unique(self.land.sides):
+            cuts = np.flatnonzero(self.land.sides == side)
+            merit = self.heights[0, cuts]
+            tops = cuts[merit >= merit.max() - 1e-12]
+            tilted[0, cuts] -= 1e-11 * np.abs(
+                cuts - (tops[0] if merit[0] < merit[-1] else tops[-1])
+            )
+        optima = summit(tilted[:, None] + self.noise)
+        return Choice(int(summit(tilted)), optima, self._optimism(optima))
+
     def _bagged_again(self) -> Array:
         """Take each of some replicates for the sample, and bag it as the sample was."""
         total = self.noise.shape[1]

@@ -39,17 +39,22 @@ def believe(
     sizes: Array,
     prevalence: Any,
     rng: np.random.Generator,
+    *,
+    constant: bool,
 ) -> Belief:
     """Move the replicates to the corrected counts, and add Jeffreys' half a row to each.
 
-    Without that half, a count of zero would be certain to stay zero.
+    Without that half, a count of zero would be certain to stay zero, as it is for a
+    ``constant`` rule, which gives every row one answer.
     """
     seen = np.array(observed, dtype=np.float64)
     totals = seen + seen[[2, 3, 0, 1]]
-    expected = np.clip(seen - optimism, 0, totals)
+    expected = np.clip(seen - optimism * (not constant), 0, totals)
     one_row = totals / sizes[[1, 0, 1, 0]]
     shrink = np.divide(expected, seen, out=np.ones(4), where=expected < seen)
-    added = (np.maximum(expected - seen, 0) / one_row).round(7) + 0.5
+    added = (np.maximum(expected - seen, 0) / one_row).round(7) + 0.5 * (
+        (seen > 0) | (not constant)
+    )
     draws = np.transpose(replicated) * shrink
     draws += one_row * rng.standard_gamma(added, draws.shape)
     draws *= (seen.sum() / draws.sum(axis=1))[:, None]

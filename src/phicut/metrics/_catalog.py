@@ -43,7 +43,7 @@ class Builtin(Metric):
 
 
 CATALOG: dict[str, Builtin] = {}
-_ALIASES = {"sensitivity": "recall", "ppv": "precision"}
+_ALIASES = {"sensitivity": "recall", "ppv": "precision", "matthews_corrcoef": "mcc"}
 _TINY = np.finfo(np.float64).smallest_subnormal
 
 
@@ -225,6 +225,8 @@ def _spell(number: float) -> str:
 
 def get(metric: MetricLike) -> Metric:
     """Return the `Metric` for a name such as ``"mcc"`` or ``"fbeta:2"``, or for a function."""
+    if type(metric).__name__.endswith("Scorer"):
+        raise InputError("A scorer is no metric of the counts. Give a name, such as metric='f1'.")
     if not isinstance(metric, str):
         own = metric if isinstance(metric, Metric) else Metric(metric)
         # Results list it beside the built-in metrics and the counts.
