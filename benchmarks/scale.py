@@ -78,9 +78,12 @@ def parquet(root: Path) -> None:
     for size in (10**8, 10**9):
         folder = parquet_folder(root, size)
         total = pl.scan_parquet(folder).select(pl.col("y").sum(), pl.col("score").sum())
+        total.collect(engine="streaming")  # so that all find the files in the cache
         calls = {name: getattr(phicut, name) for name in ("optimize", "tune")}
         runs = {name: partial(call, "y", "score", data=folder) for name, call in calls.items()}
-        seconds = race(runs | {"sum": partial(total.collect, engine="streaming")}, 3)
+        seconds = race(
+            runs | {"sum": partial(total.collect, engine="streaming")}, 3 if size == 10**8 else 1
+        )
         for name in calls:
             peak = int(subprocess.check_output([sys.executable, "-c", PEAK.format(name), folder]))
             figures = f"{seconds[name]:.1f}", f"{seconds['sum']:.1f}"
