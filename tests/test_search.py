@@ -201,3 +201,18 @@ def test_infeasible_constraints_say_how_close_one_can_get():
         phicut.optimize(y, scores, constraints="precision>=0.8")
     with pytest.raises(phicut.InfeasibleError, match=r"lowest fpr with recall>=1 is 0\.6667"):
         phicut.optimize(y, scores, constraints=["recall>=1", "fpr<=0.5"])
+
+
+@pytest.mark.parametrize("kind", ["ties", "zeros", "integers"])
+def test_a_few_thousand_rows_agree_with_every_cut(kind):
+    rng = np.random.default_rng(0)
+    y = rng.random(9000) < 0.1
+    scores = (rng.normal(size=len(y)) + y).round(2)
+    scores = {
+        "ties": scores,
+        "zeros": scores * (abs(scores) > 1),
+        "integers": (scores * 9).astype(int),
+    }[kind]
+    assert phicut.optimize(y, scores).value == phicut.curve(y, scores).metrics["mcc"].max()
+    with pytest.raises(phicut.InputError, match="NaN or missing in 100 rows"):
+        phicut.optimize(y, np.where(np.arange(len(y)) < 100, np.nan, scores))

@@ -12,7 +12,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._search.bulk import bulk_of
-from phicut._search.cells import Batch, Cells
+from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.counting import Scan
 from phicut._search.goal import Goal
 from phicut._search.grid import Grid, wide_type
@@ -20,6 +20,7 @@ from phicut._search.grid import Grid, wide_type
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_QUICKER_SORTED = range(2**12, 2**15)  # rows that take less time to sort than to plan bins for
 _ROWS_FOR_A_THREAD = 2**18
 
 
@@ -135,7 +136,19 @@ class ArraySource(Source):
     def _first_pass(self) -> Cells:
         if len(self.batch.scores) <= self.capacity:
             return self.count(None, by_score=True)
+        if self.unit is None and len(self.batch.scores) in _QUICKER_SORTED:
+            return self._sorted_cells()
         return super()._first_pass()
+
+    def _sorted_cells(self) -> Cells:
+        dtype = wide_type(self.dtype)
+        scores = self.batch.scores.astype(dtype) + dtype.type(0)  # -0.0 becomes 0.0
+        ordered, positives = np.sort(scores), np.sort(scores[self.batch.positive])
+        low = ordered[::32]
+        low = low[run_starts(low)]
+        rows, hits = (np.append(np.searchsorted(s, low), len(s)) for s in (ordered, positives))
+        tally = np.diff([rows - hits, hits]).astype(np.float64)
+        return Cells(low, ordered[rows[1:] - 1], tally)
 
     def run(self, scan: Scan) -> Cells:
         shares = thread_shares(len(self.batch.scores))

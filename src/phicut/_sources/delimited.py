@@ -5,7 +5,7 @@ standard library's parser, which knows the line of every row and of every fault.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -53,6 +53,9 @@ class Delimited(Table):
         # Semicolons go with decimal commas, and commas with points; a stray cell may say otherwise.
         self.mark_is_evident = evident is not None and self.delimiter + evident not in (";.", ",,")
         self.decimal = evident or (None if self.delimiter == ";" else ".")
+        firsts = [r.cells for r in records if r.first >= self.layout.first_line]
+        columns = zip(self.columns, zip(*firsts, strict=False), strict=False)
+        self.flags = {name for name, cells in columns if set(cells) <= {"0", "1", "-1"}}
         if options.delimiter is None and self.delimiter != "," and len(self.columns) > 1:
             self.guess(f"{dialect.DELIMITERS[self.delimiter]} between cells (--delimiter)")
         if self.layout.guess:
@@ -155,7 +158,8 @@ class Delimited(Table):
         # Polars' own floats will do only where a point cannot be a thousands mark.
         trusted = self.decimal == "." and self.options.missing is None
         for floats in dict.fromkeys([tuple(wanted[name] for name in numeric if trusted), ()]):
-            schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(width)}
+            kinds = {at: pl.Int8 if self.columns[at] in self.flags else pl.Float64 for at in floats}
+            schema = {str(at): kinds.get(at, pl.String) for at in range(width)}
             try:
                 frame = pl.read_csv(
                     text,
@@ -166,7 +170,7 @@ class Delimited(Table):
                 )
             except pl.exceptions.PolarsError:
                 continue
-            if any((frame[str(at)].abs() >= 2**53).any() for at in floats):
+            if any(_has_long_numbers(frame[str(at)]) for at in floats):
                 continue
             # With the separators all counted, a long row implies a short one, which ends in null.
             if frame.height != n_lines or frame[str(width - 1)].has_nulls():
@@ -237,6 +241,11 @@ def _count(octets: np.ndarray, byte: bytes) -> int:
     step = 2**18  # the comparison's result stays in cache
     pieces = (octets[at : at + step] for at in range(0, len(octets), step))
     return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
+
+
+def _has_long_numbers(cells: pl.Series) -> bool:
+    ends: list[Any] = [cells.min(), cells.max()]
+    return any(abs(end or 0) >= 2**53 for end in ends)
 
 
 def _has_lone_cr(text: bytes) -> bool:

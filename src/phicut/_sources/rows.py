@@ -25,7 +25,8 @@ def checked_batches(
     weights = None if names.weights is None else NumberColumn(table, names.weights)
     groups = None if names.groups is None else GroupColumn(table, names.groups)
     wanted = list(dict.fromkeys(name for name in names if name is not None))
-    for start, frame in table.numbered(wanted, set(wanted) - {names.labels, names.groups}):
+    texts = ({names.labels} - table.flags) | {names.groups}
+    for start, frame in table.numbered(wanted, set(wanted) - texts):
         raw = Raw(
             read_labels(table, frame[names.labels]),
             scores.read(frame, start),

@@ -6,9 +6,9 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 import polars as pl
 

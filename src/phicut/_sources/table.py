@@ -58,6 +58,7 @@ class Table(ABC):
         self.numbers: set[str] = set()
         self.guesses: dict[str, None] = {}  # in order, each once
         self.dropped = 0
+        self.flags: set[str] = set()  # columns that begin with only 0, 1 and -1
 
     @abstractmethod
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
