@@ -144,7 +144,10 @@ class ArraySource(Source):
         dtype = wide_type(self.dtype)
         scores = self.batch.scores.astype(dtype) + dtype.type(0)  # -0.0 becomes 0.0
         ordered, positives = np.sort(scores), np.sort(scores[self.batch.positive])
-        low = ordered[::32]
+        # With each positive in a cell of its own, most metrics need no second pass.
+        few = positives[: len(positives) * (len(positives) < len(scores) / 16)]
+        after = ordered.take(np.searchsorted(ordered, few, side="right"), mode="clip")
+        low = np.sort(np.concatenate([ordered[::32], few, after]))
         low = low[run_starts(low)]
         rows, hits = (np.append(np.searchsorted(s, low), len(s)) for s in (ordered, positives))
         tally = np.diff([rows - hits, hits]).astype(np.float64)
