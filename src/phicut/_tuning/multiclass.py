@@ -33,6 +33,7 @@ def unseen_layers(
 ) -> list[Layer]:
     """Each row's decisions by rules that were chosen without it."""
     repeats = int(np.clip(6000 // len(rows.mass), 1, 3))
+    whole = rows.groups is not None or plan.weight_kind != "frequency"
     layers = []
     for _ in range(repeats):
         chosen = np.zeros(len(rows.mass), np.intp)
@@ -42,8 +43,11 @@ def unseen_layers(
                 rest = Matrix(rows.scores[kept], rows.truth[kept], (rows.mass - tested)[kept], None)
                 rule = choose_rule(rest, metric, plan, shrink=shrink)
                 del rest
-                chosen = choices(rule, rows.scores)
-            layers.append((class_layer(rows, chosen)[0].astype(np.int32), tested / repeats))
+                np.copyto(chosen, choices(rule, rows.scores), where=tested > 0)
+            if not whole:  # a row's copies are spread over the folds
+                layers.append((class_layer(rows, chosen)[0], tested / repeats))
+        if whole:
+            layers.append((class_layer(rows, chosen)[0], rows.mass / repeats))
     return layers
 
 
