@@ -103,7 +103,7 @@ class Task(NamedTuple):
             {
                 f"No row has the {kind} {{}}." + f" {absent}." * tuned: sizes == 0,
                 "Every row has the label {}." + " The rule always flags it." * tuned: (
-                    truth.all(axis=0) & bool(self.average)
+                    np.asarray(truth.all(axis=0) & bool(self.average))
                 ),
                 f"Fewer than {_FEW} {unit} have the {kind} {{}}, too few to say much of it.": (
                     (sizes > 0) & (sizes < _FEW)

@@ -70,6 +70,6 @@ def _best_inside(goal: Goal, upper: Counts, lower: Counts) -> float:
     for _ in range(4):
         merit = _best_between(goal, at_rate(upper, rates), at_rate(lower, rates))
         best = max(best, float(merit.max()))
-        low, high = _around(rates[:, None], merit.argmax(keepdims=True))
+        low, high = _around(rates[:, None], merit.argmax(axis=0, keepdims=True))
         rates = np.linspace(low.item(), high.item(), 257)
     return best

@@ -13,7 +13,7 @@ def strata_of(y: Array, present: Array) -> Array:
     else:
         codes = np.unique(y, return_inverse=True)[1]
         strata = np.bincount(codes, present).argsort(kind="stable").argsort()[codes]
-    return np.where(present, strata, strata.max() + 1)
+    return np.asarray(np.where(present, strata, strata.max() + 1))
 
 
 def dealing_order(strata: Array, groups: Array | None, rng: np.random.Generator) -> Array:

@@ -63,4 +63,4 @@ def summit(heights: Array) -> Array:
         return np.asarray(heights[0].argmax(axis=-1))
     margin = heights[1:].min(axis=0)
     best = np.where(margin >= 0, heights[0], -np.inf).argmax(axis=-1)
-    return np.where(margin.max(axis=-1) >= 0, best, margin.argmax(axis=-1))
+    return np.asarray(np.where(margin.max(axis=-1) >= 0, best, margin.argmax(axis=-1)))
