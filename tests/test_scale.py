@@ -16,7 +16,7 @@ from polars.io.plugins import register_io_source
 
 import phicut
 from phicut import InputError
-from phicut._search import window
+from phicut._search import focus
 from phicut._search.source import Source
 from phicut._sources import passes, samples
 
@@ -125,8 +125,9 @@ def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
 
 @pytest.mark.parametrize("room", [0, 2000, 10**6])
 def test_rows_kept_near_the_best_cut_save_a_pass_and_change_nothing(monkeypatch, room):
-    monkeypatch.setattr(window, "MOST_ROWS", room)
-    monkeypatch.setattr(window, "_WIDEST", 0.3)
+    monkeypatch.setattr(Source, "window_rows", room)
+    monkeypatch.setattr(Source, "rows_for_a_guess", 0)
+    monkeypatch.setattr(focus, "_WIDEST", 0.3)
     data, reads = changing(lambda frame: frame)
     same(data, "plain", sample_weight="w")
     assert len(reads) == (1 if room else 2)
@@ -136,8 +137,9 @@ def test_summaries_stay_bounded(folder, monkeypatch):
     sizes, run = [], passes.PassingSource.run
 
     def measured(source, scan):
-        sizes.append(len(cells := run(source, scan)))
-        return cells
+        summary = run(source, scan)
+        sizes.append(len(summary.cells))
+        return summary
 
     monkeypatch.setattr(passes.PassingSource, "run", measured)
     for score in KINDS:

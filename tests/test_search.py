@@ -12,9 +12,9 @@ from sklearn.metrics import matthews_corrcoef, roc_curve
 
 import phicut
 from phicut._search import counting
-from phicut._search.bulk import bulk_of
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
+from phicut._search.focus import bulk_of
 from phicut._search.goal import Goal
 from phicut._search.source import ArraySource
 
@@ -174,9 +174,9 @@ def test_chunks_merge_and_most_rows_are_never_sorted(n_chunks):
     class Chunked(ArraySource):
         def run(self, scan):
             parts = np.array_split(np.arange(len(y)), n_chunks)
-            cells = scan.merge([scan.summarise([self.batch.rows(rows)]) for rows in parts])
-            sizes.append(len(cells))
-            return cells
+            whole = scan.merge([scan.summarise([self.batch.rows(rows)]) for rows in parts])
+            sizes.append(len(whole.cells))
+            return whole
 
     cut = best_cut(Chunked(Batch(scores, y)), Goal(phicut.metrics.mcc))
     assert cut.threshold(scores.dtype) == phicut.optimize(y, scores).rule.threshold

@@ -10,6 +10,7 @@ from phicut._inputs.matrix import RawMatrix, has_columns, raw_matrix
 from phicut._inputs.sample import Columns, Sample, from_arrays
 from phicut._inputs.verdict import Wording
 from phicut._labels import Label, native
+from phicut._search.focus import Focus
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._tuning.prevalence import Prevalence
 from phicut.metrics._constraints import ConstraintsLike, parse_constraints
@@ -38,8 +39,9 @@ def as_estimated(prevalence: PrevalenceLike) -> Prevalence | None:
     return prevalence if isinstance(prevalence, Prevalence) else None
 
 
-def make_sample(columns: Columns, pos_label: Label, data: Any, goal: Goal | None = None) -> Sample:
-    """A ``goal`` says that only its best cut is wanted, which makes the first pass faster."""
+def make_sample(
+    columns: Columns, pos_label: Label, data: Any, focus: Focus | None = None
+) -> Sample:
     positive = _one_label(pos_label)
     if is_matrix(columns.scores, data):
         raise InputError(
@@ -47,10 +49,10 @@ def make_sample(columns: Columns, pos_label: Label, data: Any, goal: Goal | None
             "tune takes several."
         )
     if data is None or in_memory(data):
-        return from_arrays(from_frame(data, columns), Policy(positive), Wording(), goal)
+        return from_arrays(from_frame(data, columns), Policy(positive), Wording(), focus)
     from phicut._sources.samples import read_sample
 
-    return read_sample(data, columns, positive, goal)
+    return read_sample(data, columns, positive, focus)
 
 
 def make_matrix(

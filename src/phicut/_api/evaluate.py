@@ -34,6 +34,7 @@ from phicut._rules.multilabel import MultilabelRule, label_names
 from phicut._rules.pair import PairRule
 from phicut._rules.storage import AnyRule
 from phicut._rules.threshold import ThresholdRule, flags, is_constant
+from phicut._search.focus import Focus
 from phicut._search.goal import Goal
 from phicut._search.lookup import cells_around, split_counts
 from phicut._tuning.intervals import Interval, believe
@@ -139,7 +140,7 @@ def evaluate(
         raw = make_matrix(columns, None, data, rule.score_columns)
         sample = pair_sample(rule, raw, classed(raw, rule.classes))
     else:
-        sample = make_sample(columns, rule.positive, data)
+        sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.threshold))
     return _evaluate_threshold(rule, sample, goal, plan, as_estimated(prevalence))
 
 

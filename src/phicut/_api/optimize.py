@@ -12,6 +12,7 @@ from phicut._report import phrases
 from phicut._report.summary import Block, Lead
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.exact import Cut, best_cut
+from phicut._search.focus import Focus
 from phicut._search.goal import Goal
 from phicut.metrics._catalog import MetricLike, mcc, title_of
 from phicut.metrics._constraints import ConstraintsLike
@@ -132,7 +133,8 @@ def optimize(
     Counts(tp=2, fp=0, fn=1, tn=2)
     """
     goal = make_goal(metric, direction, constraints, prevalence)
-    sample = make_sample(Columns(y_true, y_score, sample_weight), pos_label, data, goal)
+    columns = Columns(y_true, y_score, sample_weight)
+    sample = make_sample(columns, pos_label, data, Focus(goal, only_best=True))
     warnings = sample.notes + direction_warnings(sample, goal)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)

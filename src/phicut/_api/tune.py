@@ -32,6 +32,7 @@ from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
 from phicut._report.profile import Profile
 from phicut._rules.threshold import is_constant
+from phicut._search.focus import Focus
 from phicut._search.goal import Goal
 from phicut._tuning.binary import obstacles, tune_threshold
 from phicut._tuning.plan import Plan, Seed
@@ -117,7 +118,7 @@ def tune(
     if not is_matrix(y_score, data):
         refuse_options("one score a row", classes=classes is not None, average=average)
         goal = make_goal(metric, direction, constraints, prevalence)
-        sample = make_sample(columns, pos_label, data)
+        sample = make_sample(columns, pos_label, data, Focus(goal))
     else:
         raw = make_matrix(columns, pos_label, data)
         options: dict[str, Any] = {

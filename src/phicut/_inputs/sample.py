@@ -12,7 +12,7 @@ from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
 from phicut._inputs.verdict import Wording, two_classes
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
-from phicut._search.goal import Goal
+from phicut._search.focus import Focus
 from phicut._search.source import ArraySource, Source, in_threads, thread_shares
 from phicut._tuning.resampling import Grouped
 
@@ -53,12 +53,12 @@ class Columns(NamedTuple):
 
 
 def from_arrays(
-    columns: Columns, policy: Policy, wording: Wording, goal: Goal | None = None
+    columns: Columns, policy: Policy, wording: Wording, focus: Focus | None = None
 ) -> Sample:
     raw = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
     # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
     batch, kept, audit = inspect_all(raw, replace(policy, trust_scores=True))
-    source = ArraySource(batch, goal)
+    source = ArraySource(batch, focus)
     if audit.faults or (len(batch.scores) and source.survey.holds_nan):
         audit = inspect_all(raw, policy)[2]
     negative, positive = two_classes(audit, policy, wording)

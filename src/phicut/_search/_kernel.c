@@ -9,16 +9,10 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(condition, 0)
 #define PREFETCH(address) __builtin_prefetch(address)
-#define lowest_bit __builtin_ctzll
 #else
 #define INLINE static inline
 #define RARELY(condition) (condition)
 #define PREFETCH(address)
-INLINE int lowest_bit(uint64_t bits) {
-    int at = 0;
-    while (!(bits >> at & 1)) at++;
-    return at;
-}
 #endif
 
 /* One copy for each generation of processor, chosen when the module loads. */
@@ -29,17 +23,20 @@ INLINE int lowest_bit(uint64_t bits) {
 #define VECTORISED
 #endif
 
-/* Rows go a strip at a time, one bit each, through loops that compile to vector code. */
-#define STRIP 64
+#define STRIP 64   /* rows that are marked in one word, by loops that compile to vector code */
+#define STAGE 2048 /* rows that take each step together, and stay in cache for the next */
 #define SIGN 0x8000000000000000ULL
+#define NOWHERE UINT32_MAX
+#define WHOLE 64 /* the shift of a range of one bin, and of a slot that no one range fills */
 enum { FLOATS, SIGNED, UNSIGNED };
 
-typedef struct { uint64_t low, high, shift, offset; } Range;
+typedef struct { uint64_t low, high, shift, bias; } Range;
+typedef struct { uint32_t range, shift, bias; } Slot;
 typedef struct { uint64_t rows[2], low, high; } Bin;
 typedef struct { double mass[2], squares[2]; } Sums;
 typedef struct {
     const Range *ranges;
-    const int32_t *guide;
+    const Slot *slots;
     uint64_t first, span, base, shift, last_slot;
     int kind;
 } Grid;
@@ -47,15 +44,24 @@ typedef struct {
     const uint64_t *scores;
     const uint8_t *positive;
     const double *weights;
-    double unit;
     Py_ssize_t n;
 } Rows;
+typedef struct {
+    Bin *bins, *bulk;
+    Sums *sums;
+    double unit;
+    uint64_t first, width; /* the window's keys */
+} Tally;
 
-static Grid grid_of(const Py_buffer *ranges, const Py_buffer *guide, uint64_t base, int shift,
+static uint8_t BYTES[256][8];   /* a byte for each bit */
+static uint16_t PLACES[256][8]; /* where the set bits are */
+
+static Grid grid_of(const Py_buffer *ranges, const Py_buffer *slots, uint64_t base, int shift,
                     int kind) {
     const Range *all = ranges->buf;
     uint64_t first = all[0].low, last = all[ranges->len / sizeof(Range) - 1].high;
-    Grid grid = {all, guide->buf, first, last - first, base, shift, guide->len / 4 - 2, kind};
+    uint64_t last_slot = slots->len / sizeof(Slot) - 2;
+    Grid grid = {all, slots->buf, first, last - first, base, shift, last_slot, kind};
     return grid;
 }
 
@@ -68,115 +74,142 @@ INLINE uint64_t key_of(uint64_t bits, int kind) {
     return kind == SIGNED ? bits ^ SIGN : bits;
 }
 
-/* Make a strip's keys. Returns the rows that lie between the grid's first key and its last. */
-INLINE uint64_t keys_of(const Grid grid, const uint64_t *scores, uint64_t n, uint64_t *keys) {
-    uint64_t inside = 0;
-    fetch_ahead(scores);
-    for (uint64_t row = 0; row < n; row++) {
-        keys[row] = key_of(scores[row], grid.kind);
-        inside |= (uint64_t)(keys[row] - grid.first <= grid.span) << row;
-    }
-    return inside;
+INLINE uint16_t slot_of(const Grid grid, uint64_t key) {
+    uint64_t slot = (key - grid.base) >> grid.shift;
+    return key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot;
 }
 
-/* The range that holds such a key, or NULL. */
-INLINE const Range *find(const Grid grid, uint64_t key) {
-    uint64_t slot = RARELY(key < grid.base) ? 0 : ((key - grid.base) >> grid.shift) + 1;
-    if (RARELY(slot > grid.last_slot)) slot = grid.last_slot;
-    int32_t at = grid.guide[slot];
-    if (RARELY(key > grid.ranges[at].high)) {
-        int32_t end = grid.guide[slot + 1];
-        while (at < end) {
-            int32_t middle = at + (end - at) / 2;
-            if (key > grid.ranges[middle].high) at = middle + 1; else end = middle;
-        }
+/* The bin of a key that lies between the grid's first and its last, or NOWHERE. */
+INLINE uint32_t bin_of(const Grid grid, uint64_t key, uint16_t at) {
+    const Slot *slot = grid.slots + at;
+    if (!RARELY(slot->shift == WHOLE)) return (uint32_t)(key >> slot->shift) + slot->bias;
+    uint32_t first = slot[0].range, last = slot[1].range;
+    while (first < last) {
+        uint32_t middle = first + (last - first) / 2;
+        if (key > grid.ranges[middle].high) first = middle + 1; else last = middle;
     }
-    return key < grid.ranges[at].low ? NULL : grid.ranges + at;
+    const Range *range = grid.ranges + first;
+    if (key < range->low) return NOWHERE;
+    return (uint32_t)((range->shift == WHOLE ? 0 : key >> range->shift) + range->bias);
 }
 
-INLINE void add_row(const Grid grid, const Rows rows, Py_ssize_t row, uint64_t key, Bin *bins,
-                    Sums *sums) {
-    const Range *range = find(grid, key);
-    if (!range) return;
-    uint64_t index = range->offset + ((key - range->low) >> range->shift);
-    int side = rows.positive[row] != 0;
-    bins[index].rows[side]++;
-    bins[index].low = key < bins[index].low ? key : bins[index].low;
-    bins[index].high = key > bins[index].high ? key : bins[index].high;
-    if (rows.weights) {
-        double scaled = rows.weights[row] * rows.unit;
-        sums[index].mass[side] += rows.weights[row];
-        sums[index].squares[side] += scaled * scaled;
-    }
-}
-
-INLINE void count_each(const Grid grid, const Rows rows, Py_ssize_t start, Bin *bins, Sums *sums) {
-    uint64_t keys[STRIP];
-    for (; start < rows.n; start += STRIP) {
-        uint64_t size = rows.n - start < STRIP ? rows.n - start : STRIP;
-        for (uint64_t left = keys_of(grid, rows.scores + start, size, keys); left; left &= left - 1)
-            add_row(grid, rows, start + lowest_bit(left), keys[lowest_bit(left)], bins, sums);
-    }
-}
-
-INLINE uint64_t count_bits(uint64_t bits) {
+/* In each byte, how many bits are set in it and in those below. */
+INLINE uint64_t running_totals(uint64_t bits) {
     bits -= bits >> 1 & 0x5555555555555555ULL;
     bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL);
-    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56;
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL;
 }
 
-/* A bit for each of a strip's true bytes. */
-INLINE uint64_t bits_of(const uint8_t *flags) {
-    uint64_t bits = 0;
-    for (int at = 0; at < STRIP; at += 8) {
-        uint64_t eight = 0;
-        for (int byte = 0; byte < 8; byte++) eight |= (uint64_t)flags[at + byte] << 8 * byte;
-        bits |= eight * 0x0102040810204080ULL >> 56 << at;
+INLINE void mark(const uint64_t *scores, int n, int kind, uint64_t first, uint64_t span,
+                 uint64_t *marks) {
+    for (; n >= STRIP; n -= STRIP, scores += STRIP) {
+        uint64_t inside = 0;
+        fetch_ahead(scores);
+        for (uint64_t row = 0; row < STRIP; row++)
+            inside |= (uint64_t)(key_of(scores[row], kind) - first <= span) << row;
+        *marks++ = inside;
     }
-    return bits;
+    for (*marks = 0; n--;) *marks |= (uint64_t)(key_of(scores[n], kind) - first <= span) << n;
 }
 
-/* Most rows lie between two keys already seen in the bulk's one bin, and need only be counted. */
-INLINE Py_ssize_t count_around(const Grid grid, const Rows rows, Bin *bulk, Bin *bins) {
-    Py_ssize_t start = 0;
-    for (; start + STRIP <= rows.n; start += STRIP) {
-        uint64_t keys[STRIP];
-        Grid seen = grid;
-        seen.first = bulk->low, seen.span = bulk->high - bulk->low;
-        uint64_t within = keys_of(seen, rows.scores + start, STRIP, keys);
-        if (RARELY(bulk->low > bulk->high)) within = 0;
-        uint64_t positive = bits_of(rows.positive + start);
-        bulk->rows[0] += count_bits(within & ~positive);
-        bulk->rows[1] += count_bits(within & positive);
-        for (uint64_t left = ~within; left; left &= left - 1)
-            add_row(grid, rows, start + lowest_bit(left), keys[lowest_bit(left)], bins, NULL);
-    }
-    return start;
-}
-
-VECTORISED static void count_rows(const Grid grid, const Rows rows, Py_ssize_t bulk, Bin *bins,
-                                  Sums *sums) {
-    if (rows.weights) {
-        count_each(grid, rows, 0, bins, sums);
-        return;
-    }
-    const Rows plain = {rows.scores, rows.positive, NULL, 0, rows.n};
-    count_each(grid, plain, bulk < 0 ? 0 : count_around(grid, plain, bins + bulk, bins), bins, NULL);
-}
-
-VECTORISED static Py_ssize_t select_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
-                                         int32_t *rows) {
-    uint64_t keys[STRIP];
-    Py_ssize_t found = 0;
-    for (Py_ssize_t start = 0; start < n; start += STRIP) {
-        uint64_t size = n - start < STRIP ? n - start : STRIP;
-        for (uint64_t left = keys_of(grid, scores + start, size, keys); left; left &= left - 1)
-            if (find(grid, keys[lowest_bit(left)])) rows[found++] = (int32_t)(start + lowest_bit(left));
+/* List the rows whose keys lie from `first` to `first + span`, wrapping round, and return how
+ * many. No branch depends on the scores. */
+INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first, uint64_t span,
+                        uint16_t *restrict listed) {
+    uint64_t marks[STAGE / STRIP + 1];
+    /* Floats need no keys where the span holds all of zero and below, or none of it. */
+    int plain = kind != FLOATS || (first > SIGN && first + span >= SIGN) || span + 1 == 0;
+    if (plain) mark(scores, n, UNSIGNED, kind == UNSIGNED ? first : first ^ SIGN, span, marks);
+    else mark(scores, n, FLOATS, first, span, marks);
+    int found = 0;
+    for (int start = 0; start < n; start += STRIP) {
+        uint64_t bits = marks[start / STRIP], totals = running_totals(bits);
+#pragma GCC unroll 8
+        for (int at = 0; at < STRIP; at += 8) {
+            uint16_t eight[8];
+            for (int i = 0; i < 8; i++) eight[i] = PLACES[bits >> at & 255][i] + start + at;
+            memcpy(listed + found + (totals << 8 >> at & 255), eight, sizeof eight);
+        }
+        found += totals >> 56;
     }
     return found;
 }
 
-static uint8_t BYTES[256][8]; /* a byte for each bit */
+INLINE void add_row(Bin *bin, int side, uint64_t key) {
+    bin->rows[side]++;
+    if (RARELY(key < bin->low)) bin->low = key;
+    if (RARELY(key > bin->high)) bin->high = key;
+}
+
+INLINE void add_weight(Sums *sums, int side, double weight, double unit) {
+    sums->mass[side] += weight;
+    sums->squares[side] += weight * unit * (weight * unit);
+}
+
+/* List at `near` the rows that lie in the window, counting from `start`, and return how many. */
+INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, Py_ssize_t start,
+                       Py_ssize_t *near) {
+    uint64_t keys[STAGE];
+    uint32_t bins[STAGE];
+    uint16_t listed[STAGE + 8], slots[STAGE], chosen[STAGE + 8];
+    uint8_t sides[STAGE];
+    /* Most rows lie between two keys already seen in the bulk's one bin, and need no more than
+     * counting. A grid with a bulk covers every key. */
+    Bin *bulk = tally.bulk && tally.bulk->low <= tally.bulk->high ? tally.bulk : NULL;
+    uint64_t first = bulk ? bulk->high + 1 : grid.first;
+    uint64_t span = bulk ? bulk->low - 1 - first : grid.span;
+    int n = list_between(rows.scores, rows.n, grid.kind, first, span, listed);
+    if (n == rows.n) {
+        for (int i = 0; i < n; i++) keys[i] = rows.scores[i], sides[i] = rows.positive[i] != 0;
+    } else {
+        for (int i = 0; i < n; i++)
+            keys[i] = rows.scores[listed[i]], sides[i] = rows.positive[listed[i]] != 0;
+    }
+    if (bulk) {
+        uint16_t positives = 0;
+        for (int row = 0; row < rows.n; row++) positives += rows.positive[row] != 0;
+        for (int i = 0; i < n; i++) positives -= sides[i];
+        bulk->rows[0] += rows.n - n - positives, bulk->rows[1] += positives;
+    }
+    for (int i = 0; i < n; i++) keys[i] = key_of(keys[i], grid.kind);
+    for (int i = 0; i < n; i++) slots[i] = slot_of(grid, keys[i]);
+    for (int i = 0; i < n; i++) bins[i] = bin_of(grid, keys[i], slots[i]);
+    for (int i = 0; i < n; i++)
+        if (bins[i] != NOWHERE) add_row(tally.bins + bins[i], sides[i], keys[i]);
+    for (int i = 0; rows.weights && i < n; i++)
+        if (bins[i] != NOWHERE)
+            add_weight(tally.sums + bins[i], sides[i], rows.weights[listed[i]], tally.unit);
+    n = tally.width ? list_between(keys, n, UNSIGNED, tally.first, tally.width - 1, chosen) : 0;
+    for (int i = 0; i < n; i++) near[i] = start + listed[chosen[i]];
+    return n;
+}
+
+VECTORISED static Py_ssize_t count_rows(const Grid grid, const Rows rows, const Tally tally,
+                                        Py_ssize_t *near) {
+    Py_ssize_t found = 0;
+    for (Py_ssize_t start = 0; start < rows.n; start += STAGE) {
+        Rows stage = {rows.scores + start, rows.positive + start,
+                      rows.weights ? rows.weights + start : NULL,
+                      rows.n - start < STAGE ? rows.n - start : STAGE};
+        found += count_stage(grid, stage, tally, start, near + found);
+    }
+    return found;
+}
+
+VECTORISED static Py_ssize_t select_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
+                                         Py_ssize_t *rows) {
+    uint16_t listed[STAGE + 8];
+    Py_ssize_t found = 0;
+    for (Py_ssize_t start = 0; start < n; start += STAGE) {
+        int size = n - start < STAGE ? n - start : STAGE;
+        size = list_between(scores + start, size, grid.kind, grid.first, grid.span, listed);
+        for (int i = 0; i < size; i++) {
+            uint64_t key = key_of(scores[start + listed[i]], grid.kind);
+            if (bin_of(grid, key, slot_of(grid, key)) != NOWHERE) rows[found++] = start + listed[i];
+        }
+    }
+    return found;
+}
 
 VECTORISED static void match_rows(const uint64_t *restrict labels, Py_ssize_t n, uint64_t one,
                                   uint64_t other, uint8_t *restrict is_one, uint64_t *found) {
@@ -190,7 +223,7 @@ VECTORISED static void match_rows(const uint64_t *restrict labels, Py_ssize_t n,
             rest += labels[start + row] == other;
         }
         for (int at = 0; at < STRIP; at += 8) memcpy(is_one + start + at, BYTES[marks >> at & 255], 8);
-        ones += count_bits(marks), others += rest;
+        ones += running_totals(marks) >> 56, others += rest;
     }
     for (; start < n; start++) {
         ones += is_one[start] = labels[start] == one;
@@ -204,37 +237,39 @@ static void release(Py_buffer *buffers, int n) {
 }
 
 static PyObject *count(PyObject *self, PyObject *args) {
-    enum { RANGES, GUIDE, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, ALL };
+    enum { RANGES, SLOTS, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, NEAR, ALL };
     Py_buffer in[ALL];
-    unsigned long long base;
+    unsigned long long base, first, width;
     int shift, kind;
     double unit;
-    Py_ssize_t bulk;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*", in + RANGES, in + GUIDE, &base, &shift,
+    Py_ssize_t bulk, found;
+    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*KKw*", in + RANGES, in + SLOTS, &base, &shift,
                           &kind, in + SCORES, in + POSITIVE, in + WEIGHTS, &unit, &bulk, in + BINS,
-                          in + SUMS))
+                          in + SUMS, &first, &width, in + NEAR))
         return NULL;
-    Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL, unit,
+    Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL,
                  in[SCORES].len / 8};
+    Bin *bins = in[BINS].buf;
+    Tally tally = {bins, bulk < 0 ? NULL : bins + bulk, in[SUMS].buf, unit, first, width};
     Py_BEGIN_ALLOW_THREADS
-    count_rows(grid_of(in + RANGES, in + GUIDE, base, shift, kind), rows, bulk, in[BINS].buf,
-               in[SUMS].buf);
+    found = count_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), rows, tally,
+                       in[NEAR].buf);
     Py_END_ALLOW_THREADS
     release(in, ALL);
-    Py_RETURN_NONE;
+    return PyLong_FromSsize_t(found);
 }
 
 static PyObject *select_(PyObject *self, PyObject *args) {
-    enum { RANGES, GUIDE, SCORES, ROWS, ALL };
+    enum { RANGES, SLOTS, SCORES, ROWS, ALL };
     Py_buffer in[ALL];
     unsigned long long base;
     int shift, kind;
     Py_ssize_t found;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*w*", in + RANGES, in + GUIDE, &base, &shift, &kind,
+    if (!PyArg_ParseTuple(args, "y*y*Kiiy*w*", in + RANGES, in + SLOTS, &base, &shift, &kind,
                           in + SCORES, in + ROWS))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    found = select_rows(grid_of(in + RANGES, in + GUIDE, base, shift, kind), in[SCORES].buf,
+    found = select_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), in[SCORES].buf,
                         in[SCORES].len / 8, in[ROWS].buf);
     Py_END_ALLOW_THREADS
     release(in, ALL);
@@ -255,7 +290,7 @@ static PyObject *match(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
-    {"count", count, METH_VARARGS, "Add rows to the bins that hold them."},
+    {"count", count, METH_VARARGS, "Add rows to their bins; list and count those in the window."},
     {"select", select_, METH_VARARGS, "List the rows inside the ranges; return how many."},
     {"match", match, METH_VARARGS, "Mark the rows of one label; count it and another."},
     {NULL, NULL, 0, NULL},
@@ -263,6 +298,8 @@ static PyMethodDef methods[] = {
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", NULL, 0, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
-    for (int at = 0; at < 256 * 8; at++) BYTES[at / 8][at % 8] = at / 8 >> at % 8 & 1;
+    for (int byte = 0; byte < 256; byte++)
+        for (int bit = 0, found = 0; bit < 8; bit++)
+            if ((BYTES[byte][bit] = byte >> bit & 1)) PLACES[byte][found++] = bit;
     return PyModuleDef_Init(&module);
 }

@@ -2,14 +2,15 @@
 
 import importlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.grid import Grid, to_keys, to_scores
+from phicut._search.window import Window
 
 try:
     kernel: Any = importlib.import_module("phicut._search._kernel")
@@ -17,6 +18,11 @@ except ImportError:
     kernel = None
 
 _KINDS = "fiu"  # in the order of the kernel's enum
+
+
+class Summary(NamedTuple):
+    cells: Cells
+    window: Window
 
 
 @dataclass(frozen=True)
@@ -27,24 +33,30 @@ class Scan:
     by_score: bool
     dtype: np.dtype[Any]  # 64 bits wide
     unit: float | None  # weights are scaled by it before they are squared; None if unweighted
+    # While counting by bin, keep up to `room` rows in a `Window` of these spans, beside the bulk.
+    spans: Array = field(default_factory=lambda: np.empty((0, 2), np.uint64))
+    room: int = 0
 
-    def summarise(self, batches: Iterable[Batch]) -> Cells:
-        if self.grid is None or self.by_score:
-            return self._atoms(list(self.select(batches)))
-        return self._bins(self.grid, (block for batch in batches for block in self._blocks(batch)))
+    def shared_among(self, n_shares: int) -> Self:
+        return replace(self, room=self.room // n_shares)
 
-    def select(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The rows inside the grid."""
-        for block in (block for batch in batches for block in self._blocks(batch)):
-            yield block if self.grid is None else block.rows(_select(self.grid, block.scores))
+    def summarise(self, batches: Iterable[Batch]) -> Summary:
+        grid, window = self.grid, Window(self.spans, self.room)
+        blocks = (block for batch in batches for block in self._blocks(batch))
+        if grid is None:
+            return Summary(self._atoms(list(blocks)), window)
+        if self.by_score:
+            return Summary(self._atoms([b.rows(_select(grid, b.scores)) for b in blocks]), window)
+        return Summary(self._bins(grid, blocks, window), window)
 
-    def merge(self, parts: Sequence[Cells]) -> Cells:
+    def merge(self, parts: Sequence[Summary]) -> Summary:
         if len(parts) < 2:
             return parts[0] if parts else self.summarise([])
-        cells = Cells.interleave(parts)
-        if self.by_score or self.grid is None:
-            return cells.join(run_starts(cells.low))
-        return cells.join(run_starts(self.grid.locate(to_keys(cells.low))[1]))
+        cells = Cells.interleave([part.cells for part in parts])
+        places = cells.low
+        if self.grid is not None and not self.by_score:
+            places = self.grid.locate(to_keys(cells.low))[1]
+        return Summary(cells.join(run_starts(places)), Window.merge([p.window for p in parts]))
 
     def _blocks(self, batch: Batch) -> Iterator[Batch]:
         # NumPy's temporaries must stay in cache; the kernel has none.
@@ -70,12 +82,14 @@ class Scan:
                 tally = np.concatenate([mass, tally, (mass * self.unit) ** 2])
         return Cells(scores, scores, tally).join(run_starts(scores))
 
-    def _bins(self, grid: Grid, blocks: Iterable[Batch]) -> Cells:
+    def _bins(self, grid: Grid, blocks: Iterable[Batch], window: Window) -> Cells:
         bins = np.zeros((grid.n_bins, 4), dtype=np.uint64)  # negatives, positives, least, most
         bins[:, 2] = np.iinfo(np.uint64).max
         sums = np.zeros((0 if self.unit is None else grid.n_bins, 4))  # mass twice, squares twice
         for block in blocks:
-            _count(grid, block, self.unit or 1.0, bins, sums)
+            near = _count(grid, block, self.unit or 1.0, bins, sums, window)
+            if len(near):
+                window.add(block.rows(near))
         filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
         bins = bins.take(filled, axis=0)
         tally = bins[:, :2].T.astype(np.float64, order="C")
@@ -101,26 +115,30 @@ def match(labels: Array, one: int, other: int) -> tuple[Array, int, int]:
 
 
 def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
-    return grid.ranges, grid.guide, grid.base, grid.shift, _KINDS.index(scores.dtype.kind), scores
+    return grid.ranges, grid.slots, grid.base, grid.shift, _KINDS.index(scores.dtype.kind), scores
 
 
 def _select(grid: Grid, scores: Array) -> Array:
     if kernel is None:
         return grid.locate(to_keys(scores))[0]
-    rows = np.empty(len(scores), dtype=np.int32)
+    rows = np.empty(len(scores), dtype=np.intp)
     return rows[: kernel.select(*_tables(grid, scores), rows)]
 
 
-def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array) -> None:
+def _count(
+    grid: Grid, block: Batch, unit: float, bins: Array, sums: Array, window: Window
+) -> Array:
+    """Add the rows to their bins, and return those that belong in the window."""
+    first, width = window.spans[0].tolist() if len(window.spans) else (0, 0)
     if kernel is not None:
         weights = b"" if block.weights is None else block.weights
-        tables = _tables(grid, block.scores)
-        kernel.count(*tables, block.positive, weights, unit, grid.bulk, bins, sums)
-        return
+        near = np.empty(len(block.scores) + 1 if width else 1, dtype=np.intp)
+        rows = *_tables(grid, block.scores), block.positive, weights, unit
+        return near[: kernel.count(*rows, grid.bulk, bins, sums, first, width, near)]
     keys = to_keys(block.scores)
-    rows, index = grid.locate(keys)
-    if len(rows) < len(keys):
-        keys, block = keys[rows], block.rows(rows)
+    inside, index = grid.locate(keys)
+    if len(inside) < len(keys):
+        keys, block = keys[inside], block.rows(inside)
     entry = index * 4
     np.minimum.at(bins.ravel()[2:], entry, keys)
     np.maximum.at(bins.ravel()[3:], entry, keys)
@@ -130,3 +148,4 @@ def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array) -> N
         with np.errstate(over="ignore", under="ignore"):
             np.add.at(sums.ravel(), entry, block.weights)
             np.add.at(sums.ravel()[2:], entry, (block.weights * unit) ** 2)
+    return inside[keys - np.uint64(first) < width]

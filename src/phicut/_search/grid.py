@@ -1,9 +1,11 @@
 """Order-preserving bins.
 
 Every score maps to a 64-bit key of the same order. A grid is a sorted list of key ranges,
-each split into bins by a bit shift. A guide table finds a key's range in one step.
+in each of which a key's bin is ``(key >> shift) + bias``. A table of equal slots finds most keys'
+shift and bias in one step.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,9 +15,11 @@ from phicut._arrays import Array
 from phicut._search.cells import run_starts
 
 _SIGN = np.uint64(2**63)
-_LAST_KEY = 2**64 - 1
+LAST_KEY = 2**64 - 1
 # 2**12 slots give each sign and exponent of a float its own, at the worst.
 _SLOT_BITS = 12
+_WHOLE = 64  # the shift of a range of one bin, and of a slot that no one range fills
+_QUARTER_OCTAVE = 50  # in bits of a float's key
 
 
 def wide_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -39,82 +43,117 @@ def to_scores(keys: Array, dtype: np.dtype[Any]) -> Array:
 
 @dataclass(frozen=True)
 class Grid:
-    ranges: Array  # one row a range: lowest key, highest key, shift, index of its first bin
+    ranges: Array  # one row a range: lowest key, highest key, shift, bias
     n_bins: int
-    guide: Array  # for each slot, the first range that can hold its keys
+    slots: Array  # one row a slot: the first range that can hold its keys, shift, bias
     base: int  # slot 0 lies below this key, and each later slot spans 2**shift keys
     shift: int
     bulk: int = -1  # the bin that holds most rows, if one was meant to
 
     @classmethod
     def over(cls, low: Array, high: Array, bins: Array) -> Self:
-        """Split each interval of scores into at most so many bins, and at least half."""
+        """Split each interval of scores into about so many bins, or as few as half."""
         low, high = to_keys(low), to_keys(high)
         return cls._build(low, high, bins, int(low[0]), int(high[-1]))
 
     @classmethod
+    def around(cls, threshold: float, dtype: np.dtype[Any]) -> Self:
+        """Cover every possible score, with few bins and none that the threshold falls inside."""
+        if dtype.kind != "f":
+            threshold = math.floor(min(max(threshold, np.iinfo(dtype).min), np.iinfo(dtype).max))
+        key = int(to_keys(np.array([threshold], dtype))[0])
+        low = np.array(sorted({0, key, min(key + 1, LAST_KEY)}), np.uint64)
+        return cls._build(low, _ends(low), np.ones(len(low)), key, key)
+
+    @classmethod
     def fitted(cls, pilot: Array, n_bins: int, bulk: tuple[Any, Any] | None = None) -> Self:
-        """Cover every possible score, with bins that are about equally full on the pilot.
+        """Cover every possible score, with bins that follow the pilot and are finer in its tails.
 
         The ``bulk``, a stretch of scores at one end, gets a single bin.
         """
+        size = len(pilot)
         if bulk is not None:
             pilot = pilot[(pilot < bulk[0]) | (pilot > bulk[1])]
         keys = np.sort(to_keys(pilot)) if len(pilot) else np.array([_SIGN])
-        base, top = int(keys[0]), int(keys[-1])
-        shift = _slot_shift(base, top)
-        slots = (keys - np.uint64(base)) >> np.uint64(shift)
-        firsts = run_starts(slots)
+        ranks = np.arange(len(keys)) + 1.0
+        # Fewer slots keep the tables in cache, but one that is too wide fills unevenly.
+        fewest = _slot_shift(int(keys[0]), int(keys[-1]), max(n_bins.bit_length() - 5, 1))
+        shift = max(min(fewest, _QUARTER_OCTAVE), _slot_shift(int(keys[0]), int(keys[-1])))
+        base, top = int(keys[0]) >> shift << shift, int(keys[-1])
+        firsts = run_starts(keys >> np.uint64(shift))
+        met = keys[firsts] >> np.uint64(shift) << np.uint64(shift)
         # A range starts at each slot that the pilot met, and after it.
-        met = (slots[firsts] << np.uint64(shift)) + np.uint64(base)
-        low = np.sort(np.concatenate([np.zeros(1, np.uint64), met, met + np.uint64(1 << shift)]))
+        low = np.concatenate([np.zeros(1, np.uint64), met, met + np.uint64(1 << shift)])
         if bulk is not None:
             first, last = to_keys(np.array(bulk, pilot.dtype))
-            ends = np.array([first, min(int(last) + 1, _LAST_KEY)], np.uint64)
-            low = np.sort(np.concatenate([low[(low < first) | (low > last)], ends]))
+            ends = np.array([first, min(int(last) + 1, LAST_KEY)], np.uint64)
+            low = np.concatenate([low[(low < first) | (low > last)], ends])
+            ranks += (size - len(pilot)) * (keys > last)
+        low.sort()
         low = low[run_starts(low)]
-        high = np.append(low[1:] - np.uint64(1), np.uint64(_LAST_KEY))
         bins = np.ones(len(low))
         # The pilot may be the head of a sorted file, with most rows beyond it.
         bins[[0, -1]] = n_bins / 8
-        rows = np.append(firsts[1:], len(keys)) - firsts
-        bins[np.searchsorted(low, met, side="right") - 1] = rows * (n_bins / len(keys))
+        in_log_odds = 1 / (ranks * np.maximum(size + 1 - ranks, 1))
+        shares = (1 / len(keys) + in_log_odds / in_log_odds.sum()) / 2
+        bins[np.searchsorted(low, met, side="right") - 1] = n_bins * np.add.reduceat(shares, firsts)
         if bulk is None:
-            return cls._build(low, high, bins, base, top)
-        at = np.searchsorted(low, first)
-        bins[at] = 1
-        grid = cls._build(low, high, bins, base, top)
-        return replace(grid, bulk=int(grid.ranges[at, 3]))
+            return cls._build(low, _ends(low), bins, base, top, shift)
+        bins[np.searchsorted(low, first)] = 0
+        grid = cls._build(low, _ends(low), bins, base, top, shift)
+        return replace(grid, bulk=int(grid.locate(ends[:1])[1][0]))
 
     @classmethod
-    def _build(cls, low: Array, high: Array, bins: Array, base: int, top: int) -> Self:
-        spans = high - low
-        wanted = np.ceil(np.log2((spans + 1.0) / np.maximum(bins, 1)))
-        shifts = np.clip(wanted, 0, 63).astype(np.uint64)
-        sizes = (spans >> shifts) + np.uint64(1)
-        ranges = np.column_stack([low, high, shifts, np.cumsum(sizes) - sizes])
-        shift = _slot_shift(base, top)
-        slots = np.arange(((top - base) >> shift) + 1, dtype=np.uint64)
-        firsts = np.searchsorted(high, (slots << np.uint64(shift)) + np.uint64(base))
-        guide = np.concatenate([[0], firsts, [len(low) - 1]]).astype(np.int32)
-        return cls(ranges, int(sizes.sum()), guide, base, shift)
+    def _build(
+        cls, low: Array, high: Array, bins: Array, base: int, top: int, shift: int | None = None
+    ) -> Self:
+        with np.errstate(divide="ignore"):
+            wanted = np.ceil(np.log2((high - low + 1.0) / bins))
+        shifts = np.clip(wanted, 0, np.where(bins > 0, 63, _WHOLE)).astype(np.uint64)
+        sizes = (high >> shifts) - (low >> shifts) + np.uint64(1)
+        biases = np.cumsum(sizes) - sizes - (low >> shifts)  # wraps around
+
+        shift = _slot_shift(base, top) if shift is None else shift
+        starts = np.arange(((top - base) >> shift) + 1, dtype=np.uint64) << np.uint64(shift)
+        starts = np.append(np.uint64(0), starts + np.uint64(base))
+        at = np.searchsorted(high, starts)
+        filled = (low[at] <= starts) & (_ends(starts) <= high[at])
+        slots = np.full((len(at) + 1, 3), len(low) - 1, np.uint32)
+        slots[:-1].T[:] = (
+            at,
+            np.where(filled, shifts[at], _WHOLE),
+            biases[at] & np.uint64(2**32 - 1),
+        )
+        return cls(
+            np.column_stack([low, high, shifts, biases]), int(sizes.sum()), slots, base, shift
+        )
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        """The first key and the last."""
+        return int(self.ranges[0, 0]), int(self.ranges[-1, 1])
 
     def locate(self, keys: Array) -> tuple[Array, Array]:
         """Return the positions of the keys that lie in a range, and their bins."""
-        low, high, shifts, offsets = self.ranges.T
+        low, high, shifts, biases = self.ranges.T
         rows = np.flatnonzero(keys - low[0] <= high[-1] - low[0])
         if len(rows) < len(keys):
             keys = keys[rows]
         slots = ((keys - np.uint64(self.base)) >> np.uint64(self.shift)) + np.uint64(1)
         slots[keys < self.base] = 0
-        at = self.guide.take(slots.view(np.int64).clip(0, len(self.guide) - 2)).astype(np.intp)
+        at = self.slots[:, 0].astype(np.intp)
+        at = at.take(np.minimum(slots, len(at) - 2).view(np.int64))
         beyond = np.flatnonzero(keys > high.take(at))
         at[beyond] = np.searchsorted(high, keys[beyond])
-        starts = low.take(at)
-        bins = (offsets.take(at) + ((keys - starts) >> shifts.take(at))).view(np.int64)
-        inside = keys >= starts
+        bins = (biases.take(at) + (keys >> shifts.take(at))).view(np.int64)
+        inside = keys >= low.take(at)
         return (rows, bins) if inside.all() else (rows[inside], bins[inside])
 
 
-def _slot_shift(base: int, top: int) -> int:
-    return max((top - base).bit_length() - _SLOT_BITS, 0)
+def _slot_shift(base: int, top: int, bits: int = _SLOT_BITS) -> int:
+    return max((top - base).bit_length() - bits, 0)
+
+
+def _ends(low: Array) -> Array:
+    """The highest key of each range, where they leave no gap."""
+    return np.append(low[1:] - np.uint64(1), np.uint64(LAST_KEY))

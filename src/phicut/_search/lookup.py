@@ -5,29 +5,18 @@ import math
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._rules.threshold import ThresholdRule, limit_for
-from phicut._search.cells import Cells
-from phicut._search.grid import Grid, wide_type
+from phicut._rules.threshold import ThresholdRule, flags
+from phicut._search.cells import Cells, run_starts
 from phicut._search.source import Source
 from phicut.metrics._counts import Counts
 
 
 def cells_around(source: Source, rule: ThresholdRule) -> Cells:
-    """Count in one pass, in cells that the rule's threshold does not fall inside."""
-    dtype = wide_type(source.dtype)
-    integers = dtype.kind != "f"
-    least, most = (np.iinfo(dtype).min, np.iinfo(dtype).max) if integers else (-math.inf, math.inf)
-
-    def step(value: float, way: int) -> float:
-        return value + way if integers else math.nextafter(value, way * math.inf)
-
-    starts: set[float] = {least}
-    if rule.threshold is not None:
-        limit = limit_for(rule.threshold, rule.direction, integers=integers)
-        starts.add(limit if rule.direction == "higher" else step(limit, 1))
-    low = sorted(start for start in starts if least <= start <= most)
-    high = [*(step(start, -1) for start in low[1:]), most]
-    return source.count(Grid.over(np.array(low, dtype), np.array(high, dtype), np.ones(len(low))))
+    """A cell for the rows that the rule flags, and one for the rest, if there are any."""
+    cells = source.survey
+    while (astride := flags(rule, cells.low) != flags(rule, cells.high)).any():
+        cells = source.split(cells, astride)
+    return cells.join(run_starts(flags(rule, cells.low)))
 
 
 def split_counts(mass: Array, flagged: Array) -> Counts:

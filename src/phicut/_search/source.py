@@ -4,6 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,16 +12,17 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError
-from phicut._search.bulk import bulk_of
 from phicut._search.cells import Batch, Cells, run_starts
-from phicut._search.counting import Scan
-from phicut._search.goal import Goal
-from phicut._search.grid import Grid, wide_type
+from phicut._search.counting import Scan, Summary
+from phicut._search.focus import Focus, bulk_of, spans_near_best
+from phicut._search.grid import Grid, to_keys, wide_type
+from phicut._search.window import Window
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _QUICKER_SORTED = range(2**12, 2**15)  # rows that take less time to sort than to plan bins for
+_SOONER_SORTED = 2**12  # rows that take less time to sort than to count in bins once more
 _ROWS_FOR_A_THREAD = 2**18
 
 
@@ -29,16 +31,18 @@ class Source(ABC):
 
     capacity = 2**20  # the most rows that a pass may return one by one
     pilot_rows = 2**16  # how many rows set the first pass's bins
-    n_bins = 2**16  # about how many bins a pass may fill
-    bins_beside_bulk = 2**16
-    rows_for_a_guess, sampling = 2**16, 1  # the bulk is guessed from one in so many of `batch`
+    n_bins = 2**15  # about how many bins a pass may fill
+    bins_beside_bulk = 2**15
+    window_rows = 2**23  # the most that the first pass keeps
+    rows_for_a_guess, sampling = 2**16, 1  # guesses are made from one in so many of `batch`
 
-    def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
-        """``batch`` is all the rows or some. A ``goal`` says that only its best cut is wanted."""
-        self.batch, self.goal = batch, goal
+    def __init__(self, batch: Batch, focus: Focus | None = None) -> None:
+        """``batch`` is all the rows or some."""
+        self.batch, self.focus = batch, focus or Focus()
         self.dtype: np.dtype[Any] = batch.scores.dtype
         self.unit: float | None = None
         self._sampled: Cells | None = None
+        self._window: Window | None = None
         if batch.weights is not None:
             exponent = math.frexp(
                 float(batch.weights[:: len(batch.weights) // 2**11 | 1].max(initial=0))
@@ -46,11 +50,21 @@ class Source(ABC):
             self.unit = math.ldexp(1.0, -max(exponent, -1000))
 
     @abstractmethod
-    def run(self, scan: Scan) -> Cells:
+    def run(self, scan: Scan) -> Summary:
         """Summarise every row once."""
 
     def count(self, grid: Grid | None, *, by_score: bool = False) -> Cells:
-        cells = self.run(Scan(grid, by_score, wide_type(self.dtype), self.unit))
+        return self._answer(self._scan(grid, by_score))
+
+    def _scan(self, grid: Grid | None, by_score: bool = False) -> Scan:
+        return Scan(grid, by_score, wide_type(self.dtype), self.unit)
+
+    def _answer(self, scan: Scan) -> Cells:
+        if self._window and scan.grid and self._window.covers(*scan.grid.ends):
+            return scan.summarise(self._window.kept).cells
+        cells, window = self.run(scan)
+        if scan.room:
+            self._window = window
         with np.errstate(over="ignore"):
             if not np.isfinite(cells.mass.sum()):
                 raise InputError(
@@ -80,26 +94,40 @@ class Source(ABC):
         return sample._replace(scores=sample.scores.astype(wide_type(self.dtype)))
 
     def _first_pass(self) -> Cells:
-        size, dtype = len(self.batch.scores), wide_type(self.dtype)
-        pilot, self._sampled = self._sample(self.pilot_rows).scores, None
-        if self.goal is not None and self.unit is None and size >= self.rows_for_a_guess:
-            sample = self._sample(min(size // self.sampling, 2**18))
-            sampled = Scan(Grid.fitted(pilot, 2**8), False, dtype, None).summarise([sample])
-            if (bulk := bulk_of(sampled, self.goal)) is not None:
-                self._sampled = sampled
-                return self.count(Grid.fitted(sample.scores, self.bins_beside_bulk, bulk))
-        return self.count(Grid.fitted(pilot, self.n_bins))
+        goal, only_best, threshold = self.focus
+        self._sampled = self._window = None
+        if threshold is not None:
+            return self.count(Grid.around(threshold, wide_type(self.dtype)))
+        size, pilot = len(self.batch.scores), self._sample(self.pilot_rows).scores
+        if goal is None or size < self.rows_for_a_guess:
+            return self.count(Grid.fitted(pilot, self.n_bins))
+        sample = self._sample(size // self.sampling)
+        sampled = self._scan(Grid.fitted(pilot, self.n_bins // 16)).summarise([sample]).cells
+        bulk = bulk_of(sampled, goal) if only_best and self.unit is None else None
+        if bulk is None:
+            grid = Grid.fitted(pilot, self.n_bins)
+        else:
+            self._sampled, some = sampled, sample.scores[:: len(sample.scores) // 2**16 | 1]
+            grid = Grid.fitted(some, self.bins_beside_bulk, bulk)
+        spans = spans_near_best(sampled, goal, bulk)
+        return self._answer(replace(self._scan(grid), spans=spans, room=self.window_rows))
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
         """Look inside the wanted cells, or as many of them as one bounded summary allows."""
         chosen = np.flatnonzero(wanted)
         rows = cells.rows[:, chosen].sum(axis=0)
         fitting = int(np.searchsorted(np.cumsum(rows), self.capacity, side="right"))
-        most_cells = max(self.n_bins // 8, 1)
-        by_score = fitting == len(chosen) or (fitting > 0 and len(chosen) > most_cells)
-        kept = slice(fitting if by_score else most_cells)
-        chosen, rows = chosen[kept], rows[kept]
-        bins = np.ones(len(rows)) if by_score else np.maximum(self.n_bins * rows / rows.sum(), 4)
+        ends = cells.low[chosen[0]], cells.high[chosen[-1]]
+        if len(chosen) > (most_cells := max(self.n_bins // 8, 1)):
+            by_score = fitting > 0
+        elif self._window and self._window.covers(*to_keys(np.array(ends))):
+            by_score = rows.sum() <= min(self.capacity, _SOONER_SORTED)  # passes cost little
+        else:
+            by_score = fitting == len(chosen)
+        taken = slice(fitting if by_score else most_cells)
+        chosen, rows = chosen[taken], rows[taken]
+        shares = rows * min(self.n_bins / rows.sum(), 1 / 32)
+        bins = np.ones(len(rows)) if by_score else np.maximum(shares, 4)
         inner = self.count(
             Grid.over(cells.low[chosen], cells.high[chosen], bins), by_score=by_score
         )
@@ -124,14 +152,15 @@ class ArraySource(Source):
 
     rows_for_a_guess, sampling = 2**19, 256
 
-    def __init__(self, batch: Batch, goal: Goal | None = None) -> None:
-        super().__init__(batch, goal)
+    def __init__(self, batch: Batch, focus: Focus | None = None) -> None:
+        super().__init__(batch, focus)
         size = len(batch.scores)
         # Sorting a row costs about as much as counting 64.
         self.capacity = min(max(size // 64, 2**12), Source.capacity)
         self.pilot_rows = min(size // 32, 2**11)
         self.n_bins = min(max(size // 32, 2**6), 2**13)
         self.bins_beside_bulk = self.n_bins // 4
+        self.window_rows = min(size // 16, Source.window_rows)
 
     def _first_pass(self) -> Cells:
         if len(self.batch.scores) <= self.capacity:
@@ -153,8 +182,9 @@ class ArraySource(Source):
         tally = np.diff([rows - hits, hits]).astype(np.float64)
         return Cells(low, ordered[rows[1:] - 1], tally)
 
-    def run(self, scan: Scan) -> Cells:
+    def run(self, scan: Scan) -> Summary:
         shares = thread_shares(len(self.batch.scores))
+        scan = scan.shared_among(len(shares))
         return scan.merge(in_threads(lambda rows: scan.summarise([self.batch.rows(rows)]), shares))
 
 

@@ -73,10 +73,10 @@ class DaskFrame(Cluster):
         with needs_extra("dask"):
             from dask import delayed
 
+        parts = self.frame[columns_of(job)].to_delayed()
         # Wrapped, or Dask would take the job apart and copy it into each task.
-        shared = delayed(job, traverse=False)
-        parts = enumerate(self.frame[columns_of(job)].to_delayed())
-        tasks = [delayed(_on_pandas)(shared, part, at) for at, part in parts]
+        shared = delayed(job.for_cluster(len(parts)), traverse=False)
+        tasks = [delayed(_on_pandas)(shared, part, at) for at, part in enumerate(parts)]
         while len(tasks) > 1:
             runs = range(0, len(tasks), _FAN_IN)
             tasks = [delayed(Job.merge)(shared, tasks[at : at + _FAN_IN]) for at in runs]
@@ -107,6 +107,9 @@ class SparkFrame(Cluster):
             import pyarrow as pa
             from pyspark import TaskContext
 
+        n_partitions = self._partitions()
+        job = job.for_cluster(max(n_partitions, 1))
+
         def message(part: int, outcome: Outcome) -> Any:
             return pa.record_batch({"part": [part], "outcome": [pickle.dumps(outcome)]})
 
@@ -123,7 +126,7 @@ class SparkFrame(Cluster):
         schema = "part long, outcome binary"
         messages = self._select(columns_of(job)).mapInArrow(on_partition, schema)
         for groups in (_FAN_IN**3, _FAN_IN**2, _FAN_IN):
-            if self._partitions() > groups:
+            if n_partitions > groups:
                 key = (messages["part"] % groups).alias("group")
                 messages = messages.groupBy(key).applyInArrow(on_group, schema)
         return received(messages.toArrow())

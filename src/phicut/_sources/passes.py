@@ -11,11 +11,10 @@ from phicut._arrays import Array, stacked
 from phicut._inputs.audit import Audit, Policy
 from phicut._inputs.sample import Columns, merged
 from phicut._search.cells import Batch, Cells
-from phicut._search.counting import Scan
-from phicut._search.goal import Goal
+from phicut._search.counting import Scan, Summary
+from phicut._search.focus import Focus
 from phicut._search.grid import wide_type
 from phicut._search.source import Source, changed_between_passes
-from phicut._search.window import Window
 from phicut._sources.rows import Checked, checked_batches
 from phicut._sources.table import Table
 
@@ -23,7 +22,7 @@ from phicut._sources.table import Table
 class Outcome(NamedTuple):
     """All that a share of the rows sends back. Its size does not grow with theirs."""
 
-    cells: Cells
+    summary: Summary
     audit: Audit
     fingerprint: Array  # sums that wrap around, so the order of rows does not matter
     witnesses: dict[np.dtype[Any], Array]  # scores that show which type can hold them all
@@ -34,6 +33,10 @@ class Job:
     names: Columns
     policy: Policy
     scan: Scan
+
+    def for_cluster(self, n_partitions: int) -> "Job":
+        """Kept rows must travel, so a cluster keeps a quarter as many."""
+        return replace(self, scan=self.scan.shared_among(4 * n_partitions))
 
     def on_table(self, table: Table, part: int = 0) -> Outcome:
         return self.on_batches(checked_batches(table, self.names, self.policy, part))
@@ -62,7 +65,7 @@ class Job:
             for scores in outcome.witnesses.values():
                 _testify(witnesses, scores)
         return Outcome(
-            self.scan.merge([outcome.cells for outcome in outcomes]),
+            self.scan.merge([outcome.summary for outcome in outcomes]),
             merged([outcome.audit for outcome in outcomes]),
             sum((outcome.fingerprint for outcome in outcomes), np.zeros(4, np.uint64)),
             witnesses,
@@ -85,20 +88,16 @@ class PassingSource(Source):
     def __init__(
         self,
         head: Batch,
-        goal: Goal | None,
+        focus: Focus | None,
         names: Columns,
         policy: Policy,
         read: Callable[[Job], Outcome],
-        window: Window | None,
     ) -> None:
-        super().__init__(head, goal)
+        super().__init__(head, focus)
         self.names, self.policy, self.read = names, policy, read
-        self.window = window
         self.first: Outcome | None = None
 
-    def run(self, scan: Scan) -> Cells:
-        if self.first is not None and self.window is not None and self.window.covers(scan):
-            return scan.summarise(self.window.kept)
+    def run(self, scan: Scan) -> Summary:
         _progress.tick("Reading the rows" + " again" * (self.first is not None))
         # Once all rows are known to be sound, a new NaN would show in the fingerprint.
         sound = self.first is not None and not (self.first.audit.dropped or self.first.audit.faults)
@@ -107,7 +106,7 @@ class PassingSource(Source):
         same = np.array_equal(outcome.fingerprint, self.first.fingerprint)
         if not same or outcome.audit.faults.keys() != self.first.audit.faults.keys():
             raise changed_between_passes()
-        return outcome.cells
+        return outcome.summary
 
     def audit(self) -> Audit:
         """Make the first pass, and return what it found."""

@@ -18,9 +18,8 @@ from phicut._inputs.verdict import two_classes
 from phicut._labels import Label
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
-from phicut._search.goal import Goal
+from phicut._search.focus import Focus
 from phicut._search.source import ArraySource, Source
-from phicut._search.window import Window
 from phicut._sources.clusters import Cluster, DaskFrame, SparkFrame
 from phicut._sources.opening import open_table
 from phicut._sources.passes import Job, Outcome, PassingSource
@@ -83,7 +82,7 @@ def check_loaded(size: int, what: str) -> None:
         )
 
 
-def read_sample(data: Any, columns: Columns, pos_label: Label, goal: Goal | None) -> Sample:
+def read_sample(data: Any, columns: Columns, pos_label: Label, focus: Focus | None) -> Sample:
     with as_table(data, columns) as table:
         names = Columns(*(None if name is None else table.find(str(name)) for name in columns))
         if names.groups is not None:
@@ -97,7 +96,7 @@ def read_sample(data: Any, columns: Columns, pos_label: Label, goal: Goal | None
                 locate=lambda place: table.locate_place(used, place),
                 dropping="Drop or fill those rows.",
             )
-        source, audit, codes = _source(table, names, policy, goal)
+        source, audit, codes = _source(table, names, policy, focus)
         negative, positive = two_classes(audit, policy, wording)
         table.dropped = audit.dropped
         blank = ThresholdRule(None, "higher", positive, negative, names.scores, names.labels)
@@ -108,7 +107,7 @@ def read_sample(data: Any, columns: Columns, pos_label: Label, goal: Goal | None
 
 
 def _source(
-    table: Table, names: Columns, policy: Policy, goal: Goal | None
+    table: Table, names: Columns, policy: Policy, focus: Focus | None
 ) -> tuple[Source, Audit, Any]:
     rest, size = checked_batches(table, names, policy), 0
     held: list[Checked] = []
@@ -123,23 +122,18 @@ def _source(
         batch = Batch.stack([each.batch for each in held])
         codes = [each.groups for each in held if each.groups is not None]
         audit = merged([each.audit for each in held])
-        return ArraySource(batch, goal), audit, np.concatenate(codes) if codes else None
+        return ArraySource(batch, focus), audit, np.concatenate(codes) if codes else None
 
     step = max(sum(len(each.batch.scores) for each in held) // _HEAD_ROWS, 1) | 1
     head = Batch.stack([each.batch.rows(slice(None, None, step)) for each in held])
-    window = Window.around_best(head, goal) if goal and not isinstance(table, Cluster) else None
-
-    def carrying_on() -> Iterator[Checked]:
-        """The first pass starts with the rows already read, and lets go of them."""
-        for checked in itertools.chain((held.pop(0) for _ in range(len(held))), rest):
-            if window is not None:
-                window.add(checked.batch)
-            yield checked
 
     def read(job: Job) -> Outcome:
         if isinstance(table, Cluster):
             return table.run(job)
-        return job.on_batches(carrying_on()) if held else job.on_table(table)
+        if not held:
+            return job.on_table(table)
+        # The first pass starts with the rows already read, and lets go of them.
+        return job.on_batches(itertools.chain((held.pop(0) for _ in range(len(held))), rest))
 
-    source = PassingSource(head, goal, names, policy, read, window)
+    source = PassingSource(head, focus, names, policy, read)
     return source, source.audit(), None

@@ -1,6 +1,8 @@
 """A few hundred cuts that stand for all of them.
 
-Rungs sit at fixed ranks, so the ladder is the same however the rows were binned or shared out.
+Rungs depend on ranks and scores alone, so the ladder is the same however the rows were binned or
+shared out. Among very many rows, finding a rank exactly costs passes. Rungs far from the best cut
+then take the roundest key near their rank, where a bin of the first pass nearly always begins.
 """
 
 import numpy as np
@@ -8,10 +10,13 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
+from phicut._search.grid import to_keys
 from phicut._search.source import Source
 
 _EVERYWHERE, _NEAR_THE_BEST = 161, 96
 _NONE = np.empty(0)
+_MANY_ROWS, _MANY_OF_A_CLASS = 2**20, 1000
+_FAR_TAIL = 7  # log odds of rank, beyond which many rows get rungs only near the best cut
 
 
 def logit(share: Array) -> Array:
@@ -43,36 +48,53 @@ def build_ladder(source: Source, best: Cut, sizes: Array, pinned: Array) -> Cell
     mass_below = below(best.cells)
     centre = log_odds_of_rank(mass_below[best.edge], mass_below[-1], sizes.sum())
     # The best cut wanders by about the cube root of the rarer class's size.
-    near = centre + np.linspace(-5, 5, _NEAR_THE_BEST) / np.cbrt(sizes.min())
+    near = expit(centre + np.linspace(-5, 5, _NEAR_THE_BEST) / np.cbrt(sizes.min()))
     scores = best.cells.low[best.edge : best.edge + 1]
     if source.dtype.kind == "f" and within_unit(best.cells):
         scores = np.append(scores, 0.5)  # the usual cut, to compare with
-    return ladder_at(source, sizes.sum(), near, pinned, scores)
+    if sizes.sum() <= _MANY_ROWS or sizes.min() < _MANY_OF_A_CLASS:
+        first = last = _everywhere(sizes.sum())
+    else:
+        ends = min(float(centre) - 3, -_FAR_TAIL), max(float(centre) + 3, _FAR_TAIL)
+        bounds = expit(np.linspace(*ends, _EVERYWHERE))
+        first, last = bounds[:-1], bounds[1:]
+    return _ladder(source, np.append(first, near), np.append(last, near), pinned, scores)
 
 
-def ladder_at(
-    source: Source,
-    size: float,
-    extra: Array = _NONE,
-    pinned: Array = _NONE,
-    scores: Array = _NONE,
-) -> Cells:
+def plain_ladder(source: Source, size: float) -> Cells:
+    """A ladder that favours no cut."""
+    shares = _everywhere(size)
+    return _ladder(source, shares, shares, _NONE, _NONE)
+
+
+def _everywhere(size: float) -> Array:
+    shares = expit(np.linspace(-1, 1, _EVERYWHERE) * np.log(size + 1) + 1e-3)
+    if size > _EVERYWHERE + _NEAR_THE_BEST:
+        return shares
+    return np.append(shares, (np.arange(size) + 0.01) / size)
+
+
+def _ladder(source: Source, first: Array, last: Array, pinned: Array, scores: Array) -> Cells:
     """Cells whose edges are the rungs.
 
-    There are more at the ``extra`` log odds of rank, on both sides of the score at each
-    ``pinned`` share of the mass, and just below each of ``scores``.
+    One lies between each ``first`` and ``last`` share of the mass, or else as near as ties allow.
+    There are more on both sides of the score at each ``pinned`` share, and just below ``scores``.
     """
-    total = source.survey.mass.sum()
-    everywhere = np.linspace(-1, 1, _EVERYWHERE) * np.log(size + 1) + 1e-3
-    wanted, pins = total * expit(np.concatenate([everywhere, extra])), total * pinned
-    if size <= _EVERYWHERE + _NEAR_THE_BEST:
-        wanted = np.append(wanted, total * (np.arange(size) + 0.01) / size)
-    cells = _opened(source, np.concatenate([wanted, pins]), scores)
-    edges = below(cells)
-    inside, at_pins = _holding(edges, wanted), _holding(edges, pins)
-    nearest = inside + (wanted - edges[inside] > edges[inside + 1] - wanted)
-    at_scores = np.searchsorted(cells.low, scores)
-    starts = np.unique(np.concatenate([[0], at_scores, nearest, at_pins, at_pins + 1]))
+    cells = source.survey
+    first, last = (cells.mass.sum() * np.append(pinned, shares) for shares in (first, last))
+    while True:
+        edges, lows, highs = below(cells), to_keys(cells.low), to_keys(cells.high)
+        start, end = _holding(edges, first), _holding(edges, last)
+        cuts = np.append(_roundest(lows[start], highs[end]), to_keys(scores))
+        rungs = np.searchsorted(highs, cuts)
+        astride = np.isin(np.arange(len(cells)), rungs[lows.take(rungs, mode="clip") < cuts])
+        if not astride.any():
+            break
+        cells = source.split(cells, astride)
+    nearer_the_next = (start == end) & (first - edges[start] > edges[start + 1] - first)
+    rungs[: len(first)] += nearer_the_next
+    at_pins = start[: len(pinned)]
+    starts = np.unique(np.concatenate([[0], rungs, at_pins, at_pins + 1]))
     return cells.join(starts[starts < len(cells)])
 
 
@@ -80,15 +102,9 @@ def _holding(edges: Array, positions: Array) -> Array:
     return np.clip(np.searchsorted(edges, positions, side="right") - 1, 0, len(edges) - 2)
 
 
-def _opened(source: Source, positions: Array, scores: Array) -> Cells:
-    """Split cells until each position lies in an atom, and each of ``scores`` begins a cell."""
-    cells = source.survey
-    while True:
-        wanted = np.zeros(len(cells), dtype=bool)
-        wanted[_holding(below(cells), positions)] = True
-        for score in scores:
-            wanted |= (cells.low < score) & (score <= cells.high)
-        wanted &= ~cells.is_atom
-        if not wanted.any():
-            return cells
-        cells = source.split(cells, wanted)
+def _roundest(low: Array, high: Array) -> Array:
+    """The key with the most trailing zeros above ``low`` and up to ``high``; or both, if equal."""
+    differing: Array = low ^ high
+    for bits in (1, 2, 4, 8, 16, 32):
+        differing |= differing >> np.uint64(bits)
+    return np.asarray(high & ~(differing >> np.uint64(1)))

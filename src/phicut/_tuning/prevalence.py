@@ -8,7 +8,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.source import Source
-from phicut._tuning.ladder import expit, ladder_at, logit
+from phicut._tuning.ladder import expit, logit, plain_ladder
 from phicut._tuning.plan import Plan
 from phicut._tuning.resampling import class_sizes, effective_rows
 
@@ -62,7 +62,7 @@ def fit_mixture(source: Source, new_scores: Array, plan: Plan) -> Mixture:
 def _bins(source: Source, plan: Plan) -> Cells:
     """Bins that each hold about as much of the two classes taken equally."""
     sizes = class_sizes(source, plan)
-    cells = ladder_at(source, sizes.sum())
+    cells = plain_ladder(source, sizes.sum())
     n_bins = int(np.clip(sizes.min() // _ROWS_OF_A_BIN, 3, _MOST_BINS))
     balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
     middles = np.cumsum(balanced) - balanced / 2

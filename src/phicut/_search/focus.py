@@ -1,0 +1,70 @@
+"""Guessing, from a sample, where the first pass should look closely and where it need not.
+
+A wrong guess costs one more pass, and nothing else.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.cells import Cells
+from phicut._search.goal import Goal, fewest_first
+from phicut._search.grid import LAST_KEY, to_keys
+from phicut.metrics._counts import pick
+
+_FEWEST_OF_A_CLASS = 30
+_LEAST_DOUBT = 0.12  # a large sample is of a large source, where a wrong guess costs most
+_WIDEST = 0.02  # of the rows, on each side of the best cut
+
+
+class Focus(NamedTuple):
+    """What will be asked of a source. It changes the time that answers take, not the answers."""
+
+    goal: Goal | None = None  # its best cut
+    only_best: bool = False  # and no other
+    threshold: float | None = None  # only the counts on its two sides
+
+
+def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
+    """The sample's least and greatest score in the widest hopeless stretch at the far end.
+
+    With rare positives that is most of the rows, and one bin will do for them.
+    """
+    rarer = sample.rows.sum(axis=1).min()
+    if len(goal.directions) > 1 or rarer < _FEWEST_OF_A_CLASS or sample.holds_nan:
+        return None
+    order = fewest_first(goal.directions[0])
+    counts = pick(sample.counts(goal.directions[0]), order)
+    best = goal.merit(counts).max()
+    if not np.isfinite(best):
+        return None
+    ceiling = goal.ceiling_between(pick(counts, slice(-1)), pick(counts, np.full(len(sample), -1)))
+    doubt = max(3 / np.sqrt(rarer), _LEAST_DOUBT)
+    hopeless = (ceiling < best - doubt * abs(best))[order]
+    if sample.rows[:, hopeless].sum() < sample.rows.sum() / 2:
+        return None
+    return sample.low[hopeless].min(), sample.high[hopeless].max()
+
+
+def spans_near_best(sample: Cells, goal: Goal, bulk: tuple[Any, Any] | None) -> Array:
+    """Ever narrower spans around the sample's best cut, for a `Window`. None reaches the bulk."""
+    sizes = sample.rows.sum(axis=1)
+    if not sizes.min() or sample.holds_nan or not 1e-305 < sample.mass.sum() < np.inf:
+        return np.empty((0, 2), np.uint64)
+    merit = np.max([goal.merit(sample.counts(side)) for side in goal.directions], axis=0)
+    shares = np.append(0, np.cumsum(sample.rows.sum(axis=0))) / sizes.sum()
+    centre = shares[merit.argmax()]
+    # On the scale of log odds, the best cut wanders by about the cube root of the rarer class.
+    growth = np.expm1(6 / np.cbrt(sizes.min()) + 0.15)
+    widest = min(growth * max(centre * (1 - centre), 1 / sizes.sum()), _WIDEST)
+    reaches = widest / 1.5 ** np.arange(12)
+    first = np.searchsorted(shares[1:], centre - reaches).clip(max=len(sample) - 1)
+    last = np.searchsorted(shares[1:], centre + reaches).clip(max=len(sample) - 1)
+    low = np.append(np.uint64(0), to_keys(sample.low[1:]))[first]
+    high = np.append(to_keys(sample.high[:-1]), np.uint64(LAST_KEY - 1))[last]
+    spans = np.column_stack([low, high - low + np.uint64(1)])
+    if bulk is None:
+        return spans
+    ends = to_keys(np.array(bulk, sample.low.dtype))
+    return np.asarray(spans[(high < ends[0]) | (low > ends[1])])
