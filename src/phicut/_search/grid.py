@@ -91,12 +91,13 @@ class Grid:
             ranks += (size - len(pilot)) * (keys > last)
         low.sort()
         low = low[run_starts(low)]
-        bins = np.ones(len(low))
+        in_log_odds = 1 / (ranks * np.maximum(size + 1 - ranks, 1))
+        earned = n_bins * (1 / len(keys) + in_log_odds / in_log_odds.sum()) / 2
+        # A gap between two of the pilot's scores holds about as many rows as one stands for.
+        bins = earned.take(np.searchsorted(keys, low), mode="clip")
         # The pilot may be the head of a sorted file, with most rows beyond it.
         bins[[0, -1]] = n_bins / 8
-        in_log_odds = 1 / (ranks * np.maximum(size + 1 - ranks, 1))
-        shares = (1 / len(keys) + in_log_odds / in_log_odds.sum()) / 2
-        bins[np.searchsorted(low, met, side="right") - 1] = n_bins * np.add.reduceat(shares, firsts)
+        bins[np.searchsorted(low, met, side="right") - 1] = np.add.reduceat(earned, firsts)
         if bulk is None:
             return cls._build(low, _ends(low), bins, base, top, shift)
         bins[np.searchsorted(low, first)] = 0
@@ -107,9 +108,9 @@ class Grid:
     def _build(
         cls, low: Array, high: Array, bins: Array, base: int, top: int, shift: int | None = None
     ) -> Self:
-        with np.errstate(divide="ignore"):
-            wanted = np.ceil(np.log2((high - low + 1.0) / bins))
-        shifts = np.clip(wanted, 0, np.where(bins > 0, 63, _WHOLE)).astype(np.uint64)
+        """A range that is given 0 bins is kept whole, even across zero."""
+        wanted = np.ceil(np.log2((high - low + 1.0) / np.maximum(bins, 1)))
+        shifts = np.where(bins > 0, wanted.clip(0, 63), _WHOLE).astype(np.uint64)
         sizes = (high >> shifts) - (low >> shifts) + np.uint64(1)
         biases = np.cumsum(sizes) - sizes - (low >> shifts)  # wraps around
 
