@@ -17,13 +17,14 @@ WORK = [
     ("1e7, 30% positive", 10**7, 0.3),
     ("1e7, weighted", 10**7, 0.01),
     ("1e7, crowded into 1e-6", 10**7, 0.01),
+    ("1e7, weak scores", 10**7, 0.01),
     ("1e7, pure noise", 10**7, 0.01),
 ]
 
 
 def rows() -> Iterator[list[str]]:
     for name, n, prevalence in WORK + [("1e8, 1% positive", 10**8, 0.01)] * ("--huge" in sys.argv):
-        y, margins = binormal(n, prevalence, 0 if "noise" in name else 2)
+        y, margins = binormal(n, prevalence, 0 if "noise" in name else 1 if "weak" in name else 2)
         scores = 0.5 + 1e-6 * expit(margins) if "crowded" in name else expit(margins)
         weights = np.random.default_rng(1).random(n) + 0.5 if "weighted" in name else None
         ours = partial(phicut.optimize, y, scores, sample_weight=weights)

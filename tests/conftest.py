@@ -39,7 +39,8 @@ def every_path(request, monkeypatch):
 
     def cramped(self, *arguments, **keywords):
         build(self, *arguments, **keywords)
-        self.capacity, self.n_bins = 2, 4
+        self.capacity, self.n_bins, self.bins_beside_bulk = 2, 4, 2
+        self.rows_for_a_guess, self.sampling, self.window_rows = 8, 2, 6
 
     monkeypatch.setattr(ArraySource, "__init__", cramped)
     if request.param == "pruned in NumPy":

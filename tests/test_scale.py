@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -19,6 +20,7 @@ from phicut import InputError
 from phicut._search import focus
 from phicut._search.source import Source
 from phicut._sources import passes, samples
+from phicut._tuning import ladder
 
 RNG = np.random.default_rng(0)
 Y = RNG.random(6000) < 0.1
@@ -40,6 +42,8 @@ def _cramped(monkeypatch):
     monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(Source, "capacity", 1000)
     monkeypatch.setattr(Source, "n_bins", 256)
+    monkeypatch.setattr(Source, "bins_beside_bulk", 256)
+    monkeypatch.setattr(Source, "rows_for_a_guess", 0)
 
 
 @pytest.fixture
@@ -60,6 +64,14 @@ def same(data, score, call=phicut.optimize, **options):
 def test_a_folder_gives_the_same_rule(folder, score, options):
     same(folder, score, **options)
     same(folder, score, phicut.tune, n_resamples=50, **options)
+
+
+@pytest.mark.parametrize("score", KINDS)
+def test_the_rungs_of_very_many_rows_do_not_depend_on_the_bins(folder, score, monkeypatch):
+    monkeypatch.setattr(ladder, "_MANY_ROWS", 0)
+    monkeypatch.setattr(ladder, "_MANY_OF_A_CLASS", 0)
+    same(folder, score, phicut.tune, n_resamples=50)
+    same(folder, score, phicut.tune, n_resamples=50, sample_weight="w")
 
 
 def test_globs_lazy_frames_and_partitioned_folders(folder):
@@ -88,14 +100,14 @@ def test_a_bad_row_is_reported_with_its_file(folder):
         phicut.optimize("y", "plain", data=folder)
 
 
-def changing(change):
+def changing(change, frame=FRAME):
     reads = []
 
     def batches(columns, *_):
         reads.append(1)
-        yield (change(FRAME) if len(reads) > 1 else FRAME).select(columns or FRAME.columns)
+        yield (change(frame) if len(reads) > 1 else frame).select(columns or frame.columns)
 
-    return register_io_source(batches, schema=FRAME.schema), reads
+    return register_io_source(batches, schema=frame.schema), reads
 
 
 @pytest.mark.parametrize(
@@ -126,11 +138,25 @@ def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
 @pytest.mark.parametrize("room", [0, 2000, 10**6])
 def test_rows_kept_near_the_best_cut_save_a_pass_and_change_nothing(monkeypatch, room):
     monkeypatch.setattr(Source, "window_rows", room)
-    monkeypatch.setattr(Source, "rows_for_a_guess", 0)
     monkeypatch.setattr(focus, "_WIDEST", 0.3)
     data, reads = changing(lambda frame: frame)
     same(data, "plain", sample_weight="w")
     assert len(reads) == (1 if room else 2)
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_shuffled_rows_are_read_once(monkeypatch, probabilities):
+    monkeypatch.undo()
+    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    rng = np.random.default_rng(0)
+    y = rng.random(2_000_000) < 0.01
+    scores = rng.normal(size=len(y)) + 2 * y
+    frame = pl.DataFrame({"y": y, "s": 1 / (1 + np.exp(-scores)) if probabilities else scores})
+    data, reads = changing(lambda frame: frame, frame)
+    evaluate = partial(phicut.evaluate, phicut.optimize(*frame).rule)
+    for call in (phicut.optimize, phicut.tune, evaluate):
+        assert call("y", "s", data=data) == call(*frame)
+    assert len(reads) == 3
 
 
 def test_summaries_stay_bounded(folder, monkeypatch):

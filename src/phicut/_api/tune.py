@@ -14,7 +14,6 @@ from phicut._api.arguments import (
     make_sample,
     refuse_options,
 )
-from phicut._api.matrices import tune_classes, tune_labels
 from phicut._api.pairs import blank_pair, pair_sample
 from phicut._api.result import Frozen
 from phicut._api.scoring import (
@@ -120,6 +119,8 @@ def tune(
         goal = make_goal(metric, direction, constraints, prevalence)
         sample = make_sample(columns, pos_label, data, Focus(goal))
     else:
+        from phicut._api.matrices import tune_classes, tune_labels
+
         raw = make_matrix(columns, pos_label, data)
         options: dict[str, Any] = {
             "direction": direction,

@@ -249,8 +249,8 @@ static PyObject *count(PyObject *self, PyObject *args) {
         return NULL;
     Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL,
                  in[SCORES].len / 8};
-    Bin *bins = in[BINS].buf;
-    Tally tally = {bins, bulk < 0 ? NULL : bins + bulk, in[SUMS].buf, unit, first, width};
+    Bin *bins = in[BINS].buf, *unweighted_bulk = bulk < 0 || rows.weights ? NULL : bins + bulk;
+    Tally tally = {bins, unweighted_bulk, in[SUMS].buf, unit, first, width};
     Py_BEGIN_ALLOW_THREADS
     found = count_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), rows, tally,
                        in[NEAR].buf);
