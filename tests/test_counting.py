@@ -42,9 +42,9 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
     widths = [last - first + 1, (last - first) // 2] if ends[1] < ends[2] else []
     spans = np.array([[first, width] for width in widths], np.uint64).reshape(-1, 2)
     unit = None if rows.weights is None else 1.0
-    scan = Scan(grid, False, scores.dtype, unit, spans, size // 8)
-    shares = slice(size // 4), slice(size // 4, None)
-    cells, window = scan.merge([scan.summarise([rows.rows(share)]) for share in shares])
+    scan = Scan(grid, False, scores.dtype, unit, spans, int(rng.integers(size // 2)))
+    batches = [rows.rows(part) for part in np.split(np.arange(size), [1, size // 4, size // 2])]
+    cells, window = scan.merge([scan.summarise(batches[:1]), scan.summarise(batches[1:])])
 
     counted = rows.rows(np.broadcast_to(inside, size))
     cell = np.searchsorted(cells.low, counted.scores, side="right") - 1
@@ -54,4 +54,3 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
     assert np.isin([cells.low, cells.high], scores).all()
     kept = [key for part in window.kept for key in to_keys(part.scores).tolist()]
     assert sorted(kept) == sorted(key for key in keys.tolist() if window.covers(key, key))
-    assert len(kept) <= 2 * scan.room

@@ -97,8 +97,13 @@ def _add(tally: dict[Key, Seen], key: Key, seen: Seen) -> None:
     tally[key] = seen
 
 
-def inspect(raw: Raw, policy: Policy, start: Place) -> tuple[Batch, Array | None, Audit]:
-    """Return the sound rows, their positions if some were left out, and the findings."""
+def inspect(
+    raw: Raw, policy: Policy, start: Place, space: Array | None = None
+) -> tuple[Batch, Array | None, Audit]:
+    """Return the sound rows, their positions if some were left out, and the findings.
+
+    ``space`` is a boolean a row, to mark the positives in if all rows are sound.
+    """
     audit = Audit()
     kept = _sound_rows(raw, policy, start, audit)
     if kept is not None:
@@ -107,7 +112,8 @@ def inspect(raw: Raw, policy: Policy, start: Place) -> tuple[Batch, Array | None
     def place(row: int) -> Place:
         return start[0], start[1] + int(row if kept is None else kept[row])
 
-    positive = _census(raw.labels, policy, place, audit)
+    positive = space if space is not None and kept is None else np.empty(len(raw.scores), bool)
+    _census(raw.labels, policy, place, audit, positive)
     return Batch(np.asarray(raw.scores), positive, raw.weights), kept, audit
 
 
@@ -168,9 +174,9 @@ def coded(labels: Array | Coded) -> Coded:
 
 
 def _census(
-    labels: Array | Coded, policy: Policy, place: Callable[[int], Place], audit: Audit
-) -> Array:
-    """Note each label's rows in the audit, and return which rows are positive."""
+    labels: Array | Coded, policy: Policy, place: Callable[[int], Place], audit: Audit, marks: Array
+) -> None:
+    """Note each label's rows in the audit, and mark the positive ones."""
     column = labels.codes if isinstance(labels, Coded) else labels
 
     def note(first: int, rows: Any) -> bool:
@@ -181,19 +187,21 @@ def _census(
         return policy.is_positive(policy.key(label))
 
     if not len(column):
-        return np.zeros(0, dtype=bool)
+        return
     # Nearly always there are two labels, and both turn up early.
     other = int((column[:2048] != column[0]).argmax() or (column != column[0]).argmax())
+    n_other, n_first = match(column, other, 0, marks)
     if not other:
-        return np.full(len(column), note(0, len(column)))
-    marks, n_other, n_first = match(column, other, 0)
-    if n_other + n_first == len(column):
+        marks[:] = note(0, len(column))
+    elif n_other + n_first == len(column):
         first_is, other_is = note(0, n_first), note(other, n_other)
         if first_is == other_is:
-            return np.full(len(column), first_is)
-        return marks if other_is else ~marks
-    _, firsts, inverse, sizes = np.unique(column, True, True, True)
-    positive = np.zeros(len(firsts), dtype=bool)
-    for kind in np.argsort(firsts)[: 4 * MAX_CLASSES]:
-        positive[kind] = note(firsts[kind], sizes[kind])
-    return positive[inverse]
+            marks[:] = first_is
+        elif first_is:
+            np.logical_not(marks, out=marks)
+    else:
+        _, firsts, inverse, sizes = np.unique(column, True, True, True)
+        positive = np.zeros(len(firsts), dtype=bool)
+        for kind in np.argsort(firsts)[: 4 * MAX_CLASSES]:
+            positive[kind] = note(firsts[kind], sizes[kind])
+        marks[:] = positive[inverse]

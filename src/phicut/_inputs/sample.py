@@ -16,7 +16,7 @@ from phicut._search.focus import Focus
 from phicut._search.source import ArraySource, Source, in_threads, thread_shares
 from phicut._tuning.resampling import Grouped
 
-_BLOCK = 2**19
+_BLOCK = 2**21
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,10 @@ def inspect_all(raw: Raw, policy: Policy) -> tuple[Batch, Array | None, Audit]:
         audit = Audit()
         for start in range(share.start, share.stop, _BLOCK):
             block = slice(start, min(start + _BLOCK, share.stop))
-            batch, kept, found = inspect(raw.rows(block), policy, (0, start))
+            batch, kept, found = inspect(raw.rows(block), policy, (0, start), positive[block])
             audit.absorb(found)
-            positive[block if kept is None else start + kept] = batch.positive
             if kept is not None:
+                positive[start + kept] = batch.positive
                 thinned.append((block, start + kept))
         return audit
 

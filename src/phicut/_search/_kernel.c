@@ -50,8 +50,13 @@ typedef struct {
     Bin *bins, *bulk;
     Sums *sums;
     double unit;
-    uint64_t first, width; /* the window's keys */
 } Tally;
+typedef struct {
+    uint64_t first, width, *scores;
+    uint8_t *positive;
+    double *weights;
+    Py_ssize_t room;
+} Window;
 
 static uint8_t BYTES[256][8];   /* a byte for each bit */
 static uint16_t PLACES[256][8]; /* where the set bits are */
@@ -146,9 +151,9 @@ INLINE void add_weight(Sums *sums, int side, double weight, double unit) {
     sums->squares[side] += weight * unit * (weight * unit);
 }
 
-/* List at `near` the rows that lie in the window, counting from `start`, and return how many. */
-INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, Py_ssize_t start,
-                       Py_ssize_t *near) {
+/* Returns how many rows lie in the window. If they fit, they are copied there after `kept`. */
+INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, const Window window,
+                       Py_ssize_t kept) {
     uint64_t keys[STAGE];
     uint32_t bins[STAGE];
     uint16_t listed[STAGE + 8], slots[STAGE], chosen[STAGE + 8];
@@ -179,19 +184,23 @@ INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, Py_s
     for (int i = 0; rows.weights && i < n; i++)
         if (bins[i] != NOWHERE)
             add_weight(tally.sums + bins[i], sides[i], rows.weights[listed[i]], tally.unit);
-    n = tally.width ? list_between(keys, n, UNSIGNED, tally.first, tally.width - 1, chosen) : 0;
-    for (int i = 0; i < n; i++) near[i] = start + listed[chosen[i]];
+    n = window.width ? list_between(keys, n, UNSIGNED, window.first, window.width - 1, chosen) : 0;
+    for (int i = 0; kept + n <= window.room && i < n; i++) {
+        window.scores[kept + i] = rows.scores[listed[chosen[i]]];
+        window.positive[kept + i] = sides[chosen[i]];
+        if (rows.weights) window.weights[kept + i] = rows.weights[listed[chosen[i]]];
+    }
     return n;
 }
 
 VECTORISED static Py_ssize_t count_rows(const Grid grid, const Rows rows, const Tally tally,
-                                        Py_ssize_t *near) {
+                                        const Window window) {
     Py_ssize_t found = 0;
     for (Py_ssize_t start = 0; start < rows.n; start += STAGE) {
         Rows stage = {rows.scores + start, rows.positive + start,
                       rows.weights ? rows.weights + start : NULL,
                       rows.n - start < STAGE ? rows.n - start : STAGE};
-        found += count_stage(grid, stage, tally, start, near + found);
+        found += count_stage(grid, stage, tally, window, found);
     }
     return found;
 }
@@ -237,23 +246,24 @@ static void release(Py_buffer *buffers, int n) {
 }
 
 static PyObject *count(PyObject *self, PyObject *args) {
-    enum { RANGES, SLOTS, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, NEAR, ALL };
+    enum { RANGES, SLOTS, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, KEPT, ALL = KEPT + 3 };
     Py_buffer in[ALL];
     unsigned long long base, first, width;
     int shift, kind;
     double unit;
     Py_ssize_t bulk, found;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*KKw*", in + RANGES, in + SLOTS, &base, &shift,
-                          &kind, in + SCORES, in + POSITIVE, in + WEIGHTS, &unit, &bulk, in + BINS,
-                          in + SUMS, &first, &width, in + NEAR))
+    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*KKw*w*w*", in + RANGES, in + SLOTS, &base,
+                          &shift, &kind, in + SCORES, in + POSITIVE, in + WEIGHTS, &unit, &bulk,
+                          in + BINS, in + SUMS, &first, &width, in + KEPT, in + KEPT + 1,
+                          in + KEPT + 2))
         return NULL;
     Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL,
                  in[SCORES].len / 8};
     Bin *bins = in[BINS].buf, *unweighted_bulk = bulk < 0 || rows.weights ? NULL : bins + bulk;
-    Tally tally = {bins, unweighted_bulk, in[SUMS].buf, unit, first, width};
+    Tally tally = {bins, unweighted_bulk, in[SUMS].buf, unit};
+    Window window = {first, width, in[KEPT].buf, in[KEPT + 1].buf, in[KEPT + 2].buf, in[KEPT].len / 8};
     Py_BEGIN_ALLOW_THREADS
-    found = count_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), rows, tally,
-                       in[NEAR].buf);
+    found = count_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), rows, tally, window);
     Py_END_ALLOW_THREADS
     release(in, ALL);
     return PyLong_FromSsize_t(found);
@@ -290,7 +300,7 @@ static PyObject *match(PyObject *self, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
-    {"count", count, METH_VARARGS, "Add rows to their bins; list and count those in the window."},
+    {"count", count, METH_VARARGS, "Add rows to their bins; keep and count those in the window."},
     {"select", select_, METH_VARARGS, "List the rows inside the ranges; return how many."},
     {"match", match, METH_VARARGS, "Mark the rows of one label; count it and another."},
     {NULL, NULL, 0, NULL},

@@ -10,7 +10,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.grid import Grid, to_keys, to_scores
-from phicut._search.window import Window
+from phicut._search.window import Keeper, Window
 
 try:
     kernel: Any = importlib.import_module("phicut._search._kernel")
@@ -41,13 +41,15 @@ class Scan:
         return replace(self, room=self.room // n_shares)
 
     def summarise(self, batches: Iterable[Batch]) -> Summary:
-        grid, window = self.grid, Window(self.spans, self.room)
+        grid, keeper = self.grid, Keeper(self.spans, self.room, self.dtype, self.unit is not None)
         blocks = (block for batch in batches for block in self._blocks(batch))
         if grid is None:
-            return Summary(self._atoms(list(blocks)), window)
-        if self.by_score:
-            return Summary(self._atoms([b.rows(_select(grid, b.scores)) for b in blocks]), window)
-        return Summary(self._bins(grid, blocks, window), window)
+            cells = self._atoms(list(blocks))
+        elif self.by_score:
+            cells = self._atoms([block.rows(_select(grid, block.scores)) for block in blocks])
+        else:
+            cells = self._bins(grid, blocks, keeper)
+        return Summary(cells, keeper.window)
 
     def merge(self, parts: Sequence[Summary]) -> Summary:
         if len(parts) < 2:
@@ -59,8 +61,9 @@ class Scan:
         return Summary(cells.join(run_starts(places)), Window.merge([p.window for p in parts]))
 
     def _blocks(self, batch: Batch) -> Iterator[Batch]:
-        # NumPy's temporaries must stay in cache; the kernel has none.
-        size = 2**19 if kernel else 2**15
+        # Temporaries must stay in cache. Without any, long blocks keep threads off the GIL.
+        as_they_are = batch.scores.dtype == self.dtype and batch.scores.flags.contiguous
+        size = 2**15 if kernel is None else 2**21 if as_they_are and not self.by_score else 2**18
         for start in range(0, len(batch.scores), size):
             scores, positive, weights = batch.rows(slice(start, start + size))
             yield Batch(
@@ -82,14 +85,12 @@ class Scan:
                 tally = np.concatenate([mass, tally, (mass * self.unit) ** 2])
         return Cells(scores, scores, tally).join(run_starts(scores))
 
-    def _bins(self, grid: Grid, blocks: Iterable[Batch], window: Window) -> Cells:
+    def _bins(self, grid: Grid, blocks: Iterable[Batch], keeper: Keeper) -> Cells:
         bins = np.zeros((grid.n_bins, 4), dtype=np.uint64)  # negatives, positives, least, most
         bins[:, 2] = np.iinfo(np.uint64).max
         sums = np.zeros((0 if self.unit is None else grid.n_bins, 4))  # mass twice, squares twice
         for block in blocks:
-            near = _count(grid, block, self.unit or 1.0, bins, sums, window)
-            if len(near):
-                window.add(block.rows(near))
+            _count(grid, block, self.unit or 1.0, bins, sums, keeper)
         filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
         bins = bins.take(filled, axis=0)
         tally = bins[:, :2].T.astype(np.float64, order="C")
@@ -98,7 +99,7 @@ class Scan:
         return Cells(to_scores(bins[:, 2], self.dtype), to_scores(bins[:, 3], self.dtype), tally)
 
 
-def match(labels: Array, one: int, other: int) -> tuple[Array, int, int]:
+def match(labels: Array, one: int, other: int, marks: Array) -> tuple[int, int]:
     """Mark the rows whose label is that of row ``one``, and count them and those like ``other``."""
     fits_kernel = (
         labels.itemsize == 8
@@ -107,11 +108,11 @@ def match(labels: Array, one: int, other: int) -> tuple[Array, int, int]:
         and labels.flags.aligned
     )
     if kernel is None or not fits_kernel:
-        marks = labels == labels[one]
-        return marks, int(np.count_nonzero(marks)), int(np.count_nonzero(labels == labels[other]))
-    bits, marks = labels.view(np.uint64), np.empty(len(labels), dtype=bool)
+        marks[:] = labels == labels[one]
+        return int(np.count_nonzero(marks)), int(np.count_nonzero(labels == labels[other]))
+    bits = labels.view(np.uint64)
     ones, others = kernel.match(bits, int(bits[one]), int(bits[other]), marks)
-    return marks, ones, others
+    return ones, others
 
 
 def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
@@ -125,16 +126,15 @@ def _select(grid: Grid, scores: Array) -> Array:
     return rows[: kernel.select(*_tables(grid, scores), rows)]
 
 
-def _count(
-    grid: Grid, block: Batch, unit: float, bins: Array, sums: Array, window: Window
-) -> Array:
-    """Add the rows to their bins, and return those that belong in the window."""
-    first, width = window.spans[0].tolist() if len(window.spans) else (0, 0)
+def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array, keeper: Keeper) -> None:
     if kernel is not None:
-        weights = b"" if block.weights is None else block.weights
-        near = np.empty(len(block.scores) + 1 if width else 1, dtype=np.intp)
-        rows = *_tables(grid, block.scores), block.positive, weights, unit
-        return near[: kernel.count(*rows, grid.bulk, bins, sums, first, width, near)]
+        rows, spare = (
+            [bytearray() if column is None else column for column in batch]
+            for batch in (block, keeper.spare)
+        )
+        tally = unit, grid.bulk, bins, sums, *keeper.span
+        keeper.note_added(kernel.count(*_tables(grid, block.scores), *rows[1:], *tally, *spare))
+        return
     keys = to_keys(block.scores)
     inside, index = grid.locate(keys)
     if len(inside) < len(keys):
@@ -148,4 +148,5 @@ def _count(
         with np.errstate(over="ignore", under="ignore"):
             np.add.at(sums.ravel(), entry, block.weights)
             np.add.at(sums.ravel()[2:], entry, (block.weights * unit) ** 2)
-    return inside[keys - np.uint64(first) < width]
+    if keeper.span[1]:
+        keeper.add(block)

@@ -64,7 +64,7 @@ class Source(ABC):
             return scan.summarise(self._window.kept).cells
         cells, window = self.run(scan)
         if scan.room:
-            self._window = replace(window, kept=window.kept and [Batch.stack(window.kept)])
+            self._window = window
         with np.errstate(over="ignore"):
             if not np.isfinite(cells.mass.sum()):
                 raise InputError(

@@ -1,46 +1,76 @@
 """The rows near a guess at the best cut, kept by the first pass so that no second is needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch
 from phicut._search.grid import to_keys
 
 
-@dataclass
-class Window:
-    """Every row seen in its first span. It narrows as it fills, and at last closes."""
+class Window(NamedTuple):
+    """Every row in the first of its spans. With no span left, it is closed."""
 
     spans: Array  # the first key and the number of keys of each, nested and widest first
-    room: int
-    kept: list[Batch] = field(default_factory=list)
-    size: int = 0
-
-    def add(self, rows: Batch) -> None:
-        """Keep rows of the first span."""
-        self.kept.append(rows)
-        self.size += len(rows.scores)
-        while self.size > self.room:
-            self._narrow(self.spans[1:])
+    kept: list[Batch]
 
     def covers(self, low: Any, high: Any) -> bool:
         """Whether it holds every row from one key to the other."""
         return any(first <= low and high < first + n for first, n in self.spans[:1].tolist())
 
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        whole = cls(min((part.spans for part in parts), key=len), sum(part.room for part in parts))
-        whole.kept = [rows for part in parts for rows in part.kept]
-        whole.size = sum(part.size for part in parts)
-        if any(len(part.spans) > len(whole.spans) for part in parts):
-            whole._narrow(whole.spans)
-        return whole
+    @staticmethod
+    def merge(parts: Sequence["Window"]) -> "Window":
+        spans = min((part.spans for part in parts), key=len)
+        kept = [
+            rows if len(part.spans) == len(spans) else _within(rows, spans[0])
+            for part in parts
+            for rows in part.kept
+            if len(spans)
+        ]
+        return Window(spans, kept)
 
-    def _narrow(self, spans: Array) -> None:
-        wider, self.kept, self.spans = self.kept, [], spans
-        while wider and len(spans):
-            keys = to_keys((rows := wider.pop()).scores)
-            self.kept.append(rows.rows(keys - spans[0, 0] < spans[0, 1]))
-        self.size = sum(len(rows.scores) for rows in self.kept)
+
+class Keeper:
+    """Fills a window in memory that is taken once, and narrows it to stay within that."""
+
+    def __init__(self, spans: Array, room: int, dtype: np.dtype[Any], weighted: bool) -> None:
+        self._spans, self._room, self._size = spans, room * bool(len(spans)), 0
+        weights = np.empty(self._room) if weighted else None
+        self._rows = Batch(np.empty(self._room, dtype), np.empty(self._room, bool), weights)
+
+    @property
+    def span(self) -> list[int]:
+        return list(self._spans[0].tolist()) if len(self._spans) else [0, 0]
+
+    @property
+    def spare(self) -> Batch:
+        return self._rows.rows(slice(self._size, None))
+
+    @property
+    def window(self) -> Window:
+        return Window(self._spans, [self._rows.rows(slice(self._size))] * bool(self._size))
+
+    def add(self, rows: Batch) -> None:
+        """Keep those of the rows that lie in the span."""
+        rows = _within(rows, np.array(self.span, np.uint64))
+        if len(rows.scores) <= self._room - self._size:
+            for spare, column in zip(self.spare, rows, strict=True):
+                if spare is not None:
+                    spare[: len(rows.scores)] = column
+        self.note_added(len(rows.scores))
+
+    def note_added(self, count: int) -> None:
+        """So many rows were written to `spare`, or would have been if they had fitted."""
+        self._size += count
+        if self._size > self._room:
+            self._spans, self._size = self._spans[:0], 0
+        elif self._size > 0.75 * self._room:
+            rows = self._rows.rows(slice(self._size))
+            self._spans, self._size = self._spans[1:], 0
+            self.add(rows)
+
+
+def _within(rows: Batch, span: Array) -> Batch:
+    return rows.rows(to_keys(rows.scores) - span[0] < span[1])
