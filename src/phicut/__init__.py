@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from phicut._api.tune import tune
     from phicut._estimator.classifier import PlugInClassifier
     from phicut._estimator.scorer import best_cut_scorer
-    from phicut._rules import load_rule
+    from phicut._rules.storage import load_rule
 
 __version__ = "0.1.0"
 
@@ -51,7 +51,7 @@ _HOMES = {
     "curve": "_api.curve",
     "estimate_prevalence": "_api.prevalence",
     "evaluate": "_api.evaluate",
-    "load_rule": "_rules",
+    "load_rule": "_rules.storage",
     "optimize": "_api.optimize",
     "plot": "plot",
     "tune": "_api.tune",

@@ -1,5 +1,6 @@
 """Turning whatever holds a column into a NumPy array, with nothing misread."""
 
+import datetime
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -84,6 +85,12 @@ def _objects_as_numbers(cells: list[Any], name: str) -> Array:
         return np.array(cells, dtype=np.uint64 if max(cells, default=0) >= 2**63 else np.int64)
     except OverflowError:
         raise InputError(f"{name} has integers too long to compare. Rescale it.") from None
+
+
+def as_seconds(day: datetime.date) -> float:
+    """Since 1970. With no zone, it is taken for UTC."""
+    moment = day if isinstance(day, datetime.datetime) else datetime.datetime(*day.timetuple()[:3])
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
 
 def as_number_column(values: Any, name: str) -> Array:

@@ -132,7 +132,7 @@ def tune_classes(
         label_column=raw.label_columns[0],
     )
     unseen = unseen_layers(task.rows, chosen, plan, rng, shrink=shrink) if plan.n_resamples else []
-    expected = task.table(unseen or task.layers(rule))
+    expected = task.table(unseen) if unseen else None
     untuned = replace(rule, weights=np.eye(size), offsets=np.zeros(size))
     tuning = _tuning(task, rule, untuned, unseen, expected, plan, method, ())
     by_argmax = task.values(tuning.in_sample.untuned_counts)["mcc"]
@@ -186,12 +186,13 @@ def _tuning(
     rule: JointRule,
     untuned: JointRule,
     layers: list[Layer],
-    expected: Array,
+    expected: Array | None,
     plan: Plan,
     method: str,
     constraints: Sequence[str],
 ) -> JointTuning:
     seen, before = (task.table(task.layers(one)) for one in (rule, untuned))
+    expected = seen if expected is None else expected
     spread = _spread(task, layers, expected, plan)
     estimates, values = spread and task.values(expected), task.values(seen)
     return JointTuning(

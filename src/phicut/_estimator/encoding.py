@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from phicut._arrays import Array, as_numbers, is_missing
+from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._errors import InputError, counted
 from phicut._inputs.audit import coded
 from phicut._labels import from_text
@@ -123,14 +123,9 @@ def _as_floats(column: Any, name: str) -> Array:
         unit = "datetime64[s]" if values.dtype.kind == "M" else "timedelta64[s]"
         return np.where(np.isnat(values), np.nan, values.astype(unit).astype(np.float64))
     if values.dtype == object:
-        cells = [_seconds(c) if isinstance(c, datetime.date) and c == c else c for c in values]
+        cells = [as_seconds(c) if isinstance(c, datetime.date) and c == c else c for c in values]
         values = np.fromiter(cells, object, len(cells))
     return as_numbers(values, name).astype(np.float64, copy=False)
-
-
-def _seconds(day: datetime.date) -> float:
-    moment = day if isinstance(day, datetime.datetime) else datetime.datetime(*day.timetuple()[:3])
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
 
 
 def _numeric(column: Any) -> Array | None:

@@ -111,18 +111,17 @@ def field_prevalence(fitted: PlugInClassifier, model: SavedModel, table: Table) 
     """Estimate it from the held-out scores, and the model's scores of unlabelled rows."""
     scores, y, weights, _ = fitted._held_out
     positive = fitted.rule_.positive
-    # The folds' mean would be narrower than any held-out scores, so the folds take turns.
-    folds = [model._replace(blend=blend) for blend in model.blend.fold_models()]
-    scored = [Scored(table, fold, ["\0score"]) for fold in folds]
-    new = [
-        each.score(frame, start).to_series().gather_every(len(folds), turn)
-        for start, frame in table.numbered(scored[0].features.columns)
-        for turn, each in enumerate(scored)
-    ]
+    reader, folds, new = Scored(table, model, []).features, model.blend.fold_models(), []
+    for start, frame in table.numbered(reader.columns):
+        features = reader.read(frame, start)
+        # The folds' mean would be narrower than any held-out scores, so the folds take turns.
+        for turn, fold in enumerate(folds[: frame.height]):
+            found = fold.predict_proba(features[turn :: len(folds)])
+            new += rule_input(found, positive, fitted.classes_).tolist()
     return estimate_prevalence(
         y,
         rule_input(scores, positive, fitted.classes_),
-        pl.concat(new),
+        new,
         sample_weight=weights,
         weight_kind=fitted.weight_kind,
         pos_label=positive,

@@ -73,11 +73,7 @@ def mcc_f1(result: Any, ax: Axes) -> None:
 
 def calibration(result: Any, ax: Axes) -> None:
     cells, axis = result._profile.cells, ScoreAxis.of(result._profile, for_classes=True)
-    balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
-    n_bins = int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12))
-    starts = np.unique(np.floor((np.cumsum(balanced) - balanced / 2) * n_bins), return_index=True)[
-        1
-    ]
+    starts = cells.balanced_starts(int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12)))
     middles = (cells.low / 2 + cells.high / 2).clip(axis.scores[0], axis.scores[-1])
     mass = cells.mass.sum(axis=0)
     total, rows, positives, sums = (

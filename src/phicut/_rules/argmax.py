@@ -11,7 +11,7 @@ import numpy as np
 from phicut._arrays import Array, as_matrix, read_only, reject_nan
 from phicut._errors import InputError, listed
 from phicut._labels import Label, label_array
-from phicut._rules.base import Rule, label_literals, named_columns, storable
+from phicut._rules.base import Rule, label_literals, named_columns, spark_column, storable
 from phicut._rules.sql import get_dialect
 
 if TYPE_CHECKING:
@@ -88,6 +88,10 @@ class MulticlassRule(Rule):
         best = pl.when(known).then(pl.concat_list(sums).list.arg_max())
         labels = dict(enumerate(label_literals(self.classes)))
         return best.replace_strict(labels, default=None).alias("prediction")
+
+    def to_spark(self, columns: Sequence[str] | None = None) -> Any:
+        """Return a Spark column named ``prediction``, which is null for null or NaN."""
+        return spark_column(self.to_sql(columns, dialect="spark"))
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -18,16 +18,6 @@ class Rule(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Return the rule as strict JSON holds it."""
 
-    @abstractmethod
-    def to_sql(self, columns: Any = None, /, *, dialect: str = "ansi") -> str: ...
-
-    def to_spark(self, columns: Any = None, /) -> Any:
-        """Return a Spark column named ``prediction``, which is null for null or NaN."""
-        with needs_extra("spark"):
-            from pyspark.sql.functions import expr
-
-        return expr(self.to_sql(columns, dialect="spark")).alias("prediction")
-
     def save(self, path: PathLike) -> None:
         """Write the rule as JSON, whole or not at all. `phicut.load_rule` reads it back."""
         content = serialised(self)
@@ -38,6 +28,13 @@ class Rule(ABC):
 def serialised(rule: Rule) -> bytes:
     document = {"format": FORMAT, "version": FORMAT_VERSION, **rule.to_dict()}
     return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+
+
+def spark_column(sql: str) -> Any:
+    with needs_extra("spark"):
+        from pyspark.sql.functions import expr
+
+    return expr(sql).alias("prediction")
 
 
 def storable(label: Label) -> Label:

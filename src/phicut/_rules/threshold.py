@@ -11,7 +11,7 @@ from phicut._arrays import Array, as_number_column, reject_nan
 from phicut._errors import InputError
 from phicut._files import plain
 from phicut._labels import Label, label_array
-from phicut._rules.base import Rule, label_literals, storable
+from phicut._rules.base import Rule, label_literals, spark_column, storable
 from phicut._rules.sql import get_dialect
 
 if TYPE_CHECKING:
@@ -83,6 +83,10 @@ class ThresholdRule(Rule):
         positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
         decided = pl.when(flagged).then(positive).otherwise(negative)
         return pl.when(wide.is_not_nan()).then(decided).alias("prediction")
+
+    def to_spark(self, column: str | None = None) -> Any:
+        """Return a Spark column named ``prediction``, which is null for null or NaN."""
+        return spark_column(self.to_sql(column, dialect="spark"))
 
     def to_dict(self) -> dict[str, Any]:
         return {

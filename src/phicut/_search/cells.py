@@ -82,6 +82,11 @@ class Cells:
             np.add.reduceat(self.tally, starts, axis=1),
         )
 
+    def balanced_starts(self, n_runs: int) -> Array:
+        """Where runs begin that each hold about as much of the two classes taken equally."""
+        shares = (self.mass / self.mass.sum(axis=1, keepdims=True)).mean(axis=0)
+        return run_starts(np.floor((np.cumsum(shares) - shares / 2) * n_runs))
+
     @classmethod
     def interleave(cls, parts: Sequence[Self]) -> Self:
         """Put the cells of all parts in order of their least score."""

@@ -1,12 +1,13 @@
 """A table's columns as a model's features."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from phicut._arrays import as_seconds
 from phicut._errors import InputError, counted, listed
 from phicut._sources import numbers
 from phicut._sources.columns import NumberColumn
@@ -46,7 +47,7 @@ class FeatureReader:
             raise InputError(f"Column {name!r} holds {cells.dtype}. Leave it out with --ignore.")
         if name not in self.numbers:
             return numbers.trimmed(cells, self.table.options)
-        if (seconds := _as_seconds(self.table, cells)) is not None:
+        if (seconds := _dates(self.table, cells)) is not None:
             return seconds
         values = self.numbers[name].read_floats(frame, start)
         if (infinite := np.flatnonzero(np.isinf(values))).size:
@@ -69,7 +70,7 @@ def read_features(table: Table, names: Sequence[str], categories: Collection[str
     return reader.read(frame, 0)
 
 
-def _as_seconds(table: Table, cells: pl.Series) -> pl.Series | None:
+def _dates(table: Table, cells: pl.Series) -> pl.Series | None:
     """Dates, typed or written year first, as seconds since 1970."""
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("s").cast(pl.Float64)
@@ -77,19 +78,16 @@ def _as_seconds(table: Table, cells: pl.Series) -> pl.Series | None:
         return None
     text = numbers.trimmed(cells, table.options)
     try:
-        moments = {cell: datetime.fromisoformat(cell) for cell in text.drop_nulls().unique()}
+        seconds = {c: as_seconds(datetime.fromisoformat(c)) for c in text.drop_nulls().unique()}
     except ValueError:
         return None
-    seconds = {
-        cell: at.replace(tzinfo=at.tzinfo or UTC).timestamp() for cell, at in moments.items()
-    }
     return text.replace_strict(seconds, default=None, return_dtype=pl.Float64).floor()
 
 
 def _holds_text(table: Table, cells: pl.Series) -> bool:
-    if _as_seconds(table, cells) is not None:
+    if _dates(table, cells) is not None:
         return False
-    if cells.name in table.categories | table.numbers:
+    if cells.name in table.categories or cells.name in table.numbers:
         return cells.name in table.categories
     if cells.dtype != pl.String:
         return not cells.dtype.is_numeric()

@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.cells import Cells
 from phicut._search.source import Source
 from phicut._tuning.ladder import expit, logit, plain_ladder
 from phicut._tuning.plan import Plan
@@ -39,12 +38,15 @@ def fit_mixture(source: Source, new_scores: Array, plan: Plan) -> Mixture:
     """
     from scipy.special import chdtrc
 
-    cells = _bins(source, plan)
+    sizes = class_sizes(source, plan)
+    cells = plain_ladder(source, sizes.sum())
+    n_bins = int(np.clip(sizes.min() // _ROWS_OF_A_BIN, 3, _MOST_BINS))
+    cells = cells.join(cells.balanced_starts(n_bins))
     cuts = cells.thresholds("higher", source.dtype)[1:-1].astype(np.float64)
     new = np.bincount(np.searchsorted(cuts, new_scores, side="right"), minlength=len(cells))
     shares = cells.mass / cells.mass.sum(axis=1, keepdims=True)
     rows = effective_rows(cells, source, plan)
-    one_row = 1 / class_sizes(source, plan)[:, None]
+    one_row = 1 / sizes[:, None]
     variances = np.divide(shares**2, rows, out=np.zeros_like(shares), where=rows > 0)
     variances += one_row**2 / 2  # a bin that a class missed is not certain to be empty
 
@@ -57,16 +59,6 @@ def fit_mixture(source: Source, new_scores: Array, plan: Plan) -> Mixture:
         float(chdtrc(len(cells) - 2, misfit.min())) if len(cells) > 2 else float(misfit.min() < 11)
     )
     return Mixture(float(_CANDIDATES[misfit.argmin()]), (float(inside[0]), float(inside[-1])), fit)
-
-
-def _bins(source: Source, plan: Plan) -> Cells:
-    """Bins that each hold about as much of the two classes taken equally."""
-    sizes = class_sizes(source, plan)
-    cells = plain_ladder(source, sizes.sum())
-    n_bins = int(np.clip(sizes.min() // _ROWS_OF_A_BIN, 3, _MOST_BINS))
-    balanced = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
-    middles = np.cumsum(balanced) - balanced / 2
-    return cells.join(np.unique(np.floor(middles * n_bins), return_index=True)[1])
 
 
 def _z(confidence: float) -> float:
