@@ -1,6 +1,7 @@
 """``phicut fit``, and the files that it saves."""
 
 import io
+import itertools
 import json
 import zipfile
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-import sklearn
 import skops.io
+from scipy import sparse
 from sklearn.metrics import matthews_corrcoef
 
 import phicut
+from phicut._estimator import encoding, replicas, storage
 from phicut._estimator.storage import load_model, save_model
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -168,12 +170,41 @@ def test_saved_samples_still_score_as_they_did(cli, name):
     expected, model = pl.read_csv(SAMPLES / f"{name}.csv"), SAMPLES / f"{name}.skops"
     assert phicut.load_rule(model).predict(expected["score"]).tolist() == [*expected["prediction"]]
     expected.drop("score", "prediction").write_csv("new.csv")
-    if name.endswith("auto") and not sklearn.__version__.startswith("1.9."):
-        # scikit-learn 1.10 cannot rebuild the trees of 1.9.
-        assert "install scikit-learn==1.9.1" in cli.error("apply", model, "new.csv")
-    else:
-        scored = pl.read_csv(cli("apply", model, "new.csv").stdout_bytes)
-        np.testing.assert_allclose(scored["score"], expected["score"])
+    scored = pl.read_csv(cli("apply", model, "new.csv").stdout_bytes)
+    np.testing.assert_allclose(scored["score"], expected["score"])
+    assert scored["prediction"].equals(expected["prediction"])
+
+
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [
+        *itertools.product(["logistic", "forest"], ["binary", "classes", "labels", "sparse"]),
+        *itertools.product(["boosting"], ["binary", "classes", "labels"]),
+        *itertools.product(["svm"], ["binary", "classes"]),
+    ],
+)
+def test_a_model_that_scikit_learn_cannot_rebuild_scores_the_same(
+    model, task, tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(240, 4)) * [1, 2, 30, 4]
+    noisy = X[:, :2] + rng.normal(size=(240, 2))
+    labels = np.column_stack([noisy > 0.5, np.zeros(240)]).astype(int)
+    y = {"classes": np.array([*"abcd"])[labels @ [1, 2, 0]], "labels": labels}.get(
+        task, labels[:, 0]
+    )
+    if task == "sparse":
+        monkeypatch.setattr(encoding, "_DENSE_CELLS", 0)
+        X = sparse.csr_array(X * (X > 0))
+    fitted = phicut.PlugInClassifier(model, cv=2, n_resamples=0).fit(X[:120], y[:120])
+    storage.save_model(
+        storage.SavedModel(fitted.estimator_, [*"wxyz"], fitted.rule_), tmp_path / "m"
+    )
+    monkeypatch.setattr(storage, "version", lambda name: "99")
+    monkeypatch.delattr(storage.skops.io, "load")
+    monkeypatch.setattr(replicas, "_CELLS_AT_ONCE", 200)
+    scores = storage.load_model(tmp_path / "m").blend.predict_proba(X)
+    np.testing.assert_allclose(scores, fitted.predict_proba(X), atol=1e-12)
 
 
 def test_dates_mean_the_same_in_text_and_in_parquet(cli):

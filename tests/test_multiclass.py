@@ -82,6 +82,11 @@ def test_the_theorem_finds_the_best_of_all_classifiers(metric):
         assert chosen.sign * found.value == pytest.approx(best)
 
 
+@pytest.mark.parametrize(("alias", "name"), [("f1_macro", "f1"), ("matthews_corrcoef", "mcc")])
+def test_scikit_learns_names_for_metrics_are_known(alias, name):
+    assert phicut.tune(*draw(200), metric=alias, n_resamples=0).metric == name
+
+
 def test_a_users_function_of_the_matrix():
     y, scores = draw(200)
     own = phicut.tune(y, scores, metric=lambda c: np.trace(c) / c.sum(), n_resamples=0)

@@ -19,6 +19,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._estimator.blend import Blend, Mix
 from phicut._estimator.encoding import Encoder
+from phicut._estimator.replicas import read_replicas
 from phicut._estimator.vetting import OPAQUE_TYPES, check_arrays, check_types
 from phicut._files import MAX_UNPACKED_BYTES, PathLike, open_archive, whole_file
 from phicut._rules.base import serialised
@@ -73,11 +74,24 @@ def load_model(path: PathLike) -> SavedModel:
     check_types(schema, str(path))
     rule = load_rule(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about versions, which the probe settles
-            return SavedModel(_blend(path, manifest), list(map(str, manifest["features"])), rule)
+        blend = _opened(path, manifest, schema)
+        return SavedModel(blend, list(map(str, manifest["features"])), rule)
     except Exception as error:  # another version's objects may fail in any way
         raise _unusable(path, manifest, error) from None
+
+
+def _opened(path: PathLike, manifest: dict[str, Any], schema: dict[str, Any]) -> Blend:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about versions, which the probe settles
+            learnt = skops.io.load(path, trusted=OPAQUE_TYPES)
+            check_arrays(learnt, Encoder(**manifest["encoder"]).width)
+            return _blend(learnt, manifest)
+    except Exception:
+        if not _other_libraries(manifest):
+            raise
+    with zipfile.ZipFile(path) as archive:
+        return _blend(read_replicas(schema, archive), manifest)
 
 
 def _read_json(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
@@ -91,12 +105,10 @@ def _read_json(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
     return document
 
 
-def _blend(path: PathLike, manifest: dict[str, Any]) -> Blend:
+def _blend(learnt: dict[str, Any], manifest: dict[str, Any]) -> Blend:
     encoder, classes = Encoder(**manifest["encoder"]), manifest["classes"]
     if max(encoder.numbers + encoder.texts) >= len(manifest["features"]):
         raise ValueError("it names too few features")
-    learnt = skops.io.load(path, trusted=OPAQUE_TYPES)
-    check_arrays(learnt, encoder.width)
     mix = Mix(manifest["shares"], learnt["calibrator"])
     blend = Blend(encoder, learnt["members"], mix, None if classes is None else np.array(classes))
     if not np.allclose(_probe(blend), manifest["probe"], rtol=1e-6, atol=1e-9):
@@ -113,10 +125,14 @@ def _probe(blend: Blend) -> Array:
     return blend.from_encoded(rows if encoder.dense else sparse.csr_array(rows))
 
 
-def _unusable(path: PathLike, manifest: dict[str, Any], error: Exception) -> InputError:
+def _other_libraries(manifest: dict[str, Any]) -> list[str]:
     libraries = manifest.get("libraries")
     then = libraries if isinstance(libraries, dict) else {}
-    differing = [f"{n}=={then[n]}" for n in _LIBRARIES[:2] if then.get(n, version(n)) != version(n)]
+    return [f"{n}=={then[n]}" for n in _LIBRARIES[:2] if then.get(n, version(n)) != version(n)]
+
+
+def _unusable(path: PathLike, manifest: dict[str, Any], error: Exception) -> InputError:
+    differing = _other_libraries(manifest)
     remedy = (
         f"It was saved with other libraries: install {' and '.join(differing)}, or fit it again."
         if differing

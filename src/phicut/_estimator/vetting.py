@@ -62,7 +62,7 @@ def check_arrays(learnt: Any, width: int) -> None:
             raise ValueError(f"a {type(item).__name__} in it is malformed")
 
 
-def _sound_nodes(inner: Array, left: Array, right: Array, feature: Array, width: int) -> bool:
+def sound_nodes(inner: Array, left: Array, right: Array, feature: Array, width: int) -> bool:
     own = np.flatnonzero(inner)
     forward = all(((side[own] > own) & (side[own] < len(inner))).all() for side in (left, right))
     return bool(len(inner) and forward and ((feature[own] >= 0) & (feature[own] < width)).all())
@@ -72,13 +72,13 @@ def _sound_tree(tree: Any, width: int) -> bool:
     if not 0 < tree.node_count <= tree.capacity:
         return False
     left = tree.children_left
-    return _sound_nodes(left != -1, left, tree.children_right, tree.feature, width)
+    return sound_nodes(left != -1, left, tree.children_right, tree.feature, width)
 
 
 def _sound_predictor(tree: Any, width: int) -> bool:
     nodes = tree.nodes
     links = nodes["left"], nodes["right"], nodes["feature_idx"]
-    return not nodes["is_categorical"].any() and _sound_nodes(nodes["is_leaf"] == 0, *links, width)
+    return not nodes["is_categorical"].any() and sound_nodes(nodes["is_leaf"] == 0, *links, width)
 
 
 def _sound_svm(svm: Any, width: int) -> bool:

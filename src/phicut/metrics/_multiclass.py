@@ -93,7 +93,7 @@ def class_metric(metric: Any, n_classes: int) -> ClassMetric:
     """A binary metric with no form of its own here is averaged over the classes."""
     if (prices := _prices(metric, n_classes)) is not None:
         return _cost(prices)
-    if isinstance(metric, str) and metric.casefold() in ("macro_f1", "f1_macro"):
+    if isinstance(metric, str) and metric.casefold() in ("f1_macro", "macro_f1"):
         metric = "f1"
     binary = get(metric)
     if binary.name in _OWN_FORMS:
