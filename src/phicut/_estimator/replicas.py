@@ -40,7 +40,7 @@ def read_replicas(schema: dict[str, Any], archive: zipfile.ZipFile) -> Any:
         if isinstance(content, list):
             return [read(part) for part in content]
         has_state = isinstance(content, dict) and "__loader__" in content
-        stored = Stored(node["__class__"], read(content) if has_state else None)
+        stored = Stored(node["__class__"], read(node["content"]) if has_state else None)
         if stored.kind == "Pipeline":
             *scalers, replica = (step for _, step in stored.state["steps"])
             return replica._replace(scalers=scalers)
