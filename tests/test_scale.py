@@ -74,6 +74,34 @@ def test_the_rungs_of_very_many_rows_do_not_depend_on_the_bins(folder, score, mo
     same(folder, score, phicut.tune, n_resamples=50, sample_weight="w")
 
 
+def test_equal_weights_leave_no_rung_to_the_rounding_of_sums(monkeypatch):
+    monkeypatch.setattr(ladder, "_MANY_ROWS", 0)
+    monkeypatch.setattr(ladder, "_MANY_OF_A_CLASS", 0)
+    scores = PLAIN - np.median(PLAIN)
+    estimates = [
+        phicut.tune(Y, scores, sample_weight=np.full(len(Y), 1 / k), n_resamples=20).estimate
+        for k in range(1, 30)
+    ]
+    assert np.ptp(estimates) < 1e-9
+
+
+def test_late_weights_may_dwarf_the_first(tmp_path):
+    frame = pl.DataFrame({"y": Y, "s": PLAIN, "w": np.repeat([1, 1e170], len(Y) // 2)})
+    for at, half in enumerate(frame.iter_slices(len(Y) // 2)):
+        half.write_parquet(tmp_path / f"{at}.parquet")
+    found, expected = (phicut.tune("y", "s", sample_weight="w", data=d) for d in (tmp_path, frame))
+    assert found.interval == pytest.approx(expected.interval)
+    with pytest.raises(InputError, match="more than a float can hold"):
+        phicut.optimize("y", "s", sample_weight="w", data=frame.lazy().with_columns(w=1e305))
+
+
+def test_scores_that_turn_round_after_the_first_rows_are_warned_of(tmp_path):
+    for at in range(8):
+        pl.DataFrame({"y": Y, "s": PLAIN + Y * (-5 if at else 1)}).write_parquet(tmp_path / f"{at}")
+    with pytest.warns(UserWarning, match="tend to have lower scores"):
+        phicut.optimize("y", "s", data=tmp_path)
+
+
 def test_globs_lazy_frames_and_partitioned_folders(folder):
     for at, piece in enumerate(PIECES):
         piece.write_csv(folder / f"{at}.csv")

@@ -4,9 +4,10 @@ from phicut._api.result import Frozen
 from phicut._arrays import Array
 from phicut._errors import counted, warn
 from phicut._inputs.sample import Sample
+from phicut._search.cells import runs_backwards
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
-from phicut._search.lookup import runs_backwards, split_counts
+from phicut._search.lookup import split_counts
 from phicut._tuning.ladder import within_unit
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._counts import Counts, at_prevalence
@@ -50,7 +51,7 @@ def value_at_half(cut: Cut, goal: Goal) -> float | None:
 
 def direction_warnings(sample: Sample, goal: Goal) -> tuple[str, ...]:
     direction, *others = goal.directions
-    if others or not runs_backwards(sample.source.overview, direction):
+    if others or not runs_backwards(sample.source.survey, direction):
         return ()
     other = "lower" if direction == "higher" else "higher"
     message = (

@@ -1,5 +1,6 @@
 """The summary that the search works on: each class's mass in ordered intervals of scores."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -72,6 +73,7 @@ class Cells:
     def take(self, index: Any) -> Self:
         return type(self)(self.low[index], self.high[index], self.tally[:, index])
 
+    @np.errstate(over="ignore")  # the source refuses such weights
     def join(self, starts: Array) -> Self:
         """Make one cell of each run that begins at one of ``starts``."""
         if len(starts) == len(self):
@@ -133,6 +135,15 @@ def _sides(mass: Array) -> tuple[Array, Array]:
     np.cumsum(mass, axis=-1, out=below[..., 1:])
     np.cumsum(mass[..., ::-1], axis=-1, out=above[..., -2::-1])
     return below, above
+
+
+def runs_backwards(cells: Cells, direction: str) -> bool:
+    """Whether a rank test shows the positives clearly on the side that is not flagged."""
+    negatives, positives = cells.mass / cells.mass.sum(axis=1, keepdims=True)
+    auc = float(positives @ (np.cumsum(negatives) - negatives / 2))
+    shortfall = 0.5 - auc if direction == "higher" else auc - 0.5
+    m, n = cells.rows.sum(axis=1)
+    return bool(shortfall > max(0.05, 1.9 * math.sqrt((m + n + 1) / (12 * m * n))))
 
 
 def run_starts(values: Array) -> Array:

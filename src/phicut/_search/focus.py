@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.cells import Cells
+from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.grid import LAST_KEY, to_keys
 from phicut.metrics._counts import pick
@@ -34,6 +34,8 @@ def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
     rarer = sample.rows.sum(axis=1).min()
     if len(goal.directions) > 1 or rarer < _FEWEST_OF_A_CLASS or sample.holds_nan:
         return None
+    if runs_backwards(sample, goal.directions[0]):
+        return None  # one bin would hide that from the warning
     order = fewest_first(goal.directions[0])
     counts = pick(sample.counts(goal.directions[0]), order)
     best = goal.merit(counts).max()
@@ -47,6 +49,7 @@ def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
     return sample.low[hopeless].min(), sample.high[hopeless].max()
 
 
+@np.errstate(over="ignore")
 def spans_near_best(sample: Cells, goal: Goal, bulk: tuple[Any, Any] | None) -> Array:
     """Ever narrower spans around the sample's best cut, for a `Window`. None reaches the bulk."""
     sizes = sample.rows.sum(axis=1)

@@ -1,8 +1,6 @@
-"""Exact answers to other questions about a source: a rule's counts, and which way scores run."""
+"""A fixed rule's exact counts on a source."""
 
-import math
 
-import numpy as np
 
 from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule, flags
@@ -22,12 +20,3 @@ def cells_around(source: Source, rule: ThresholdRule) -> Cells:
 def split_counts(mass: Array, flagged: Array) -> Counts:
     (fp, tp), (tn, fn) = mass[..., flagged].sum(axis=-1), mass[..., ~flagged].sum(axis=-1)
     return Counts(tp, fp, fn, tn)
-
-
-def runs_backwards(cells: Cells, direction: str) -> bool:
-    """Whether a rank test shows the positives clearly on the side that is not flagged."""
-    negatives, positives = cells.mass / cells.mass.sum(axis=1, keepdims=True)
-    auc = float(positives @ (np.cumsum(negatives) - negatives / 2))
-    shortfall = 0.5 - auc if direction == "higher" else auc - 0.5
-    m, n = cells.rows.sum(axis=1)
-    return bool(shortfall > max(0.05, 1.9 * math.sqrt((m + n + 1) / (12 * m * n))))

@@ -40,14 +40,9 @@ class Source(ABC):
         """``batch`` is all the rows or some."""
         self.batch, self.focus = batch, focus or Focus()
         self.dtype: np.dtype[Any] = batch.scores.dtype
-        self.unit: float | None = None
-        self._sampled: Cells | None = None
+        some = batch.rows(slice(None, None, len(batch.scores) // 2**11 | 1)).weights
+        self.unit = None if some is None else _unit_for(some)
         self._window: Window | None = None
-        if batch.weights is not None:
-            exponent = math.frexp(
-                float(batch.weights[:: len(batch.weights) // 2**11 | 1].max(initial=0))
-            )[1]
-            self.unit = math.ldexp(1.0, -max(exponent, -1000))
 
     @abstractmethod
     def run(self, scan: Scan) -> Summary:
@@ -77,17 +72,14 @@ class Source(ABC):
     def survey(self) -> Cells:
         """The first pass, which covers every row."""
         cells = self._first_pass()
+        if cells.weighted and cells.tally[4:].max(initial=0) > 1e290:
+            self.unit = _unit_for(cells.mass)  # the weights that set it were far from the greatest
+            cells = self._first_pass()
         if 0 < cells.mass.sum() < 1e-305:
             raise InputError(
                 "The weights are too small to divide. Multiply them all by one number."
             )
         return cells
-
-    @property
-    def overview(self) -> Cells:
-        """Cells that are fine everywhere, though perhaps of a sample only."""
-        survey = self.survey
-        return survey if self._sampled is None else self._sampled
 
     def _sample(self, size: int) -> Batch:
         sample = self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
@@ -95,7 +87,7 @@ class Source(ABC):
 
     def _first_pass(self) -> Cells:
         goal, only_best, threshold = self.focus
-        self._sampled = self._window = None
+        self._window = None
         if threshold is not None:
             return self.count(Grid.around(threshold, wide_type(self.dtype)))
         size, pilot = len(self.batch.scores), self._sample(self.pilot_rows).scores
@@ -107,7 +99,7 @@ class Source(ABC):
         if bulk is None:
             grid = Grid.fitted(pilot, self.n_bins)
         else:
-            self._sampled, some = sampled, sample.scores[:: len(sample.scores) // 2**16 | 1]
+            some = sample.scores[:: len(sample.scores) // 2**16 | 1]
             grid = Grid.fitted(some, self.bins_beside_bulk, bulk)
         spans = spans_near_best(sampled, goal, bulk)
         return self._answer(replace(self._scan(grid), spans=spans, room=self.window_rows))
@@ -138,6 +130,11 @@ class Source(ABC):
         others = np.ones(len(cells), dtype=bool)
         others[chosen] = False
         return Cells.interleave([cells.take(others), inner])
+
+
+def _unit_for(weights: Array) -> float:
+    """A power of two that brings them near 1."""
+    return math.ldexp(1.0, -max(math.frexp(float(weights.max(initial=0)))[1], -1000))
 
 
 def changed_between_passes() -> InputError:

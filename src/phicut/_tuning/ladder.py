@@ -16,6 +16,7 @@ from phicut._search.source import Source
 _EVERYWHERE, _NEAR_THE_BEST = 161, 96
 _NONE = np.empty(0)
 _MANY_ROWS, _MANY_OF_A_CLASS = 2**20, 1000
+_OFF_CENTRE = 1e-3  # at exactly half the mass, the rounding of sums would choose the row
 _FAR_TAIL = 7  # log odds of rank, beyond which many rows get rungs only near the best cut
 
 
@@ -56,7 +57,7 @@ def build_ladder(source: Source, best: Cut, sizes: Array, pinned: Array) -> Cell
         first = last = _everywhere(sizes.sum())
     else:
         ends = min(float(centre) - 3, -_FAR_TAIL), max(float(centre) + 3, _FAR_TAIL)
-        bounds = expit(np.linspace(*ends, _EVERYWHERE))
+        bounds = expit(np.linspace(*ends, _EVERYWHERE) + _OFF_CENTRE)
         first, last = bounds[:-1], bounds[1:]
     return _ladder(source, np.append(first, near), np.append(last, near), pinned, scores)
 
@@ -68,7 +69,7 @@ def plain_ladder(source: Source, size: float) -> Cells:
 
 
 def _everywhere(size: float) -> Array:
-    shares = expit(np.linspace(-1, 1, _EVERYWHERE) * np.log(size + 1) + 1e-3)
+    shares = expit(np.linspace(-1, 1, _EVERYWHERE) * np.log(size + 1) + _OFF_CENTRE)
     if size > _EVERYWHERE + _NEAR_THE_BEST:
         return shares
     return np.append(shares, (np.arange(size) + 0.01) / size)

@@ -7,10 +7,9 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError
-from phicut._search.cells import Batch
+from phicut._search.cells import Batch, runs_backwards
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
-from phicut._search.lookup import runs_backwards
 from phicut._search.source import ArraySource
 from phicut._tuning.binary import tune_threshold
 from phicut._tuning.joint import Matrix
