@@ -57,7 +57,7 @@ def rewrite(path, name, change):
 
 def test_from_a_table_to_decisions(cli):
     fitted = cli.json(*FIT, "--ignore", "id", "--cv", "3")
-    assert fitted["model"]["features"] == 3
+    assert fitted["model"]["n_features"] == 3
     new = patients(500, seed=1).with_columns(ward=pl.col("ward").replace("west", "annex"))
     new.select("sick", "ward", "id", pl.col("marker").alias("Marker "), "age").write_csv("new.csv")
     told = cli("apply", "model.skops", "new.csv", "--out", "decided.csv").stderr
@@ -224,3 +224,11 @@ def test_a_forests_prevalence_is_not_skewed_by_averaging_its_folds(cli):
     )
     assert shifted["prevalence"] == pytest.approx(0.25, abs=0.03)
     assert shifted["warnings"] == []
+
+
+def test_sql_for_a_model_warns_of_another_column_called_score(cli):
+    assert "not the model's" not in cli(*QUICK, "--sql", "ansi").stderr
+    patients().with_columns(score=pl.col("marker") * 2).write_csv("rows.csv")
+    assert "not the model's" in cli(*QUICK, "--sql", "ansi").stderr
+    cli("apply", "model.skops", "rows.csv", "--score-name", "new", "--out", "out.csv")
+    assert pl.read_csv("out.csv").columns[-3:] == ["score", "new", "prediction"]

@@ -62,7 +62,7 @@ def test_empty_full_and_rare_labels_do_not_stop_the_rest(average):
     predicted = tuned.rule.predict(np.hstack([scores, scores]))
     assert predicted[:, 3:5].mean(axis=0).tolist() == [0, 1]
     assert matthews_corrcoef(y[:, 0], predicted[:, 0]) > 0.5
-    assert [w.split("label ")[1][:3] for w in tuned.warnings] == ["'3'", "'4'", "'5'"]
+    assert {w.split("label ")[1][:3] for w in tuned.warnings} == {"'3'", "'4'", "'5'"}
 
 
 def test_options_with_no_meaning_are_refused_by_name():
@@ -97,3 +97,22 @@ def test_backward_scores_and_broken_constraints_are_named():
     rule = phicut.tune(y, scores, constraints="recall>=0.7", n_resamples=0).rule
     measured = phicut.evaluate(rule, y, scores * [1, 1, 0], constraints="recall>=0.7")
     assert measured.warnings == ("These rows break recall>=0.7 for '2'.",)
+
+
+def test_a_label_that_is_always_flagged_has_exact_intervals_and_a_warning():
+    y, scores = draw()
+    scores[np.flatnonzero(y[:, 2])[0], 2] = 0
+    tuned = phicut.tune(y, scores, constraints="recall>=1")
+    always = tuned.per_class["2"].intervals
+    assert (always["mcc"], always["recall"], always["specificity"]) == ((0, 0), (1, 1), (0, 0))
+    assert any("one answer for the label '2'" in warning for warning in tuned.warnings)
+    assert tuned.intervals["npv"][1] <= 2 / 3
+
+
+def test_each_labels_metrics_are_of_its_counts():
+    y, scores = draw()
+    tuned = phicut.tune(y, scores)
+    rarest = tuned.per_class["2"]
+    seen = matthews_corrcoef(y[:, 2], tuned.rule.predict(scores)[:, 2])
+    assert rarest.estimates["mcc"] < rarest.metrics["mcc"] == pytest.approx(seen)
+    assert phicut.evaluate(tuned.rule, y, scores).per_class["2"].estimates is None

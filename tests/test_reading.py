@@ -218,7 +218,7 @@ def test_any_format_becomes_any_other_and_text_stays_text(cli, source, suffix):
     assert set(decided["prediction"]) == {"no", "'" * suffix.startswith("csv") + "=1+1"}
     if suffix == "xlsx":
         assert b"<f>" not in zipfile.ZipFile("out.xlsx").read("xl/worksheets/sheet1.xml")
-    assert "--column" in cli.error("apply", "rule", f"out.{suffix}", "--score", "risk")
+    assert "--prediction-name" in cli.error("apply", "rule", f"out.{suffix}", "--score", "risk")
 
 
 def test_a_failure_leaves_no_file_and_no_rows_leave_a_header(cli):

@@ -100,3 +100,18 @@ def test_plots_mark_the_rules_own_point():
         ax = getattr(phicut.plot, name)(tuned, ax=Figure().subplots())
         (point,) = (line for line in ax.lines if line.get_label() == "this rule")
         assert list(point.get_xydata()[0]) == [tuned.in_sample.metrics[m] for m in metrics.split()]
+
+
+def test_only_what_was_asked_for_is_explained():
+    plain, floored, sure = (
+        phicut.tune(Y, SCORES, **options).to_html()
+        for options in (
+            {},
+            {"constraints": "recall>=0.9"},
+            {"constraints": "recall>=0.9", "guarantee": True, "confidence": 0.9},
+        )
+    )
+    assert "Grey: breaks" in floored
+    assert "Grey: breaks" not in plain
+    assert "The guarantee means that at most 10%" in sure
+    assert "The guarantee" not in floored

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import polars as pl
@@ -235,3 +236,27 @@ def test_a_constant_rule_is_warned_of_and_known_exactly():
     assert "same answer" in tuned.warnings[0]
     for result in (tuned, phicut.evaluate(tuned.rule, y, scores)):
         assert (result.interval, result.intervals["recall"]) == ((0, 0), (1, 1))
+
+
+def test_a_guarantee_does_not_move_the_interval_for_the_best_threshold():
+    rng, y, covered = np.random.default_rng(0), np.arange(300) >= 200, 0
+    goal = {"metric": "specificity", "constraints": "recall>=0.9", "n_resamples": 200}
+    for _ in range(60):
+        tuned = phicut.tune(y, rng.normal(size=300) + 1.5 * y, guarantee=True, **goal)
+        low, high = tuned.threshold_interval
+        covered += low <= 1.5 + stats.norm.ppf(0.1) <= high
+    assert covered >= 52
+
+
+def test_summaries_say_what_is_undefined_weighted_or_estimated():
+    y, scores = binormal()
+    everyone = str(phicut.tune([1, 0, 1, 1] * 9, [1, 2, 3, 4] * 9, constraints="recall>=1"))
+    assert re.search(r"NPV +n/a +n/a +n/a", everyone)
+    assert "sums of weights" in str(phicut.optimize(y, scores, sample_weight=1 + y))
+    assert "weights" not in str(phicut.optimize(y, scores))
+    field = phicut.estimate_prevalence(y, scores, binormal(seed=1)[1])
+    tuned = phicut.tune(y, scores, prevalence=field)
+    assert tuned.prevalence_interval == field.interval
+    assert "(estimated: " in str(tuned)
+    with pytest.raises(phicut.InputError, match="the scores themselves"):
+        phicut.estimate_prevalence(y, scores, "live.csv")

@@ -15,9 +15,13 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the remedy."""
 
+    __module__ = "phicut"
+
 
 class InfeasibleError(ValueError):
     """No rule meets the constraints. The message says how close one can get."""
+
+    __module__ = "phicut"
 
 
 def warn(message: str) -> None:

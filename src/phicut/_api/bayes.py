@@ -97,7 +97,7 @@ class BayesClassifier(Result):
             Lead(self.rule),
             f"If the probabilities are calibrated, {proof} No label was used to check them.",
             phrases.metric_table(phrases.headline_names(self.metric), {"expected": values}),
-            phrases.confusion_table(self.rule, self.counts),
+            phrases.confusion_table(self.rule, self.counts, "expected"),
         ]
         if self.delta is not None:
             share = phrases.percent(self.mass_at_delta)

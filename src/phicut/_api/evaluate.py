@@ -63,6 +63,8 @@ class Evaluation(Result):
         The chance that each constraint holds on the population.
     constraints, metric, confidence, prevalence
         What was asked for.
+    prevalence_interval : (float, float) or None
+        Where the prevalence was estimated.
     warnings : tuple of str
         A constraint that these rows break is named here.
     """
@@ -78,6 +80,7 @@ class Evaluation(Result):
     metric: str
     confidence: float
     prevalence: float | None
+    prevalence_interval: Interval | None
     warnings: tuple[str, ...]
 
     def _summary(self) -> list[Block]:
@@ -85,13 +88,15 @@ class Evaluation(Result):
         heading = phrases.interval_heading(self.confidence)
         return [
             Lead(self.rule),
-            phrases.metric_table(names, {"on these rows": self.metrics, heading: self.intervals}),
+            phrases.metric_table(
+                names, {"on these rows": self.metrics, heading: self.intervals}, self.counts
+            ),
             *(
                 f"The chance that {text} holds on the population is {phrases.chance(chance)}."
                 for text, chance in (self.chances or {}).items()
             ),
             phrases.confusion_table(self.rule, self.counts),
-            *phrases.prevalence_note(self.prevalence),
+            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
         ]
 
 
@@ -196,6 +201,7 @@ def _evaluate_threshold(
         metric=name,
         confidence=plan.confidence,
         prevalence=goal.prevalence,
+        prevalence_interval=estimated.interval if estimated else None,
         warnings=sample.notes
         + broken
         + _label_warnings(rule, sample)

@@ -26,13 +26,16 @@ class ClassFigures(Record):
     Attributes
     ----------
     counts : Counts
+    metrics : mapping
         On these rows.
-    metrics, intervals : mapping
+    estimates : mapping or None
         From `tune`, what to expect on new rows.
+    intervals : mapping or None
     """
 
     counts: Counts
     metrics: Mapping[str, float]
+    estimates: Mapping[str, float] | None
     intervals: Mapping[str, Interval] | None
 
 
@@ -95,7 +98,7 @@ class JointTuning(Reportable):
             phrases.interval_heading(self.confidence): self.intervals,
             "on these rows (optimistic)": seen.metrics,
         }
-        untuned = "the usual cuts" if self.average else "plain argmax"
+        untuned = "every cut at 0.5 (or 0, for margins)" if self.average else "plain argmax"
         return [
             Lead(self.rule),
             *phrases.expectation(title, self.estimate, self.interval, self.confidence),
@@ -121,7 +124,15 @@ class JointTuning(Reportable):
 class JointEvaluation(Result):
     """What a fixed multiclass or multilabel rule gets on some rows.
 
-    The attributes are those of `Evaluation` and `JointTuning`.
+    Attributes
+    ----------
+    rule, value, interval, metrics, intervals, warnings
+        As in `Evaluation`.
+    counts
+        As in `JointInSample`.
+    per_class : mapping of class or label to ClassFigures
+    metric, average, confidence
+        What was asked for.
     """
 
     rule: JointRule
@@ -176,7 +187,7 @@ def _class_table(per_class: Mapping[Any, ClassFigures]) -> Table:
     names = ("recall", "precision", "mcc")
 
     def cell(figures: ClassFigures, name: str) -> str:
-        value = phrases.figure(figures.metrics[name])
+        value = phrases.figure((figures.estimates or figures.metrics)[name])
         if figures.intervals is None:
             return value
         return "{} ({:.2f} to {:.2f})".format(value, *figures.intervals[name])
@@ -185,7 +196,7 @@ def _class_table(per_class: Mapping[Any, ClassFigures]) -> Table:
         [str(label), phrases.amount(f.counts.tp + f.counts.fn), *(cell(f, n) for n in names)]
         for label, f in per_class.items()
     )
-    return Table([["", "rows", *map(title_of, names)], *rows])
+    return Table([["", "cases", *map(title_of, names)], *rows])
 
 
 def counts_table(rule: JointRule, names: Any, counts: Counts | Array) -> list[Block]:

@@ -15,7 +15,7 @@ from phicut._inputs.matrix import Classed, Labelled, RawMatrix
 from phicut._labels import Label
 from phicut._rules.argmax import MulticlassRule, choices
 from phicut._rules.multilabel import MultilabelRule, label_names
-from phicut._rules.threshold import ThresholdRule, flags
+from phicut._rules.threshold import ThresholdRule, flags, is_constant
 from phicut._search.goal import Goal
 from phicut._tuning.joint import (
     Card,
@@ -69,6 +69,15 @@ class Task(NamedTuple):
         flagged = [flags(one, column) for one, column in zip(rule.rules, scores.T, strict=True)]
         return list(label_layers(self.rows, np.transpose(flagged)))
 
+    def possible(self, rule: JointRule) -> Array:
+        """The cells of the table that the rule can reach."""
+        if isinstance(rule, MulticlassRule):
+            return np.ones((len(self.names),) * 2, bool)
+        sides = [
+            (r.threshold is not None, r.threshold is None or not is_constant(r)) for r in rule.rules
+        ]
+        return np.repeat(sides, 2, axis=1)
+
     def table(self, layers: list[Layer]) -> Array:
         return tabulate(layers, (len(self.names), 4 if self.average else len(self.names)))
 
@@ -79,19 +88,25 @@ class Task(NamedTuple):
         counts = read_only(table.astype(int) if (self.rows.mass == 1).all() else table.copy())
         return self.card.each(counts) if self.average else counts
 
-    def per_class(self, seen: Array, expected: Array, spread: Spread | None, plan: Plan) -> Any:
+    def per_class(
+        self, seen: Array, expected: Array | None, spread: Spread | None, plan: Plan
+    ) -> Any:
+        def values(table: Array, at: int) -> Frozen[float]:
+            counts = pick(self.card.each(table), at)
+            return Frozen({name: float(CATALOG[name](*counts)) for name in _FOR_EACH})
+
         counts = np.transpose(self.card.each(seen))
         counts = counts.round().astype(int) if (self.rows.mass == 1).all() else counts
         figures = {}
         for at, label in enumerate(self.names):
-            centre = pick(self.card.each(expected), at)
-            values = {name: float(CATALOG[name](*centre)) for name in _FOR_EACH}
-            intervals = None
+            metrics, estimates, intervals = values(seen, at), None, None
             if spread is not None:
-                draws = pick(spread.each, (..., at))
-                spans = {n: [*plan.span(CATALOG[n](*draws)), v] for n, v in values.items()}
+                estimates = None if expected is None else values(expected, at)
+                draws, centres = pick(spread.each, (..., at)), estimates or metrics
+                spans = {n: [*plan.span(CATALOG[n](*draws)), v] for n, v in centres.items()}
                 intervals = Frozen({n: (float(min(s)), float(max(s))) for n, s in spans.items()})
-            figures[label] = ClassFigures(Counts(*counts[at].tolist()), Frozen(values), intervals)
+            own = Counts(*counts[at].tolist())
+            figures[label] = ClassFigures(own, metrics, estimates, intervals)
         return Frozen(figures)
 
     def warnings(self, plan: Plan, *, tuned: bool) -> tuple[str, ...]:
@@ -175,10 +190,12 @@ def tune_labels(
     expected = np.maximum(task.table(layers) - [cut.optimism for cut in cuts], 0)
     method, texts = method if plan.n_resamples else "exact", [c.text for c in goal.constraints]
     message = "The scores of {} run against the direction that is flagged. Check their columns."
-    return _warned(
-        _tuning(task, rule, untuned, layers, expected, plan, method, texts),
-        *task.naming({message: tuner.backwards(goal)}),
-    )
+    tuning = _tuning(task, rule, untuned, layers, expected, plan, method, texts)
+    varied = task.rows.truth.any(axis=0) & ~task.rows.truth.all(axis=0)
+    idle = "Every row gets one answer for the label {}, since no allowed cut does better."
+    idle_labels = task.naming({idle: varied & ~task.possible(rule).all(axis=1)})
+    tuning = replace(tuning, warnings=tuning.warnings + idle_labels)
+    return _warned(tuning, *task.naming({message: tuner.backwards(goal)}))
 
 
 def _tuning(
@@ -193,7 +210,7 @@ def _tuning(
 ) -> JointTuning:
     seen, before = (task.table(task.layers(one)) for one in (rule, untuned))
     expected = seen if expected is None else expected
-    spread = _spread(task, layers, expected, plan)
+    spread = _spread(task, rule, layers, expected, plan)
     estimates, values = spread and task.values(expected), task.values(seen)
     return JointTuning(
         rule=rule,
@@ -223,7 +240,7 @@ def evaluate_task(
 ) -> JointEvaluation:
     layers = task.layers(rule)
     seen = task.table(layers)
-    spread, values = _spread(task, layers, seen, plan), task.values(seen)
+    spread, values = _spread(task, rule, layers, seen, plan), task.values(seen)
     met = {c.text: c.admits(c.metric(*task.card.each(seen))) for c in constraints}
     broken = task.naming(
         {f"These rows break {text} for {{}}.": ~held for text, held in met.items()}
@@ -235,7 +252,7 @@ def evaluate_task(
         counts=task.reported(seen),
         metrics=values,
         intervals=spread and Frozen(spread.overall),
-        per_class=task.per_class(seen, seen, spread, plan),
+        per_class=task.per_class(seen, None, spread, plan),
         metric=task.metric,
         average=task.average,
         confidence=plan.confidence,
@@ -243,7 +260,11 @@ def evaluate_task(
     )
 
 
-def _spread(task: Task, layers: list[Layer], expected: Array, plan: Plan) -> Spread | None:
+def _spread(
+    task: Task, rule: JointRule, layers: list[Layer], expected: Array, plan: Plan
+) -> Spread | None:
     if not plan.n_resamples:
         return None
-    return spread_of(layers, expected, task.rows, task.card, plan, plan.generator())
+    return spread_of(
+        layers, expected, task.possible(rule), task.rows, task.card, plan, plan.generator()
+    )

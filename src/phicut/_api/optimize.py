@@ -48,7 +48,7 @@ class Optimum(Result):
     value : float
         The metric that ``rule.predict`` gets on these rows.
     counts : Counts
-        ``tp``, ``fp``, ``fn`` and ``tn``, as observed.
+        ``tp``, ``fp``, ``fn`` and ``tn``, in rows or weights, and not rescaled to a prevalence.
     diagnostics : Diagnostics
     metric, constraints, prevalence
         What was asked for.
@@ -72,7 +72,9 @@ class Optimum(Result):
             Lead(self.rule),
             f"No cut gets a better {title_of(self.metric)} on these rows{given}. It was chosen "
             "on them, so expect less on new rows: tune says how much.",
-            phrases.metric_table(phrases.headline_names(self.metric), {"on these rows": values}),
+            phrases.metric_table(
+                phrases.headline_names(self.metric), {"on these rows": values}, self.counts
+            ),
             phrases.confusion_table(self.rule, self.counts),
             *phrases.prevalence_note(self.prevalence),
         ]

@@ -1,5 +1,6 @@
 """`estimate_prevalence`: how common the positives are among unlabelled scores."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +71,8 @@ def estimate_prevalence(
     0.1
     """
     plan = Plan(confidence, weight_kind)
+    if isinstance(new_scores, str | os.PathLike):
+        raise InputError("new_scores must be the scores themselves. Read their column and pass it.")
     unlabelled = as_number_column(new_scores, "new_scores")
     reject_nan(unlabelled, "new_scores")
     if not len(unlabelled):

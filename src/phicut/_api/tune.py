@@ -190,6 +190,7 @@ def tune_sample(
         confidence=plan.confidence,
         guarantee=guarantee,
         prevalence=goal.prevalence,
+        prevalence_interval=estimated.interval if estimated else None,
         warnings=warnings,
         _certifiable=not obstacles(sample.source, sample.groups, plan, estimated),
         _profile=Profile.of(cut, sample.source.dtype, goal, doubt.band if doubt else None),

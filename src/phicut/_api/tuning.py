@@ -55,6 +55,8 @@ class Tuning(Reportable):
         The chance that each constraint holds on the population.
     constraints, metric, method, confidence, guarantee, prevalence
         What was asked for.
+    prevalence_interval : (float, float) or None
+        Where the prevalence was estimated.
     warnings : tuple of str
     """
 
@@ -72,6 +74,7 @@ class Tuning(Reportable):
     confidence: float
     guarantee: bool
     prevalence: float | None
+    prevalence_interval: Interval | None
     warnings: tuple[str, ...]
     _certifiable: bool = field(compare=False)
     _profile: Profile = field(compare=False)
@@ -89,12 +92,14 @@ class Tuning(Reportable):
             *phrases.expectation(
                 title_of(self.metric), self.estimate, self.interval, self.confidence
             ),
-            phrases.metric_table(phrases.headline_names(self.metric, self.constraints), columns),
+            phrases.metric_table(
+                phrases.headline_names(self.metric, self.constraints), columns, seen.counts
+            ),
             *self._on_constraints(),
             phrases.confusion_table(self.rule, seen.counts),
             *self._on_threshold(),
             *phrases.gain_over_half(self.metric, seen.value, at_half),
-            *phrases.prevalence_note(self.prevalence),
+            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
         ]
 
     def _on_constraints(self) -> list[Block]:

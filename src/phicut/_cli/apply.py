@@ -19,11 +19,11 @@ def apply(
     out: Annotated[
         Path | None, option("--out", "FILE", "Where to write. By default, standard output.")
     ] = None,
-    column: Annotated[
-        str, option("--column", "NAME", "What to call the decisions.")
+    prediction_name: Annotated[
+        str, option("--prediction-name", "NAME", "What to call the decisions.")
     ] = "prediction",
-    score_column: Annotated[
-        str | None, option("--score-column", "NAME", "What to call a model's scores, if not score.")
+    score_name: Annotated[
+        str | None, option("--score-name", "NAME", "What to call a model's scores, if not score.")
     ] = None,
     reading: Reading,
 ) -> None:
@@ -45,18 +45,18 @@ def apply(
     rule, model = open_saved(saved)
     table = reading.open(file, model.features[:1] if model else score or remembered_scores(rule))
     if model is None:
-        refuse_with("a rule", score_column=score_column)
+        refuse_with("a rule", score_name=score_name)
         needed = rule_scores(table, rule, score, [])
-        decider = RuleDecider(rule, table, needed, column)
+        decider = RuleDecider(rule, table, needed, prediction_name)
         write_extended(table, out, needed, decider)
     else:
         from phicut._estimator.tables import Scored, score_names
 
         refuse_with("a model", score=score)
-        names = score_names(rule, score_column or "score")
-        check_free(table, names, "--score-column")
+        names = score_names(rule, score_name or "score")
+        check_free(table, names, "--score-name")
         scored = Scored(table, model, names)
-        decider = RuleDecider(rule, scored, names, column)
+        decider = RuleDecider(rule, scored, names, prediction_name)
 
         def decide(frame: "pl.DataFrame", start: int) -> "pl.DataFrame":
             scores = scored.score(frame, start)

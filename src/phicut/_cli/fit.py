@@ -80,6 +80,11 @@ def fit(
     tell("The model: " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()) + ".")
     if showing.sql is not None:
         tell("The SQL holds the rule, not the model: it needs the scores that phicut apply adds.")
-    about = {"model": {"rows": len(rows.y), "features": len(features), "shares": shares}}
+        if taken := [name for name in tables.score_names(rule) if table.has(name)]:
+            tell(
+                f"Warning: {table.name} already has a column {taken[0]!r}, which is not the "
+                "model's. In the SQL, change it to the name that you give apply with --score-name."
+            )
+    about = {"model": {"n_rows": len(rows.y), "n_features": len(features), "shares": shares}}
     with showing.presenting(result, about, told=rows.warnings):
         save_model(saved._replace(rule=rule), out)

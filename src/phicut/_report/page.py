@@ -46,6 +46,7 @@ def render_page(result: Any, command: str | None, dialect: str) -> str:
         explorer=_explorer(result) if binary else None,
         figures={title: _image(draw, result) for title, draw in _FIGURES.items() if binary},
         prevalence=getattr(result, "prevalence", None) and phrases.percent(result.prevalence),
+        risk=getattr(result, "guarantee", False) and phrases.percent(1 - result.confidence),
         command=command or _call(result),
         dialect=dialect,
         sql=_sql(result.rule, dialect),
@@ -109,6 +110,8 @@ def _explorer(result: Any) -> dict[str, Any]:
             "feasible": bool(profile.feasible[edge]),
         }
 
+    bounds = 50 * (np.append(0, axis.places) + np.append(axis.places, 1))
+    barred = bounds[np.diff(profile.feasible, prepend=True, append=True)].reshape(-1, 2)
     has_half = within_unit(profile.cells) and axis.scores[0] < 0.5 < axis.scores[-1]
     return {
         "rule": rule,
@@ -119,6 +122,7 @@ def _explorer(result: Any) -> dict[str, Any]:
         "band": points([*axis.places, *axis.places[::-1]], [*band[0], *band[1][::-1]]),
         "range": [phrases.figure(float(end)) for end in (low, high)],
         "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
+        "barred": [(f"{start:.2f}", f"{end - start:.2f}") for start, end in barred],
         "half": 100 * float(axis.place(0.5)) if has_half else None,
         "across": axis.title("threshold"),
     }

@@ -61,11 +61,12 @@ def chance(share: float) -> str:
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"about {share:.0%}"
 
 
-def confusion_table(rule: ThresholdRule, counts: Counts) -> Table:
+def confusion_table(rule: ThresholdRule, counts: Counts, corner: str = "") -> Table:
+    corner = corner or "sums of weights" * isinstance(counts.tp, float)
     tp, fp, fn, tn = map(amount, counts)
     return Table(
         [
-            ["", f"truly {rule.positive}", f"truly {rule.negative}"],
+            [corner, f"truly {rule.positive}", f"truly {rule.negative}"],
             [f"predicted {rule.positive}", tp, fp],
             [f"predicted {rule.negative}", fn, tn],
         ]
@@ -77,21 +78,38 @@ def headline_names(metric: str, constraints: Iterable[str] = ()) -> list[str]:
     return list(dict.fromkeys([metric, *limited, "mcc", *CLINICAL]))
 
 
-def metric_table(names: Iterable[str], columns: Mapping[str, Mapping[str, Any] | None]) -> Table:
+def metric_table(
+    names: Iterable[str],
+    columns: Mapping[str, Mapping[str, Any] | None],
+    counts: Counts | None = None,
+) -> Table:
     """A row for each metric, and a column for each mapping of values or intervals."""
     given = {heading: cells for heading, cells in columns.items() if cells is not None}
+    # A share of no rows counts as 0, but must not read as a finding.
+    shares = {} if counts is None else {"precision": counts[:2], "npv": counts[2:]}
 
-    def cell(value: Any) -> str:
+    def cell(name: str, value: Any) -> str:
+        if not any(shares.get(name, [True])):
+            return "n/a"
         return span(value) if isinstance(value, tuple) else figure(value)
 
-    rows = ([title_of(name), *(cell(cells[name]) for cells in given.values())] for name in names)
+    rows = ([title_of(n), *(cell(n, cells[n]) for cells in given.values())] for n in names)
     return Table([["", *given], *rows])
 
 
-def prevalence_note(prevalence: float | None) -> list[Block]:
+def prevalence_note(
+    prevalence: float | None, interval: tuple[float, float] | None = None
+) -> list[Block]:
     if prevalence is None:
         return []
-    return [f"Metrics are at a prevalence of {percent(prevalence)}; counts are as observed."]
+    doubt = (
+        ""
+        if interval is None
+        else " (estimated: {:.3g}% to {:.3g}%)".format(*(100 * end for end in interval))
+    )
+    return [
+        f"Metrics are at a prevalence of {percent(prevalence)}{doubt}; counts are not rescaled."
+    ]
 
 
 def gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:

@@ -82,4 +82,5 @@ def _html_block(block: Block) -> str:
     lines = ["".join(f'<th scope="col">{cell}</th>' if cell else "<td></td>" for cell in head)]
     for name, *cells in body:
         lines.append(f'<th scope="row">{name}</th>' + "".join(f"<td>{c}</td>" for c in cells))
-    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+    first, *rest = (f"<tr>{line}</tr>" for line in lines)
+    return f"<table><thead>{first}</thead>{''.join(rest)}</table>"

@@ -42,7 +42,7 @@ class MultilabelRule(Rule):
         return np.column_stack([rule.predict(column) for rule, column in pairs])
 
     def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
-        """Return a list of named SQL expressions, for a SELECT."""
+        """Return named SQL expressions for a SELECT, in one string."""
         return ",\n".join(
             f"{rule.to_sql(column, dialect=dialect)} AS {get_dialect(dialect).name(name)}"
             for rule, column, name in self._outputs(columns)

@@ -1,7 +1,5 @@
 """A fixed rule's exact counts on a source."""
 
-
-
 from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule, flags
 from phicut._search.cells import Cells, run_starts

@@ -36,7 +36,7 @@ class RuleDecider:
         self.added = [column]
         if isinstance(rule, MultilabelRule):
             self.added = [f"{column}_{name}" for name in label_names(rule)]
-        check_free(table, self.added, "--column")
+        check_free(table, self.added, "--prediction-name")
         self.tally: Counter[Label] = Counter()
         self.rows = self.blanks = 0
         self.first_blank = 0

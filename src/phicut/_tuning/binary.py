@@ -52,13 +52,13 @@ def tune_threshold(
     land = Landscape(build_ladder(source, best, sizes, pinned), goal)
     observed = land.counts(land.cells.mass)
     heights = land.heights(observed)
-    if certifier is None:
-        cut = land.cut_at(_same_edge(best, land.cells), best.direction)
-        heights[1:, cut] = np.maximum(heights[1:, cut], 0)  # summed in another order
-    else:
-        heights[1:] = certifier.margins(land)
-        cut = int(summit(heights))
-        if (heights[1:, cut] < 0).any():
+    exact = land.cut_at(_same_edge(best, land.cells), best.direction)
+    heights[1:, exact] = np.maximum(heights[1:, exact], 0)  # summed in another order
+    cut, cautious = exact, heights
+    if certifier is not None:
+        cautious = np.concatenate([heights[:1], certifier.margins(land)])
+        cut = int(summit(cautious))
+        if (cautious[1:, cut] < 0).any():
             certifier.refuse(land)
 
     uncertainty = None
@@ -67,16 +67,17 @@ def tune_threshold(
         replicates = resample(land.cells, source, groups, plan, rng)
         prevalence = prevalence_draws(goal.prevalence, estimated, plan, rng)
         in_columns = None if prevalence is None else prevalence[:, None]
-        bootstrap = Bootstrap(land, heights, replicates, sizes.sum(), in_columns)
-        if bagged and goal.seeks_a_quantile:
-            choice = bootstrap.at_the_limit()
-        else:
-            choice = bootstrap.choose(None if bagged else cut)
+        bootstrap = Bootstrap(land, cautious, replicates, sizes.sum(), in_columns)
+        choice = plain = bootstrap.choose(None if bagged else cut)
+        if certifier is not None:
+            # The population's best threshold needs no margin of safety.
+            unguarded = Bootstrap(land, heights, replicates, sizes.sum(), in_columns)
+            plain = unguarded.choose(None if bagged else exact)
         cut, sizes = choice.cut, replicates.sizes
         at_cut = pick(observed, cut), pick(bootstrap.counts, (..., cut))
         constant = land.edges[cut] in (0, len(land.cells))
         belief = believe(*at_cut, choice.optimism, sizes, prevalence, rng, constant=constant)
-        uncertainty = _describe(bootstrap, choice, belief, plan)
+        uncertainty = _describe(bootstrap, cut, plain, belief, plan)
 
     chosen = Cut(land.cells, int(land.edges[cut]), land.direction(cut), pick(observed, cut))
     threshold = chosen.threshold(source.dtype)
@@ -118,10 +119,14 @@ def _same_edge(cut: Cut, cells: Cells) -> int:
     return int(np.searchsorted(cells.low, cut.cells.low[cut.edge]))
 
 
-def _describe(bootstrap: Bootstrap, choice: Choice, belief: Belief, plan: Plan) -> Uncertainty:
+def _describe(
+    bootstrap: Bootstrap, cut: int, choice: Choice, belief: Belief, plan: Plan
+) -> Uncertainty:
+    """``choice`` is what would be chosen with no guarantee."""
     land = bootstrap.land
-    side = land.sides == land.sides[choice.cut]
-    edges = land.edges[np.append(choice.optima[side[choice.optima]], choice.cut)]
+    side = land.sides == land.sides[cut]
+    anchor = choice.cut if side[choice.cut] else cut
+    edges = land.edges[np.append(choice.optima[side[choice.optima]], anchor)]
     first, last = plan.span(edges.astype(float))
     first, last = min(math.floor(first), edges[-1]), max(math.ceil(last), edges[-1])
     # The rows say nothing of where in a gap the best threshold lies, so take all of it.

@@ -45,6 +45,8 @@ class Bootstrap:
 
     def choose(self, exact: int | None) -> Choice:
         """Bag the optima, or else keep the ``exact`` cut."""
+        if exact is None and self.land.goal.seeks_a_quantile:
+            return self._at_the_limit()
         optima = summit(self.world[:, None] + self.noise)
         if exact is not None:
             return Choice(exact, optima, self._optimism(optima))
@@ -53,7 +55,7 @@ class Bootstrap:
         cut = self.averager.centre(loose[None], self.world[:1], feasible[None])[0]
         return Choice(int(cut), optima, self._optimism(self._bagged_again()))
 
-    def at_the_limit(self) -> Choice:
+    def _at_the_limit(self) -> Choice:
         """Go as far as the constraints allow, unless the metric is already at its best.
 
         A stretch in which the sample gains nothing would still gain on the population.

@@ -109,12 +109,16 @@ def tabulate(layers: Iterable[Layer], shape: tuple[int, int]) -> Array:
 def spread_of(
     layers: Iterable[Layer],
     expected: Array,
+    possible: Array,
     rows: Matrix,
     card: Card,
     plan: Plan,
     rng: np.random.Generator,
 ) -> Spread:
-    """Resample the table that the layers add up to, and centre it on ``expected``."""
+    """Resample the table that the layers add up to, and centre it on ``expected``.
+
+    Only the ``possible`` cells can ever hold a row.
+    """
     from scipy import sparse
 
     units, sizes = _units(rows, plan, rng)
@@ -125,7 +129,7 @@ def spread_of(
     one_row = float((totals**2 / sizes).sum() / totals.sum()) if rows.groups is not None else 1.0
     if rows.groups is None and plan.weight_kind == "importance":
         one_row = float(rows.mass @ (rows.mass / rows.mass.sum()))
-    doubtful = card.doubtful(expected)
+    doubtful = card.doubtful(expected) & possible
 
     overall, each = [], []
     step = max(_CELLS_AT_ONCE // max(shape), 1)
@@ -143,7 +147,8 @@ def spread_of(
         low, high = plan.span(np.concatenate([part[name] for part in overall]))
         intervals[name] = float(np.fmin(low, centre)), float(np.fmax(high, centre))
     counts = np.concatenate(each, axis=1)
-    return Spread(intervals, Counts(*(counts + one_row * rng.gamma(0.5, 1, counts.shape))))
+    halves = rng.gamma(0.5, 1, counts.shape) * (np.array(card.each(1.0 * possible)) > 0)[:, None]
+    return Spread(intervals, Counts(*(counts + one_row * halves)))
 
 
 def _units(rows: Matrix, plan: Plan, rng: np.random.Generator) -> tuple[Array, Array]:
