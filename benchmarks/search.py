@@ -45,5 +45,7 @@ def rows() -> Iterator[list[str]]:
 if __name__ == "__main__":
     print_machine(*PEERS)
     print_table(["scores", "phicut, ms", *PEERS, "lead", "reads", "MB"], rows())
-    starts = race({name: python("-c", f"import {name}") for name in ("numpy", "phicut")}, 11)
-    print(f"\nimport phicut: {starts['phicut'] - starts['numpy']:.3f} s beyond NumPy")
+    imports = ["import numpy", "import phicut", "from phicut import optimize, tune"]
+    starts = race({line: python("-c", line) for line in imports}, 11)
+    for line in imports[1:]:
+        print(f"\n{line}: {starts[line] - starts[imports[0]]:.3f} s beyond NumPy")

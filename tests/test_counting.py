@@ -51,6 +51,6 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
     mass = np.bincount(cell + len(cells) * counted.positive, counted.weights, 2 * len(cells))
     assert np.array_equal(cells.mass.ravel(), mass)
     assert (counted.scores <= cells.high[cell]).all()
-    assert np.isin([cells.low, cells.high], scores).all()
+    assert {*cells.low.tolist(), *cells.high.tolist()} <= set(scores.tolist())
     kept = [key for part in window.kept for key in to_keys(part.scores).tolist()]
     assert sorted(kept) == sorted(key for key in keys.tolist() if window.covers(key, key))
