@@ -82,7 +82,7 @@ def parquet(root: Path) -> None:
         calls = {name: getattr(phicut, name) for name in ("optimize", "tune")}
         runs = {name: partial(call, "y", "score", data=folder) for name, call in calls.items()}
         seconds = race(
-            runs | {"sum": partial(total.collect, engine="streaming")}, 3 if size == 10**8 else 1
+            runs | {"sum": partial(total.collect, engine="streaming")}, 7 if size == 10**8 else 1
         )
         for name in calls:
             peak = int(subprocess.check_output([sys.executable, "-c", PEAK.format(name), folder]))

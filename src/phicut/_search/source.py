@@ -83,7 +83,7 @@ class Source(ABC):
 
     def _sample(self, size: int) -> Batch:
         sample = self.batch.rows(slice(None, None, len(self.batch.scores) // max(size, 1) | 1))
-        return sample._replace(scores=sample.scores.astype(wide_type(self.dtype)))
+        return sample._replace(scores=np.require(sample.scores, wide_type(self.dtype), "C"))
 
     def _first_pass(self) -> Cells:
         goal, only_best, threshold = self.focus

@@ -30,7 +30,7 @@ from phicut._tuning.resampling import Grouped
 
 IN_MEMORY_BYTES = 2**28  # rows that take less are read once, and kept
 MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once
-_HEAD_ROWS = 2**22
+_HEAD_ROWS = 2**21
 
 
 @contextlib.contextmanager
