@@ -193,7 +193,7 @@ def tune_labels(
     tuning = _tuning(task, rule, untuned, layers, expected, plan, method, texts)
     varied = task.rows.truth.any(axis=0) & ~task.rows.truth.all(axis=0)
     idle = "Every row gets one answer for the label {}, since no allowed cut does better."
-    idle_labels = task.naming({idle: varied & ~task.possible(rule).all(axis=1)})
+    idle_labels = task.naming({idle: np.asarray(varied & ~task.possible(rule).all(axis=1))})
     tuning = replace(tuning, warnings=tuning.warnings + idle_labels)
     return _warned(tuning, *task.naming({message: tuner.backwards(goal)}))
 
