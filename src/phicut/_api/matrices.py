@@ -91,17 +91,18 @@ class Task(NamedTuple):
     def per_class(
         self, seen: Array, expected: Array | None, spread: Spread | None, plan: Plan
     ) -> Any:
-        def values(table: Array, at: int) -> Frozen[float]:
-            counts = pick(self.card.each(table), at)
-            return Frozen({name: float(CATALOG[name](*counts)) for name in _FOR_EACH})
+        def values(each: Counts, at: int) -> Frozen[float]:
+            return Frozen({name: float(CATALOG[name](*pick(each, at))) for name in _FOR_EACH})
 
-        counts = np.transpose(self.card.each(seen))
+        observed = self.card.each(seen)
+        on_new_rows = None if expected is None else self.card.each(expected)
+        counts = np.transpose(observed)
         counts = counts.round().astype(int) if (self.rows.mass == 1).all() else counts
         figures = {}
         for at, label in enumerate(self.names):
-            metrics, estimates, intervals = values(seen, at), None, None
+            metrics, estimates, intervals = values(observed, at), None, None
             if spread is not None:
-                estimates = None if expected is None else values(expected, at)
+                estimates = None if on_new_rows is None else values(on_new_rows, at)
                 draws, centres = pick(spread.each, (..., at)), estimates or metrics
                 spans = {n: [*plan.span(CATALOG[n](*draws)), v] for n, v in centres.items()}
                 intervals = Frozen({n: (float(min(s)), float(max(s))) for n, s in spans.items()})

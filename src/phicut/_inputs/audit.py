@@ -190,10 +190,11 @@ def _census(
         return
     # Nearly always there are two labels, and both turn up early.
     other = int((column[:2048] != column[0]).argmax() or (column != column[0]).argmax())
-    n_other, n_first = match(column, other, 0, marks)
     if not other:
         marks[:] = note(0, len(column))
-    elif n_other + n_first == len(column):
+        return
+    n_other, n_first = match(column, other, 0, marks)
+    if n_other + n_first == len(column):
         first_is, other_is = note(0, n_first), note(other, n_other)
         if first_is == other_is:
             marks[:] = first_is
