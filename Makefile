@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SETUP := pyproject.toml src/phicut/_search/_kernel.c
+SETUP := pyproject.toml src/phicut/_search/_kernel.c src/phicut/_estimator/auto/_walk.c
 
 .PHONY: demo test lint docs
 

@@ -70,6 +70,18 @@ def claims(folder: Path) -> None:
             part.write_parquet(folder / name / f"part-{at}.parquet")
 
 
+def dated_claims(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    day, size, cover = np.sort(rng.integers(365, size=3000)), *rng.normal(size=(2, 3000))
+    table = {
+        "reported": np.datetime64("2024-01-01") + day,
+        "amount": np.exp(size + 7).round(2),
+        "cover": np.where(cover > 0, "full", "basic"),
+        "fraud": (rng.random(len(day)) < expit(size + 2 * (cover > 0) - 4)).astype(int),
+    }
+    pl.DataFrame(table).write_csv(folder / "claims.csv")
+
+
 def payments(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for name in ("payments.csv", "later_payments.csv"):
@@ -99,5 +111,5 @@ def markets(folder: Path) -> None:
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in (scores, biomarkers, compounds, claims, payments, markets):
+    for write in (scores, biomarkers, compounds, claims, dated_claims, payments, markets):
         write(target)

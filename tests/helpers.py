@@ -241,3 +241,19 @@ def read_text(content, **options):
     Path("file").write_bytes(content.encode())
     table = open_table("file", ReadOptions(**options))
     return table.whole(table.columns)
+
+
+def patients(n=200, seed=0):
+    rng = np.random.default_rng(seed)
+    sick = rng.random(n) < 0.25
+    return pl.DataFrame(
+        {
+            "id": [f"{row:05}" for row in range(n)],
+            "marker": (rng.normal(size=n) + 2 * sick).round(3),
+            "age": [
+                None if row % 9 == 0 else int(age) for row, age in enumerate(rng.normal(60, 9, n))
+            ],
+            "ward": np.where(rng.random(n) < 0.2 + 0.5 * sick, "east", "west"),
+            "sick": np.where(sick, "yes", "no"),
+        }
+    )

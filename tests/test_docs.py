@@ -1,6 +1,7 @@
 """Each page's examples run in order, in a folder of the example files."""
 
 import doctest
+import importlib.util
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from make_reference import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS = {"integrations.md": ["mlflow", "onnxruntime", "skl2onnx", "torch", "xgboost"]}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +29,10 @@ def examples(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, examples, cli):
+def test_the_examples_run(page, examples, cli, monkeypatch):
+    if not all(map(importlib.util.find_spec, NEEDS.get(page.name, ()))):
+        pytest.skip("these examples need the extra 'recipes'")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     shutil.copytree(examples, ".", dirs_exist_ok=True)
     names, printed = {}, ""
     for language, body in BLOCK.findall(page.read_text("utf-8")):

@@ -14,6 +14,8 @@ from ._api.tune import tune as tune
 from ._errors import InfeasibleError as InfeasibleError
 from ._errors import InputError as InputError
 from ._estimator.classifier import PlugInClassifier as PlugInClassifier
+from ._estimator.saved import SavedModel as SavedModel
+from ._estimator.saved import load_model as load_model
 from ._estimator.scorer import best_cut_scorer as best_cut_scorer
 from ._results.bayes import BayesClassifier as BayesClassifier
 from ._results.calibration import Calibration as Calibration

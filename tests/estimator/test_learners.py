@@ -10,22 +10,23 @@ from phicut._estimator.auto.learners import LEARNERS, SETS, Learner, learners_fo
 
 
 @pytest.mark.parametrize(
-    ("X", "several_labels", "expected"),
+    ("X", "classes", "expected"),
     [
-        (np.zeros((6000, 2)), False, ["logistic", "forest", "boosting", "svm"]),
-        (np.zeros((6001, 2)), False, ["logistic", "forest", "boosting"]),
-        (np.zeros((50, 2)), True, ["logistic", "forest", "boosting"]),
-        (sparse.csr_array((50, 2)), False, ["logistic", "forest"]),
+        (np.zeros((6000, 2)), range(500), ["logistic", "forest", "boosting", "svm"]),
+        (np.zeros((6001, 2)), range(2), ["logistic", "forest", "boosting"]),
+        (np.zeros((50, 2)), None, ["logistic", "forest", "boosting"]),
+        (sparse.csr_array((50, 2)), range(2), ["logistic", "forest"]),
+        (np.zeros((3000, 2)), range(501), ["logistic", "forest"]),
     ],
 )
-def test_a_set_leaves_out_what_does_not_suit_the_data(X, several_labels, expected):
-    assert learners_for("auto", X, several_labels) == expected
+def test_a_set_leaves_out_what_does_not_suit_the_data(X, classes, expected):
+    assert learners_for("auto", X, classes) == expected
 
 
 def test_a_learner_named_alone_is_refused_only_what_it_cannot_take():
-    assert learners_for("svm", np.zeros((6001, 2)), False) == ["svm"]
+    assert learners_for("svm", np.zeros((6001, 2)), range(2)) == ["svm"]
     with pytest.raises(phicut.InputError, match="'svm' cannot take several labels"):
-        learners_for("svm", np.zeros((50, 2)), True)
+        learners_for("svm", np.zeros((50, 2)), None)
 
 
 def test_each_learner_that_gives_margins_gets_its_own_calibrator(monkeypatch):

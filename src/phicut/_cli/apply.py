@@ -9,6 +9,7 @@ from phicut._cli.costs import COST, parse_costs
 from phicut._cli.options import (
     NEGATIVE,
     SCORE,
+    TRUSTED,
     File,
     Reading,
     Saved,
@@ -32,6 +33,7 @@ def apply(
         "--positive VALUE", "What a rule written by hand predicts for 1."
     ),
     negative: str | None = NEGATIVE,
+    trusted: list[str] | None = TRUSTED,
     by: str | None = option("--by COLUMN", "Each row's segment, for a rule that has segments."),
     cost: list[str] | None = COST,
     out: Path | None = option("--out FILE", "Where to write. By default, standard output."),
@@ -59,9 +61,9 @@ def apply(
     refuse_options("apply, which keeps every row", drop_missing=reading.drop_missing)
     if as_json and (out is None or descriptor_of(out) == 1):
         raise InputError("--json takes standard output. Give the rows a file with --out.")
-    rule, model = open_saved(saved, positive, negative)
+    rule, model = open_saved(saved, positive, negative, trusted)
     rule = rule._with_costs(parse_costs(cost))._with_segments(by)
-    table = reading.open(file, model.features[:1] if model else score or rule._needs.scores)
+    table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if model is None:
         refuse_options("a rule", score_name=score_name)
         needed = rule_scores(table, rule, score, [*rule._needs.further.values()])
@@ -80,9 +82,10 @@ def apply(
 
         def decide(frame: "pl.DataFrame", start: int) -> "pl.DataFrame":
             scores = scored.score(frame, start)
-            return scores.hstack(decider(scores, start))
+            return scores.hstack(decider(frame.hstack(scores), start))
 
-        write_extended(table, out, scored.features.columns, decide)
+        needed = [*scored.features.columns, *decider.further.values()]
+        write_extended(table, out, list(dict.fromkeys(needed)), decide)
     notes, warnings = decider.table.notes(), decider.warnings()
     tell(*notes, *warnings, decider.account())
     if as_json:

@@ -14,6 +14,7 @@ from phicut._cli.options import (
     NEGATIVE,
     PREVALENCE_FROM,
     SCORE,
+    TRUSTED,
     File,
     Measuring,
     Reading,
@@ -28,7 +29,7 @@ from phicut._errors import InputError, refuse_options
 from phicut._tuning.options import Options
 
 if TYPE_CHECKING:
-    from phicut._estimator.storage.model_file import SavedModel
+    from phicut._estimator.saved import SavedModel
     from phicut._sources.table import Table
 
 
@@ -42,6 +43,7 @@ def evaluate(
         "--positive VALUE", "The class that a rule written by hand flags."
     ),
     negative: str | None = NEGATIVE,
+    trusted: list[str] | None = TRUSTED,
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
     measuring: Measuring,
     cost: list[str] | None = COST,
@@ -70,13 +72,13 @@ def evaluate(
     if check and not options.constraints:
         raise InputError('--check needs something to check, such as --require "recall>=0.9".')
     rule: Any
-    rule, model = open_saved(saved, positive, negative)
+    rule, model = open_saved(saved, positive, negative, trusted)
     costs = parse_costs(cost)
     segments = one_by(by) or rule._needs.further.get("by")
     taken = [*measuring.columns, segments, *cost_columns({**rule._costs, **(costs or {})})]
     label = label or [name for name in rule._needs.labels if name is not None]
     scores = [] if model else score or rule._needs.scores or []
-    table = reading.open(file, [*label, *(model.features[:1] if model else scores)])
+    table = reading.open(file, [*label, *(model._features[:1] if model else scores)])
     labels = choosing.label_columns(table, label, [*scores, *taken])
     if model is None:
         scores = rule_scores(table, rule, score, [*labels, *taken])

@@ -33,6 +33,9 @@ def fit(
     ignore: list[str] | None = option("--ignore COLUMN", "Not a feature. May be repeated."),
     category: list[str] | None = option("--category COLUMN", "Holds codes. May be repeated."),
     cv: float | None = option("--cv N", "Folds (5), or a share held out (0.3 with --guarantee)."),
+    time: str | None = option(
+        "--time COLUMN", "When each row arose. Validate on later rows, then learn from all."
+    ),
     measuring: Measuring,
     cutting: Cutting,
     showing: Showing,
@@ -44,23 +47,25 @@ def fit(
     Examples:
       phicut fit compounds.csv --label active --ignore compound_id --out model.skops
       phicut fit claims.parquet --label fraud --group customer --model boosting --out model.skops
+      phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
     """
     check_outputs([out, scores_out, showing.report], [file, cutting.prevalence_from])
     options = measuring.options(**vars(cutting))
     table = reading.open(file, label)
-    labels = choosing.label_columns(table, label, measuring.columns)
-    features = choosing.feature_columns(table, [*labels, *measuring.columns, *(ignore or ())])
+    time, ignored = time and table.find(time), list(map(table.find, ignore or ()))
+    labels = choosing.label_columns(table, label, [*measuring.columns, time])
+    features = choosing.feature_columns(table, [*labels, *measuring.columns, time, *ignored])
     field = None if cutting.prevalence_from is None else reading.open(cutting.prevalence_from)
     from phicut._cli.held_out import ScoresFile
-    from phicut._estimator.storage.model_file import save_model
     from phicut._estimator.workflow import FitRequest, fit_table
 
     columns = table.weighted(Columns(labels, features, *measuring.columns))
-    request = FitRequest(table, columns, {*map(table.find, category or ())}, model, cv, field)
+    categories = set(map(table.find, category or ()))
+    request = FitRequest(table, columns, categories, model, cv, field, time, ignored)
     scores = None if scores_out is None else ScoresFile(scores_out, table, columns, options)
-    saved, result, about, told, held_out = fit_table(request, options, tell)
-    shares = (f"{name} {share:.0%}" for name, share in about["shares"].items())
+    saved, result, facts, told, held_out = fit_table(request, options, tell)
+    shares = (f"{name} {share:.0%}" for name, share in facts.shares.items())
     tell(f"The model: {', '.join(shares)}.")
     if showing.sql is not None:
         tell("The SQL holds the rule, not the model: it needs the scores that phicut apply adds.")
@@ -69,14 +74,14 @@ def fit(
                 f"Warning: {table.name} already has a column {taken[0]!r}, which is not the "
                 "model's. In the SQL, change it to the name that you give apply with --score-name."
             )
-    extra, failure = {"model": about}, None
+    extra, failure = {"model": facts.to_dict()}, None
     if scores is not None:
-        extra["held_out_scores"] = scores.about(saved.rule, held_out)
+        extra["held_out_scores"] = scores.about(saved.rule_, held_out)
     with showing.presenting(result, table.notes(), extra, (*told, *table.notes())):
-        save_model(saved, out)
+        saved.save(out)
         if scores is not None:
             try:
-                scores.write(saved.rule, held_out)
+                scores.write(saved.rule_, held_out)
             except (InputError, OSError) as error:
                 failure = error  # which must not cost the summary and the report of a long fit
     if failure is not None:
@@ -84,4 +89,4 @@ def fit(
         tell(f"The model is saved as {out}, but {scores_out} was not written.")
         raise failure
     if scores is not None:
-        tell(*scores.account(saved.rule, held_out))
+        tell(*scores.account(saved.rule_, held_out))

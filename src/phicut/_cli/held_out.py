@@ -63,7 +63,7 @@ class ScoresFile:
                 f"these scores, apply the model with --score-name {stem}."
             )
         causes = {
-            "learnt from and never held out (--cv 5 holds out every row)": untested,
+            "learnt from and never held out": untested,
             "dropped for a missing value": dropped,
             "with no label or no weight": blank - untested - dropped,
         }

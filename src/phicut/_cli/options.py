@@ -44,6 +44,7 @@ SCORE = option("--score COLUMN", "The column of scores.")
 JSON = switch("--json", "Print the result as JSON.")
 POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, yes or positive.")
 NEGATIVE = option("--negative VALUE", "What a rule written by hand calls the other class.")
+TRUSTED = option("--trusted TYPE", "A type in a model of your own to build. May be repeated.")
 METHOD = option(
     "--method NAME", "smooth or bagged, for new rows; exact, for these.", Options.method
 )

@@ -13,7 +13,7 @@ from phicut._rules.storage import load_rule
 from phicut._rules.written import looks_written, parse_rule
 
 if TYPE_CHECKING:
-    from phicut._estimator.storage.model_file import SavedModel
+    from phicut._estimator.saved import SavedModel
     from phicut._sources.table import Table
 
 
@@ -23,10 +23,14 @@ def is_written(given: str) -> bool:
 
 
 def open_saved(
-    given: str, positive: str | None = None, negative: str | None = None
+    given: str,
+    positive: str | None = None,
+    negative: str | None = None,
+    trusted: list[str] | None = None,
 ) -> tuple[Rule, "SavedModel | None"]:
     """``positive`` and ``negative`` name the classes of a rule that is written out."""
     if is_written(given):
+        refuse_options("a rule", trusted=trusted or None)
         yes = 1 if positive is None else from_text(positive)
         no = int(yes == 0) if negative is None else from_text(negative)
         return renamed(parse_rule(given), [(no, yes)]), None
@@ -41,10 +45,11 @@ def open_saved(
     if path.is_file():
         with open(path, "rb") as file:
             if file.read(len(ZIP)) == ZIP:
-                from phicut._estimator.storage.model_file import load_model
+                from phicut._estimator.saved import load_model
 
-                model = load_model(path)
-                return model.rule, model
+                model = load_model(path, trusted or ())
+                return model.rule_, model
+    refuse_options("a rule", trusted=trusted or None)
     return load_rule(path), None
 
 

@@ -5,42 +5,47 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phicut import _progress
 from phicut._api.costs import check_tuning
+from phicut._api.evaluate import evaluate_columns
 from phicut._api.tune import tune_columns
-from phicut._arrays import Array, names_of, reject_nan
-from phicut._containers import unwrapped
-from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
-from phicut._estimator import targets
-from phicut._estimator.auto.blend import Rows, Trainer
-from phicut._estimator.auto.learners import NAMES
+from phicut._arrays import Array, names_of
+from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options, warn
+from phicut._estimator import stability, targets
+from phicut._estimator.auto.learners import LEARNERS, SETS
+from phicut._estimator.auto.training import Trainer
 from phicut._estimator.costs import checked_costs, costs_of
 from phicut._estimator.decisions import (
     margins,
     positive_index,
-    predictions,
     rule_input,
     rule_scores,
 )
-from phicut._estimator.folds import is_own_split, make_splits
+from phicut._estimator.folds import is_own_split, make_splits, take_rows
+from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
     UNLABELLED,
     Average,
+    Folds,
+    Rows,
     fit_members,
     held_out_scores,
     respond,
     tested_rows,
 )
+from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
 from phicut._estimator.routing import Routed, route
+from phicut._estimator.saved import SavedModel
+from phicut._files import PathLike
 from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._messages import Message
@@ -54,12 +59,7 @@ NOT_ITS_OPTIONS = ("classes", "step", "interval")  # the classes are those of y
 _TUNING = tuple(Options().keywords(*NOT_ITS_OPTIONS))
 
 
-def _has_probabilities(model: "PlugInClassifier") -> bool:
-    inner = getattr(model, "estimator_", model._learner)
-    return inner is None or hasattr(inner, "predict_proba")
-
-
-class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Learn scores, then choose the rule on scores that the learner has not seen.
 
     Parameters
@@ -73,7 +73,8 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         A number of shuffled, stratified folds that keep groups whole. A float holds out that
         share of the rows, and keeps the very model that scored them.
     ensemble : bool
-        With several splits, average their models, or else fit once more on all rows.
+        With several splits, average their models, or else fit once more on all rows. Where the
+        average would break ``constraints``, each row is scored by one of the models.
     response_method : {"auto", "predict_proba", "decision_function"}
         Which scores to cut. ``"auto"`` takes the first that the estimator has.
     metric, method, direction, constraints, guarantee, prevalence, average
@@ -117,6 +118,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
+    _stability: stability.Stability | None = None  # None if the held-out scores are the model's own
 
     def __init__(
         self,
@@ -178,13 +180,20 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
+        self._choose_rule(self._cross_validate(X, y, sample_weight, costs, params))
+        return self
+
+    def _cross_validate(
+        self, X: Any, y: Any, sample_weight: Any, costs: Any, params: dict[str, Any]
+    ) -> Folds | None:
+        """The first half of `fit`. A frozen model has no folds."""
         self._check_parameters()
         self._response = self._response_method()
-        X, y = validate_data(self, _indexable(X), y, skip_check_array=True)
+        X, y = validate_data(self, indexable(X), y, skip_check_array=True)
         if isinstance(X, list) and hasattr(self, "n_features_in_") and len({*map(len, X)}) > 1:
             del self.n_features_in_  # lists of tokens are no features
         rows = targets.checked_rows(X, y, sample_weight, params.get("groups"))
-        params["sample_weight"] = None if sample_weight is None else _indexable(sample_weight)
+        params["sample_weight"] = None if sample_weight is None else indexable(sample_weight)
         routed = route(self, None if self._is_frozen else self._learner, params)
         classes = None if rows.y.ndim == 2 else np.unique(rows.y)
         if self._is_frozen and classes is not None:
@@ -192,7 +201,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             targets.check_known(rows.y, classes)
         self.classes_ = np.arange(rows.y.shape[1]) if classes is None else classes
         self._label_names = names_of(y) if classes is None else None
-        self._classes = classes
+        self._classes, self._inputs = classes, Inputs.of(X, getattr(self, "n_features_in_", None))
         options = self._options()
         self._held_costs = None if costs is None else checked_costs(costs, rows.y)
         if costs is not None:
@@ -202,12 +211,29 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self.estimator_, self._scored_by_itself = self.estimator, True
             self._held_out = rows._replace(X=self._scores(X))
             self._is_held_out = np.ones(len(rows.y), dtype=bool)
-        else:
-            self._check_before_fitting(rows, options)
-            self._learn(rows, routed, options.generator())
+            return None
+        self._check_before_fitting(rows, options)
+        folds = self._learn(rows, routed, options.generator())
+        tested, self.estimator_ = tested_rows(folds.splits), folds.deployed
+        self._held_out = rows._replace(X=None).take(tested)._replace(X=folds.scores)
+        self._is_held_out = np.isin(np.arange(len(rows.y)), tested)
+        self._held_costs = costs_of(self._held_costs, tested)
+        return folds
+
+    def _choose_rule(self, folds: Folds | None) -> None:
+        """The second half. Where the mean of the folds would break a constraint, it gives way."""
         _progress.step("Tuning the rule")
-        self.tuning_ = self._tune(self._held_out, options)
-        return self
+        options, self._stability = self._options(), None
+        tuning = self._tune(self._held_out, options)
+        if folds is not None and not self._scored_by_itself and self._task != "multiclass":
+            self._stability = stability.Stability.of(folds, self._scores_by)
+            if options.constraints and self._averaged:
+                self._stability = self._stability.measured(folds, self._scores_by)
+                if self._is_unstable(tuning.rule, options):
+                    tests = sum(len(test) for _, test in folds.splits)
+                    self.estimator_.drawn = round(tests / len(folds.scores))
+                    self._stability = None
+        self.tuning_ = self._with_warning(tuning, options)
 
     def retune(self, **changes: Any) -> Self:
         """Change any of `tune`'s options, and choose the rule again with no refit.
@@ -230,68 +256,23 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         changes = {name: _reusable(value) for name, value in changes.items()}
         options = self._options(**changes)
         self._check_guarantee(options.guarantee, self._scored_by_itself)
-        self.tuning_ = self._tune(self._held_out, options)
+        self.tuning_ = self._with_warning(self._tune(self._held_out, options), options)
         self.set_params(**changes)
         return self
 
-    def predict(self, X: Any, *, costs: Any = None) -> Array:
-        """Return the rule's decisions.
+    def save(self, path: PathLike) -> None:
+        """Write the model and its rule to one file, for `load_model` and for ``phicut apply``.
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame
-        costs : mapping
-            Each cost that varied by row in `fit`, for these rows.
-
-        Returns
-        -------
-        ndarray of shape (n,), or (n, K) for several labels
+        path : str or path
+            Such as ``model.skops``. It is written whole or not at all.
         """
-        return predictions(self._new_scores(X), self.rule_, self._classes, costs)
+        self._saved().save(path)
 
-    def decision_function(self, X: Any, *, costs: Any = None) -> Array:
-        """Return scores that are above 0, or greatest, exactly where `predict` says so.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame
-        costs : mapping
-            Each cost that varied by row in `fit`, for these rows.
-
-        Returns
-        -------
-        ndarray of shape (n,) for two classes, or else (n, K)
-        """
-        return margins(self._new_scores(X), self.rule_, self._classes, costs)
-
-    @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Array:
-        """Return the learner's probabilities, which the rule does not change.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame
-
-        Returns
-        -------
-        ndarray of shape (n, K)
-        """
-        return self._new_scores(X, "predict_proba")
-
-    @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithms of `predict_proba`.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame
-
-        Returns
-        -------
-        ndarray of shape (n, K)
-        """
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
+    def _saved(self) -> SavedModel:
+        check_is_fitted(self)
+        return SavedModel(self.estimator_, self.rule_, self._inputs, self._classes, self._response)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows that are decided rightly, in every label that they have.
@@ -327,17 +308,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         by_row[self._is_held_out] = scores
         return by_row[:, 0] if self._task == "binary" else by_row
 
-    @property
-    def threshold_(self) -> float:
-        if self._task != "binary":
-            raise AttributeError("Several classes or labels have no one threshold: see rule_.")
-        if self.rule_._costs:
-            raise AttributeError("With costs there is no one threshold: see rule_.")
-        if self.rule_.threshold is None:
-            return np.inf if self.rule_.direction == "higher" else -np.inf
-        return float(self.rule_.threshold)
-
-    best_threshold_ = threshold_
+    best_threshold_ = Predicting.threshold_
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn who takes each of fit's keywords."""
@@ -374,12 +345,6 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _is_frozen(self) -> bool:
         return isinstance(self.estimator, FrozenEstimator)
 
-    @property
-    def _task(self) -> str:
-        if self._classes is None:
-            return "indicators"
-        return "multiclass" if len(self._classes) > 2 else "binary"
-
     def _options(self, **changes: Any) -> Options:
         self.constraints = _reusable(self.constraints)
         return Options.among(vars(self) | changes)
@@ -388,7 +353,7 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if hasattr(self, "tuning_"):
             del self.tuning_  # a fit that fails must not leave the old rule on a new model
         if isinstance(self.estimator, str):
-            check_choice("model", self.estimator, NAMES)
+            check_choice("model", self.estimator, [*SETS, *LEARNERS])
         check_choice("response_method", self.response_method, ("auto", *_RESPONSES))
         if not isinstance(self.ensemble, bool | np.bool_):
             raise InputError(f"ensemble must be True or False, not {excerpt(self.ensemble)}.")
@@ -429,29 +394,52 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "Give a column for each row."
             )
 
-    def _learn(self, rows: Rows, routed: Routed, rng: np.random.Generator) -> None:
+    def _learn(self, rows: Rows, routed: Routed, rng: np.random.Generator) -> Folds:
         X, y, weights, groups = rows
         splits = make_splits(self.cv, X, y, rows.present, groups, routed.splitter, rng)
         self._scored_by_itself = len(splits) == 1
+        self._averaged = len(splits) > 1 and bool(self.ensemble)
         self._check_guarantee(self.guarantee, self._scored_by_itself)
         if self._learner is None:
             if weights is not None and self.weight_kind == "importance":
                 weights = weights / weights[weights > 0].mean()
             name = self.estimator or "logistic"
-            trainer = Trainer(name, self._classes, self.ensemble, self.n_jobs, rng)
-            self.estimator_, scores = trainer.cross_fit(rows._replace(weights=weights), splits)
-        else:
-            X = X.tocsr() if sparse.issparse(X) else X
-            refit = len(splits) > 1 and not self.ensemble
-            trains = [train for train, _ in splits] + ([np.arange(len(y))] if refit else [])
-            members = fit_members(self.estimator, X, y, trains, routed.learner, self.n_jobs)
-            folds, kept = members[: len(splits)], members[-1:] if refit else members
-            scores = held_out_scores(folds, X, splits, self._response, self._classes)
-            alone = len(kept) == 1 and not isinstance(kept[0], list)
-            self.estimator_ = kept[0] if alone else Average(kept, self._classes)
-        self._held_out = rows._replace(X=None).take(tested_rows(splits))._replace(X=scores)
-        self._is_held_out = np.isin(np.arange(len(y)), tested_rows(splits))
-        self._held_costs = costs_of(self._held_costs, tested_rows(splits))
+            trainer = Trainer(name, self._classes, not self.ensemble, self.n_jobs, rng)
+            return trainer.cross_fit(rows._replace(weights=weights), splits)
+        X = X.tocsr() if sparse.issparse(X) else X
+
+        def fit(trains: list[Array]) -> list[Any]:
+            return fit_members(self.estimator, X, y, trains, routed.learner, self.n_jobs)
+
+        refit = len(splits) > 1 and not self.ensemble
+        members = fit([train for train, _ in splits] + ([np.arange(len(y))] if refit else []))
+        models, kept = members[: len(splits)], members[-1:] if refit else members
+        tests = (take_rows(X, test) for _, test in splits)
+        scores = held_out_scores(list(map(self._scores_by, models, tests)), splits)
+        alone = len(kept) == 1 and not isinstance(kept[0], list)
+        deployed = kept[0] if alone else Average(kept, self._classes, response=self._response)
+        return Folds(rows._replace(X=X), splits, models, deployed, scores, fit)
+
+    def _scores_by(self, model: Any, X: Any) -> Array:
+        return respond(model, X, self._response, self._classes)
+
+    def _is_unstable(self, rule: Any, options: Options) -> bool:
+        def flags(scores: Array, rows: Any) -> Array:
+            beyond = margins(scores, rule, self._classes, costs_of(self._held_costs, rows))
+            return beyond.reshape(len(scores), -1) > 0
+
+        constrained, counted = bool(options.constraints), options.weight_kind == "frequency"
+        return self._stability is not None and self._stability.fails(
+            self._held_out, flags, constrained=constrained, counted=counted
+        )
+
+    def _with_warning(self, tuning: Any, options: Options) -> Any:
+        if not self._is_unstable(tuning.rule, options):
+            return tuning
+        told = stability.warning(averaged=self._averaged, constrained=bool(options.constraints))
+        if options.constraints:
+            warn(told)
+        return replace(tuning, warnings=(*tuning.warnings, told))
 
     @staticmethod
     def _check_guarantee(guarantee: bool, scored_by_itself: bool) -> None:
@@ -464,41 +452,46 @@ class PlugInClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError(Message(template))
 
     def _tune(self, held_out: Rows, options: Options) -> Any:
-        scores, y, weights, groups = held_out
         options.check_tuning(self._task)
         if self._task == "binary":
             positive = self.classes_[positive_index(self.classes_, options.pos_label)]
             if options.pos_label is None and isinstance(positive, str):
-                targets.warn_of_common_positive(y, positive, options)
-            scores = rule_input(scores, positive, self.classes_)
+                targets.warn_of_common_positive(held_out.y, positive, options)
             options = replace(options, pos_label=positive)
         else:
             options = replace(options, classes=self._classes)
+        columns = self._columns(held_out, options.pos_label)
+        return tune_columns(columns, None, options, self._held_costs)
+
+    def _evaluate(self, scored: Rows, **changes: Any) -> Any:
+        """What the rule gets on rows whose ``X`` is their scores."""
+        choosing = {
+            "method": "bagged",
+            "direction": "higher",
+            "pos_label": None,
+            "guarantee": False,
+        }
+        columns = self._columns(scored, getattr(self.rule_, "positive", None))
+        return evaluate_columns(self.rule_, columns, None, self._options(**choosing, **changes))
+
+    def _columns(self, scored: Rows, positive: Label) -> Columns:
+        scores, y, weights, groups = scored
+        if self._task == "binary":
+            scores = rule_input(scores, positive, self.classes_)
         if y.ndim == 2 and (y == UNLABELLED).any():
             by_row = 1 if weights is None else weights.reshape(len(y), -1)
             y, weights = y.clip(0), by_row * (y != UNLABELLED)
-        if self._label_names:
-            import polars as pl
+        labels = pl.DataFrame(y, self._label_names, orient="row") if self._label_names else y
+        return Columns(labels, scores, weights, groups)
 
-            y = pl.DataFrame(y, self._label_names, orient="row")  # type: ignore[assignment]
-        return tune_columns(Columns(y, scores, weights, groups), None, options, self._held_costs)
-
-    def _scores(self, X: Any, method: str | None = None) -> Array:
-        scores = respond(self.estimator_, X, method or self._response, self._classes)
-        reject_nan(scores, "The model's score")
-        return scores
-
-    def _new_scores(self, X: Any, method: str | None = None) -> Array:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = _indexable(X)
-        if len(getattr(X, "shape", ())) == 1 and hasattr(self, "n_features_in_"):
-            raise InputError(
-                f"X has one dimension, but the model takes {self.n_features_in_} features a row. "
-                "Reshape your data with X.reshape(1, -1) if it is one row."
-            )
+        X = indexable(X)
+        if hasattr(self, "n_features_in_"):
+            check_not_one_row(X, self.n_features_in_)
         if self._learner is None or not isinstance(X, list):  # which may be of tokens
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self._scores(X, method)
+        return X
 
 
 def _reusable(value: Any) -> Any:
@@ -506,11 +499,3 @@ def _reusable(value: Any) -> Any:
     if isinstance(value, Mapping) and any(isinstance(own, Iterator) for own in value.values()):
         return {label: _reusable(own) for label, own in value.items()}
     return tuple(value) if isinstance(value, Iterator) else value
-
-
-def _indexable(X: Any) -> Any:
-    if isinstance(X, tuple):
-        return list(X)
-    if isinstance(X, np.ma.MaskedArray):
-        return unwrapped(X if X.dtype.kind not in "biu" else X.astype(np.float64))
-    return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(unwrapped(X))

@@ -1,7 +1,7 @@
 """What a model's features were like when it learnt, and how new rows depart from that."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from phicut._sources.dates import DAY
 from phicut._sources.features import Kind
 
 _FEWEST_ROWS = 10  # with fewer, most may be unusual by chance
+_MOST_WARNINGS = 10
 _FAR = 10  # times the range that was learnt
 _OTHER_SCALE = 30  # a ratio of spreads, or of medians
 _LEAST_TIME = 3 * 365 * DAY  # dates move on, so their range counts as at least this
@@ -56,6 +57,8 @@ def expected_of(encoder: Encoder, names: Sequence[str]) -> dict[str, Expected]:
     """The little that the encoder itself shows, for a model file that records no more."""
     gaps = set(encoder.gaps)
     found = {names[at]: Expected(0.5 * (i in gaps)) for i, at in enumerate(encoder.numbers)}
+    for at in encoder.dates.keys() & encoder.numbers:
+        found[names[at]] = found[names[at]]._replace(dates=True, order=encoder.dates[at])
     for at, terms in zip(encoder.texts, encoder.vocabularies, strict=True):
         complete = 0 < len(terms) < MOST_CATEGORIES
         found[names[at]] = Expected(0.5 * ("" in terms), 0.0 if complete else 1.0)
@@ -72,10 +75,11 @@ class Watch:
         self.medians = dict(zip(encoder.numbers, encoder.fills, strict=True))
         self.counts: dict[int, Counter[str]] = {}
         self.ranges: dict[int, tuple[float, float]] = {}
-        self.rows = 0
+        self.rows, self.unseen = 0, Counter[int]()
 
     def add(self, features: pl.DataFrame) -> None:
         self.rows += len(features)
+        self.unseen += self.encoder.unseen(features)
         for at in (*self.encoder.numbers, *self.encoder.texts):
             cells, counts = features.to_series(at), self.counts.setdefault(at, Counter())
             if at not in self.medians:
@@ -86,17 +90,25 @@ class Watch:
                 self.ranges[at] = min(low, known.min()), max(high, known.max())
                 counts.update(filled=len(known), **self._unusual(at, known))
 
-    def filled_in(self) -> dict[str, int]:
-        """The blank cells of each column of numbers that had none."""
-        names = {self.names[at]: self.rows - self.counts[at]["filled"] for at in self.ranges}
-        return {
-            name: rows for name, rows in names.items() if rows and not self.expected[name].blank
+    def notes(self) -> list[str]:
+        """What was guessed for the model's sake, and a warning for each feature that changed."""
+        blank = {at: self.rows - self.counts[at]["filled"] for at in self.ranges}
+        unusual = {
+            at: n for at, n in blank.items() if n and not self.expected[self.names[at]].blank
         }
+        guesses = {
+            "Took a category that the model does not know for 'other'": self.unseen,
+            "Took a blank cell for the median that the model learnt": unusual,
+        }
+        told = [f"{guess}: {self._by_column(rows)}." for guess, rows in guesses.items() if rows]
+        causes = {self.names[at]: self._departure(at, each) for at, each in self.counts.items()}
+        warnings = [f"Warning: Column {name!r} {cause}" for name, cause in causes.items() if cause]
+        if (more := len(warnings) - _MOST_WARNINGS) > 0:
+            warnings[_MOST_WARNINGS:] = [f"Warning: {counted(more, 'more column')} changed too."]
+        return [*told, *warnings]
 
-    def warnings(self) -> Iterator[str]:
-        for at, counts in self.counts.items():
-            if cause := self._departure(at, counts):
-                yield f"Warning: Column {self.names[at]!r} {cause}"
+    def _by_column(self, rows: Mapping[int, int]) -> str:
+        return ", ".join(f"{self.names[at]!r} in {counted(n, 'row')}" for at, n in rows.items())
 
     def _unusual(self, at: int, values: Array) -> dict[str, int]:
         expected = self.expected[self.names[at]]

@@ -63,12 +63,17 @@ def make_splits(
 
 def _test_masks(cv: Any, places: Array) -> list[Array]:
     """Each split's test rows: every k-th in `fold_order`, or an evenly spaced share."""
-    if isinstance(cv, numbers.Integral) and int(cv) >= 2:
+    check_cv_number(cv)
+    if cv > 1:
         return [places % int(cv) == fold for fold in range(min(int(cv), places.max() + 1))]
-    if isinstance(cv, numbers.Real) and 0 < float(cv) < 1:
-        return [np.floor((places + 1) * cv + 0.5) > np.floor(places * cv + 0.5)]
-    template = (
-        "{cv!s} must be a number of folds from 2, a share such as 0.3, or a splitter, not {}. "
-        "To tune a model that is already fitted, wrap it in FrozenEstimator."
-    )
-    raise InputError(Message(template, excerpt(cv)))
+    return [np.floor((places + 1) * cv + 0.5) > np.floor(places * cv + 0.5)]
+
+
+def check_cv_number(cv: Any) -> None:
+    folds = isinstance(cv, numbers.Integral) and int(cv) >= 2
+    if not (folds or (isinstance(cv, numbers.Real) and 0 < float(cv) < 1)):
+        template = (
+            "{cv!s} must be a number of folds from 2, a share such as 0.3, or a splitter, not {}. "
+            "To tune a model that is already fitted, wrap it in FrozenEstimator."
+        )
+        raise InputError(Message(template, excerpt(cv)))

@@ -8,8 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from phicut._arrays import Array, as_array, as_matrix, is_missing
 from phicut._errors import InputError, counted, excerpt, listed, warn
-from phicut._estimator.auto.blend import Rows
-from phicut._estimator.members import UNLABELLED
+from phicut._estimator.members import UNLABELLED, Rows
 from phicut._inputs.audit import Policy, coded
 from phicut._inputs.faults import Wording, raise_faults
 from phicut._inputs.matrix import has_columns

@@ -1,6 +1,6 @@
 """Fitting a model on a table's columns: what ``phicut fit`` does."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,19 +10,24 @@ import polars as pl
 from phicut._api.prevalence import estimate_prevalence
 from phicut._arrays import Array
 from phicut._errors import InputError, counted, refuse_options
+from phicut._estimator import forward
 from phicut._estimator.classifier import NOT_ITS_OPTIONS, PlugInClassifier
-from phicut._estimator.decisions import rule_input
+from phicut._estimator.decisions import positive_index, rule_input
 from phicut._estimator.expectations import expectations
 from phicut._estimator.folds import take_rows
+from phicut._estimator.importance import importances
+from phicut._estimator.inputs import Inputs
 from phicut._estimator.leakage import leakage_warnings
+from phicut._estimator.members import Folds
+from phicut._estimator.saved import SavedModel
 from phicut._estimator.scored import ScoredTable
-from phicut._estimator.storage.model_file import SavedModel
 from phicut._inputs.audit import MAX_CLASSES, inspect
 from phicut._inputs.faults import more_classes, raise_faults, two_classes
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix, labelled, with_classes
 from phicut._inputs.sample import Columns
 from phicut._labels import Label, label_array
-from phicut._messages import Message
+from phicut._messages import Message, option
+from phicut._results.model import ModelFacts
 from phicut._results.prevalence import PrevalenceEstimate
 from phicut._rules.base import renamed
 from phicut._sources.features import read_features
@@ -40,6 +45,8 @@ class FitRequest(NamedTuple):
     model: str
     cv: float | None
     field: Table | None  # unlabelled rows, to estimate the prevalence from
+    time: str | None = None  # the column to validate forward in
+    ignored: Sequence[str] = ()
 
 
 class HeldOut(NamedTuple):
@@ -52,52 +59,92 @@ class HeldOut(NamedTuple):
 class Fitted(NamedTuple):
     model: SavedModel
     tuning: Any
-    about: dict[str, Any]  # its size and its learners' shares
+    facts: ModelFacts
     told: tuple[str, ...]  # the warnings that were given before the long work
     held_out: HeldOut
 
 
 def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) -> Fitted:
     """Read, learn and tune. ``tell`` is given what the user should hear along the way."""
-    table, columns, categories, name, cv, field = request
+    table, columns, categories, _, _, field, time, ignored = request
     features, labels = columns.scores, columns.labels
     if not features:
         raise InputError(f"{table.name} has no column left to learn from. Give some features.")
     X, kinds = read_features(table, features, categories)
-    raw = read_targets(table, columns, options.pos_label, np.zeros((X.shape[0], len(labels))))
+    times, placed = None, np.zeros((X.shape[0], len(labels)))
+    if time is not None:
+        refuse_options(option("time"), guarantee=options.guarantee)
+        times = forward.Times.read(table, time)
+        times.check_complete(table)
+        placed += 0 * times.values[:, None]  # so that a row with no time is dropped, and counted
+    raw = read_targets(table, columns, options.pos_label, placed)
     checked, y, positive = _one_label(raw, options) if len(labels) == 1 else _several_labels(raw)
-    X = take_rows(X, checked.kept)
+    if field is not None:
+        several = len(labels) > 1 or len(checked.classes[0]) > 2
+        refuse_options("several classes or labels", prevalence_from=several)
+    X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
+    fitted = _classifier(request, replace(options, pos_label=positive), times, np.asarray(y))
     warnings = tuple(leakage_warnings(X, features, np.asarray(y)))
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
     tell(*table.notes(), f"Learning from {size}.", *(Message("Warning: {}", w) for w in warnings))
 
-    if cv is None:
-        cv = 0.3 if options.guarantee else 5
-    keywords = replace(options, pos_label=positive).keywords(*NOT_ITS_OPTIONS)
-    fitted = PlugInClassifier(name, cv=int(cv) if cv % 1 == 0 else cv, **keywords)
-    if field is not None:
-        several = len(labels) > 1 or len(checked.classes[0]) > 2
-        refuse_options("several classes or labels", prevalence_from=several)
-        fitted.set_params(constraints=(), guarantee=False)  # they may hold only in the field
     weights = None if columns.weights is None else checked.rows.mass
-    fitted.fit(_with_categories(X), y, sample_weight=weights, groups=checked.rows.groups)
-    model = SavedModel(fitted.estimator_, features, fitted.rule_)
-    model = model._replace(expected=expectations(X, model.blend.encoder, features, kinds))
+    folds = fitted._cross_validate(
+        _with_categories(X), y, weights, None, {"groups": checked.rows.groups}
+    )
+    assert folds is not None
+    blend, expected = fitted.estimator_, expectations(X, fitted.estimator_.encoder, features, kinds)
+
+    def with_rule(rule: Any) -> SavedModel:
+        inputs = Inputs(features, len(features))
+        return SavedModel(blend, rule, inputs, fitted._classes, expected=expected)
+
     if field is not None:
-        prevalence, notes = _field_prevalence(fitted, model, field)
+        prevalence, notes = _field_prevalence(fitted, with_rule(None), field)
         tell(*notes, *prevalence._summary())
-        fitted.retune(**keywords | {"prevalence": prevalence})
+        fitted.set_params(prevalence=prevalence)
+    # Forward in time, the steps show how the figures vary, and no other split is a remedy.
+    fitted._choose_rule(None if times else folds)
+    dated = [] if times else [*(name for name, kind in kinds.items() if kind.dates), *ignored]
+    dates = [each.of_rows(checked.kept) for each in forward.date_columns(table, dated)]
+    later = *fitted.tuning_.warnings, *forward.drift_warnings(fitted, folds, dates)
 
     scores = fitted.rule_._needs.score_names("score")  # the columns that `apply` adds
     outcomes = checked.classes if len(labels) > 1 else ()
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
-    tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + fitted.tuning_.warnings)
-    tuning = replace(tuning, _basis=tuning._basis._replace(dropped=table.dropped))
-    about = {"n_rows": len(y), "n_features": len(features), "shares": model.blend.mix.shares}
-    placed = np.full((len(raw.rest.scores), len(scores)), np.nan)
+    facts = _facts(fitted, folds, features, times)
+    basis = fitted.tuning_._basis._replace(dropped=table.dropped, model=facts)
+    tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _basis=basis)
+    placed = np.full((len(placed), len(scores)), np.nan)
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
-    return Fitted(model._replace(rule=rule), tuning, about, warnings, held_out)
+    return Fitted(with_rule(rule), tuning, facts, warnings, held_out)
+
+
+def _classifier(
+    request: FitRequest, options: Options, times: forward.Times | None, y: Array
+) -> PlugInClassifier:
+    cv: Any = (0.3 if options.guarantee else 5) if request.cv is None else request.cv
+    cv = int(cv) if cv % 1 == 0 else cv
+    if times is not None:
+        cv = forward.forward_splits(times, y, cv)
+    keywords = options.keywords(*NOT_ITS_OPTIONS)
+    return PlugInClassifier(request.model, cv=cv, ensemble=times is None, **keywords)
+
+
+def _facts(
+    fitted: PlugInClassifier, folds: Folds, features: Sequence[str], times: forward.Times | None
+) -> ModelFacts:
+    return ModelFacts(
+        n_rows=len(folds.rows.y),
+        n_features=len(features),
+        shares=fitted.estimator_.mix.shares,
+        n_splits=len(folds.splits),
+        averaged=fitted._averaged and fitted.estimator_.drawn is None,
+        importance=importances(folds, features, fitted._options()),
+        time=times and times.column.name,
+        steps=() if times is None else forward.steps_of(fitted, folds, times),
+    )
 
 
 def _with_categories(X: Any) -> Any:
@@ -138,8 +185,8 @@ def _field_prevalence(
 ) -> tuple[PrevalenceEstimate, tuple[str, ...]]:
     """Estimate it from the held-out scores, and the model's scores of unlabelled rows."""
     scores, y, weights, _ = fitted._held_out
-    positive = fitted.rule_.positive
-    scored, folds, new = ScoredTable(table, model, []), model.blend.fold_models(), []
+    positive = fitted.classes_[positive_index(fitted.classes_, fitted.pos_label)]
+    scored, folds, new = ScoredTable(table, model, []), model.estimator_.fold_models(), []
     for start, frame in table.numbered(scored.features.columns):
         features = scored.read(frame, start)
         # The folds' mean would be narrower than any held-out scores, so the folds take turns.

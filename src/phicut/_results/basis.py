@@ -3,6 +3,7 @@
 import numbers
 from typing import NamedTuple
 
+from phicut._results.model import ModelFacts
 from phicut._tuning.options import Options
 
 
@@ -14,6 +15,7 @@ class Basis(NamedTuple):
     weight_kind: str | None  # None with no weights
     n_resamples: int
     seed: int | None  # None for a generator, or for a fresh seed
+    model: ModelFacts | None = None  # where the scores are those of ``phicut fit``
 
 
 def basis_of(

@@ -43,7 +43,7 @@ def rows(basis: Basis, positive: Label = None) -> list[str]:
     if basis.dropped:
         excluded = f"It excluded {counted(basis.dropped, 'further row')} with a missing value."
     weights = [f"Rows carried {basis.weight_kind} weights."] if basis.weight_kind else []
-    return [f"{told}.", excluded, *weights]
+    return [*(basis.model.methods() if basis.model else ()), f"{told}.", excluded, *weights]
 
 
 def chosen_cut(metric: str, method: str, step: float | None, whose: str = "The") -> str:

@@ -129,6 +129,7 @@ class BaseTuning(Reportable):
             *phrases.rule_table(self.rule),
             phrases.metric_table(self._metric_names(), columns, self.in_sample.counts),
             *self._particulars(),
+            *(self._basis.model.blocks(self) if self._basis.model else ()),
         ]
 
     def _on_the_choice(self) -> str:

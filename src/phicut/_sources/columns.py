@@ -13,7 +13,7 @@ from phicut._inputs.segments import check_count
 from phicut._labels import Label, from_text
 from phicut._sources import dates, numbers
 from phicut._sources.limits import Limits
-from phicut._sources.table import Table
+from phicut._sources.table import ReadOptions, Table
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 _MOST_LEVELS = 25
@@ -255,16 +255,20 @@ def group_cells(frame: pl.DataFrame, name: str) -> pl.Series:
 
 
 def tidied(table: Table, cells: pl.Series, known: Collection[Any] = ()) -> pl.Series:
+    """`tidy_text`, if the cells are text that was typed by hand."""
+    typed = isinstance(cells.dtype, _TEXT) and table.typed_by_hand
+    return tidy_text(cells, table.options, known) if typed else cells
+
+
+def tidy_text(cells: pl.Series, options: ReadOptions, known: Collection[Any]) -> pl.Series:
     """Text with no padding, and with null for missing.
 
-    A rule's ``known`` segments stay as they are typed, for its NA may be Namibia.
+    The ``known`` values of a rule or a model stay as they are typed, for its NA may be Namibia.
     """
-    if not (isinstance(cells.dtype, _TEXT) and table.typed_by_hand):
-        return cells
-    tidy, typed = numbers.trimmed(cells, table.options), cells.cast(pl.String)
+    tidy, typed = numbers.trimmed(cells, options), cells.cast(pl.String)
     texts = pl.Series([value for value in known if isinstance(value, str)], dtype=pl.String)
-    if table.options.missing is not None:  # what the user calls missing is missing
-        texts = texts.filter(numbers.trimmed(texts, table.options).is_not_null())
+    if options.missing is not None:  # what the user calls missing is missing
+        texts = texts.filter(numbers.trimmed(texts, options).is_not_null())
     for spelled in (typed.str.strip_chars(), typed) if len(texts) else ():
         tidy = spelled.zip_with(spelled.is_in(texts.implode()).fill_null(False), tidy)
     return tidy

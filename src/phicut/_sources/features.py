@@ -10,7 +10,7 @@ import polars as pl
 from phicut._errors import InputError, counted, excerpt, listed, refusal
 from phicut._messages import Message
 from phicut._sources import dates, numbers
-from phicut._sources.columns import NumberColumn, cells_of, check_flat
+from phicut._sources.columns import NumberColumn, cells_of, check_flat, tidy_text
 from phicut._sources.date_column import DateColumn
 from phicut._sources.table import Table
 
@@ -31,7 +31,13 @@ class FeatureReader:
     """Reads the named features, batch by batch. Those that have no `Kind` are text."""
 
     def __init__(
-        self, table: Table, names: Sequence[str], kinds: Mapping[str, Kind], *, sparse: bool
+        self,
+        table: Table,
+        names: Sequence[str],
+        kinds: Mapping[str, Kind],
+        terms: Mapping[str, Collection[str]] = {},
+        *,
+        sparse: bool,
     ) -> None:
         if lacking := [name for name in names if not (table.has(name) or table.omits(name))]:
             raise InputError(
@@ -40,7 +46,8 @@ class FeatureReader:
             )
         self.table, self.matrix = table, table.matrix(names) if sparse else None
         self.columns = [] if self.matrix is not None else [table.find(name) for name in names]
-        pairs = zip(names, self.columns, strict=False)
+        pairs = list(zip(names, self.columns, strict=False))
+        self.terms = {column: terms.get(name, ()) for name, column in pairs}
         self.kinds = {column: kinds[name] for name, column in pairs if name in kinds}
         self.numbers = {name: NumberColumn(table, name) for name in self.kinds}
         self.dates = {name: DateColumn(table, name, k.order) for name, k in self.kinds.items()}
@@ -56,7 +63,7 @@ class FeatureReader:
         cells = cells_of(frame, name)
         check_flat(name, cells, "Leave it out with {ignore}.")
         if (kind := self.kinds.get(name)) is None:
-            return numbers.trimmed(cells, self.table.options)
+            return tidy_text(cells, self.table.options, self.terms[name])
         if kind.dates or (kind.dates is None and self.dates[name].holds_dates(cells)):
             return self.dates[name].read(frame, start)
         column = self.numbers[name]

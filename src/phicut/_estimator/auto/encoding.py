@@ -48,13 +48,13 @@ class Encoder:
             used = np.unique(X.indices) if X.nnz else np.zeros(1, int)
             dense = X.shape[0] * len(used) <= _DENSE_CELLS
             return cls(used.tolist(), [0.0] * len(used), [], [], [], [], dense)
-        columns = _columns(X)
+        columns = columns_of(X)
         numbers, dates = {}, {}
         for at, column in enumerate(columns):
-            if _is_categorical(column):
+            if is_categorical(column):
                 continue
             try:
-                numbers[at] = _as_floats(column, "")
+                numbers[at] = as_floats(column, "")
             except InputError:
                 if found := text_dates.learn(column, _called(column, at)):
                     numbers[at], dates[at] = found
@@ -80,13 +80,19 @@ class Encoder:
     def width(self) -> int:
         return len(self.numbers) + len(self.gaps) + sum(len(v) + 1 for v in self.vocabularies)
 
+    @property
+    def sources(self) -> Array:
+        """The feature that each encoded column comes from."""
+        texts = np.repeat(self.texts, [len(terms) + 1 for terms in self.vocabularies] or 0)
+        return np.array([*self.numbers, *(self.numbers[at] for at in self.gaps), *texts], np.intp)
+
     def __call__(self, X: Any) -> Any:
         if sparse.issparse(X) and not (self.texts or self.gaps or any(self.fills)):
             numbers = _checked(X)[:, self.numbers].astype(np.float64)
             numbers.data = np.nan_to_num(_bounded(numbers.data))
             blocks = [numbers]
         else:
-            columns = _columns(X.toarray() if sparse.issparse(X) else X)
+            columns = columns_of(X.toarray() if sparse.issparse(X) else X)
             blocks = [self._numbers(columns)]
             for at, terms, prose in zip(self.texts, self.vocabularies, self.prose, strict=True):
                 blocks.append(_indicators(columns[at], terms, prose))
@@ -102,7 +108,7 @@ class Encoder:
         new = Counter[int]()
         for at, terms, prose in zip(self.texts, self.vocabularies, self.prose, strict=True):
             if 0 < len(terms) < MOST_CATEGORIES and not prose:
-                new[at] = int(_indicators(_columns(X)[at], terms, prose)[:, [-1]].sum())
+                new[at] = int(_indicators(columns_of(X)[at], terms, prose)[:, [-1]].sum())
         return new
 
     def is_unknown(self, at: int, cells: Any) -> Array:
@@ -116,7 +122,7 @@ class Encoder:
         for row, at in zip(matrix, self.numbers, strict=True):
             name = _called(columns[at], at)
             try:
-                row[:] = _as_floats(columns[at], name)
+                row[:] = as_floats(columns[at], name)
             except InputError:
                 if at not in self.dates:
                     raise
@@ -130,7 +136,7 @@ def _checked(X: Any) -> Any:
     return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
 
 
-def _columns(X: Any) -> list[Any]:
+def columns_of(X: Any) -> list[Any]:
     if not hasattr(X, "columns") or 0 in X.shape:
         X = unwrapped(X)
         # NumPy would turn the numbers among a list's strings into text.
@@ -141,7 +147,7 @@ def _columns(X: Any) -> list[Any]:
     return list(X.get_columns() if hasattr(X, "get_columns") else X.columns)
 
 
-def _as_floats(column: Any, name: str) -> Array:
+def as_floats(column: Any, name: str) -> Array:
     values = np.asarray(unwrapped(column))
     if values.dtype.kind in "mM":
         unit = "datetime64[s]" if values.dtype.kind == "M" else "timedelta64[s]"
@@ -156,7 +162,7 @@ def _called(column: Any, at: int) -> str:
     return f"The feature {getattr(column, 'name', at)!r}"
 
 
-def _is_categorical(column: Any) -> bool:
+def is_categorical(column: Any) -> bool:
     return str(getattr(column, "dtype", "")).lower().startswith("categor")
 
 

@@ -2,19 +2,29 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils import get_tags
 
+from phicut._arrays import Array
 from phicut._errors import InputError
+from phicut._estimator.auto.fitted import Boosting, Forest, Logistic, Svm
+from phicut._estimator.auto.trees import Trees
 
 _MANY_ROWS = 3000  # beyond it, there are rows enough to support larger trees
-SPARSE, MULTILABEL = "so many sparse features", "several labels"  # as a refusal words them
+_MOST_CLASSES = 500  # for a learner with a tree for each class, or a model for each pair of them
+_FOREST_CELLS = 2**24  # 128 MB of the shares that scikit-learn keeps, for each class at each node
+# As a refusal words them.
+SPARSE, MULTILABEL = "so many sparse features", "several labels"
+MANY_CLASSES = f"over {_MOST_CLASSES} classes"
 
 
 class Learner(NamedTuple):
@@ -24,12 +34,14 @@ class Learner(NamedTuple):
     ----------
     build : callable
         Makes the unfitted classifier from the numbers of rows and of features, and a seed.
+    keep : callable
+        Takes from the fitted pipeline what scoring needs.
     scaled : bool
         Whether the features are first brought to one scale.
     response : str
         The method that gives its scores. Those of ``decision_function`` are calibrated.
     refuses : tuple
-        The kinds of data that it cannot take, among `SPARSE` and `MULTILABEL`.
+        The kinds of data that it cannot take, among `SPARSE`, `MULTILABEL` and `MANY_CLASSES`.
     max_rows : float
         With more rows, a set leaves it out. It still runs if it is asked for alone.
     threads : {"native", "joblib", "folds"}
@@ -38,6 +50,7 @@ class Learner(NamedTuple):
     """
 
     build: Callable[[int, int, int], Any]
+    keep: Callable[[Pipeline], Any] = lambda fitted: fitted
     scaled: bool = False
     response: Literal["predict_proba", "decision_function"] = "predict_proba"
     refuses: tuple[str, ...] = ()
@@ -56,10 +69,35 @@ class Learner(NamedTuple):
         return Pipeline(steps)
 
 
+class _GrownInParts(ClassifierMixin, BaseEstimator):
+    """The very trees that ``forest`` grows, a few at a time, so that many classes fit in memory."""
+
+    def __init__(self, forest: ExtraTreesClassifier) -> None:
+        self.forest = forest
+
+    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
+        total, parts = self.forest.n_estimators, []
+        step = max(_FOREST_CELLS // (2 * y.size * len(np.unique(y))), 1)
+        seeds = np.random.RandomState(self.forest.random_state)
+        forest = clone(self.forest).set_params(random_state=seeds)
+        for done in range(0, total, step):
+            forest.set_params(n_estimators=min(step, total - done))
+            parts.append(Forest.of([forest.fit(X, y, sample_weight)]))
+        self.classes_ = parts[0].classes_
+        self.fitted_ = Forest(self.classes_, Trees.joined(part.trees for part in parts))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.fitted_.predict_proba(X)
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.forest)
+
+
 def _forest(rows: int, features: int, seed: int) -> Any:
     """On many rows the trees are fewer and coarser, which bounds the time and the file's size."""
     many = rows > _MANY_ROWS
-    return ExtraTreesClassifier(
+    forest = ExtraTreesClassifier(
         60 if rows > 20_000 else 100,
         criterion="entropy",
         max_features=min(max(features // 2, 1), round(1.5 * features**0.5) + (0 if many else 6)),
@@ -67,6 +105,7 @@ def _forest(rows: int, features: int, seed: int) -> Any:
         max_leaf_nodes=4096 if many else None,
         random_state=seed,
     )
+    return _GrownInParts(forest)
 
 
 def _boosting(rows: int, features: int, seed: int) -> Any:
@@ -86,25 +125,26 @@ def _boosting(rows: int, features: int, seed: int) -> Any:
 
 
 LEARNERS = {
-    "logistic": Learner(lambda *_: LogisticRegression(max_iter=1000), scaled=True),
-    "forest": Learner(_forest, threads="joblib"),
-    "boosting": Learner(_boosting, refuses=(SPARSE,)),
+    "logistic": Learner(lambda *_: LogisticRegression(max_iter=1000), Logistic.of, scaled=True),
+    "forest": Learner(_forest, lambda fitted: fitted[-1].fitted_, threads="joblib"),
+    "boosting": Learner(_boosting, Boosting.of, refuses=(SPARSE, MANY_CLASSES)),
     "svm": Learner(
         lambda rows, features, seed: SVC(C=3, gamma=1 / features),
+        Svm.of,
         scaled=True,
         response="decision_function",
-        refuses=(MULTILABEL, SPARSE),
+        refuses=(MULTILABEL, SPARSE, MANY_CLASSES),
         max_rows=6000,  # its time grows with their square
         threads="folds",
     ),
 }
 SETS = {"auto": ("logistic", "forest", "boosting", "svm")}
-NAMES = (*SETS, *LEARNERS)
 
 
-def learners_for(name: str, X: Any, several_labels: bool) -> list[str]:
+def learners_for(name: str, X: Any, classes: Array | None) -> list[str]:
     """The learners of a set that suit these data, or the one learner of this name."""
-    holds = {SPARSE: sparse.issparse(X), MULTILABEL: several_labels}
+    many = classes is not None and len(classes) > _MOST_CLASSES
+    holds = {SPARSE: sparse.issparse(X), MULTILABEL: classes is None, MANY_CLASSES: many}
     if name in SETS:
         able = [n for n in SETS[name] if not any(holds[kind] for kind in LEARNERS[n].refuses)]
         return [n for n in able if X.shape[0] <= LEARNERS[n].max_rows]

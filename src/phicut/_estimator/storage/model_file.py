@@ -1,152 +1,131 @@
-"""Model files: a skops archive of scikit-learn objects, with two JSON members of our own.
+"""Model files: a zip archive of the rule, a manifest, and the model.
 
+phicut's own models are plain arrays. A user's learner is stored by skops, in the same archive.
 No class of phicut's is stored, so its private names may change.
 """
 
 import io
 import json
-import warnings
 import zipfile
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
-import skops.io
-from scipy import sparse
 
 from phicut import _files
 from phicut._arrays import Array
 from phicut._errors import InputError
-from phicut._estimator.auto.blend import Blend, Mix
-from phicut._estimator.auto.encoding import Encoder
-from phicut._estimator.auto.learners import LEARNERS
+from phicut._estimator.auto.blend import Blend
 from phicut._estimator.expectations import Expected
-from phicut._estimator.storage.array_models import read_array_models
-from phicut._estimator.storage.trust import OPAQUE_TYPES, check_arrays, check_types
+from phicut._estimator.inputs import Inputs
+from phicut._estimator.storage import blends, format_1, learners
 from phicut._files import PathLike, open_archive, whole_file
 from phicut._rules.base import serialised
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
 
-FORMAT, FORMAT_VERSION = "phicut-model", 1
-_MANIFEST = "model.json"
+FORMAT, FORMAT_VERSION = "phicut-model", 2
+_MANIFEST, _SCHEMA = "model.json", "schema.json"
 _MAX_JSON_BYTES = 2**28  # 256 MB, which bounds the memory that parsing takes
-_LIBRARIES = ("scikit-learn", "skops", "numpy", "scipy")
 
 
-class SavedModel(NamedTuple):
-    """What a model file holds: the model, the names of its features, and the rule."""
+class Contents(NamedTuple):
+    """What a model file holds."""
 
-    blend: Blend
-    features: list[str]
+    estimator: Any
     rule: AnyRule
-    expected: Mapping[str, Expected] = {}  # of each feature, where the file records that
+    inputs: Inputs
+    classes: Array | None  # None for several labels
+    response: str
+    expected: Mapping[str, Expected] | None  # None unless the model learnt from a file
 
 
-def save_model(model: SavedModel, path: PathLike) -> None:
-    blend = model.blend
+def write_model(model: Contents, path: PathLike) -> None:
+    rule, own, expected = serialised(model.rule), isinstance(model.estimator, Blend), model.expected
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "libraries": {name: version(name) for name in (*_LIBRARIES, "phicut")},
-        "features": model.features,
-        # A table's dates reach the encoder as numbers.
-        "encoder": {key: part for key, part in asdict(blend.encoder).items() if key != "dates"},
-        "expected": {name: each._asdict() for name, each in model.expected.items()},
-        "classes": None if blend.classes is None else blend.classes.tolist(),
-        "shares": blend.mix.shares,
-        "probe": _probe(blend).tolist(),
+        "libraries": {name: version(name) for name in ("phicut", "scikit-learn", "skops")},
+        "inputs": model.inputs._asdict(),
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "response": model.response,
+        "expected": None if expected is None else {n: e._asdict() for n, e in expected.items()},
     }
-    (calibrator,) = list(blend.mix.calibrators.values()) or [None]  # format 1 has room for one
-    learnt = {"members": blend.members, "calibrator": calibrator}
-    content = io.BytesIO(skops.io.dumps(learnt, compression=zipfile.ZIP_DEFLATED, compresslevel=1))
-    with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:
+    content = io.BytesIO(b"" if own else learners.dumped(model.estimator))
+    with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        manifest["blend"] = blends.write(model.estimator, archive) if own else None
         archive.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
-        archive.writestr(RULE_MEMBER, serialised(model.rule))
-        sizes = [member.file_size for member in archive.infolist()]
-    if sum(sizes) > _files.MAX_UNPACKED_BYTES or max(sizes) > _MAX_JSON_BYTES:
+        archive.writestr(RULE_MEMBER, rule)
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    texts = max(sizes.get(name, 0) for name in (_MANIFEST, _SCHEMA))
+    if sum(sizes.values()) > _files.MAX_UNPACKED_BYTES or texts > _MAX_JSON_BYTES:
         raise InputError("The model is too large to be opened again. Use fewer folds or classes.")
     with whole_file(path) as file:
         file.write(content.getbuffer())
 
 
-def load_model(path: PathLike) -> SavedModel:
+def read_model(path: PathLike, trusted: Iterable[str | type]) -> Contents:
+    trusted = learners.type_names(trusted)
     with open_archive(path, "a phicut model") as archive:
-        manifest, schema = (_read_json(archive, name) for name in (_MANIFEST, "schema.json"))
-    if manifest.get("format") != FORMAT or type(manifest.get("version")) is not int:
-        raise InputError(f"{path} is not a phicut model. Make one with phicut fit.")
-    if manifest["version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has model format version {manifest['version']}, newer than the "
-            f"{FORMAT_VERSION} that this phicut reads. Upgrade phicut."
-        )
-    check_types(schema, str(path))
-    rule = load_rule(path)
-    try:
-        blend = _opened(path, manifest, schema)
-        expected = {name: Expected(**each) for name, each in manifest.get("expected", {}).items()}
-        return SavedModel(blend, list(map(str, manifest["features"])), rule, expected)
-    except Exception as error:  # another version's objects may fail in any way
-        raise _unusable(path, manifest, error) from None
-
-
-def _opened(path: PathLike, manifest: dict[str, Any], schema: dict[str, Any]) -> Blend:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about versions, which the probe settles
-            learnt = skops.io.load(path, trusted=OPAQUE_TYPES)
-            check_arrays(learnt, Encoder(**manifest["encoder"]).width)
-            return _blend(learnt, manifest)
-    except Exception:
-        if not _other_libraries(manifest):
+        manifest = _read_json(archive, _MANIFEST)
+        if manifest.get("format") != FORMAT or type(manifest.get("version")) is not int:
+            raise InputError(f"{path} is not a phicut model. Make one with phicut fit.")
+        if manifest["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has model format version {manifest['version']}, newer than the "
+                f"{FORMAT_VERSION} that this phicut reads. Upgrade phicut."
+            )
+        rule = load_rule(path)
+        try:
+            return _contents(path, archive, manifest, rule, trusted)
+        except (InputError, MemoryError):
             raise
-    with zipfile.ZipFile(path) as archive:
-        return _blend(read_array_models(schema, archive), manifest)
+        except Exception as error:  # a damaged file, or another library's objects, may fail anyhow
+            raise _unusable(path, manifest, error) from None
+
+
+def _contents(
+    path: PathLike, archive: zipfile.ZipFile, manifest: Any, rule: AnyRule, trusted: list[str]
+) -> Contents:
+    classes = None if manifest["classes"] is None else np.array(manifest["classes"])
+    if manifest["version"] == 1:
+        inputs = Inputs(list(map(str, manifest["features"])), len(manifest["features"]))
+        estimator = format_1.read(manifest, _read_json(archive, _SCHEMA), archive, classes)
+        response, expected = "predict_proba", manifest.get("expected", {})
+    else:
+        inputs = Inputs(**manifest["inputs"])
+        response, expected = manifest["response"], manifest["expected"]
+        if manifest["blend"] is None:
+            estimator = learners.loaded(path, trusted, classes, response)
+        else:
+            estimator = blends.read(manifest["blend"], archive, classes)
+    if response not in ("predict_proba", "decision_function"):
+        raise ValueError("it names no kind of scores")
+    if isinstance(estimator, Blend):
+        blends.check(estimator, inputs.width or 0)
+    expected = expected and {name: Expected(**each) for name, each in expected.items()}
+    return Contents(estimator, rule, inputs, classes, response, expected)
 
 
 def _read_json(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
     with archive.open(name) as member:
         try:
             document = json.loads(member.read(_MAX_JSON_BYTES))
-        except ValueError:
+        except (ValueError, RecursionError):
             document = None
     if not isinstance(document, dict):
         raise zipfile.BadZipFile(f"its {name} is unreadable, or over 256 MB")
     return document
 
 
-def _blend(learnt: dict[str, Any], manifest: dict[str, Any]) -> Blend:
-    encoder, classes = Encoder(**manifest["encoder"]), manifest["classes"]
-    if max(encoder.numbers + encoder.texts) >= len(manifest["features"]):
-        raise ValueError("it names too few features")
-    calibrated = [name for name in manifest["shares"] if LEARNERS[name].needs_calibration]
-    mix = Mix(manifest["shares"], dict.fromkeys(calibrated, learnt["calibrator"]))
-    blend = Blend(encoder, learnt["members"], mix, None if classes is None else np.array(classes))
-    if not np.allclose(_probe(blend), manifest["probe"], rtol=1e-6, atol=1e-9):
-        raise ValueError("it no longer gives the scores that it gave when it was saved")
-    return blend
-
-
-def _probe(blend: Blend) -> Array:
-    """The scores of a few made-up rows. The format depends on these very rows."""
-    encoder = blend.encoder
-    usual = np.pad(encoder.fills, (0, encoder.width - len(encoder.fills)))
-    phases = np.arange(6)[:, None] * 5 + np.arange(encoder.width) * 3
-    rows = usual * (0.75 + phases % 8 / 16) + (phases % 7 == 0)
-    return blend.from_encoded(rows if encoder.dense else sparse.csr_array(rows))
-
-
-def _other_libraries(manifest: dict[str, Any]) -> list[str]:
-    libraries = manifest.get("libraries")
-    then = libraries if isinstance(libraries, dict) else {}
-    return [f"{n}=={then[n]}" for n in _LIBRARIES[:2] if then.get(n, version(n)) != version(n)]
-
-
 def _unusable(path: PathLike, manifest: dict[str, Any], error: Exception) -> InputError:
-    remedy = "It is damaged: restore it"
-    if differing := _other_libraries(manifest):
-        remedy = f"It was saved with other libraries: install {' and '.join(differing)}"
+    remedy, libraries = "It is damaged: restore it", manifest.get("libraries")
+    if manifest.get("blend", True) is None and isinstance(libraries, dict):
+        then = {name: libraries.get(name) for name in ("scikit-learn", "skops")}
+        if differing := [f"{n}=={v}" for n, v in then.items() if v not in (None, version(n))]:
+            remedy = f"It was saved with other libraries: install {' and '.join(differing)}"
+        if isinstance(error, ImportError | AttributeError):
+            remedy = "Install or define the learner as it was when it was saved"
     cause = str(error).partition("\n")[0]
     return InputError(
         f"The model in {path} cannot be used ({cause}). {remedy}, or fit it again. "

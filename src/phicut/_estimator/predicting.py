@@ -1,0 +1,129 @@
+"""What a fitted classifier and a loaded model have in common: from rows to decisions."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from phicut._arrays import Array, reject_nan
+from phicut._containers import unwrapped
+from phicut._errors import InputError
+from phicut._estimator.decisions import margins, predictions
+from phicut._estimator.members import respond
+
+
+def _has_probabilities(model: Any) -> bool:
+    inner = model.estimator_ if hasattr(model, "estimator_") else model._learner
+    return inner is None or hasattr(inner, "predict_proba")
+
+
+class Predicting:
+    """Scores rows by ``estimator_``, and decides them by ``rule_``."""
+
+    estimator_: Any
+    rule_: Any
+    _classes: Array | None  # None for several labels
+    _response: str  # the method whose scores the rule cuts
+
+    def _checked(self, X: Any) -> Any:
+        """New rows, in the form that ``estimator_`` takes."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, *, costs: Any = None) -> Array:
+        """Return the rule's decisions.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+        costs : mapping
+            Each cost that varied by row in `fit`, for these rows.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, K) for several labels
+        """
+        return predictions(self._new_scores(X), self.rule_, self._classes, costs)
+
+    def decision_function(self, X: Any, *, costs: Any = None) -> Array:
+        """Return scores that are above 0, or greatest, exactly where `predict` says so.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+        costs : mapping
+            Each cost that varied by row in `fit`, for these rows.
+
+        Returns
+        -------
+        ndarray of shape (n,) for two classes, or else (n, K)
+        """
+        return margins(self._new_scores(X), self.rule_, self._classes, costs)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Return the learner's probabilities, which the rule does not change.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+        """
+        return self._new_scores(X, "predict_proba")
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+        """
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def threshold_(self) -> float:
+        if self._task != "binary":
+            raise AttributeError("Several classes or labels have no one threshold: see rule_.")
+        if self.rule_._costs:
+            raise AttributeError("With costs there is no one threshold: see rule_.")
+        if self.rule_.threshold is None:
+            return np.inf if self.rule_.direction == "higher" else -np.inf
+        return float(self.rule_.threshold)
+
+    @property
+    def _task(self) -> str:
+        if self._classes is None:
+            return "indicators"
+        return "multiclass" if len(self._classes) > 2 else "binary"
+
+    def _scores(self, X: Any, method: str | None = None) -> Array:
+        scores = respond(self.estimator_, X, method or self._response, self._classes)
+        reject_nan(scores, "The model's score")
+        return scores
+
+    def _new_scores(self, X: Any, method: str | None = None) -> Array:
+        return self._scores(self._checked(X), method)
+
+
+def check_not_one_row(X: Any, features: int) -> None:
+    if len(getattr(X, "shape", ())) == 1:
+        raise InputError(
+            f"X has one dimension, but the model takes {features} features a row. "
+            "Reshape your data with X.reshape(1, -1) if it is one row."
+        )
+
+
+def indexable(X: Any) -> Any:
+    if isinstance(X, tuple):
+        return list(X)
+    if isinstance(X, np.ma.MaskedArray):
+        return unwrapped(X if X.dtype.kind not in "biu" else X.astype(np.float64))
+    return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(unwrapped(X))

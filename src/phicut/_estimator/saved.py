@@ -1,0 +1,173 @@
+"""A model as it is served: `load_model`, and what it returns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import ClassifierMixin
+
+from phicut._arrays import Array, is_missing
+from phicut._errors import InputError, counted
+from phicut._estimator.auto.blend import Blend
+from phicut._estimator.auto.encoding import Encoder
+from phicut._estimator.expectations import Expected, expected_of
+from phicut._estimator.inputs import TEXT, ByColumn, Inputs
+from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
+from phicut._estimator.storage.model_file import Contents, read_model, write_model
+from phicut._files import PathLike
+from phicut._sources.features import FeatureReader, Kind
+from phicut._sources.formats.typed import Typed
+from phicut._sources.numbers import MISSING
+from phicut._sources.table import ReadOptions, unnamed
+
+
+def load_model(path: PathLike, trusted: Iterable[str | type] = ()) -> "SavedModel":
+    """Open a model that ``model.save`` or ``phicut fit`` wrote. No stored code is run.
+
+    Parameters
+    ----------
+    path : str or path
+    trusted : list of types, or of their full names
+        For a learner of your own: those of its types that skops does not trust by itself. An
+        error names any that are not listed. List them only if you know where the file came from.
+
+    Returns
+    -------
+    SavedModel
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, holds a type that is not trusted, or is from a later phicut.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, phicut, polars as pl
+    >>> rows = pl.DataFrame({"dose": range(40), "ward": ["east", "west"] * 20})
+    >>> fitted = phicut.PlugInClassifier().fit(rows, rows["dose"] > 29)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fitted.save(path := pathlib.Path(folder, "model.skops"))
+    ...     model = load_model(path)
+    >>> model.predict({"ward": "east", "dose": 38}).tolist()
+    [True]
+    """
+    return SavedModel(*read_model(path, trusted))
+
+
+class SavedModel(Predicting, ClassifierMixin):
+    """A model and its rule, as `load_model` returns them. It predicts, and is not fitted again.
+
+    If the model was fitted on named columns, ``X`` may be a frame with those columns in any order
+    and others besides, one row as a dict, a list of such rows, or a dict of columns. An array is
+    read by position.
+
+    Attributes
+    ----------
+    rule_
+    threshold_ : float
+        For two classes.
+    estimator_, classes_, n_features_in_, feature_names_in_
+        As in `PlugInClassifier`.
+
+    Examples
+    --------
+    >>> hasattr(SavedModel, "predict"), hasattr(SavedModel, "fit")
+    (True, False)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        rule: Any,
+        inputs: Inputs,
+        classes: Array | None,
+        response: str = "predict_proba",
+        expected: Mapping[str, Expected] | None = None,
+    ) -> None:
+        """``expected`` is None unless the model learnt from a file, whose cells were parsed."""
+        self.estimator_, self.rule_, self._inputs = estimator, rule, inputs
+        self._classes, self._response, self._recorded = classes, response, expected
+        self.classes_ = np.arange(len(rule._outputs)) if classes is None else classes
+        if inputs.width is not None:
+            self.n_features_in_ = inputs.width
+        if inputs.names is not None:
+            self.feature_names_in_ = np.array(inputs.names, dtype=object)
+        self._encoder: Encoder | None = estimator.encoder if isinstance(estimator, Blend) else None
+        self._features = list(inputs.names or map(unnamed, range(inputs.width or 0)))
+        self._expected, self._kinds, self._terms = self._described()
+
+    def save(self, path: PathLike) -> None:
+        """Write the model again, in the newest format.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        parts = self._inputs, self._classes, self._response, self._recorded
+        write_model(Contents(self.estimator_, self.rule_, *parts), path)
+
+    def __repr__(self) -> str:
+        return f"SavedModel({self.estimator_!r})\n{self.rule_}"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from phicut._estimator.classifier import PlugInClassifier
+
+        return PlugInClassifier().__sklearn_tags__()
+
+    def _described(self) -> tuple[dict[str, Expected], dict[str, Kind], dict[str, set[str]]]:
+        """What each feature was like, how each number is read, and each text's known values."""
+        names, encoder = self._features, self._encoder
+        if encoder is None:
+            types = zip(names, self._inputs.types or ["float64"] * len(names), strict=True)
+            return {}, {n: Kind(t.startswith("date")) for n, t in types if t != TEXT}, {}
+        expected = {**expected_of(encoder, names), **(self._recorded or {})}
+        terms = zip(encoder.texts, encoder.vocabularies, strict=True)
+        kinds = {names[at]: expected[names[at]].kind for at in encoder.numbers}
+        return expected, kinds, {names[at]: set(known) - {""} for at, known in terms}
+
+    def _checked(self, X: Any) -> Any:
+        inputs = self._inputs
+        if self._encoder is None and inputs.is_own_frame(X):
+            inputs.check_all_in(list(getattr(X, "column_names", X.columns)))
+            return X[self._features] if inputs.library == "pandas" else X.select(self._features)
+        if (columns := inputs.found_in(X)) is not None:
+            if self._encoder is None:
+                return inputs.as_fitted(columns)
+            return ByColumn(columns if self._recorded is None else self._parsed(columns))
+        if isinstance(X, Mapping):
+            raise InputError("This model was fitted on columns with no names. Give it an array.")
+        X = indexable(X)
+        if inputs.width is not None:
+            check_not_one_row(X, inputs.width)
+            shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
+            if shape[1:2] != (inputs.width,):
+                wanted = counted(inputs.width, "feature")
+                raise InputError(f"X has the shape {shape}. Give {wanted} a row, in their order.")
+        return X
+
+    def _parsed(self, columns: Sequence[Array]) -> list[Any]:
+        """Read text as the file that the model learnt from was read, and as `apply` reads it."""
+        parsed, texts = dict(zip(self._features, columns, strict=True)), {}
+        for name, cells in parsed.items():
+            if name in self._terms:
+                known = self._terms[name]
+                blank = [_means_missing(cell, known) for cell in cells.tolist()]
+                parsed[name] = np.where(blank, np.array(None), cells.astype(object))
+            elif name in self._kinds:
+                plain = "M" if self._kinds[name].dates else "biufM"
+                if cells.dtype.kind not in plain:
+                    texts[name] = [None if is_missing(c) else str(c) for c in cells.tolist()]
+        if texts:
+            frame = pl.DataFrame(texts, dict.fromkeys(texts, pl.String))
+            table = Typed(frame.lazy(), "X", ReadOptions())
+            reader = FeatureReader(table, list(texts), self._kinds, sparse=False)
+            parsed |= zip(texts, reader.read(frame, 0), strict=True)
+        return list(parsed.values())
+
+
+def _means_missing(cell: Any, known: set[str]) -> bool:
+    return isinstance(cell, str) and cell.strip() not in known and cell.strip().lower() in MISSING

@@ -1,0 +1,102 @@
+"""Whether the deployed model flags rows as often as the folds' models that its rule is tuned on.
+
+The mean of several models has thinner tails than each of them, and a model that is fitted anew
+has other tails. Where the learner is unstable, either may flag too few or too many at one cut.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from phicut import _progress
+from phicut._arrays import Array
+from phicut._estimator.folds import take_rows
+from phicut._estimator.members import UNLABELLED, Folds, Member, Rows, tested_rows
+from phicut._messages import Message
+
+# Each is in standard errors of the rate. `benchmarks/budgets.py` shows how the intervals then do.
+_UNSTABLE = 6  # rows that change sides between a fold's model and the deployed one
+_VERY_UNSTABLE = 10  # the same, where no constraint is at stake
+_CLEAR_SHIFT, _SLIGHT_SHIFT = 1.25, 0.5  # of a rate, as measured; the second only if unstable
+
+_MOST_ROWS = 5000  # that the deployed model scores for the comparison
+# A mean of 5 models has 4/5 of one's variance taken out, and a mean of 3 only 2/3.
+_FIVE_OVER_THREE = 1.2
+_LEAST_OVERLAP = 0.4  # of a split's training rows: a model from fewer is too unlike its own
+
+# From a matrix of scores and the held-out rows that it is for, whether each is flagged, by label.
+Flags = Callable[[Array, Any], Array]
+Score = Callable[[Member, Any], Array]
+
+
+class Stability(NamedTuple):
+    """Further scores of the held-out rows, against which any rule can be checked."""
+
+    sampled: Array  # which of the held-out rows
+    deployed: Array  # their scores from the deployed model, which learnt from them
+    rivals: Array | None = None  # every row's, from three models that did not
+
+    @classmethod
+    def of(cls, folds: Folds, score: Score) -> Self:
+        tested = tested_rows(folds.splits)
+        sampled = np.sort(np.random.default_rng(0).permutation(len(tested))[:_MOST_ROWS])
+        return cls(sampled, score(folds.deployed, take_rows(folds.rows.X, tested[sampled])))
+
+    def measured(self, folds: Folds, score: Score) -> Self:
+        """With models that each leave out two neighbouring folds, if the splits allow that."""
+        rows, (trains, tests) = folds.rows, zip(*folds.splits, strict=True)
+        both = [np.intersect1d(train, trains[at - 1]) for at, train in enumerate(trains)]
+        parted = np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(rows.y)))
+        for train, kept in zip(trains, both, strict=True):
+            learnable = len(np.unique(rows.y[kept[rows.present[kept]]])) > 1
+            if not (parted and learnable and len(kept) >= _LEAST_OVERLAP * len(train)):
+                return self
+        _progress.step("Checking that the constraints hold for the mean of the folds")
+        others, rivals = folds.fit_again(both), np.empty((3, *folds.scores.shape))
+        for at, test in enumerate(tests):
+            models = folds.models[at], others[at], others[(at + 1) % len(others)]
+            rivals[:, test] = [score(model, take_rows(rows.X, test)) for model in models]
+        return self._replace(rivals=rivals)
+
+    def fails(self, held_out: Rows, flags: Flags, *, constrained: bool, counted: bool) -> bool:
+        """Whether the rates' intervals cannot be trusted. ``counted`` weights count rows."""
+        flagged, truth = flags(held_out.X, slice(None)), held_out.y
+        weights = np.ones(len(truth)) if held_out.weights is None else held_out.weights
+        weights = np.broadcast_to(weights.reshape(len(truth), -1), flagged.shape)
+        if truth.ndim == 2:
+            weights, classes = weights * (truth != UNLABELLED), [truth == 1]
+        else:
+            classes = [truth[:, None] == label for label in np.unique(truth)]
+
+        def in_errors(change: Array, among: Any = True, rows: Any = slice(None)) -> float:
+            """The mean change, in standard errors of the share that is flagged."""
+            mass = weights * among
+            with np.errstate(invalid="ignore"):
+                total = mass.sum(axis=0)
+                size = total if counted else total**2 / (mass**2).sum(axis=0)
+                share = ((mass * flagged).sum(axis=0) / total * size + 1) / (size + 2)
+                mean = (mass[rows] * change).sum(axis=0) / mass[rows].sum(axis=0)
+                errors = np.nan_to_num(mean / np.sqrt(share * (1 - share) / size))
+            return float(np.sqrt(np.mean(errors**2)))
+
+        changed = flags(self.deployed, self.sampled) != flagged[self.sampled]
+        instability = in_errors(changed, rows=self.sampled)
+        if self.rivals is None:
+            return instability > (_UNSTABLE if constrained else _VERY_UNSTABLE)
+        alone = np.mean([flags(scores, slice(None)) for scores in self.rivals], axis=0)
+        change = _FIVE_OVER_THREE * (flags(self.rivals.mean(axis=0), slice(None)) - alone)
+        shift = max(in_errors(change, among) for among in (True, *classes))
+        return shift > (_SLIGHT_SHIFT if instability > _UNSTABLE else _CLEAR_SHIFT)
+
+
+def warning(*, averaged: bool, constrained: bool) -> str:
+    stake = "The constraints may not hold" if constrained else "The rates may miss their intervals"
+    template = (
+        "{} on new rows. The rule was tuned on the folds' models, and near its cut {} scores rows "
+        "differently. For rates that hold, fit with {}."
+    )
+    if averaged:
+        remedy = Message("{constraints} or {cv:0.3}")
+        return Message(template, stake, "their mean, which is deployed,", remedy)
+    return Message(template, stake, "the refitted model", Message("{cv:0.3}"))

@@ -1,0 +1,116 @@
+"""What ``phicut fit`` says of its model, beside the rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from phicut._errors import counted
+from phicut._report import phrases
+from phicut._report.summary import Block, Omission, TextTable
+from phicut._results.base import Record
+from phicut._tuning.intervals import Interval
+
+_MOST_SHOWN = 10  # features, in a terminal
+
+
+@dataclass(frozen=True, eq=False)
+class Importance(Record):
+    """By how much shuffling one feature raises the held-out Brier score."""
+
+    feature: str
+    brier_increase: float
+    interval: Interval
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Record):
+    """The rows of one stretch of time, as decided by a model of all the earlier ones."""
+
+    first: str
+    last: str
+    n_rows: int
+    value: float
+    flag_rate: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFacts(Record):
+    """The JSON of ``phicut fit`` holds these under ``model``."""
+
+    n_rows: int
+    n_features: int
+    shares: Mapping[str, float]
+    n_splits: int
+    averaged: bool  # whether a row's score is the mean of several folds' models
+    importance: tuple[Importance, ...]
+    time: str | None
+    steps: tuple[Step, ...]
+
+    def blocks(self, tuning: Any) -> list[Block]:
+        drawn = (
+            "The mean of the folds' models would not keep to the constraints, so each new row is "
+            "scored by one of those models. The same row always gets the same one."
+        )
+        one_of_many = self.n_splits > 1 and not (self.averaged or self.time)
+        return [
+            *([drawn] if one_of_many else []),
+            *self._on_steps(tuning._title),
+            *self._on_features(tuning.confidence),
+        ]
+
+    def methods(self) -> list[str]:
+        learners = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
+        how = "held out from its training"
+        if self.time:
+            how = (
+                f"from {self.n_splits} steps forward in {self.time!r}, each scored by a model of "
+                "the earlier rows; the final model was fitted on all rows"
+            )
+        elif self.n_splits > 1:
+            final = "the mean" if self.averaged else "one, drawn by a hash of its scores,"
+            how = (
+                f"from {self.n_splits}-fold cross-validation; a new row is scored by {final} of "
+                "the folds' models"
+            )
+        size = f"{counted(self.n_rows, 'row')} and {counted(self.n_features, 'feature')}"
+        return [
+            f"A model ({learners}) was learnt from {size}.",
+            f"The rule was tuned on scores {how}.",
+            "Features were ranked by permutation importance for the Brier score on held-out rows.",
+        ]
+
+    def _on_steps(self, title: str) -> list[Block]:
+        if not self.steps:
+            return []
+        rows = [[self.time or "", "rows", title, "flag rate"]]
+        for step in self.steps:
+            figures = map(phrases.figure, (step.value, step.flag_rate))
+            rows.append([f"{step.first} to {step.last}", f"{step.n_rows:,}", *figures])
+        flags = self.steps[0].flag_rate is not None
+        return [
+            "The figures above pool these stretches of time, each scored by a model of the rows "
+            "before it. One later stretch may differ as much as they do, which the intervals do "
+            "not allow for. The saved model has learnt from all the rows.",
+            TextTable([row if flags else row[:-1] for row in rows]),
+        ]
+
+    def _on_features(self, confidence: float) -> list[Block]:
+        clear = [each for each in self.importance if each.interval[0] > 0]
+        if not clear:
+            return ["Shuffling no single feature made the held-out scores clearly worse."]
+        rows = [["feature", "rise in Brier score", phrases.interval_heading(confidence)]]
+        for each in self.importance:
+            rise, low, high = (f"{value:.5f}" for value in (each.brier_increase, *each.interval))
+            rows.append([each.feature, rise, f"{low} to {high}"])
+        shown = [row for row, each in zip(rows[1:], self.importance, strict=True) if each in clear]
+        told: list[Block] = [
+            "The features that matter are those whose shuffling among the held-out rows makes the "
+            "scores worse. Features that say the same thing hide each other.",
+            TextTable([rows[0], *shown[:_MOST_SHOWN]], rows),
+        ]
+        if (more := len(clear) - _MOST_SHOWN) > 0:
+            told.append(Omission(f"The report and the JSON list {more:,} more."))
+        if len(self.importance) < self.n_features:
+            measured = counted(len(self.importance), "feature")
+            told.append(f"Only the {measured} that the scores follow most closely were measured.")
+        return told

@@ -1,0 +1,48 @@
+"""The models as arrays, against the scikit-learn objects that they were taken from."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+
+from phicut._estimator.auto import fitted, learners, trees
+from phicut._estimator.auto.learners import LEARNERS
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(240, 4)) * [1, 2, 30, 4]
+LABELS = np.column_stack([X[:, :2] + RNG.normal(size=(240, 2)) > 0.5, np.zeros(240)]).astype(int)
+TARGETS = {"classes": np.array([*"abcd"])[LABELS @ [1, 2, 0]], "labels": LABELS}
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        *itertools.product(LEARNERS, ["binary", "classes"]),
+        *itertools.product(["logistic", "forest"], ["sparse"]),
+        ("forest", "labels"),
+    ],
+)
+def test_the_arrays_score_as_scikit_learn_does(name, task, compiled, monkeypatch):
+    monkeypatch.setattr(fitted, "_CELLS_AT_ONCE", 300)
+    monkeypatch.setattr(learners, "_FOREST_CELLS", 20_000)  # so that it is grown in several parts
+    if not compiled:
+        monkeypatch.setattr(trees, "kernel", None)
+    learner, y = LEARNERS[name], TARGETS.get(task, LABELS[:, 0])
+    rows = sparse.csr_array(X * (X > 0)) if task == "sparse" else X
+    pipeline = learner.pipeline(rows, seed=3)
+    plain = clone(pipeline[-1].forest if name == "forest" else pipeline).fit(rows[:120], y[:120])
+    expected = getattr(plain, learner.response)(rows)
+    if task == "labels":
+        expected = np.transpose([1 - label[:, 0] for label in expected])
+    found = getattr(learner.keep(pipeline.fit(rows[:120], y[:120])), learner.response)(rows)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_a_forest_takes_no_room_for_the_classes_that_a_leaf_lacks():
+    y = np.arange(240) % 120
+    forest = LEARNERS["forest"].keep(LEARNERS["forest"].pipeline(X, seed=0).fit(X, y))
+    assert len(forest.trees.values) <= 100 * len(X)
+    assert (forest.predict_proba(X).argmax(axis=1) == y).all()

@@ -1,0 +1,94 @@
+"""Constraints hold for the model that is deployed, or the user is told."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RepeatedStratifiedKFold
+
+import phicut
+from phicut._estimator.members import drawn_folds
+
+BUDGET = {"metric": "recall", "constraints": "flag_rate<=0.05", "n_resamples": 200}
+# So few trees that each fold's scores are mostly noise, which the mean takes out.
+NOISY = ExtraTreesClassifier(4, min_samples_leaf=6, random_state=0)
+
+
+def law(n, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 6))
+    return X, (rng.random(n) < expit(X[:, 0] - 2.5)).astype(int)
+
+
+NEW, TRUTH = law(20_000, seed=100)
+
+
+def mean_of_the_folds(model, X):
+    return np.mean([fold.predict_proba(X) for fold in model.estimator_.estimators], axis=0)
+
+
+@pytest.mark.parametrize("cv", [5, 2, RepeatedStratifiedKFold(n_repeats=2, random_state=0)])
+def test_a_budget_holds_where_the_mean_of_the_folds_would_miss_it(cv):
+    rates, averaged = [], []
+    for seed in range(4):
+        model = phicut.PlugInClassifier(NOISY, cv=cv, **BUDGET).fit(*law(3000, seed))
+        rates.append(model.predict(NEW).mean())
+        averaged.append(model.rule_.predict(mean_of_the_folds(model, NEW)[:, 1]).mean())
+        assert not model.tuning_.warnings
+    assert np.mean(rates) == pytest.approx(0.05, abs=0.005)
+    assert np.mean(averaged) < 0.04
+
+
+def test_each_label_keeps_to_its_budget():
+    X, y = law(3000, 0)
+    model = phicut.PlugInClassifier(NOISY, **BUDGET).fit(X, np.column_stack([y, y[::-1]]))
+    np.testing.assert_allclose(model.predict(NEW).mean(axis=0), 0.05, atol=0.012)
+
+
+@pytest.mark.parametrize("learner", [NOISY, "boosting"])
+def test_a_row_gets_the_same_model_in_any_batch_and_after_saving(learner, tmp_path):
+    model = phicut.PlugInClassifier(learner, **BUDGET).fit(*law(1500, 0))
+    assert model.estimator_.drawn == 1
+    model.save(tmp_path / "model")
+    loaded = phicut.load_model(tmp_path / "model", "sklearn.tree._tree.Tree")
+    alone = [loaded.predict_proba(row[None])[0] for row in NEW[:30]]
+    np.testing.assert_allclose(alone, model.predict_proba(NEW[:500])[:30])
+    # Any other constraint then holds too.
+    model.retune(constraints="flag_rate<=0.2")
+    assert model.predict(NEW).mean() == pytest.approx(0.2, abs=0.025)
+
+
+@pytest.mark.parametrize("centre", [0.5, 1e-6, 1 - 1e-6])
+def test_the_draw_favours_no_fold_and_no_rank(centre):
+    risks = centre + min(centre, 1 - centre) * np.random.default_rng(0).uniform(
+        -1, 1, (5, 20_000, 1)
+    )
+    (folds,), rows = drawn_folds(risks, 1)
+    for chosen in (folds, risks[..., 0].argsort(axis=0).argsort(axis=0)[folds, rows]):
+        np.testing.assert_allclose(np.bincount(chosen) / len(rows), 0.2, atol=0.012)
+
+
+@pytest.mark.parametrize("constraints", ["flag_rate<=0.05", "recall>=0.8", ()])
+def test_a_stable_learner_keeps_its_mean_and_draws_no_warning(constraints):
+    for seed in range(5):
+        model = phicut.PlugInClassifier(LogisticRegression(), constraints=constraints)
+        model.fit(*law(2000, seed))
+        np.testing.assert_allclose(model.predict_proba(NEW), mean_of_the_folds(model, NEW))
+        assert not model.tuning_.warnings
+
+
+def test_with_no_constraint_the_mean_stays_and_retune_refits_nothing(monkeypatch):
+    model = phicut.PlugInClassifier(NOISY, n_resamples=50).fit(*law(3000, 0))
+    assert "The rates may miss their intervals" in model.tuning_.warnings[-1]
+    monkeypatch.delattr("phicut._estimator.members.fit_member")
+    with pytest.warns(UserWarning, match="The constraints may not hold on new rows"):
+        model.retune(**BUDGET)
+    np.testing.assert_allclose(model.predict_proba(NEW), mean_of_the_folds(model, NEW))
+
+
+def test_a_refitted_model_is_warned_of_and_one_split_is_not():
+    deep = ExtraTreesClassifier(10, random_state=0)
+    with pytest.warns(UserWarning, match="the refitted model"):
+        phicut.PlugInClassifier(deep, ensemble=False, **BUDGET).fit(*law(2000, 0))
+    assert not phicut.PlugInClassifier(deep, cv=0.3, **BUDGET).fit(*law(2000, 0)).tuning_.warnings
