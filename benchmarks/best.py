@@ -179,16 +179,20 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--python", default=sys.executable, help="one that has AutoGluon")
     parser.add_argument("--results", type=Path, default=ROOT / "build" / "best.jsonl")
+    parser.add_argument("--collection", choices=FOLDS, help="only this one")
+    parser.add_argument("--subset", action="store_true", help="only the sets that AutoGluon gets")
     options = parser.parse_args()
     options.results.parent.mkdir(exist_ok=True)
     options.results.touch()
     print_machine("scikit-learn")
     records = [json.loads(line) for line in options.results.read_text().splitlines()]
     done = {(record["set"], record["fold"], record["method"]) for record in records}
+    shares = (["auto", "candidate"], EVERY if options.subset else 1), (["AutoGluon"], EVERY)
     jobs = [
         delayed(trial)(path, fold, method, options.python)
-        for methods, every in ((["auto", "candidate"], 1), (["AutoGluon"], EVERY))
+        for methods, every in shares
         for collection, folds in FOLDS.items()
+        if options.collection in (None, collection)
         for path in sorted((options.data / collection).iterdir())[::every]
         for fold in range(folds)
         for method in methods

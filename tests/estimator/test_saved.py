@@ -186,7 +186,9 @@ def test_a_pipeline_gets_the_kind_of_frame_that_it_was_fitted_on(cli, cv):
     flags = [word for name in trusted for word in ("--trusted", name)]
     np.testing.assert_allclose(applied(cli, rows, *flags)["score"], expected[:, 1])
     rows.with_columns(marker=None).write_csv("new.csv")
-    assert "cannot score new.csv" in cli.error("apply", "model.skops", "new.csv", *flags)
+    assert "cannot score new.csv" in cli.error(
+        "apply", "model.skops", "new.csv", "--out", "out.csv", *flags
+    )
 
 
 def test_learners_of_texts_and_of_kernels(cli):

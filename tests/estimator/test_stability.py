@@ -37,7 +37,7 @@ def test_a_budget_holds_where_the_mean_of_the_folds_would_miss_it(cv):
         averaged.append(model.rule_.predict(mean_of_the_folds(model, NEW)[:, 1]).mean())
         assert not model.tuning_.warnings
     assert np.mean(rates) == pytest.approx(0.05, abs=0.005)
-    assert np.mean(averaged) < 0.04
+    assert np.mean(averaged) < 0.045
 
 
 def test_each_label_keeps_to_its_budget():

@@ -45,7 +45,7 @@ def expectations(
         cells = X.to_series(at)
         known = _known(cells)
         ends = np.quantile(known, [0, 0.01, 0.25, 0.75, 0.99, 1]).tolist() if len(known) else []
-        found[names[at]] = Expected(1 - len(known) / len(X), 0.0, ends, *kinds[names[at]])
+        found[names[at]] = Expected(1 - len(known) / len(X), 0.0, ends, *kinds[names[at]][:3])
     for at in encoder.texts:
         cells = X.to_series(at)
         unknown = _count_unknown(encoder, at, cells) / max(cells.count(), 1)

@@ -123,7 +123,8 @@ class SavedModel(Predicting, ClassifierMixin):
         names, encoder = self._features, self._encoder
         if encoder is None:
             types = zip(names, self._inputs.types or ["float64"] * len(names), strict=True)
-            return {}, {n: Kind(t.startswith("date")) for n, t in types if t != TEXT}, {}
+            typed = {n: Kind(t[:4] == "date", truths=t == "bool") for n, t in types if t != TEXT}
+            return {}, typed, {}
         expected = {**expected_of(encoder, names), **(self._recorded or {})}
         terms = zip(encoder.texts, encoder.vocabularies, strict=True)
         kinds = {names[at]: expected[names[at]].kind for at in encoder.numbers}

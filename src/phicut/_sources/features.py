@@ -25,6 +25,7 @@ class Kind(NamedTuple):
     dates: bool | None = None  # None for a model that does not record it
     order: str | None = None  # of day and month
     unit: str = ""
+    truths: bool = False  # true and false, as 1 and 0
 
 
 class FeatureReader:
@@ -66,6 +67,11 @@ class FeatureReader:
             return tidy_text(cells, self.table.options, self.terms[name])
         if kind.dates or (kind.dates is None and self.dates[name].holds_dates(cells)):
             return self.dates[name].read(frame, start)
+        if kind.truths and cells.dtype == pl.String:
+            digits = cells.str.replace(r"(?i)^\s*true\s*$", "1").str.replace(
+                r"(?i)^\s*false\s*$", "0"
+            )
+            frame = pl.DataFrame({name: digits})
         column = self.numbers[name]
         values = column.read_floats(frame, start)
         if kind.unit and column.unit and numbers.unit_key(kind.unit) != column.unit_key:
