@@ -4,6 +4,8 @@ import datetime
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -264,3 +266,13 @@ def test_saved_samples_still_score_as_they_did(cli, sample):
     assert scored["prediction"].equals(expected["prediction"])
     migrated = reopened(phicut.load_model(sample))
     np.testing.assert_allclose(migrated.predict_proba(rows)[:, 1], expected["score"])
+
+
+def test_serving_an_own_model_loads_no_scikit_learn():
+    model, rows = SAMPLES / "model-v2-auto.skops", SAMPLES / "model-v2-auto.csv"
+    code = (
+        f"import sys, phicut, polars; model = phicut.load_model({str(model)!r}); "
+        f"model.predict(polars.read_csv({str(rows)!r}).row(0, named=True)); "
+        "import phicut._estimator.scored; print('sklearn' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import phicut
-from phicut._estimator.members import drawn_folds
+from phicut._estimator.responses import drawn_folds
 
 BUDGET = {"metric": "recall", "constraints": "flag_rate<=0.05", "n_resamples": 200}
 # So few trees that each fold's scores are mostly noise, which the mean takes out.

@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phicut import _progress
@@ -39,10 +40,10 @@ from phicut._estimator.members import (
     Rows,
     fit_members,
     held_out_scores,
-    respond,
     tested_rows,
 )
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
+from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
 from phicut._files import PathLike
@@ -57,6 +58,11 @@ from phicut.metrics._multiclass import class_metric
 _RESPONSES = ("predict_proba", "decision_function")
 NOT_ITS_OPTIONS = ("classes", "step", "interval")  # the classes are those of y
 _TUNING = tuple(Options().keywords(*NOT_ITS_OPTIONS))
+
+
+def _has_probabilities(model: Any) -> bool:
+    inner = model.estimator_ if hasattr(model, "estimator_") else model._learner
+    return inner is None or hasattr(inner, "predict_proba")
 
 
 class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -234,6 +240,9 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
                     self.estimator_.drawn = round(tests / len(folds.scores))
                     self._stability = None
         self.tuning_ = self._with_warning(tuning, options)
+
+    predict_proba = available_if(_has_probabilities)(Predicting.predict_proba)
+    predict_log_proba = available_if(_has_probabilities)(Predicting.predict_log_proba)
 
     def retune(self, **changes: Any) -> Self:
         """Change any of `tune`'s options, and choose the rule again with no refit.

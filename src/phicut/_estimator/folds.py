@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.model_selection import check_cv
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, warn
@@ -48,6 +47,8 @@ def make_splits(
         tests = _test_masks(5 if cv is None else cv, places)
         splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests if test.any()]
     else:
+        from sklearn.model_selection import check_cv
+
         rows = np.arange(len(y))
         given = check_cv(cv, y, classifier=True).split(X, y, **for_splitter)
         splits = [(rows[train], rows[test]) for train, test in given]

@@ -3,18 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from phicut._arrays import Array, reject_nan
 from phicut._containers import unwrapped
 from phicut._errors import InputError
-from phicut._estimator.decisions import margins, predictions
-from phicut._estimator.members import respond
-
-
-def _has_probabilities(model: Any) -> bool:
-    inner = model.estimator_ if hasattr(model, "estimator_") else model._learner
-    return inner is None or hasattr(inner, "predict_proba")
+from phicut._estimator.decisions import margins, predictions, rule_scores
+from phicut._estimator.responses import respond
 
 
 class Predicting:
@@ -59,7 +53,6 @@ class Predicting:
         """
         return margins(self._new_scores(X), self.rule_, self._classes, costs)
 
-    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Return the learner's probabilities, which the rule does not change.
 
@@ -73,7 +66,6 @@ class Predicting:
         """
         return self._new_scores(X, "predict_proba")
 
-    @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`.
 
@@ -108,6 +100,10 @@ class Predicting:
         scores = respond(self.estimator_, X, method or self._response, self._classes)
         reject_nan(scores, "The model's score")
         return scores
+
+    def _rule_scores(self, X: Any) -> Array:
+        """The columns that the rule reads."""
+        return rule_scores(self._new_scores(X), self.rule_, self._classes)
 
     def _new_scores(self, X: Any, method: str | None = None) -> Array:
         return self._scores(self._checked(X), method)

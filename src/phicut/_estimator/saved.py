@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import ClassifierMixin
 
 from phicut._arrays import Array, is_missing
 from phicut._errors import InputError, counted
@@ -19,7 +18,7 @@ from phicut._files import PathLike
 from phicut._sources.features import FeatureReader, Kind
 from phicut._sources.formats.typed import Typed
 from phicut._sources.numbers import MISSING
-from phicut._sources.table import ReadOptions, unnamed
+from phicut._sources.table import ReadOptions, Table, unnamed
 
 
 def load_model(path: PathLike, trusted: Iterable[str | type] = ()) -> "SavedModel":
@@ -55,7 +54,7 @@ def load_model(path: PathLike, trusted: Iterable[str | type] = ()) -> "SavedMode
     return SavedModel(*read_model(path, trusted))
 
 
-class SavedModel(Predicting, ClassifierMixin):
+class SavedModel(Predicting):
     """A model and its rule, as `load_model` returns them. It predicts, and is not fitted again.
 
     If the model was fitted on named columns, ``X`` may be a frame with those columns in any order
@@ -117,6 +116,12 @@ class SavedModel(Predicting, ClassifierMixin):
         from phicut._estimator.classifier import PlugInClassifier
 
         return PlugInClassifier().__sklearn_tags__()
+
+    def _scored(self, table: Table, names: Sequence[str]) -> Table:
+        """The table, with the scores as further columns."""
+        from phicut._estimator.scored import ScoredTable
+
+        return ScoredTable(table, self, list(names))
 
     def _described(self) -> tuple[dict[str, Expected], dict[str, Kind], dict[str, set[str]]]:
         """What each feature was like, how each number is read, and each text's known values."""

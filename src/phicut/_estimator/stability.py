@@ -12,7 +12,8 @@ import numpy as np
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.folds import take_rows
-from phicut._estimator.members import UNLABELLED, Folds, Member, Rows, tested_rows
+from phicut._estimator.members import UNLABELLED, Folds, Rows, tested_rows
+from phicut._estimator.responses import Member
 from phicut._messages import Message
 
 # Each is in standard errors of the rate. `benchmarks/budgets.py` shows how the intervals then do.

@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from phicut._arrays import Array
 from phicut._estimator.auto.encoding import Encoder
-from phicut._estimator.auto.learners import LEARNERS
-from phicut._estimator.members import Member, drawn_folds, mean_response, respond
+from phicut._estimator.responses import Member, drawn_folds, mean_response, respond
 
 MARGIN_SCALE = 2  # weakens the calibrator's penalty, whose own name varies among versions
 
@@ -22,6 +20,9 @@ class Mix(NamedTuple):
     shares: dict[str, float]
     calibrators: dict[str, Member]
 
+    def response(self, name: str) -> str:
+        return "decision_function" if name in self.calibrators else "predict_proba"
+
     def probabilities(self, name: str, scores: Array, classes: Array | None) -> Array:
         if name not in self.calibrators:
             return scores
@@ -32,7 +33,7 @@ class Mix(NamedTuple):
         return np.asarray(sum(parts))
 
 
-class Blend(BaseEstimator):
+class Blend:
     """The encoder, each learner's fold models, and the `Mix` of their scores.
 
     A row's score is from all the folds, or from so many as are ``drawn`` for it.
@@ -52,7 +53,7 @@ class Blend(BaseEstimator):
         self.classes = classes
         self.drawn = drawn
 
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+    def __repr__(self) -> str:
         return f"Blend({', '.join(f'{n}={w:.2f}' for n, w in self.mix.shares.items())})"
 
     def predict_proba(self, X: Any) -> Array:
@@ -69,7 +70,7 @@ class Blend(BaseEstimator):
             each = np.array([fold.from_encoded(matrix) for fold in self.fold_models()])
             return np.asarray(each[drawn_folds(each, self.drawn)].mean(axis=0))
         scores = {
-            name: mean_response(self.members[name], matrix, LEARNERS[name].response, self.classes)
+            name: mean_response(self.members[name], matrix, self.mix.response(name), self.classes)
             for name in self.mix.shares
         }
         return self.mix(scores, self.classes)

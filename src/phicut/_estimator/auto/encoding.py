@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._containers import unwrapped
@@ -133,6 +132,8 @@ class Encoder:
 
 
 def _checked(X: Any) -> Any:
+    from sklearn.utils import check_array
+
     return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
 
 

@@ -24,14 +24,12 @@ from phicut._estimator.folds import Split, make_splits, take_rows
 from phicut._estimator.members import (
     UNLABELLED,
     Folds,
-    Member,
     Rows,
-    each_model,
     fit_member,
     held_out_scores,
-    respond,
     tested_rows,
 )
+from phicut._estimator.responses import Member, each_model, respond
 from phicut._tuning.folds import fold_order, strata_of
 
 _FOLDS = 5  # for choices made within the training rows; as many as cv has by default

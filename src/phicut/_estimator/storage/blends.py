@@ -13,7 +13,7 @@ from phicut._estimator.auto.blend import Blend, Mix
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import KINDS, ArrayModel
 from phicut._estimator.auto.trees import Trees
-from phicut._estimator.members import each_model
+from phicut._estimator.responses import each_model
 
 
 def write(blend: Blend, archive: zipfile.ZipFile) -> dict[str, Any]:

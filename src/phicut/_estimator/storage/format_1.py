@@ -15,7 +15,7 @@ from phicut._estimator.auto.blend import Blend, Mix
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import Boosting, Forest, Logistic, Svm
 from phicut._estimator.auto.learners import LEARNERS
-from phicut._estimator.members import each_model
+from phicut._estimator.responses import each_model
 from phicut._estimator.storage import blends
 
 _MODELS: dict[str, Any] = {"logistic": Logistic, "forest": Forest, "boosting": Boosting, "svm": Svm}

@@ -6,7 +6,6 @@ from typing import Any
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt
-from phicut._estimator.members import Average, take_columns
 from phicut._files import PathLike
 from phicut._messages import Message
 
@@ -14,6 +13,8 @@ from phicut._messages import Message
 def dumped(estimator: Any) -> bytes:
     """A skops archive, which has been seen to open."""
     import skops.io  # which is slow to load, and of no use to phicut's own models
+
+    from phicut._estimator.members import Average
 
     learnt = {"model": estimator}
     if isinstance(estimator, Average):
@@ -32,6 +33,8 @@ def dumped(estimator: Any) -> bytes:
 
 def loaded(path: PathLike, trusted: list[str], classes: Array | None, response: str) -> Any:
     import skops.io
+
+    from phicut._estimator.members import Average, take_columns
 
     trusted = [*trusted, *type_names([take_columns])]
     if unlisted := [

@@ -19,7 +19,7 @@ from phicut._errors import InputError
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.expectations import Expected
 from phicut._estimator.inputs import Inputs
-from phicut._estimator.storage import blends, format_1, learners
+from phicut._estimator.storage import blends, learners
 from phicut._files import PathLike, open_archive, whole_file
 from phicut._rules.base import serialised
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
@@ -89,6 +89,8 @@ def _contents(
 ) -> Contents:
     classes = None if manifest["classes"] is None else np.array(manifest["classes"])
     if manifest["version"] == 1:
+        from phicut._estimator.storage import format_1
+
         inputs = Inputs(list(map(str, manifest["features"])), len(manifest["features"]))
         estimator = format_1.read(manifest, _read_json(archive, _SCHEMA), archive, classes)
         response, expected = "predict_proba", manifest.get("expected", {})
