@@ -9,7 +9,16 @@ import typer
 
 import phicut
 from phicut._cli import app
-from phicut._results import comparison, costs, figures, optimum, segments, triage, tuning
+from phicut._results import (
+    comparison,
+    costs,
+    figures,
+    monitoring,
+    optimum,
+    segments,
+    triage,
+    tuning,
+)
 from phicut.metrics._counts import Counts
 
 RULES = [phicut.ThresholdRule, phicut.PairRule, phicut.MulticlassRule, phicut.MultilabelRule]
@@ -20,7 +29,7 @@ RESULTS = [
     *(phicut.JointTuning, tuning.JointInSample, phicut.JointEvaluation, figures.ClassFigures),
     *(segments.Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
-    *(phicut.Triage, phicut.TriageEvaluation, triage.Zone),
+    *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, monitoring.Period),
 ]
 
 

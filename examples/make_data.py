@@ -94,6 +94,22 @@ def payments(folder: Path) -> None:
         pl.DataFrame(table).write_csv(folder / name)
 
 
+def deployed(folder: Path) -> None:
+    """Fraud becomes more common in March, and in April the honest rows' scores rise."""
+    rng = np.random.default_rng(0)
+
+    def month(first: str, share: float, slide: float = 0.0) -> pl.DataFrame:
+        fraud = rng.random(5000) < share
+        date = np.datetime64(first) + np.sort(rng.integers(28, size=len(fraud)))
+        risk = expit(rng.normal(2.5 * fraud + slide * ~fraud) - 3).round(4)
+        return pl.DataFrame({"date": date, "fraud": fraud.astype(int), "risk": risk})
+
+    month("2024-12-01", 0.05).write_csv(folder / "december.csv")
+    spring = [month(f"2025-0{at + 1}-01", share) for at, share in enumerate([0.05, 0.05, 0.15])]
+    pl.concat(spring).drop("fraud").write_csv(folder / "first_quarter.csv")
+    month("2025-04-01", 0.05, slide=0.5).drop("fraud").write_csv(folder / "april.csv")
+
+
 def markets(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for name in ("markets.csv", "later_markets.csv"):
@@ -111,5 +127,5 @@ def markets(folder: Path) -> None:
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in (scores, biomarkers, compounds, claims, dated_claims, payments, markets):
+    for write in (scores, biomarkers, compounds, claims, dated_claims, payments, deployed, markets):
         write(target)

@@ -257,3 +257,13 @@ def patients(n=200, seed=0):
             "sick": np.where(sick, "yes", "no"),
         }
     )
+
+
+def monitors_as_in_memory(frame):
+    """``frame`` holds `SORTED` on a cluster."""
+    rule = phicut.ThresholdRule(1.5, score_column="plain", label_column="y")
+    asked = {"period": "w", "groups": "plain", "n_resamples": 50}
+    expected = phicut.monitor(rule, data=SORTED, new_data=SORTED, **asked)
+    assert phicut.monitor(rule, data=frame, new_data=frame, **asked) == expected
+    with pytest.raises(phicut.InputError, match="not among the classes"):
+        phicut.monitor(rule, data=SORTED, new_data=frame, new_labels="w")

@@ -7,6 +7,7 @@ from ._api.calibrate import calibrate as calibrate
 from ._api.compare import compare as compare
 from ._api.curve import curve as curve
 from ._api.evaluate import evaluate as evaluate
+from ._api.monitor import monitor as monitor
 from ._api.optimize import optimize as optimize
 from ._api.prevalence import estimate_prevalence as estimate_prevalence
 from ._api.triage import triage as triage
@@ -25,6 +26,7 @@ from ._results.costs import CostTuning as CostTuning
 from ._results.curve import Curve as Curve
 from ._results.evaluation import Evaluation as Evaluation
 from ._results.evaluation import JointEvaluation as JointEvaluation
+from ._results.monitoring import Monitoring as Monitoring
 from ._results.optimum import Optimum as Optimum
 from ._results.prevalence import PrevalenceEstimate as PrevalenceEstimate
 from ._results.segment_tuning import SegmentTuning as SegmentTuning

@@ -12,11 +12,12 @@ from phicut._inputs.sample import Sample
 from phicut._report.profile import Profile
 from phicut._results.base import Frozen
 from phicut._results.figures import ClassFigures
-from phicut._results.triage import CUT_OF, ZONE_METRICS, TriageEvaluation, Zone, budget_text
+from phicut._results.triage import ZONE_METRICS, TriageEvaluation, Zone, budget_text
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.exact import Cut
 from phicut._search.lookup import cells_parted_by, edge_of
+from phicut._search.zones import CUT_OF
 from phicut._tuning.candidates import thinned
 from phicut._tuning.options import Options
 from phicut._tuning.segments.scopes import in_segment

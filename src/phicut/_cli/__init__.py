@@ -3,7 +3,7 @@
 import typer
 
 import phicut
-from phicut._cli import apply, compare, evaluate, fit, triage, tune
+from phicut._cli import apply, compare, evaluate, fit, monitor, triage, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import spread
 
@@ -15,7 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (compare.compare, tune.tune, triage.triage, fit.fit, evaluate.evaluate, apply.apply):
+_CHOOSING = compare.compare, tune.tune, triage.triage, fit.fit
+for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor):
     app.command(no_args_is_help=True)(guarded(spread(command)))
 
 
@@ -39,6 +40,7 @@ def overview(
       phicut fit table.csv --label sick --out model.skops
       phicut apply rule.json new.csv --out decided.csv
       phicut evaluate rule.json held_out.csv
+      phicut monitor rule.json live.csv --reference held_out.csv
 
     The exit status is 0 on success, 2 for bad input, 3 for constraints that cannot be met or a
     check that fails.

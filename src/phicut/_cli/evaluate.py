@@ -104,8 +104,4 @@ def evaluate(
 
 
 def _scored(table: "Table", model: "SavedModel | None", scores: list[str]) -> "Table":
-    if model is None:
-        return table
-    from phicut._estimator.scored import ScoredTable
-
-    return ScoredTable(table, model, scores)
+    return table if model is None else model._scored(table, scores)

@@ -135,7 +135,7 @@ class Showing:
     ) -> Iterator[None]:
         """Prepare every form, let the block save the result, and only then give them."""
         if self.sql is not None:
-            extra = {**extra, "sql": result.rule.to_sql(dialect=self.sql)}
+            extra = {**extra, "sql": (result._exported() or result.rule).to_sql(dialect=self.sql)}
         with contextlib.ExitStack() as stack:
             if self.report is not None:
                 from phicut._report.page import render_page

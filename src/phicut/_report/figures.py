@@ -54,7 +54,7 @@ def threshold(result: Any, ax: Axes) -> None:
     if within_unit(profile.cells) and axis.scores[0] < 0.5 < axis.scores[-1]:
         ax.axvline(0.5, color=GREY, ls=":", label="0.5")
     _on_scores(result, ax, axis, "threshold")
-    _finish(ax, title_of(result.metric))
+    finish(ax, title_of(result.metric))
 
 
 def two_rates(result: Any, ax: Axes) -> None:
@@ -63,7 +63,7 @@ def two_rates(result: Any, ax: Axes) -> None:
     for name, colour, dashes in (("recall", BLUE, "-"), ("specificity", "#1b7f5c", ":")):
         ax.plot(axis.scores, CATALOG[name](*counts), color=colour, ls=dashes, label=title_of(name))
     _on_scores(result, ax, axis, "cut")
-    _finish(ax, "on these rows")
+    finish(ax, "on these rows")
 
 
 def scores(result: Any, ax: Axes) -> None:
@@ -80,7 +80,7 @@ def scores(result: Any, ax: Axes) -> None:
     ax.stairs(positives, bounds, color=BLUE, lw=2, label=f"truly {rule.positive}")
     ax.set_yticks([])
     _on_scores(result, ax, axis, rule.score_column or "score")
-    _finish(ax, "density within each class")
+    finish(ax, "density within each class")
 
 
 def roc(result: Any, ax: Axes) -> None:
@@ -116,7 +116,7 @@ def _finish_roc(ax: Axes, fpr: float) -> None:
     if 0 < fpr < 0.02:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(fpr) - 1))
     ax.set_xlim(0, 1)
-    _finish(ax, title_of("recall"))
+    finish(ax, title_of("recall"))
 
 
 def decision_curve(result: Any, ax: Axes) -> None:
@@ -143,7 +143,7 @@ def decision_curve(result: Any, ax: Axes) -> None:
     ax.plot(risks, benefit(everyone, risks), color=GREY, ls="--", label="treat all")
     ax.plot(risks, np.zeros_like(risks), color="black", ls=":", label="treat none")
     ax.set(xlim=(risks[0], 1), ylim=(-share / 5, 1.05 * share), xlabel="Threshold probability")
-    _finish(ax, "Net benefit")
+    finish(ax, "Net benefit")
 
 
 def precision_recall(result: Any, ax: Axes) -> None:
@@ -151,12 +151,12 @@ def precision_recall(result: Any, ax: Axes) -> None:
     own = pick(result._profile.counts, result._profile.chosen)
     tp, _, fn, _ = counts = at_prevalence(own, result.prevalence)
     ax.axhline((tp + fn) / sum(counts), color=GREY, ls=":", label="chance")
-    _finish(ax, title_of("precision"))
+    finish(ax, title_of("precision"))
 
 
 def mcc_f1(result: Any, ax: Axes) -> None:
     _trace(result, ax, "f1", "mcc")
-    _finish(ax, title_of("mcc"))
+    finish(ax, title_of("mcc"))
 
 
 def calibration(result: Any, ax: Axes) -> None:
@@ -165,14 +165,14 @@ def calibration(result: Any, ax: Axes) -> None:
     axis = ScoreAxis.of(profile, for_classes=True)
     _risks(fitted, result.confidence, axis, ax)
     _on_scores(result, ax, axis, rule.score_column or "score")
-    _finish(ax, f"share truly {rule.positive}")
+    finish(ax, f"share truly {rule.positive}")
 
 
 def fitted_curve(result: Any, ax: Axes) -> None:
     axis = ScoreAxis.of_cells(result._fitted.cells)
     _risks(result._fitted, result.confidence, axis, ax)
     _score_scale(ax, axis, result.score_column or "score")
-    _finish(ax, f"share truly {result.positive}")
+    finish(ax, f"share truly {result.positive}")
 
 
 def curves_by_segment(result: Any, ax: Axes) -> None:
@@ -205,7 +205,7 @@ def by_segment(result: Any, ax: Axes) -> None:
     names = [_abridged(segment_name(value)) for value in shown]
     ax.set_yticks(places, names, fontsize="small", parse_math=False)
     ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=title_of(result.metric))
-    _finish(ax, f"the {len(shown)} largest" if len(shown) < len(result.segments) else "")
+    finish(ax, f"the {len(shown)} largest" if len(shown) < len(result.segments) else "")
 
 
 def _risks(fitted: Fitted | SegmentCurve, confidence: float, axis: ScoreAxis, ax: Axes) -> None:
@@ -269,7 +269,7 @@ def _score_scale(ax: Axes, axis: ScoreAxis, name: str) -> None:
     ax.set_xlabel(axis.title(name), parse_math=False)
 
 
-def _finish(ax: Axes, up: str) -> None:
+def finish(ax: Axes, up: str) -> None:
     ax.set_ylabel(up, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     _legend(ax)

@@ -44,6 +44,7 @@ def render_page(
         explorer=explorer and explorer.data,
         still=explorer and _image(explorer.still, result),
         figures={title: _image(draw, result) for title, draw in result._figures().items()},
+        figures_title=result._figures_title,
         assumptions=result._assumptions(),
         methods=" ".join([*result._methods(), software]),
         command=command or result._call(),

@@ -3,7 +3,7 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -91,6 +91,7 @@ class Reportable(Result):
     """
 
     warnings: tuple[str, ...]
+    _figures_title: ClassVar[str] = "The scores"
 
     def to_html(self, path: PathLike | None = None) -> str:
         """Make one self-contained page, for a reader with no Python.

@@ -17,6 +17,7 @@ from phicut._results.evaluation import BaseEvaluation
 from phicut._results.figures import ClassFigures
 from phicut._rules.threshold import spell
 from phicut._rules.triage import TriageRule
+from phicut._search.zones import CUT_OF
 from phicut._tuning.intervals import Interval
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
@@ -25,8 +26,6 @@ from phicut.metrics._rates import is_of_no_rows
 # A zone's figures are these metrics of the rule that flags it alone.
 ZONE_METRICS = {"share": "flag_rate", "risk": "precision", "likelihood_ratio": "lr_positive"}
 # The metrics that are plainly about one of the two cuts.
-CUT_OF = dict.fromkeys(("recall", "npv", "lr_negative"), "ruling_out")
-CUT_OF |= dict.fromkeys(("specificity", "precision", "fpr", "lr_positive"), "ruling_in")
 
 _REVIEW = "The figure after review takes every undecided row to be decided rightly."
 

@@ -193,6 +193,17 @@ class MulticlassRule(Rule):
         """The table is the confusion matrix, with a row for each true class."""
         return [truth * len(self.classes) + self._decide(scores)[0]]
 
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.classes
+
+    @np.errstate(invalid="ignore")
+    def _placed(self, scores: base.Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+        """The number is the chosen class's lead over the next."""
+        margins = self._margins(np.transpose(scores))
+        second, first = np.partition(margins, -2, axis=1)[:, -2:].T
+        return np.nan_to_num(first - second), margins.argmax(axis=1)
+
     def _reachable(self) -> Array:
         return np.ones(self.weights.shape, bool)
 

@@ -123,6 +123,29 @@ class Rule(ABC):
         """One for each score that is cut as it is, to show the scale that the score should have."""
         return []
 
+    @property
+    def _parts(self) -> Sequence["Rule"]:
+        """The rule of each output, which can be judged alone."""
+        return [self]
+
+    def _with_parts(self, parts: Sequence[Any]) -> Any:
+        return parts[0]
+
+    @property
+    def _classes(self) -> Sequence[Label]:
+        """The true classes of a rule with one output. Of two, the negative comes first."""
+        outcomes = self._outputs[0].outcomes
+        return outcomes[0], outcomes[-1]
+
+    @property
+    def _way(self) -> int:
+        """-1 if it flags the lower scores."""
+        return -1 if getattr(self, "direction", "") == "lower" else 1
+
+    def _placed(self, scores: Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+        """For monitoring: the one number that sums up each row's scores, and its decision."""
+        return scores[0], self._decide(scores, further)[0]
+
     def _parameters(self) -> list[list[str]]:
         """A table of what the rule's one sentence leaves out, if anything."""
         return []

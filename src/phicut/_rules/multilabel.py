@@ -136,6 +136,13 @@ class MultilabelRule(Rule):
     def _thresholds(self) -> Sequence[float | None]:
         return [rule.threshold for rule in self.rules]
 
+    @property
+    def _parts(self) -> Sequence[Rule]:
+        return self.rules
+
+    def _with_parts(self, parts: Sequence[Any]) -> Any:
+        return type(self)(tuple(parts))
+
     def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
         return [rule._flags(scores[at]) for at, rule in enumerate(self.rules)]
 

@@ -134,6 +134,15 @@ class PairRule(ThresholdRule):
     def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
         return self._as_argmax()._decide(scores)
 
+    @property
+    def _classes(self) -> Sequence[Label]:
+        return self.negative, self.positive
+
+    def _placed(self, scores: Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+        cut = self._one_score(scores) if len(scores) > 1 else scores[0]
+        reject_nan(cut, "The difference between the two scores")
+        return cut, self._flags(cut)
+
     def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
         classes, at = outcomes[0], self.classes.index(self.positive)
         cut = replace(self, classes=classes, positive=classes[at], negative=classes[1 - at])

@@ -283,7 +283,7 @@ class GroupColumn:
 
     def read(self, frame: pl.DataFrame, own: Collection[Any] = ()) -> Coded:
         cells = group_cells(frame, self.name)
-        values, codes = _factorised(
+        values, codes = factorised(
             cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
         )
         known = self.known
@@ -318,13 +318,13 @@ def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Arra
     if plain and not cells.has_nulls() and not table.options.missing:
         return cells.to_numpy()
     cells = cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
-    values, codes = _factorised(cells)
+    values, codes = factorised(cells)
     if table.typed_by_hand:
         values = values.set(numbers.trimmed(values, table.options).is_null(), None)
     return Coded.of(codes, values.to_list())
 
 
-def _factorised(cells: pl.Series) -> tuple[pl.Series, Array]:
+def factorised(cells: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct values, and each cell's position among them."""
     if cells.is_empty():
         return cells, np.zeros(0, np.intp)

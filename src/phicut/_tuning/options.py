@@ -65,6 +65,7 @@ TASKS = {
     "priced": (option("costs"), _BINARY - {"metric"}),
     "own costs": ("a rule that decides by costs", _BINARY - {"metric"}),
     "triage": ("a triage rule", _BINARY - {"step"}),
+    "monitor": ("monitor", _ALWAYS - {"method"} | {"constraints"}),
     "calibrated": ("calibrated scores and no labels", {"metric", "classes"}),
 }
 _OF_LABELS = "multilabel", "micro", "indicators"

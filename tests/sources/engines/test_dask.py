@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import (
     PIECES,
+    monitors_as_in_memory,
     same_as_in_memory,
 )
 
@@ -41,6 +42,9 @@ class TestDask:
         broken = pd.DataFrame({"y": ["a", "b"] * 10, "s": [*range(17), np.nan, 1, 2]})
         with pytest.raises(InputError, match="first at row 2 of partition 3"):
             phicut.optimize("y", "s", pos_label="a", data=dd.from_pandas(broken, npartitions=4))
+
+    def test_monitor(self, folder):
+        monitors_as_in_memory(dd.read_parquet(folder / "*.parquet"))
 
     def test_columns_named_by_numbers(self):
         rows = pd.DataFrame({0: [0, 0, 1, 1], 1: [1.0, 2.0, 4.0, 5.0]})

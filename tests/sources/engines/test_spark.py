@@ -17,6 +17,7 @@ from helpers import (
     SORTED,
     differences,
     edge_cases,
+    monitors_as_in_memory,
     same_as_in_memory,
 )
 
@@ -44,6 +45,9 @@ def spark():
 @pytest.mark.xdist_group("spark")
 @pytest.mark.filterwarnings("ignore")
 class TestSpark:
+    def test_monitor(self, spark, folder):
+        monitors_as_in_memory(spark.read.parquet(str(folder)))
+
     def test_the_same_rule(self, spark, folder):
         data = spark.read.parquet(str(folder))
         same_as_in_memory(data, "crowded", sample_weight="w")

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
 from phicut._errors import refusal
 from phicut._inputs.sample import Columns
 from phicut._labels import Label
-from phicut._sources.engines.passes import Engine
+from phicut._sources.engines.passes import Engine, Job, Outcome
 from phicut._sources.rows import Checked, checked_batches, used
 from phicut._sources.table import Header, ReadOptions, Table
 
@@ -18,11 +18,22 @@ _HEAD_ROWS = 2**18  # enough to plan the first pass by, and a few megabytes to f
 _OF_A_FRAME = ReadOptions(typed_by_hand=False)
 
 
+Summary = TypeVar("Summary")
+
+
+class Work(Protocol[Summary]):
+    """What a cluster can do: summarise each partition, and merge the summaries."""
+
+    def for_cluster(self, n_partitions: int) -> "Work[Summary]": ...
+    def on_table(self, table: Table, part: int = 0) -> Summary: ...
+    def merge(self, outcomes: Sequence[Summary]) -> Summary: ...
+
+
 class Partition(Table):
     """The batches of one partition."""
 
-    def __init__(self, batches: Iterable[pl.DataFrame], names: Columns) -> None:
-        super().__init__("a partition", used(names), _OF_A_FRAME)
+    def __init__(self, batches: Iterable[pl.DataFrame], names: Sequence[str]) -> None:
+        super().__init__("a partition", names, _OF_A_FRAME)
         self.batches = batches
 
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
@@ -35,16 +46,27 @@ class Cluster(Engine):
     name: str
 
     def __init__(self, frame: Any, columns: Columns, pos_label: Label) -> None:
-        header = Header(self.name, [str(name) for name in frame.columns], _OF_A_FRAME)
-        super().__init__(header, columns, pos_label)
+        super().__init__(self.header_of(frame), columns, pos_label)
         self.frame = frame
+
+    @classmethod
+    def header_of(cls, frame: Any) -> Header:
+        return Header(cls.name, [str(name) for name in frame.columns], _OF_A_FRAME)
+
+    @staticmethod
+    @abstractmethod
+    def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
+        """Do the work on these columns of every partition."""
+
+    def run(self, job: Job) -> Outcome:
+        return self.reduce(self.frame, used(self.names), job)
 
     def first_rows(self, most_bytes: int) -> tuple[list[Checked], bool]:
         head = self._head(_HEAD_ROWS)
         for name, kind in head.schema.items():
             if name != self.names.labels and not (kind.is_numeric() or kind == pl.Boolean):
                 raise refusal(f"Column {name!r} of {self.name} holds {kind}.", "Make it numeric.")
-        batches = checked_batches(Partition([head], self.names), self.names, self.policy)
+        batches = checked_batches(Partition([head], head.columns), self.names, self.policy)
         return [next(batches)], False
 
     @abstractmethod

@@ -2,15 +2,14 @@
 
 import itertools
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
 from phicut._errors import needs_extra
 from phicut._inputs.audit import Place
-from phicut._sources.engines.cluster import FAN_IN, Cluster, Partition
-from phicut._sources.engines.passes import Job, Outcome
+from phicut._sources.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
 from phicut._sources.rows import used
 from phicut._sources.table import BATCH_ROWS
 
@@ -20,29 +19,30 @@ class Spark(Cluster):
 
     name = "the Spark frame"
 
-    def run(self, job: Job) -> Outcome:
+    @staticmethod
+    def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
         with needs_extra("spark"):
             import pyarrow as pa
             from pyspark import TaskContext
 
-        n_partitions = self._partitions()
-        job = job.for_cluster(max(n_partitions, 1))
+        n_partitions = _partitions(frame)
+        work = work.for_cluster(max(n_partitions, 1))
 
-        def message(part: int, outcome: Outcome) -> Any:
+        def message(part: int, outcome: Summary) -> Any:
             return pa.record_batch({"part": [part], "outcome": [pickle.dumps(outcome)]})
 
-        def received(messages: Any) -> Outcome:
-            return job.merge([pickle.loads(each) for each in messages["outcome"].to_pylist()])
+        def received(messages: Any) -> Summary:
+            return work.merge([pickle.loads(each) for each in messages["outcome"].to_pylist()])
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             part = TaskContext.get().partitionId()
-            yield message(part, job.on_table(Partition(_joined(batches), job.names), part))
+            yield message(part, work.on_table(Partition(_joined(batches), names), part))
 
         def on_group(messages: Any) -> Any:
             return pa.Table.from_batches([message(messages["part"][0].as_py(), received(messages))])
 
         schema = "part long, outcome binary"
-        messages = self._selected().mapInArrow(on_partition, schema)
+        messages = _selected(frame, names).mapInArrow(on_partition, schema)
         for groups in (FAN_IN**3, FAN_IN**2, FAN_IN):
             if n_partitions > groups:
                 key = (messages["part"] % groups).alias("group")
@@ -62,17 +62,19 @@ class Spark(Cluster):
             return where
         return f"{where}, in {found['file']}" if found and found["file"] else where
 
-    def _selected(self) -> Any:
-        return self.frame.select(*("`" + n.replace("`", "``") + "`" for n in used(self.names)))
-
-    def _partitions(self) -> int:
-        try:
-            return int(self.frame.rdd.getNumPartitions())
-        except (AttributeError, NotImplementedError):  # Spark Connect does not tell
-            return FAN_IN**3
-
     def _head(self, rows: int) -> pl.DataFrame:
-        return pl.DataFrame(self._selected().limit(rows).toArrow())
+        return pl.DataFrame(_selected(self.frame, used(self.names)).limit(rows).toArrow())
+
+
+def _selected(frame: Any, names: Sequence[str]) -> Any:
+    return frame.select(*("`" + name.replace("`", "``") + "`" for name in names))
+
+
+def _partitions(frame: Any) -> int:
+    try:
+        return int(frame.rdd.getNumPartitions())
+    except (AttributeError, NotImplementedError):  # Spark Connect does not tell
+        return FAN_IN**3
 
 
 def _joined(batches: Iterator[Any]) -> Iterator[pl.DataFrame]:

@@ -1,0 +1,104 @@
+"""``phicut monitor``."""
+
+import copy
+from pathlib import Path
+
+import typer
+
+from phicut._cli import choosing
+from phicut._cli.console import check_outputs, tell
+from phicut._cli.costs import COST, parse_costs
+from phicut._cli.options import (
+    LABEL,
+    NEGATIVE,
+    SCORE,
+    TRUSTED,
+    File,
+    Measuring,
+    Reading,
+    Saved,
+    Showing,
+    one_by,
+    option,
+    switch,
+)
+from phicut._cli.saved import open_saved, rule_scores
+from phicut._errors import refuse_options
+from phicut._results.monitoring import TOLERANCE
+
+
+def monitor(
+    saved: Saved,
+    file: File,
+    *,
+    reference: str = option("--reference FILE", "Labelled rows from when the rule worked.", ...),
+    label: list[str] | None = LABEL,
+    score: list[str] | None = SCORE,
+    period: str | None = option("--period COLUMN", "Each new row's period, or its date."),
+    every: str | None = option("--every UNIT", "Cut the dates by day, week or month."),
+    tolerance: float = option(
+        "--tolerance SHARE", "The least change in odds that raises an alarm.", TOLERANCE
+    ),
+    check: bool = switch("--check", "Exit with status 3 on drift, or if a constraint fails."),
+    out: Path | None = option("--out FILE", "Save the suggested rule or, with none, this one."),
+    positive: str | None = option(
+        "--positive VALUE", "The class that a rule written by hand flags."
+    ),
+    negative: str | None = NEGATIVE,
+    trusted: list[str] | None = TRUSTED,
+    by: list[str] | None = option(
+        "--by COLUMN", "Each row's segment, for a rule that has segments."
+    ),
+    cost: list[str] | None = COST,
+    measuring: Measuring,
+    showing: Showing,
+    reading: Reading,
+) -> None:
+    """Say whether a deployed rule or model still works on new rows, which need no labels.
+
+    If the new rows have the reference's columns of labels, groups or weights, those are read too.
+
+    \b
+    Examples:
+      phicut monitor rule.json live.csv --reference held_out.csv
+      phicut monitor rule.json live/ --reference labelled.parquet --period date --every month \\
+          --require "flag_rate<=0.06" --check --report drift.html
+    """
+    from phicut._api.monitor import check_settings, checked_plan
+    from phicut._api.monitoring import monitor_sides
+    from phicut._sources.monitoring.reading import Plan
+
+    check_outputs([out, showing.report], [saved, file, reference])
+    check_settings(period, every, tolerance)
+    options = measuring.options()
+    rule, model = open_saved(saved, positive, negative, trusted)
+    rule = rule._with_costs(parse_costs(cost))._with_segments(one_by(by))
+    refuse_options("a model", score=model and score)
+    if not hasattr(rule._parts[0], "threshold"):
+        refuse_options("a rule of this kind, for which no new one is suggested", out=out)
+    label = label or [name for name in rule._needs.labels if name is not None]
+    expected = model._features[:1] if model else score or rule._needs.scores or []
+    known, live = reading.open(reference, [*label, *expected]), reading.open(file, expected)
+    taken = [*measuring.columns, *rule._needs.further.values()]
+    taken += [period] if period and known.has(period) else []
+    labels = choosing.label_columns(known, label, [*([] if model else expected), *taken])
+    if model is None:
+        scores = rule_scores(known, rule, score, [*labels, *taken])
+    else:
+        scores = rule._needs.score_names("\0score")
+        known, live = model._scored(known, scores), model._scored(live, scores)
+    plan = checked_plan(Plan(rule, scores, labels, measuring.weight, measuring.group))
+    new_plan = plan._replace(period=period, every=every)
+    result = monitor_sides(known, plan, live, new_plan, options, tolerance)
+    with showing.presenting(result, [*known.notes(), *live.notes()]):
+        if out is not None and model is not None:
+            changed = copy.copy(model)
+            changed.rule_ = result.suggested or rule
+            changed.save(out)
+        elif out is not None:
+            (result.suggested or rule).save(out)
+    if out is not None and result.suggested is None:
+        tell(f"No other rule is suggested, so {out} has the same one.")
+    if check and not result.passed:
+        tell("The check failed.")
+        raise typer.Exit(3)

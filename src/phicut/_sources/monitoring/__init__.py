@@ -1,0 +1,1 @@
+"""Reading the reference and the new rows of `monitor`, wherever they lie."""

@@ -1,0 +1,1 @@
+"""Judging a deployed rule from scores that have no labels."""
