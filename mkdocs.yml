@@ -13,7 +13,7 @@ nav:
   - index.md
   - tutorial.md
   - recipes.md
-  - Guide: [comparing.md, choosing.md, calibration.md, evaluating.md, costs.md, segments.md, triage.md, reports.md, models.md, serving.md, integrations.md, classes.md, scale.md, formats.md, sql.md, mathematics.md]
+  - Guide: [comparing.md, choosing.md, calibration.md, evaluating.md, costs.md, segments.md, triage.md, reports.md, models.md, serving.md, monitoring.md, integrations.md, classes.md, scale.md, formats.md, sql.md, mathematics.md]
   - reference.md
   - Figures: [benchmarks.md, study.md]
   - architecture.md

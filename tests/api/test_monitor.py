@@ -131,6 +131,14 @@ def test_a_lower_rule_mirrors_a_higher_one():
     assert (lower.suggested.predict(-MORE) == higher.suggested.predict(MORE)).all()
 
 
+def test_a_suggestion_leaves_out_the_periods_before_the_alarm():
+    new, period = np.r_[S, S, MORE], np.repeat([1, 2, 3], [len(Y), len(Y), len(MORE)])
+    watch = phicut.monitor(RULE, Y, S, new, period=period, constraints="flag_rate<=0.12")
+    assert watch.suggested_since == "3"
+    assert 0.11 < watch.suggested.predict(MORE).mean() <= 0.12
+    assert "rows from 3 on, it would lose" in " ".join(str(watch).split())
+
+
 def test_a_suggestion_meets_a_broken_budget():
     watch = phicut.monitor(RULE, Y, S, MORE, metric="recall", constraints="flag_rate<=0.12")
     assert watch.flag_rate == pytest.approx((MORE >= 1.7).mean())

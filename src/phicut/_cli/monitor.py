@@ -64,8 +64,9 @@ def monitor(
       phicut monitor rule.json live/ --reference labelled.parquet --period date --every month \\
           --require "flag_rate<=0.06" --check --report drift.html
     """
-    from phicut._api.monitor import check_settings, checked_plan
-    from phicut._api.monitoring import monitor_sides
+    from phicut._api.monitor import check_settings
+    from phicut._api.monitoring.assembly import monitor_sides
+    from phicut._api.monitoring.sides import checked_plan
     from phicut._sources.monitoring.reading import Plan
 
     check_outputs([out, showing.report], [saved, file, reference])

@@ -85,12 +85,19 @@ def _advice(watch: "Monitoring") -> list[Block]:
         lead, opening = "Keep the rule.", "This rule would not clearly do better:"
     if watch.suggested is None or watch.gain is None:
         return [Lead(lead)]
-    gain = with_span(watch.gain, watch.gain_interval)
-    told = f"{opening} {watch.suggested} Its gain in {title_of(watch.metric)} would be {gain}"
+    rows = "the new rows" + (f" from {watch.suggested_since} on" if watch.suggested_since else "")
+    gain = f"{'gain' if watch.gain >= 0 else 'lose'} {with_span(*_unsigned(watch))}"
+    told = f"{opening} {watch.suggested} On {rows}, it would {gain} in {title_of(watch.metric)}"
     if watch.suggested_flag_rate is not None:
-        told += f", and it would flag {watch.suggested_flag_rate:.2%} of the new rows"
+        told += f" and flag {watch.suggested_flag_rate:.2%}"
     told += ", within the constraints." if watch.constraints else "."
     return [Lead(lead), told, *phrases.rule_table(watch.suggested)]
+
+
+def _unsigned(watch: "Monitoring") -> tuple[float, tuple[float, float] | None]:
+    """The gain and its interval or, where it is negative, the loss and its interval."""
+    gain, span = watch.gain or 0.0, watch.gain_interval
+    return (gain, span) if gain >= 0 else (-gain, span and (-span[1], -span[0]))
 
 
 def _figures(watch: "Monitoring") -> TextTable:

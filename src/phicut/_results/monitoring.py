@@ -120,6 +120,9 @@ class Monitoring(Period, Reportable):
         Only a rule with one threshold, or with one for each label, gets one.
     gain, gain_interval, suggested_flag_rate
         How much better the metric would be with it, and what share it would flag; or None.
+    suggested_since : str or None
+        If the first alarm came after some quiet periods, its period. The suggestion and its
+        figures are then for the rows from there on.
     rows_to_label : int or None
         About how many random new rows hold 100 of the rarest class.
     failing : tuple of str
@@ -150,6 +153,7 @@ class Monitoring(Period, Reportable):
     gain: float | None = None
     gain_interval: Interval | None = None
     suggested_flag_rate: float | None = None
+    suggested_since: str | None = None
     rows_to_label: int | None
     failing: tuple[str, ...]
     passed: bool

@@ -117,7 +117,7 @@ def p_value(new: Shares, old: Shares, fitted: Array) -> float:
     deviance = 2 * sum(rel_entr(s.shares, common) / s.one_row for s in sides)
     expected = common / np.maximum(new.one_row, old.one_row)
     statistic = (deviance / (1 + 1 / (6 * expected.clip(min=1)))).sum()  # Williams' correction
-    design, freedom = design_of(sides, fitted), int((common > 0).sum()) - len(fitted)
+    design, freedom = design_of(sides, fitted), int(np.count_nonzero(common)) - len(fitted)
     return float(chdtrc(max(freedom, 1) * design.freedom, max(statistic, 0) / design.scale))
 
 

@@ -1,10 +1,9 @@
 """What `monitor` says of one period, or of all the new rows together."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from phicut._tuning.monitoring.estimates import Estimate, estimated, observed, r
 from phicut._tuning.monitoring.figures import BinaryFigures
 from phicut._tuning.monitoring.histograms import Histogram
 from phicut._tuning.monitoring.reference import Reference
-from phicut._tuning.monitoring.shift import fit_mixture, rates, shares_of, status_of, worst
+from phicut._tuning.monitoring.shift import fit_mixture, rates, shares_of, status_of
 from phicut._tuning.monitoring.suggestion import Suggestion, suggest
 from phicut._tuning.options import Options
 
@@ -128,37 +127,3 @@ class Watcher:
 
 def _shares(names: Sequence[Label], mass: Array) -> Frozen[float]:
     return Frozen(dict(zip(names, rates(mass).tolist(), strict=True)))
-
-
-def of_labels(names: Sequence[str], parts: Sequence[Period]) -> Period:
-    """Several labels' worst status, and their mean figures.
-
-    The mean of their intervals' ends allows for any dependence between the labels.
-    """
-
-    def mean(values: Sequence[Any]) -> Any:
-        known = [v for v in values if v is not None and not np.isnan(v).any()]
-        found = np.mean(known, axis=0).tolist() if known else values[0]
-        return tuple(found) if isinstance(found, list) else found
-
-    def means(mappings: Sequence[Mapping[str, Any] | None]) -> Any:
-        known = [each for each in mappings if each is not None]
-        shared = [name for name in (known[0] if known else ()) if all(name in e for e in known)]
-        return Frozen({name: mean([e[name] for e in known]) for name in shared}) if known else None
-
-    def each(field: str) -> list[Any]:
-        return [getattr(part, field) for part in parts]
-
-    counts = "n_rows", "n_labelled", "n_missing", "n_outside"
-    figures = "flag_rate", "prevalence", "estimate", "interval", "observed", "observed_interval"
-    by_label = list(zip(names, parts, strict=True))
-    found: dict[str, Any] = {field: max(each(field)) for field in counts}
-    found |= {field: mean(each(field)) for field in figures}
-    found |= {field: means(each(field)) for field in ("estimates", "intervals", "observed_metrics")}
-    return Period(
-        period=parts[0].period,
-        status=worst(each("status")),
-        chances=Frozen({f"{t} for {n}": c for n, p in by_label for t, c in p.chances.items()}),
-        prevalences=Frozen({name: part.prevalence for name, part in by_label}),
-        **found,
-    )

@@ -1,0 +1,1 @@
+"""From the reference and the new rows to the result of `monitor`."""

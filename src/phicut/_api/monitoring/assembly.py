@@ -1,0 +1,109 @@
+"""Learn the reference, count the new rows, and judge each of the rule's outputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phicut._api.monitoring.advice import judged
+from phicut._api.monitoring.labels import of_several
+from phicut._api.monitoring.periods import Watcher
+from phicut._errors import InputError, listed, warn
+from phicut._labels import Label
+from phicut._messages import Message
+from phicut._results.monitoring import Monitoring
+from phicut._rules.base import Rule
+from phicut._sources.monitoring.classes import as_spelled, numbered
+from phicut._sources.monitoring.opening import open_side
+from phicut._sources.monitoring.passes import Counting, Keeping
+from phicut._sources.monitoring.periods import in_order
+from phicut._sources.monitoring.reading import Part, Plan
+from phicut._tuning.monitoring.figures import FIGURES
+from phicut._tuning.monitoring.histograms import UNLABELLED, Rows
+from phicut._tuning.monitoring.reference import Reference, learn
+from phicut._tuning.options import Options
+
+MAX_CLASSES = 100  # the replicates grow with the square
+
+
+def monitor_sides(
+    data: Any, plan: Plan, new_data: Any, new_plan: Plan, options: Options, tolerance: float
+) -> Monitoring:
+    rule, notes = plan.rule, list[str]()
+    each = _options_of_parts(rule, options)
+    figures = [
+        FIGURES[p._task](own, len(p._classes)) for p, own in zip(rule._parts, each, strict=True)
+    ]
+    with open_side(data, plan, notes) as side:
+        plan = side.resolved(plan, labelled=True)
+        batches = side.run(Keeping(plan))
+        learnt = [
+            _learnt(part, [parts[at] for parts in batches], plan.labels[at], options)
+            for at, part in enumerate(rule._parts)
+        ]
+        side.header.dropped = sum(int(_dropped(parts).sum()) for parts in batches)
+    references, classes = zip(*learnt, strict=True)
+    with open_side(new_data, new_plan, notes) as side:
+        new_plan = side.resolved(new_plan, labelled=False)
+        layouts = [reference.layout for reference in references]
+        counts = side.run(Counting(new_plan, layouts, classes))
+        if not any(histogram.n_rows for own in counts.values() for histogram in own):
+            raise InputError(f"There is no row with a score in {side.header.name}. Give some.")
+    periods = [] if new_plan.period is None else in_order(counts, new_plan.every, new_plan.period)
+    level = (1 - options.confidence) / len(each) / (len(periods) + 1 if len(periods) > 1 else 1)
+    found = []
+    for at, part in enumerate(rule._parts):
+        watcher = Watcher(part, references[at], figures[at], each[at], level, tolerance)
+        own = {period: histograms[at] for period, histograms in counts.items()}
+        found.append(judged(watcher, own, periods))
+    result = found[0] if rule._task != "multilabel" else of_several(rule, found, options)
+    told = [*notes, *_on_columns(plan, new_plan), *warn(*result.warnings)]
+    return replace(result, warnings=tuple(told))
+
+
+def _options_of_parts(rule: Rule, options: Options) -> list[Options]:
+    options.check("monitor")
+    if not options.n_resamples:
+        raise InputError(Message("monitor needs resamples. Leave out {n_resamples:0}."))
+    if len(rule._parts[0]._classes) > MAX_CLASSES:
+        raise InputError(f"monitor takes at most {MAX_CLASSES} classes. Merge some.")
+    return options.for_labels(rule._needs.subjects) if rule._task == "multilabel" else [options]
+
+
+def _dropped(parts: Sequence[Part]) -> Any:
+    """A row may lack some of several labels."""
+    lone = parts[0].labels if len(parts) == 1 else None
+    unlabelled = lone is not None and np.isin(lone.codes, lone.blanks)
+    return np.any([part.lacking for part in parts], axis=0) | unlabelled
+
+
+def _learnt(
+    rule: Rule, parts: Sequence[Part], column: str | None, options: Options
+) -> tuple[Reference, list[Label]]:
+    labels = [part.labels for part in parts if part.labels is not None]
+    classes, kept, start = as_spelled(rule._classes, labels), [], 0
+    for part, own in zip(parts, labels, strict=True):
+        places = numbered(own, classes, lambda at: f"row {start + at + 1:,} of the reference")  # noqa: B023
+        weighs = True if part.rows.weights is None else part.rows.weights > 0
+        kept.append(
+            part.rows._replace(classes=places).take(~part.lacking & (places != UNLABELLED) & weighs)
+        )
+        start += len(places)
+    columns: Any = (None if c[0] is None else np.concatenate(c) for c in zip(*kept, strict=True))
+    rows = Rows(*columns) if kept else None
+    seen = set() if rows is None else set(np.unique(np.asarray(rows.classes)).tolist())
+    if rows is None or len(seen) < len(classes):
+        absent = listed(label for at, label in enumerate(classes) if at not in seen)
+        raise InputError(
+            f"The reference has no row where {column!r} is {absent}. It must show how the scores "
+            "of every class fall."
+        )
+    shape = len(rule._outputs[0].outcomes), len(classes)
+    return learn(rows, *shape, rule._way, importance=options.weight_kind == "importance"), classes
+
+
+def _on_columns(plan: Plan, new_plan: Plan) -> list[str]:
+    if plan.groups is None or new_plan.groups is not None:
+        return []
+    return ["The new rows have no groups, so they were taken to be grouped as the reference is."]
