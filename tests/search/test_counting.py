@@ -17,11 +17,12 @@ def draw_scores(rng, size):
         np.where(rng.random(size) < 0.2, rng.choice(SPECIAL, size), normal),
         np.exp(20 * normal),
         (3 * normal).round(),
+        1 / (1 + np.exp(-4 * normal - 14)),
         (9 * normal).astype(np.int64),
         rng.integers(-(2**63), 2**63, size),
         rng.integers(0, 2**64, size, dtype=np.uint64),
         np.uint64(2**64 - 1) - rng.integers(0, 9, size, dtype=np.uint64),
-    ][rng.integers(7)]
+    ][rng.integers(8)]
 
 
 @pytest.mark.parametrize("compiled", [True, False])
@@ -53,4 +54,21 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
     assert (counted.scores <= cells.high[cell]).all()
     assert {*cells.low.tolist(), *cells.high.tolist()} <= set(scores.tolist())
     kept = [key for part in window.kept for key in to_keys(part.scores).tolist()]
-    assert sorted(kept) == sorted(key for key in keys.tolist() if window.covers(key, key))
+    low, high, _ = window.as_kept()
+    assert sorted(kept) == sorted(keys[((low <= keys[:, None]) & (keys[:, None] <= high)).any(1)])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_ranks_and_kept_rows_are_those_of_a_plain_search(seed, every_path):
+    rng = np.random.default_rng(seed)
+    scores = draw_scores(rng, 10_000)
+    cuts = np.unique(rng.choice(scores, rng.choice([1, 2, 40, 3000])))
+    ranks = np.searchsorted(cuts, scores, side="right")
+    assert np.array_equal(counting.ranks_among(cuts, scores), ranks)
+    if low := len(cuts) // 2:
+        low, high = cuts[: 2 * low].reshape(-1, 2).T
+        scan = Scan(Grid.over(low, high, np.zeros(len(low))), True, scores.dtype, None, keep=True)
+        parts = [scan.summarise([Batch(some, some > 0)]) for some in np.split(scores, [9])]
+        kept = Batch.stack(scan.merge(parts).window.kept).scores
+        inside = ((low <= scores[:, None]) & (scores[:, None] <= high)).any(axis=1)
+        assert np.array_equal(kept, scores[inside])

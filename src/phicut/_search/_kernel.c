@@ -9,10 +9,12 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(condition, 0)
 #define PREFETCH(address) __builtin_prefetch(address)
+#define UNROLLED _Pragma("GCC unroll 8")
 #else
-#define INLINE static inline
+#define INLINE static __inline
 #define RARELY(condition) (condition)
 #define PREFETCH(address)
+#define UNROLLED
 #endif
 
 /* One copy for each generation of processor, chosen when the module loads. */
@@ -26,18 +28,19 @@
 #define STRIP 64   /* rows that are marked in one word, by loops that compile to vector code */
 #define STAGE 2048 /* rows that take each step together, and stay in cache for the next */
 #define SIGN 0x8000000000000000ULL
-#define NOWHERE UINT32_MAX
-#define WHOLE 64 /* the shift of a range of one bin, and of a slot that no one range fills */
+#define WHOLE 64 /* the shift of a range of one bin */
 enum { FLOATS, SIGNED, UNSIGNED };
 
 typedef struct { uint64_t low, high, shift, bias; } Range;
-typedef struct { uint32_t range, shift, bias; } Slot;
+typedef struct { uint32_t bin, shift; } Slot;
 typedef struct { uint64_t rows[2], low, high; } Bin;
 typedef struct { double mass[2], squares[2]; } Sums;
 typedef struct {
     const Range *ranges;
     const Slot *slots;
+    const uint32_t *firsts; /* of each slot, the first range that can hold its keys */
     uint64_t first, span, base, shift, last_slot;
+    uint32_t n_bins; /* which also stands for no bin, as one more stands for a mixed slot */
     int kind;
 } Grid;
 typedef struct {
@@ -47,7 +50,7 @@ typedef struct {
     Py_ssize_t n;
 } Rows;
 typedef struct {
-    Bin *bins, *bulk;
+    Bin *bins, *bulk; /* the bulk's least and greatest key are known beforehand */
     Sums *sums;
     double unit;
 } Tally;
@@ -61,15 +64,6 @@ typedef struct {
 static uint8_t BYTES[256][8];   /* a byte for each bit */
 static uint16_t PLACES[256][8]; /* where the set bits are */
 
-static Grid grid_of(const Py_buffer *ranges, const Py_buffer *slots, uint64_t base, int shift,
-                    int kind) {
-    const Range *all = ranges->buf;
-    uint64_t first = all[0].low, last = all[ranges->len / sizeof(Range) - 1].high;
-    uint64_t last_slot = slots->len / sizeof(Slot) - 2;
-    Grid grid = {all, slots->buf, first, last - first, base, shift, last_slot, kind};
-    return grid;
-}
-
 INLINE void fetch_ahead(const uint64_t *strip) {
     for (int line = 0; line < STRIP; line += 8) PREFETCH(strip + 8 * STRIP + line);
 }
@@ -79,23 +73,38 @@ INLINE uint64_t key_of(uint64_t bits, int kind) {
     return kind == SIGNED ? bits ^ SIGN : bits;
 }
 
-INLINE uint16_t slot_of(const Grid grid, uint64_t key) {
-    uint64_t slot = (key - grid.base) >> grid.shift;
-    return key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot;
+/* The bin of a key in a slot that several ranges share. No branch depends on the key. */
+INLINE uint32_t searched(const Grid grid, uint64_t key, uint16_t slot) {
+    const Range *range = grid.ranges + grid.firsts[slot];
+    for (uint64_t left = grid.firsts[slot + 1] - grid.firsts[slot] + 1; left > 1; left -= left / 2)
+        range += left / 2 & (0 - (uint64_t)(key > range[left / 2 - 1].high));
+    uint64_t bin = (range->shift == WHOLE ? 0 : key >> range->shift) + range->bias;
+    return key - range->low <= range->high - range->low ? (uint32_t)bin : grid.n_bins;
 }
 
-/* The bin of a key that lies between the grid's first and its last, or NOWHERE. */
-INLINE uint32_t bin_of(const Grid grid, uint64_t key, uint16_t at) {
-    const Slot *slot = grid.slots + at;
-    if (!RARELY(slot->shift == WHOLE)) return (uint32_t)(key >> slot->shift) + slot->bias;
-    uint32_t first = slot[0].range, last = slot[1].range;
-    while (first < last) {
-        uint32_t middle = first + (last - first) / 2;
-        if (key > grid.ranges[middle].high) first = middle + 1; else last = middle;
+/* Give each of a stage's scores its key and its bin. */
+INLINE void locate_stage(const Grid grid, const uint64_t *scores, int n, uint64_t *__restrict keys,
+                         uint32_t *__restrict bins) {
+    uint16_t slots[STAGE], mixed[STAGE + 1];
+    uint64_t within = (1ULL << grid.shift) - 1, n_mixed = 0;
+    for (int i = 0; i < n; i++) {
+        uint64_t key = keys[i] = key_of(scores[i], grid.kind);
+        uint64_t slot = (key - grid.base) >> grid.shift;
+        slots[i] = (uint16_t)(key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot);
     }
-    const Range *range = grid.ranges + first;
-    if (key < range->low) return NOWHERE;
-    return (uint32_t)((range->shift == WHOLE ? 0 : key >> range->shift) + range->bias);
+    UNROLLED
+    for (int i = 0; i < n; i++) {
+        const Slot *slot = grid.slots + slots[i];
+        bins[i] = slot->bin + (uint32_t)((keys[i] & within) >> slot->shift);
+    }
+    for (int start = 0; start < n; start += STRIP) {
+        int end = n - start < STRIP ? n : start + STRIP, any = 0;
+        for (int i = start; i < end; i++) any |= bins[i] > grid.n_bins;
+        for (int i = start; any && i < end; i++)
+            mixed[n_mixed] = (uint16_t)i, n_mixed += bins[i] > grid.n_bins;
+    }
+    for (uint64_t i = 0; i < n_mixed; i++)
+        bins[mixed[i]] = searched(grid, keys[mixed[i]], slots[mixed[i]]);
 }
 
 /* In each byte, how many bits are set in it and in those below. */
@@ -120,7 +129,7 @@ INLINE void mark(const uint64_t *scores, int n, int kind, uint64_t first, uint64
 /* List the rows whose keys lie from `first` to `first + span`, wrapping round, and return how
  * many. No branch depends on the scores. */
 INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first, uint64_t span,
-                        uint16_t *restrict listed) {
+                        uint16_t *__restrict listed) {
     uint64_t marks[STAGE / STRIP + 1];
     /* Floats need no keys where the span holds all of zero and below, or none of it. */
     int plain = kind != FLOATS || (first > SIGN && first + span >= SIGN) || span + 1 == 0;
@@ -129,7 +138,7 @@ INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first,
     int found = 0;
     for (int start = 0; start < n; start += STRIP) {
         uint64_t bits = marks[start / STRIP], totals = running_totals(bits);
-#pragma GCC unroll 8
+        UNROLLED
         for (int at = 0; at < STRIP; at += 8) {
             uint16_t eight[8];
             for (int i = 0; i < 8; i++) eight[i] = PLACES[bits >> at & 255][i] + start + at;
@@ -140,55 +149,64 @@ INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first,
     return found;
 }
 
-INLINE void add_row(Bin *bin, int side, uint64_t key) {
-    bin->rows[side]++;
-    if (RARELY(key < bin->low)) bin->low = key;
-    if (RARELY(key > bin->high)) bin->high = key;
-}
-
-INLINE void add_weight(Sums *sums, int side, double weight, double unit) {
-    sums->mass[side] += weight;
-    sums->squares[side] += weight * unit * (weight * unit);
+/* The next stage is fetched meanwhile, since this loop waits only for the cache. */
+INLINE void add_rows(const Tally tally, const uint32_t *bins, const uint64_t *keys,
+                     const uint8_t *sides, const double *weights, int n, const uint64_t *next) {
+    for (int start = 0; start < n; start += 8) {
+        PREFETCH(next + start);
+        if (weights) PREFETCH(weights + STAGE + start);
+        UNROLLED
+        for (int i = start; i < start + 8; i++) {
+            if (i == n) break;
+            Bin *bin = tally.bins + bins[i];
+            uint64_t key = keys[i], side = sides[i];
+            bin->rows[side]++;
+            if (RARELY(key < bin->low)) bin->low = key;
+            if (RARELY(key > bin->high)) bin->high = key;
+            if (!weights) continue;
+            double weight = weights[i];
+            tally.sums[bins[i]].mass[side] += weight;
+            tally.sums[bins[i]].squares[side] += weight * tally.unit * (weight * tally.unit);
+        }
+    }
 }
 
 /* Returns how many rows lie in the window. If they fit, they are copied there after `kept`. */
 INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, const Window window,
                        Py_ssize_t kept) {
-    uint64_t keys[STAGE];
+    uint64_t gathered[STAGE], keys[STAGE];
     uint32_t bins[STAGE];
-    uint16_t listed[STAGE + 8], slots[STAGE], chosen[STAGE + 8];
+    uint16_t listed[STAGE + 8];
     uint8_t sides[STAGE];
-    /* Most rows lie between two keys already seen in the bulk's one bin, and need no more than
-     * counting. A grid with a bulk covers every key. */
-    Bin *bulk = tally.bulk && tally.bulk->low <= tally.bulk->high ? tally.bulk : NULL;
-    uint64_t first = bulk ? bulk->high + 1 : grid.first;
-    uint64_t span = bulk ? bulk->low - 1 - first : grid.span;
-    int n = list_between(rows.scores, rows.n, grid.kind, first, span, listed);
-    if (n == rows.n) {
-        for (int i = 0; i < n; i++) keys[i] = rows.scores[i], sides[i] = rows.positive[i] != 0;
-    } else {
+    double weights[STAGE];
+    Rows some = rows;
+    /* Rows in the bulk need no more than counting, and rows beyond the grid need nothing. */
+    uint64_t first = tally.bulk ? tally.bulk->high + 1 : grid.first;
+    uint64_t span = tally.bulk ? tally.bulk->low - 1 - first : grid.span;
+    int n = (int)rows.n;
+    if (span + 1) {
+        n = list_between(rows.scores, n, grid.kind, first, span, listed);
         for (int i = 0; i < n; i++)
-            keys[i] = rows.scores[listed[i]], sides[i] = rows.positive[listed[i]] != 0;
+            gathered[i] = rows.scores[listed[i]], sides[i] = rows.positive[listed[i]] != 0;
+        for (int i = 0; rows.weights && i < n; i++) weights[i] = rows.weights[listed[i]];
+        some.scores = gathered, some.weights = rows.weights ? weights : NULL;
+    } else {
+        for (int i = 0; i < n; i++) sides[i] = rows.positive[i] != 0;
     }
-    if (bulk) {
+    if (tally.bulk && span + 1) {
         uint16_t positives = 0;
         for (int row = 0; row < rows.n; row++) positives += rows.positive[row] != 0;
         for (int i = 0; i < n; i++) positives -= sides[i];
-        bulk->rows[0] += rows.n - n - positives, bulk->rows[1] += positives;
+        tally.bulk->rows[0] += rows.n - n - positives, tally.bulk->rows[1] += positives;
     }
-    for (int i = 0; i < n; i++) keys[i] = key_of(keys[i], grid.kind);
-    for (int i = 0; i < n; i++) slots[i] = slot_of(grid, keys[i]);
-    for (int i = 0; i < n; i++) bins[i] = bin_of(grid, keys[i], slots[i]);
-    for (int i = 0; i < n; i++)
-        if (bins[i] != NOWHERE) add_row(tally.bins + bins[i], sides[i], keys[i]);
-    for (int i = 0; rows.weights && i < n; i++)
-        if (bins[i] != NOWHERE)
-            add_weight(tally.sums + bins[i], sides[i], rows.weights[listed[i]], tally.unit);
-    n = window.width ? list_between(keys, n, UNSIGNED, window.first, window.width - 1, chosen) : 0;
+    locate_stage(grid, some.scores, n, keys, bins);
+    if (some.weights) add_rows(tally, bins, keys, sides, some.weights, n, rows.scores + STAGE);
+    else add_rows(tally, bins, keys, sides, NULL, n, rows.scores + STAGE);
+    n = window.width ? list_between(keys, n, UNSIGNED, window.first, window.width - 1, listed) : 0;
     for (int i = 0; kept + n <= window.room && i < n; i++) {
-        window.scores[kept + i] = rows.scores[listed[chosen[i]]];
-        window.positive[kept + i] = sides[chosen[i]];
-        if (rows.weights) window.weights[kept + i] = rows.weights[listed[chosen[i]]];
+        window.scores[kept + i] = some.scores[listed[i]];
+        window.positive[kept + i] = sides[listed[i]];
+        if (some.weights) window.weights[kept + i] = some.weights[listed[i]];
     }
     return n;
 }
@@ -205,23 +223,28 @@ VECTORISED static Py_ssize_t count_rows(const Grid grid, const Rows rows, const 
     return found;
 }
 
-VECTORISED static Py_ssize_t select_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
-                                         Py_ssize_t *rows) {
+/* List the rows that have a bin, and those bins. */
+VECTORISED static Py_ssize_t locate_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
+                                         Py_ssize_t *rows, Py_ssize_t *found_bins) {
+    uint64_t gathered[STAGE], keys[STAGE];
+    uint32_t bins[STAGE];
     uint16_t listed[STAGE + 8];
     Py_ssize_t found = 0;
     for (Py_ssize_t start = 0; start < n; start += STAGE) {
-        int size = n - start < STAGE ? n - start : STAGE;
+        int size = n - start < STAGE ? (int)(n - start) : STAGE;
         size = list_between(scores + start, size, grid.kind, grid.first, grid.span, listed);
+        for (int i = 0; i < size; i++) gathered[i] = scores[start + listed[i]];
+        locate_stage(grid, gathered, size, keys, bins);
         for (int i = 0; i < size; i++) {
-            uint64_t key = key_of(scores[start + listed[i]], grid.kind);
-            if (bin_of(grid, key, slot_of(grid, key)) != NOWHERE) rows[found++] = start + listed[i];
+            rows[found] = start + listed[i], found_bins[found] = bins[i];
+            found += bins[i] < grid.n_bins;
         }
     }
     return found;
 }
 
-VECTORISED static void match_rows(const uint64_t *restrict labels, Py_ssize_t n, uint64_t one,
-                                  uint64_t other, uint8_t *restrict is_one, uint64_t *found) {
+VECTORISED static void match_rows(const uint64_t *__restrict labels, Py_ssize_t n, uint64_t one,
+                                  uint64_t other, uint8_t *__restrict is_one, uint64_t *found) {
     uint64_t ones = 0, others = 0;
     Py_ssize_t start = 0;
     for (; start + STRIP <= n; start += STRIP) {
@@ -245,17 +268,27 @@ static void release(Py_buffer *buffers, int n) {
     while (n--) PyBuffer_Release(buffers + n);
 }
 
+enum { RANGES, SLOTS, FIRSTS, SCORES }; /* the buffers that come first */
+
+static Grid grid_of(const Py_buffer *in, uint64_t base, int shift, int n_bins, int kind) {
+    const Range *all = in[RANGES].buf;
+    uint64_t first = all[0].low, last = all[in[RANGES].len / sizeof(Range) - 1].high;
+    Grid grid = {all,  in[SLOTS].buf, in[FIRSTS].buf, first, last - first,
+                 base, shift, in[SLOTS].len / sizeof(Slot) - 1, n_bins, kind};
+    return grid;
+}
+
 static PyObject *count(PyObject *self, PyObject *args) {
-    enum { RANGES, SLOTS, SCORES, POSITIVE, WEIGHTS, BINS, SUMS, KEPT, ALL = KEPT + 3 };
+    enum { POSITIVE = SCORES + 1, WEIGHTS, BINS, SUMS, KEPT, ALL = KEPT + 3 };
     Py_buffer in[ALL];
     unsigned long long base, first, width;
-    int shift, kind;
+    int shift, n_bins, kind;
     double unit;
     Py_ssize_t bulk, found;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*y*y*dnw*w*KKw*w*w*", in + RANGES, in + SLOTS, &base,
-                          &shift, &kind, in + SCORES, in + POSITIVE, in + WEIGHTS, &unit, &bulk,
-                          in + BINS, in + SUMS, &first, &width, in + KEPT, in + KEPT + 1,
-                          in + KEPT + 2))
+    if (!PyArg_ParseTuple(args, "y*y*y*Kiiiy*y*y*dnw*w*KKw*w*w*", in + RANGES, in + SLOTS,
+                          in + FIRSTS, &base, &shift, &n_bins, &kind, in + SCORES, in + POSITIVE,
+                          in + WEIGHTS, &unit, &bulk, in + BINS, in + SUMS, &first, &width,
+                          in + KEPT, in + KEPT + 1, in + KEPT + 2))
         return NULL;
     Rows rows = {in[SCORES].buf, in[POSITIVE].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL,
                  in[SCORES].len / 8};
@@ -263,24 +296,24 @@ static PyObject *count(PyObject *self, PyObject *args) {
     Tally tally = {bins, unweighted_bulk, in[SUMS].buf, unit};
     Window window = {first, width, in[KEPT].buf, in[KEPT + 1].buf, in[KEPT + 2].buf, in[KEPT].len / 8};
     Py_BEGIN_ALLOW_THREADS
-    found = count_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), rows, tally, window);
+    found = count_rows(grid_of(in, base, shift, n_bins, kind), rows, tally, window);
     Py_END_ALLOW_THREADS
     release(in, ALL);
     return PyLong_FromSsize_t(found);
 }
 
-static PyObject *select_(PyObject *self, PyObject *args) {
-    enum { RANGES, SLOTS, SCORES, ROWS, ALL };
+static PyObject *locate(PyObject *self, PyObject *args) {
+    enum { ROWS = SCORES + 1, BINS, ALL };
     Py_buffer in[ALL];
     unsigned long long base;
-    int shift, kind;
+    int shift, n_bins, kind;
     Py_ssize_t found;
-    if (!PyArg_ParseTuple(args, "y*y*Kiiy*w*", in + RANGES, in + SLOTS, &base, &shift, &kind,
-                          in + SCORES, in + ROWS))
+    if (!PyArg_ParseTuple(args, "y*y*y*Kiiiy*w*w*", in + RANGES, in + SLOTS, in + FIRSTS, &base,
+                          &shift, &n_bins, &kind, in + SCORES, in + ROWS, in + BINS))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    found = select_rows(grid_of(in + RANGES, in + SLOTS, base, shift, kind), in[SCORES].buf,
-                        in[SCORES].len / 8, in[ROWS].buf);
+    found = locate_rows(grid_of(in, base, shift, n_bins, kind), in[SCORES].buf, in[SCORES].len / 8,
+                        in[ROWS].buf, in[BINS].buf);
     Py_END_ALLOW_THREADS
     release(in, ALL);
     return PyLong_FromSsize_t(found);
@@ -301,7 +334,7 @@ static PyObject *match(PyObject *self, PyObject *args) {
 
 static PyMethodDef methods[] = {
     {"count", count, METH_VARARGS, "Add rows to their bins; keep and count those in the window."},
-    {"select", select_, METH_VARARGS, "List the rows inside the ranges; return how many."},
+    {"locate", locate, METH_VARARGS, "List the rows in the ranges, and their bins; return how many."},
     {"match", match, METH_VARARGS, "Mark the rows of one label; count it and another."},
     {NULL, NULL, 0, NULL},
 };

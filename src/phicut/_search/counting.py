@@ -9,7 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells, run_starts
-from phicut._search.grid import Grid, to_keys, to_scores
+from phicut._search.grid import Grid, to_keys, to_scores, wide_type
 from phicut._search.window import Buffer, Window
 
 try:
@@ -18,6 +18,8 @@ except ImportError:
     kernel = None
 
 _KINDS = "fiu"  # in the order of the kernel's enum
+_CACHED = 2**15  # rows whose temporaries stay in cache
+_QUICKER_SEARCHED = 2**13  # rows that take less time to search for than to make a grid for
 
 
 class Summary(NamedTuple):
@@ -38,6 +40,7 @@ class Scan:
     # While counting by bin, keep up to `room` rows in a `Window` of these spans, beside the bulk.
     spans: Array = field(default_factory=lambda: np.empty((0, 2), np.uint64))
     room: int = 0
+    keep: bool = False  # with `by_score`, return the rows themselves and no cells
 
     def shared_among(self, n_shares: int) -> Self:
         return replace(self, room=self.room // n_shares)
@@ -48,7 +51,11 @@ class Scan:
         if grid is None:
             cells = self._atoms(list(blocks))
         elif self.by_score:
-            cells = self._atoms([block.rows(_select(grid, block.scores)) for block in blocks])
+            inside = [block.rows(locate(grid, block.scores)[0]) for block in blocks]
+            if self.keep:
+                kept = [Batch.stack(inside)] if inside else []
+                return Summary(self._atoms([]), Window(self.spans, kept))
+            cells = self._atoms(inside)
         else:
             cells = self._bins(grid, blocks, buffer)
         return Summary(cells, buffer.window)
@@ -65,7 +72,7 @@ class Scan:
     def _blocks(self, batch: Batch) -> Iterator[Batch]:
         # Temporaries must stay in cache. Without any, long blocks keep threads off the GIL.
         as_they_are = batch.scores.dtype == self.dtype and batch.scores.flags.contiguous
-        size = 2**15 if kernel is None else 2**21 if as_they_are and not self.by_score else 2**18
+        size = _CACHED if kernel is None else 2**21 if as_they_are and not self.by_score else 2**18
         for start in range(0, len(batch.scores), size):
             scores, positive, weights = batch.rows(slice(start, start + size))
             yield Batch(
@@ -88,12 +95,16 @@ class Scan:
         return Cells(scores, scores, tally).join(run_starts(scores))
 
     def _bins(self, grid: Grid, blocks: Iterable[Batch], buffer: Buffer) -> Cells:
-        bins = np.zeros((grid.n_bins, 4), dtype=np.uint64)  # negatives, positives, least, most
+        size = grid.n_bins + 1  # the kernel puts the rows that have no bin in the last
+        bins = np.zeros((size, 4), dtype=np.uint64)  # negatives, positives, least, most
         bins[:, 2] = np.iinfo(np.uint64).max
-        sums = np.zeros((0 if self.unit is None else grid.n_bins, 4))  # mass twice, squares twice
+        sums = np.zeros((0 if self.unit is None else size, 4))  # mass twice, squares twice
+        bulk = -1 if grid.bulk is None else int(grid.locate(grid.bulk)[1][0])
+        if grid.bulk is not None:
+            bins[bulk, 2:] = grid.bulk
         for block in blocks:
-            _count(grid, block, self.unit or 1.0, bins, sums, buffer)
-        filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
+            _count(grid, block, (self.unit or 1.0, bulk, bins, sums), buffer)
+        filled = np.flatnonzero(bins[:-1, 0] | bins[:-1, 1])
         bins = bins.take(filled, axis=0)
         tally = bins[:, :2].T.astype(np.float64, order="C")
         if self.unit is not None:
@@ -112,26 +123,44 @@ def match(labels: Array, one: int, other: int, marks: Array) -> tuple[int, int]:
     return ones, others
 
 
-def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
-    return grid.ranges, grid.slots, grid.base, grid.shift, _KINDS.index(scores.dtype.kind), scores
-
-
-def _select(grid: Grid, scores: Array) -> Array:
+def locate(grid: Grid, scores: Array) -> tuple[Array, Array]:
+    """The positions of the 64-bit scores that lie in the grid, and their bins."""
     if kernel is None:
-        return grid.locate(to_keys(scores))[0]
-    rows = np.empty(len(scores), dtype=np.intp)
-    return rows[: kernel.select(*_tables(grid, scores), rows)]
+        return grid.locate(to_keys(scores))
+    rows, bins = np.empty((2, len(scores)), dtype=np.intp)
+    found = kernel.locate(*_tables(grid, scores), rows, bins)
+    return rows[:found], bins[:found]
 
 
-def _count(grid: Grid, block: Batch, unit: float, bins: Array, sums: Array, buffer: Buffer) -> None:
+def ranks_among(cuts: Array, scores: Array) -> Array:
+    """How many of the rising, distinct ``cuts`` each score reaches. Neither holds NaN."""
+    if len(scores) < _QUICKER_SEARCHED or not len(cuts):
+        return np.searchsorted(cuts, scores, side="right")
+    dtype = wide_type(cuts.dtype)
+    grid, ranks = Grid.parted_at(cuts.astype(dtype)), np.empty(len(scores), np.intp)
+    for start in range(0, len(scores), _CACHED):
+        block = np.require(scores[start : start + _CACHED], dtype, ["C", "A"])
+        ranks[start : start + _CACHED] = locate(grid, block)[1]
+    return ranks
+
+
+def _tables(grid: Grid, scores: Array) -> tuple[Any, ...]:
+    tables = grid.ranges, grid.slots, grid.firsts, grid.base, grid.shift, grid.n_bins
+    return *tables, _KINDS.index(scores.dtype.kind), scores
+
+
+def _count(
+    grid: Grid, block: Batch, tally: tuple[float, int, Array, Array], buffer: Buffer
+) -> None:
     if kernel is not None:
         rows, spare = (
             [bytearray() if column is None else column for column in batch]
             for batch in (block, buffer.spare)
         )
-        tally = unit, grid.bulk, bins, sums, *buffer.span
-        buffer.note_added(kernel.count(*_tables(grid, block.scores), *rows[1:], *tally, *spare))
+        tables = _tables(grid, block.scores)
+        buffer.note_added(kernel.count(*tables, *rows[1:], *tally, *buffer.span, *spare))
         return
+    unit, _, bins, sums = tally
     keys = to_keys(block.scores)
     inside, index = grid.locate(keys)
     if len(inside) < len(keys):

@@ -16,7 +16,7 @@ from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.counting import Scan, Summary
 from phicut._search.focus import Focus, bulk_of, spans_near_best
 from phicut._search.grid import Grid, to_keys, wide_type
-from phicut._search.window import Window
+from phicut._search.window import Kept
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -36,7 +36,7 @@ class Source(ABC):
     pilot_rows = 2**16  # how many rows set the first pass's bins
     n_bins = 2**15  # about how many bins a pass may fill
     bins_beside_bulk = 2**15
-    window_rows = 2**23  # the most that the first pass keeps
+    window_rows = 2**23  # the most that a pass keeps
     rows_for_a_guess, sampling = 2**16, 1  # guesses are made from one in so many of `batch`
 
     def __init__(self, batch: Batch, focus: Focus | None = None) -> None:
@@ -45,7 +45,7 @@ class Source(ABC):
         self.dtype: np.dtype[Any] = batch.scores.dtype
         some = batch.rows(slice(None, None, len(batch.scores) // 2**11 | 1)).weights
         self.unit = None if some is None else _unit_for(some)
-        self._window: Window | None = None
+        self._kept: Kept | None = None
 
     @abstractmethod
     def run(self, scan: Scan) -> Summary:
@@ -66,17 +66,17 @@ class Source(ABC):
         self.pilot_rows = min(size // 32, 2**11)
         self.n_bins = min(max(size // 32, 2**6), 2**13)
         self.bins_beside_bulk = self.n_bins // 4
-        self.window_rows = min(size // 16, Source.window_rows)
+        self.window_rows = min(size // 8, Source.window_rows)
 
     def _scan(self, grid: Grid | None, by_score: bool = False) -> Scan:
         return Scan(grid, by_score, wide_type(self.dtype), self.unit)
 
     def _answer(self, scan: Scan) -> Cells:
-        if self._window and scan.grid and self._window.covers(*scan.grid.ends):
-            return scan.summarise(self._window.kept).cells
+        if self._kept and scan.grid and self._kept.covers(*scan.grid.ranges.T[:2]):
+            return scan.summarise(self._kept.rows).cells
         cells, window = self.run(scan)
         if scan.room:
-            self._window = window
+            self._kept = window.as_kept()
         with np.errstate(over="ignore"):
             if not np.isfinite(cells.mass.sum()):
                 raise InputError(
@@ -102,7 +102,7 @@ class Source(ABC):
 
     def _first_pass(self) -> Cells:
         goal, only_best, threshold = self.focus
-        self._window = None
+        self._kept = None
         size, pilot = len(self.batch.scores), self._sample(self.pilot_rows).scores
         if goal is None or size < self.rows_for_a_guess:
             return self.count(Grid.fitted(pilot, self.n_bins, threshold=threshold))
@@ -122,10 +122,10 @@ class Source(ABC):
         chosen = np.flatnonzero(wanted)
         rows = cells.rows[:, chosen].sum(axis=0)
         fitting = int(np.searchsorted(np.cumsum(rows), self.capacity, side="right"))
-        ends = cells.low[chosen[0]], cells.high[chosen[-1]]
+        kept = self._keep(cells, chosen)
         if len(chosen) > (most_cells := max(self.n_bins // 8, 1)):
             by_score = fitting > 0
-        elif self._window and self._window.covers(*to_keys(np.array(ends))):
+        elif kept:
             by_score = rows.sum() <= min(self.capacity, _SOONER_SORTED)  # passes cost little
         else:
             by_score = fitting == len(chosen)
@@ -142,6 +142,26 @@ class Source(ABC):
         others = np.ones(len(cells), dtype=bool)
         others[chosen] = False
         return Cells.interleave([cells.take(others), inner])
+
+    def _keep(self, cells: Cells, chosen: Array) -> bool:
+        """Hold the rows of these cells if they fit, so that no question of them needs a pass."""
+        if self._kept and self._kept.covers(
+            to_keys(cells.low[chosen]), to_keys(cells.high[chosen])
+        ):
+            return True
+        if cells.rows[:, chosen].sum() > self.window_rows:
+            return False
+        starts = run_starts(chosen - np.arange(len(chosen)))
+        ends = np.append(starts[1:], len(chosen)) - 1
+        low, high = self._widened(cells.low[chosen[starts]], cells.high[chosen[ends]])
+        self._kept = None  # which makes room
+        scan = replace(self._scan(Grid.over(low, high, np.zeros(len(low))), True), keep=True)
+        self._kept = Kept(to_keys(low), to_keys(high), self.run(scan).window.kept)
+        return True
+
+    def _widened(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The ranges of scores that are worth keeping along with these."""
+        return low, high
 
 
 def _unit_for(weights: Array) -> float:

@@ -1,4 +1,4 @@
-"""The rows near a guess at the best cut, kept by the first pass so that no second is needed."""
+"""The rows near the best cut, which a pass keeps so that no other is needed."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,15 +10,28 @@ from phicut._search.cells import Batch
 from phicut._search.grid import to_keys
 
 
+class Kept(NamedTuple):
+    """Every row in some rising ranges of keys."""
+
+    low: Array
+    high: Array
+    rows: list[Batch]
+
+    def covers(self, low: Array, high: Array) -> bool:
+        """Whether it holds every row in each of these ranges."""
+        at = np.searchsorted(self.low, low, side="right") - 1
+        return bool((at >= 0).all() and (high <= self.high[at]).all())
+
+
 class Window(NamedTuple):
     """Every row in the first of its spans. With no span left, it is closed."""
 
     spans: Array  # the first key and the number of keys of each, nested and widest first
     kept: list[Batch]
 
-    def covers(self, low: Any, high: Any) -> bool:
-        """Whether it holds every row from one key to the other."""
-        return any(first <= low and high < first + n for first, n in self.spans[:1].tolist())
+    def as_kept(self) -> "Kept":
+        first, width = self.spans[:1].T
+        return Kept(first, first + (width - np.uint64(1)), self.kept)
 
     @staticmethod
     def merge(parts: Sequence["Window"]) -> "Window":
@@ -27,7 +40,7 @@ class Window(NamedTuple):
             rows if len(part.spans) == len(spans) else _within(rows, spans[0])
             for part in parts
             for rows in part.kept
-            if len(spans)
+            if len(spans) or not len(part.spans)
         ]
         return Window(spans, kept)
 

@@ -11,7 +11,7 @@ from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
-from phicut._search.grid import to_keys
+from phicut._search.grid import roundest, to_keys
 from phicut._search.source import Source
 from phicut._search.steps import Step, cells_between
 
@@ -109,7 +109,7 @@ def _cut_cells(source: Source, first: Array, last: Array, pinned: Array, scores:
     while True:
         edges, lows, highs = below(cells), to_keys(cells.low), to_keys(cells.high)
         start, end = _holding(edges, first), _holding(edges, last)
-        cuts = np.append(_roundest(lows[start], highs[end]), to_keys(scores))
+        cuts = np.append(roundest(lows[start], highs[end]), to_keys(scores))
         found = np.searchsorted(highs, cuts)
         astride = np.isin(np.arange(len(cells)), found[lows.take(found, mode="clip") < cuts])
         if not astride.any():
@@ -124,11 +124,3 @@ def _cut_cells(source: Source, first: Array, last: Array, pinned: Array, scores:
 
 def _holding(edges: Array, positions: Array) -> Array:
     return np.clip(np.searchsorted(edges, positions, side="right") - 1, 0, len(edges) - 2)
-
-
-def _roundest(low: Array, high: Array) -> Array:
-    """The key with the most trailing zeros above ``low`` and up to ``high``; or both, if equal."""
-    differing: Array = low ^ high
-    for bits in (1, 2, 4, 8, 16, 32):
-        differing |= differing >> np.uint64(bits)
-    return np.asarray(high & ~(differing >> np.uint64(1)))
