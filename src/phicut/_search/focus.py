@@ -13,6 +13,8 @@ from phicut._search.goal import Goal, fewest_first
 from phicut._search.grid import LAST_KEY, to_keys
 from phicut.metrics._counts import pick
 
+# The best cut wanders by up to so much in log odds of rank, over the cube root of the rarer class.
+REACH = 5
 _FEWEST_OF_A_CLASS = 30  # with fewer, the sample's best cut is too noisy to go by
 _LEAST_MARGIN = 0.12  # a large sample is of a large source, where a wrong guess costs most
 _WIDEST = 0.02  # of the rows, on each side of the best cut; it bounds what is kept
@@ -48,6 +50,20 @@ def bulk_of(sample: Cells, goal: Goal) -> tuple[Any, Any] | None:
     if sample.rows[:, dominated].sum() < sample.rows.sum() / 2:
         return None
     return sample.low[dominated].min(), sample.high[dominated].max()
+
+
+def span_of_candidates(survey: Cells, low: Any, high: Any, room: int) -> slice | None:
+    """The cells that hold the close candidates, if the best cut lies between these scores.
+
+    It is None if they hold more rows than ``room``.
+    """
+    first, last = np.searchsorted(survey.low, [low, high], side="right") - 1
+    below = np.append(0, np.cumsum(survey.mass.sum(axis=0))) / survey.mass.sum()
+    ends = below[[first, last + 1]].clip(1e-15, 1 - 1e-15)
+    growth = np.exp(np.array([-1.1, 1.1]) * REACH / np.cbrt(survey.rows.sum(axis=1).min()))
+    start, stop = np.searchsorted(below, ends * growth / (ends * growth + 1 - ends))
+    span = slice(min(max(start - 1, 0), first), min(max(stop, last + 1), len(survey)))
+    return span if survey.rows[:, span].sum() <= room else None
 
 
 @np.errstate(over="ignore")

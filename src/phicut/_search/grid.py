@@ -146,10 +146,13 @@ class Grid:
         firsts = np.append(at, len(low) - 1).astype(np.uint32)
         return cls(np.column_stack([low, high, shifts, biases]), n_bins, slots, firsts, base, shift)
 
-    @property
-    def ends(self) -> tuple[int, int]:
-        """The first key and the last."""
-        return int(self.ranges[0, 0]), int(self.ranges[-1, 1])
+    def edges(self) -> Array:
+        """The first key of each bin, and of each gap that follows a range."""
+        low, high, shifts, biases = self.ranges.T
+        sizes = ((high >> shifts) - (low >> shifts)).astype(np.intp) + 1
+        bins = np.arange(self.n_bins, dtype=np.uint64)
+        starts = (bins - biases.repeat(sizes)) << shifts.repeat(sizes)
+        return np.union1d(np.maximum(starts, low.repeat(sizes)), high[high < LAST_KEY] + 1)
 
     def locate(self, keys: Array) -> tuple[Array, Array]:
         """Return the positions of the keys that lie in a range, and their bins."""

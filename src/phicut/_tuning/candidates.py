@@ -10,6 +10,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
+from phicut._search.focus import REACH
 from phicut._search.goal import Goal
 from phicut._search.grid import roundest, to_keys
 from phicut._search.source import Source
@@ -50,8 +51,7 @@ def candidate_cuts(source: Source, best: Cut, sizes: Array, pinned: Array) -> Ce
     """Cells whose edges are the candidates. These include the best cut, and are denser near it."""
     mass_below = below(best.cells)
     centre = log_odds_of_rank(mass_below[best.edge], mass_below[-1], sizes.sum())
-    # The best cut wanders by about the cube root of the rarer class's size.
-    near = expit(centre + np.linspace(-5, 5, _NEAR_THE_BEST) / np.cbrt(sizes.min()))
+    near = expit(centre + np.linspace(-REACH, REACH, _NEAR_THE_BEST) / np.cbrt(sizes.min()))
     scores = best.cells.low[best.edge : best.edge + 1]
     if source.dtype.kind == "f" and within_unit(best.cells):
         scores = np.append(scores, 0.5)  # the usual cut, to compare with

@@ -14,13 +14,16 @@ from phicut._inputs.sample import Columns, merged
 from phicut._labels import Label
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import Scan, Summary
-from phicut._search.focus import Focus
+from phicut._search.focus import Focus, span_of_candidates
 from phicut._search.grid import wide_type
 from phicut._search.source import Source, changed_between_passes
+from phicut._sources.engines.sampling import Sampler, Thinned
 from phicut._sources.rows import Checked, checked_batches
 from phicut._sources.table import Header, Table
 
 _HEAD_ROWS = 2**21  # plenty to plan the first pass by, and little to copy
+_SAMPLE_ROWS = 2**19  # the most that a first pass brings back, from all over the rows
+_BEYOND_THE_HEAD = 0.1  # if more of the rows lie outside the first rows' range, they are sorted
 # For each type of score that was met, one or two scores that show which type can hold them all.
 Extremes = dict[np.dtype[Any], Array]
 
@@ -30,8 +33,10 @@ class Outcome(NamedTuple):
 
     summary: Summary
     audit: Audit
-    checksum: Array  # sums that wrap around, so the order of rows does not matter
+    # Sums that wrap around, so that the order of rows does not matter. None if some were not read.
+    checksum: Array | None
     extremes: Extremes
+    sample: Thinned
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,12 @@ class Job:
     names: Columns
     policy: Policy
     scan: Scan
+    sample_rows: int = 0
 
     def for_cluster(self, n_partitions: int) -> "Job":
         """Kept rows must travel, so a cluster keeps a quarter as many."""
-        return replace(self, scan=self.scan.shared_among(4 * n_partitions))
+        scan = self.scan.shared_among(4 * n_partitions)
+        return replace(self, scan=scan, sample_rows=-(-self.sample_rows // n_partitions))
 
     def on_table(self, table: Table, part: int = 0) -> Outcome:
         return self.on_batches(checked_batches(table, self.names, self.policy, part))
@@ -52,6 +59,7 @@ class Job:
     def on_batches(self, checked: Iterable[Checked]) -> Outcome:
         audit, checksum = Audit(), np.zeros(4, np.uint64)
         extremes: Extremes = {}
+        sampler = Sampler(self.sample_rows)
 
         def batches() -> Iterator[Batch]:
             for batch, found, *_ in checked:
@@ -63,9 +71,10 @@ class Job:
                 mass = 0 if batch.weights is None else batch.weights.view(np.uint64).sum()
                 sums = len(bits), bits.sum(), bits.take(np.flatnonzero(batch.positive)).sum(), mass
                 np.add(checksum, np.array(sums, np.uint64), out=checksum)
+                sampler.add(batch)
                 yield batch._replace(scores=scores)
 
-        return Outcome(self.scan.summarise(batches()), audit, checksum, extremes)
+        return Outcome(self.scan.summarise(batches()), audit, checksum, extremes, sampler.sample)
 
     def merge(self, outcomes: Sequence[Outcome]) -> Outcome:
         extremes: Extremes = {}
@@ -75,8 +84,9 @@ class Job:
         return Outcome(
             self.scan.merge([outcome.summary for outcome in outcomes]),
             merged([outcome.audit for outcome in outcomes]),
-            sum((outcome.checksum for outcome in outcomes), np.zeros(4, np.uint64)),
+            sum((o.checksum for o in outcomes if o.checksum is not None), np.zeros(4, np.uint64)),
             extremes,
+            Thinned.join([outcome.sample for outcome in outcomes], _SAMPLE_ROWS),
         )
 
 
@@ -129,11 +139,13 @@ class PassingSource(Source):
         # Once all rows are known to be sound, a new NaN would show in the checksum.
         sound = self.first is not None and not (self.first.audit.dropped or self.first.audit.faults)
         policy = replace(self.engine.policy, trust_scores=sound)
-        outcome = self.engine.run(Job(self.engine.names, policy, scan))
+        job = Job(self.engine.names, policy, scan, 0 if self.first else _SAMPLE_ROWS)
+        outcome = self.engine.run(job)
         self.first = self.first or outcome
-        same = np.array_equal(outcome.checksum, self.first.checksum)
-        if not same or outcome.audit.faults.keys() != self.first.audit.faults.keys():
-            raise changed_between_passes()
+        if outcome.checksum is not None and self.first.checksum is not None:
+            same = np.array_equal(outcome.checksum, self.first.checksum)
+            if not same or outcome.audit.faults.keys() != self.first.audit.faults.keys():
+                raise changed_between_passes()
         return outcome.summary
 
     def audit(self) -> Audit:
@@ -148,7 +160,30 @@ class PassingSource(Source):
         planned = wide_type(self.dtype)
         if self.first.extremes:
             self.dtype = stacked(list(self.first.extremes.values())).dtype
-        if wide_type(self.dtype) == planned:
-            return cells
-        self.first = None
-        return super()._first_pass()
+        retyped = wide_type(self.dtype) != planned
+        if misled := self._misled_by_the_head():
+            (self.batch,) = self.first.sample.rows
+        if retyped:
+            self.first = None
+        return super()._first_pass() if retyped or misled else cells
+
+    def _misled_by_the_head(self) -> bool:
+        """Whether to count again, in bins that are planned on a sample of all the rows."""
+        assert self.first is not None
+        if self.focus.goal is None or self.first.audit.faults or not self.first.sample.rows:
+            return False
+        head, scores = self.batch.scores, self.first.sample.rows[0].scores
+        beyond = (scores < head.min(initial=scores.max())) | (
+            scores > head.max(initial=scores.min())
+        )
+        return bool(beyond.mean() > _BEYOND_THE_HEAD)
+
+    def _widened(self, low: Array, high: Array) -> tuple[Array, Array]:
+        if self.focus.goal is None or self.focus.only_best:
+            return low, high
+        span = span_of_candidates(self.survey, low[0], high[-1], self.window_rows)
+        return (
+            (low, high)
+            if span is None
+            else (self.survey.low[span][:1], self.survey.high[span][-1:])
+        )

@@ -10,14 +10,27 @@ import polars as pl
 from phicut._errors import needs_extra
 from phicut._inputs.audit import Place
 from phicut._sources.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
+from phicut._sources.engines.passes import Job, Outcome
+from phicut._sources.engines.spark_counts import counted, has_plain_numbers, quoted, rows_in
 from phicut._sources.rows import used
 from phicut._sources.table import BATCH_ROWS
 
 
 class Spark(Cluster):
-    """Maps over each partition's Arrow batches, and merges the outcomes on the cluster."""
+    """Counts in the JVM where it can. Other work maps over each partition's Arrow batches."""
 
     name = "the Spark frame"
+
+    def run(self, job: Job) -> Outcome:
+        scan, names = job.scan, used(self.names)
+        frame = _selected(self.frame, names)
+        if scan.grid is None or not has_plain_numbers(frame, job):
+            return super().run(job)
+        if scan.by_score:
+            near = rows_in(frame, self.names.scores, scan.grid, scan.dtype)
+            return self.reduce(near, names, job)._replace(checksum=None)
+        with needs_extra("spark"):
+            return counted(frame, job) or super().run(job)
 
     @staticmethod
     def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
@@ -67,7 +80,7 @@ class Spark(Cluster):
 
 
 def _selected(frame: Any, names: Sequence[str]) -> Any:
-    return frame.select(*("`" + name.replace("`", "``") + "`" for name in names))
+    return frame.select(*map(quoted, names))
 
 
 def _partitions(frame: Any) -> int:
