@@ -344,3 +344,31 @@ def test_a_model_is_monitored_from_its_features(cli):
         assert watch.estimate == pytest.approx(expected.estimate)
     cli("monitor", "model.skops", "live.csv", "--reference", "known.csv", "--out", "next.skops")
     assert phicut.load_model("next.skops").threshold_ == pytest.approx(expected.suggested.threshold)
+
+
+def test_a_month_with_no_scores_fails_the_check():
+    lost = np.where(np.datetime64("2025-03-01") <= DAYS, np.nan, draw(2)[1])
+    watch = phicut.monitor(RULE, Y, S, lost, period=DAYS, every="month", **QUICK)
+    assert (watch.status, watch.passed) == ("stable", False)
+    assert str(watch).startswith("Over a quarter of the rows in '2025-03'")
+    assert not phicut.monitor(RULE, Y, S, lost, **QUICK).passed
+
+
+@pytest.mark.parametrize(
+    "names", [["Feb", "march", "Apr"], ["Dec 2024", "Jan 2025", "Apr 2025"], ["w9", "w10", "w11"]]
+)
+def test_named_periods_come_in_the_order_of_time(names):
+    watch = phicut.monitor(RULE, Y, S, MORE, period=np.resize(names[::-1], 5000), **QUICK)
+    assert [period.period for period in watch.periods] == names
+
+
+def test_no_cut_is_suggested_for_scores_on_another_scale():
+    watch = phicut.monitor(RULE, Y, S, 100 * MORE, **QUICK)
+    assert (watch.status, watch.suggested) == ("drift", None)
+    assert watch.rows_to_label == pytest.approx(100 / Y.mean(), rel=0.05)
+
+
+def test_a_suggestion_says_that_it_heeds_no_budget_unless_given_one():
+    assert "heeds no constraint" in " ".join(str(phicut.monitor(RULE, Y, S, MORE, **QUICK)).split())
+    with pytest.raises(phicut.InputError, match="all segments together"):
+        phicut.monitor(RULE, Y, S, MORE, constraints="each:flag_rate<=0.1")

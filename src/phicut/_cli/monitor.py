@@ -23,7 +23,7 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.saved import open_saved, rule_scores
-from phicut._errors import refuse_options
+from phicut._errors import InputError, listed, refuse_options
 from phicut._results.monitoring import TOLERANCE
 
 
@@ -39,7 +39,7 @@ def monitor(
     tolerance: float = option(
         "--tolerance SHARE", "The least change in odds that raises an alarm.", TOLERANCE
     ),
-    check: bool = switch("--check", "Exit with status 3 on drift, or if a constraint fails."),
+    check: bool = switch("--check", "Exit with 3 on drift, a failing constraint or lost scores."),
     out: Path | None = option("--out FILE", "Save the suggested rule or, with none, this one."),
     positive: str | None = option(
         "--positive VALUE", "The class that a rule written by hand flags."
@@ -75,13 +75,16 @@ def monitor(
     rule, model = open_saved(saved, positive, negative, trusted)
     rule = rule._with_costs(parse_costs(cost))._with_segments(one_by(by))
     refuse_options("a model", score=model and score)
-    if not hasattr(rule._parts[0], "threshold"):
-        refuse_options("a rule of this kind, for which no new one is suggested", out=out)
     label = label or [name for name in rule._needs.labels if name is not None]
     expected = model._features[:1] if model else score or rule._needs.scores or []
     known, live = reading.open(reference, [*label, *expected]), reading.open(file, expected)
     taken = [*measuring.columns, *rule._needs.further.values()]
     taken += [period] if period and known.has(period) else []
+    if absent := [name for name in label if not known.has(name)]:
+        raise InputError(
+            f"The reference, {known.name}, has no column {absent[0]!r}, but needs labels. "
+            f"Name their column with --label, from {listed(known.columns)}."
+        )
     labels = choosing.label_columns(known, label, [*([] if model else expected), *taken])
     if model is None:
         scores = rule_scores(known, rule, score, [*labels, *taken])
@@ -91,15 +94,16 @@ def monitor(
     plan = checked_plan(Plan(rule, scores, labels, measuring.weight, measuring.group))
     new_plan = plan._replace(period=period, every=every)
     result = monitor_sides(known, plan, live, new_plan, options, tolerance)
+    chosen = rule if result.advice == "keep" else result.suggested or rule
     with showing.presenting(result, [*known.notes(), *live.notes()]):
         if out is not None and model is not None:
             changed = copy.copy(model)
-            changed.rule_ = result.suggested or rule
+            changed.rule_ = chosen
             changed.save(out)
         elif out is not None:
-            (result.suggested or rule).save(out)
-    if out is not None and result.suggested is None:
-        tell(f"No other rule is suggested, so {out} has the same one.")
+            chosen.save(out)
+    if out is not None and chosen is rule:
+        tell(f"No other rule is advised, so {out} has the same one.")
     if check and not result.passed:
         tell("The check failed.")
         raise typer.Exit(3)

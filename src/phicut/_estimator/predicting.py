@@ -113,7 +113,8 @@ def check_not_one_row(X: Any, features: int) -> None:
     if len(getattr(X, "shape", ())) == 1:
         raise InputError(
             f"X has one dimension, but the model takes {features} features a row. "
-            "Reshape your data with X.reshape(1, -1) if it is one row."
+            "Reshape your data with np.reshape(X, (1, -1)) if it is one row, or for a pandas "
+            "Series, with X.to_frame().T."
         )
 
 

@@ -30,6 +30,10 @@ _USUALLY_ASSUMED = (
     f"The estimates assume that {_SAME_RISKS}, and their intervals allow for a change of "
     "prevalence too small to be seen."
 )
+_UNCONSTRAINED = (
+    "It heeds no constraint. A saved rule does not hold what it was tuned for, so if that was a "
+    "budget or another metric, ask for the same here."
+)
 _BLIND = (
     "No check without labels can see a change in which rows are truly positive, if the scores "
     "fall as before. Label a random sample from time to time."
@@ -42,6 +46,7 @@ def titled(name: str) -> str:
 
 def summary(watch: "Monitoring") -> list[Block]:
     return [
+        *_unscored(watch),
         Lead(_status(watch)),
         *_advice(watch),
         f"The rule: {watch.rule}",
@@ -56,6 +61,15 @@ def summary(watch: "Monitoring") -> list[Block]:
         *_on_the_kind(watch),
         _BLIND,
     ]
+
+
+def _unscored(watch: "Monitoring") -> list[Block]:
+    periods = [period._name for period in watch.periods if period._unscored]
+    if not (periods or watch._unscored):
+        return []
+    where = f" in {listed(periods)}" if periods else ""
+    told = f"Over a quarter of the rows{where} have no score, or lack another value that is needed."
+    return [Lead(f"{told} Mend that first: what follows is only about the others.")]
 
 
 def _status(watch: "Monitoring") -> str:
@@ -82,7 +96,8 @@ def _advice(watch: "Monitoring") -> list[Block]:
     elif watch.advice == "replace":
         lead, opening = "Replace the rule with the suggested one.", "Suggested:"
     else:
-        lead, opening = "Keep the rule.", "This rule would not clearly do better:"
+        lead = "Keep the rule." if watch.status else "Check again when there are more rows."
+        opening = "This rule would not clearly do better:"
     if watch.suggested is None or watch.gain is None:
         return [Lead(lead)]
     rows = "the new rows" + (f" from {watch.suggested_since} on" if watch.suggested_since else "")
@@ -90,7 +105,7 @@ def _advice(watch: "Monitoring") -> list[Block]:
     told = f"{opening} {watch.suggested} On {rows}, it would {gain} in {title_of(watch.metric)}"
     if watch.suggested_flag_rate is not None:
         told += f" and flag {watch.suggested_flag_rate:.2%}"
-    told += ", within the constraints." if watch.constraints else "."
+    told += ", within the constraints." if watch.constraints else f". {_UNCONSTRAINED}"
     return [Lead(lead), told, *phrases.rule_table(watch.suggested)]
 
 

@@ -13,6 +13,7 @@ from phicut._results.base import Frozen, Record, Reportable
 from phicut._rules.base import Rule
 
 TOLERANCE = 0.15
+_FEW_MISSING = 30  # rows, too few to show that scoring has broken
 Interval = tuple[float, float]
 
 
@@ -89,6 +90,11 @@ class Period(Record):
         return segment_name(self.period)
 
     @property
+    def _unscored(self) -> bool:
+        """Whether over a quarter of the rows were left out, so that the rest say little."""
+        return self.n_missing >= _FEW_MISSING and 3 * self.n_missing > self.n_rows
+
+    @property
     def _belied(self) -> bool:
         """Whether the labels and the estimate are too far apart for chance."""
         if self.observed_interval is None or self.status is None:
@@ -128,7 +134,8 @@ class Monitoring(Period, Reportable):
     failing : tuple of str
         The constraints that probably fail on all the rows, or beyond doubt in some period.
     passed : bool
-        Whether there is no drift, and no constraint is failing.
+        Whether there is no drift, no constraint is failing, and no period lacks over a quarter of
+        its scores.
     metric, constraints, tolerance, confidence
         What was asked for.
     warnings : tuple of str

@@ -216,8 +216,8 @@ class NumberColumn:
             remedy = "It holds dates, where numbers are needed. Check the column."
         elif not numbers.fits_either(digits).any() and text.n_unique() <= _MOST_LEVELS:
             remedy = (
-                "If it holds levels, number them in their order. In Polars: pl.col(name)"
-                ".cast(pl.String).cast(pl.Enum(['low', 'high'])).to_physical()"
+                "If it holds levels, number them in their order. In Polars, that is pl.col(name)"
+                ".cast(pl.String).cast(pl.Enum(['low', 'high'])).to_physical()."
             )
         raise refusal(
             f"Column {self.name!r} has {counted(strays, 'row')} with no number, first "

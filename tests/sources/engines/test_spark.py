@@ -23,6 +23,7 @@ from helpers import (
 
 import phicut
 from phicut import InputError
+from phicut._sources.engines.cluster import Cluster
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,39 @@ class TestSpark:
         same_as_in_memory(data, "crowded", sample_weight="w")
         same_as_in_memory(data.repartition(20, "y", "w"), "tied")
         same_as_in_memory(data, "long", phicut.tune, n_resamples=50)
+
+    @pytest.mark.parametrize("kind", ["signed zeros", "whole numbers", "float32"])
+    def test_the_jvm_counts_as_python_does(self, spark, monkeypatch, kind):
+        rng = np.random.default_rng(0)
+        margins = rng.normal(y := rng.random(5000) < 0.3)
+        scores = {
+            "signed zeros": np.r_[margins[2:].round(1), np.inf, -np.inf],
+            "whole numbers": (margins * 1e6).astype(int),
+            "float32": margins.astype(np.float32),
+        }[kind]
+        rows = pl.DataFrame(
+            {"the `y`": np.where(y, "a", "b"), "s.1": scores, "w": np.arange(5000) % 3}
+        )
+        monkeypatch.setattr(Cluster, "run", None)  # which would bring every row to Python
+        asked = {"sample_weight": "w", "pos_label": "a", "n_resamples": 20}
+        found, wanted = (
+            phicut.tune("the `y`", "s.1", data=data, **asked)
+            for data in (spark.createDataFrame(rows.to_arrow()), rows)
+        )
+        assert (found.rule, found.in_sample.counts) == (wanted.rule, wanted.in_sample.counts)
+        assert found.interval == pytest.approx(wanted.interval)
+
+    @pytest.mark.parametrize(
+        ("fault", "told"),
+        [({"y": 2}, "3 classes"), ({"s": np.nan}, "NaN"), ({"w": -1.0}, "negative")],
+    )
+    def test_the_jvm_leaves_faults_to_python(self, spark, fault, told):
+        rows = pl.DataFrame({"y": [0, 1, 1], "s": [0.1, 0.5, 0.9], "w": 1.0})
+        rows = pl.concat([rows, rows[:1].with_columns(**fault)], how="vertical_relaxed")
+        with pytest.raises(InputError, match=told):
+            phicut.optimize(
+                "y", "s", sample_weight="w", data=spark.createDataFrame(rows.to_arrow())
+            )
 
     def test_a_bad_row_is_reported_with_its_file(self, spark, folder):
         SORTED[:3].with_columns(plain=pl.Series([1.0, None, 2.0])).write_parquet(

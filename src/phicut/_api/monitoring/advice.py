@@ -16,6 +16,7 @@ from phicut._tuning.monitoring.shift import worst
 
 _FEW = 30  # rows of a class in the reference, whose rates are then known to about 0.18
 _ENOUGH = 100  # fresh rows of the rarest class, which give its recall to within 0.1
+_MOST_OUTSIDE = 0.25
 _SURE_TO_GAIN = 0.9  # the chance of a gain at which a change is advised
 _WORTH_A_CHANGE = 0.01  # of the metric's size
 
@@ -38,7 +39,9 @@ def judged(
     ]
     since, suggested, suggestion = _since(periods, doubt), None, None
     moved = whole.status not in ("stable", None) or any(whole.chances[t] < 0.5 for t in failing)
-    if (moved or since) and isinstance(rule, ThresholdRule):
+    # Nothing is known of the risks of scores that the reference never reached.
+    comparable = whole.n_outside <= _MOST_OUTSIDE * whole.n_rows
+    if (moved or since) and comparable and isinstance(rule, ThresholdRule):
         later = [counts[p.period] for p in periods[since:] if p.period is not None and p.n_rows]
         recent = functools.reduce(Histogram.merged, later) if since else pooled
         suggestion = watcher.suggestion(recent, drifted=drifted)
@@ -61,7 +64,7 @@ def judged(
     if status == "drift" or belied:
         advice = "label"
     rarest = min(
-        max(whole.prevalences[c], p / 2)
+        max(whole.prevalences[c], p / 2) if comparable else p
         for c, p in zip(rule._classes, reference.prevalences, strict=True)
     )
     return Monitoring(
@@ -75,7 +78,7 @@ def judged(
         suggested=suggested,
         rows_to_label=int(float(f"{_ENOUGH / rarest:.2g}")) if advice == "label" else None,
         failing=tuple(failing),
-        passed=status != "drift" and not failing,
+        passed=not (status == "drift" or failing or any(p._unscored for p in (whole, *periods))),
         constraints=tuple(constraint.text for constraint in watcher.figures.constraints),
         tolerance=float(watcher.tolerance),
         confidence=options.confidence,
@@ -101,8 +104,8 @@ def _warnings(
     sizes = tally.mass.sum(axis=1) / tally.one_row.mean(axis=1)
     if few := [c for c, size in zip(watcher.rule._classes, sizes, strict=True) if size < _FEW]:
         told.append(
-            f"The reference has fewer than {_FEW} rows of {listed(few)}, so only a large change "
-            "can be seen, and the estimates are rough. Give it more."
+            f"The reference has fewer than {_FEW} rows whose class is {listed(few)}, so only a "
+            "large change can be seen, and the estimates are rough. Give it more."
         )
     if whole.n_missing:
         told.append(

@@ -64,6 +64,11 @@ def monitor_sides(
 
 def _options_of_parts(rule: Rule, options: Options) -> list[Options]:
     options.check("monitor")
+    for constraint in options.scoped("each", "gap"):
+        raise InputError(
+            f"monitor takes all segments together, so it cannot check {constraint.text}. "
+            "Use evaluate on labelled rows, or monitor each segment's rows apart."
+        )
     if not options.n_resamples:
         raise InputError(Message("monitor needs resamples. Leave out {n_resamples:0}."))
     if len(rule._parts[0]._classes) > MAX_CLASSES:

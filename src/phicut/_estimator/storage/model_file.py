@@ -66,6 +66,8 @@ def write_model(model: Contents, path: PathLike) -> None:
 
 def read_model(path: PathLike, trusted: Iterable[str | type]) -> Contents:
     trusted = learners.type_names(trusted)
+    if str(path).lower().endswith(".json") and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is no model. If it is a rule, open it with phicut.load_rule.")
     with open_archive(path, "a phicut model") as archive:
         manifest = _read_json(archive, _MANIFEST)
         if manifest.get("format") != FORMAT or type(manifest.get("version")) is not int:

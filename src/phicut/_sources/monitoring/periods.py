@@ -20,6 +20,9 @@ EVERY = "day", "week", "month"
 MAX_PERIODS = 2000  # five years of days
 _DAY = 86_400
 _SORTS_AS_TEXT = r"^\s*[0-9]{4}-[0-9]{2}(-[0-9]{2})?\s*$"
+_NAMED_MONTH = re.compile(r"(?P<before>[0-9]*)\W*(?P<name>[A-Za-z]+)\W*(?P<after>[0-9]*)")
+_YEAR = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: at for at, name in enumerate(_YEAR.split()) for size in (3, 4, None)}
 
 
 class PeriodColumn:
@@ -90,8 +93,11 @@ def in_order(periods: Collection[Any], every: str | None, name: str) -> list[Lab
 
 
 def _natural(period: Any) -> list[tuple[float, str]]:
-    """So that week 9 comes before week 10."""
+    """So that week 9 comes before week 10, and March before April."""
     if isinstance(period, int | float):
         return [(period, "")]
-    pieces = re.split("([0-9]+)", period.isoformat() if isinstance(period, date) else str(period))
+    text = period.isoformat() if isinstance(period, date) else str(period)
+    if (named := _NAMED_MONTH.fullmatch(text)) and named["name"].lower() in _MONTHS:
+        text = f"{named['before'] or named['after']}-{_MONTHS[named['name'].lower()]}"
+    pieces = re.split("([0-9]+)", text)
     return [(int(piece), "") if at % 2 else (np.inf, piece) for at, piece in enumerate(pieces)]

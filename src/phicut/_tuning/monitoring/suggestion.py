@@ -55,4 +55,7 @@ def suggest(
     own = Counts(curves @ flagged, (1 - curves) @ flagged, curves @ passed, (1 - curves) @ passed)
     tp, fp, _, _ = pick(counts, (0, edge))
     gains = merits[:, edge] - goal.sign * goal.value(own)
-    return Suggestion(float(reference.layout.cuts[edge - 1]), float((tp + fp) / mass.sum()), gains)
+    cut = float(reference.layout.cuts[edge - 1])
+    short = float(f"{cut:.12g}")  # 0.284125 may have come out as 0.28412499999999996
+    cut = short if abs(short - cut) <= 2 * np.spacing(abs(cut)) else cut
+    return Suggestion(cut, float((tp + fp) / mass.sum()), gains)
