@@ -54,7 +54,7 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
     assert (counted.scores <= cells.high[cell]).all()
     assert {*cells.low.tolist(), *cells.high.tolist()} <= set(scores.tolist())
     kept = [key for part in window.kept for key in to_keys(part.scores).tolist()]
-    low, high, _ = window.as_kept()
+    low, high, _ = window.as_kept(grid) or ([], [], None)
     assert sorted(kept) == sorted(keys[((low <= keys[:, None]) & (keys[:, None] <= high)).any(1)])
 
 
@@ -62,12 +62,13 @@ def test_every_row_is_counted_and_kept_where_it_belongs(seed, compiled, monkeypa
 def test_ranks_and_kept_rows_are_those_of_a_plain_search(seed, every_path):
     rng = np.random.default_rng(seed)
     scores = draw_scores(rng, 10_000)
-    cuts = np.unique(rng.choice(scores, rng.choice([1, 2, 40, 3000])))
+    cuts = np.unique(rng.choice(scores, rng.choice([1, 2, 40, 1200])))
     ranks = np.searchsorted(cuts, scores, side="right")
     assert np.array_equal(counting.ranks_among(cuts, scores), ranks)
     if low := len(cuts) // 2:
         low, high = cuts[: 2 * low].reshape(-1, 2).T
-        scan = Scan(Grid.over(low, high, np.zeros(len(low))), True, scores.dtype, None, keep=True)
+        scan = Scan(Grid.over(low, high, np.full(len(low), 4)), False, scores.dtype, None)
+        scan = scan.keeping(len(scores))
         parts = [scan.summarise([Batch(some, some > 0)]) for some in np.split(scores, [9])]
         kept = Batch.stack(scan.merge(parts).window.kept).scores
         inside = ((low <= scores[:, None]) & (scores[:, None] <= high)).any(axis=1)

@@ -15,6 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 Place = tuple[int, int]  # the part of the data, and the row in it
 
 MAX_CLASSES = 1000  # a rule has up to the square of this many weights
+_QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
 _POSITIVE_WORDS = ("yes", "positive")
 
 
@@ -174,6 +175,14 @@ def missing_labels(labels: Array | Coded) -> Array | None:
 def coded(labels: Array | Coded) -> Coded:
     if isinstance(labels, Coded):
         return labels
+    if labels.dtype.kind in "iu" and len(labels) > _QUICKER_SORTED:
+        least, most = int(labels.min()), int(labels.max())
+        if most - least < 4 * len(labels) and least > -(2**62) and most < 2**62:
+            places, present = labels.astype(np.intp) - least, np.zeros(most - least + 1, bool)
+            present[places] = True
+            return Coded(
+                (np.cumsum(present) - 1)[places], (np.flatnonzero(present) + least).tolist()
+            )
     if labels.dtype.kind not in "OT":
         values, codes = np.unique(labels, return_inverse=True)
         return Coded(codes, values.tolist(), np.flatnonzero(values != values).tolist())

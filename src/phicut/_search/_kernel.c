@@ -60,6 +60,11 @@ typedef struct {
     double *weights;
     Py_ssize_t room;
 } Window;
+typedef struct {
+    uint64_t keys[STAGE];
+    uint32_t bins[STAGE];
+    uint16_t rows[STAGE + 8];
+} Placed;
 
 static uint8_t BYTES[256][8];   /* a byte for each bit */
 static uint16_t PLACES[256][8]; /* where the set bits are */
@@ -82,31 +87,6 @@ INLINE uint32_t searched(const Grid grid, uint64_t key, uint16_t slot) {
     return key - range->low <= range->high - range->low ? (uint32_t)bin : grid.n_bins;
 }
 
-/* Give each of a stage's scores its key and its bin. */
-INLINE void locate_stage(const Grid grid, const uint64_t *scores, int n, uint64_t *__restrict keys,
-                         uint32_t *__restrict bins) {
-    uint16_t slots[STAGE], mixed[STAGE + 1];
-    uint64_t within = (1ULL << grid.shift) - 1, n_mixed = 0;
-    for (int i = 0; i < n; i++) {
-        uint64_t key = keys[i] = key_of(scores[i], grid.kind);
-        uint64_t slot = (key - grid.base) >> grid.shift;
-        slots[i] = (uint16_t)(key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot);
-    }
-    UNROLLED
-    for (int i = 0; i < n; i++) {
-        const Slot *slot = grid.slots + slots[i];
-        bins[i] = slot->bin + (uint32_t)((keys[i] & within) >> slot->shift);
-    }
-    for (int start = 0; start < n; start += STRIP) {
-        int end = n - start < STRIP ? n : start + STRIP, any = 0;
-        for (int i = start; i < end; i++) any |= bins[i] > grid.n_bins;
-        for (int i = start; any && i < end; i++)
-            mixed[n_mixed] = (uint16_t)i, n_mixed += bins[i] > grid.n_bins;
-    }
-    for (uint64_t i = 0; i < n_mixed; i++)
-        bins[mixed[i]] = searched(grid, keys[mixed[i]], slots[mixed[i]]);
-}
-
 /* In each byte, how many bits are set in it and in those below. */
 INLINE uint64_t running_totals(uint64_t bits) {
     bits -= bits >> 1 & 0x5555555555555555ULL;
@@ -126,15 +106,8 @@ INLINE void mark(const uint64_t *scores, int n, int kind, uint64_t first, uint64
     for (*marks = 0; n--;) *marks |= (uint64_t)(key_of(scores[n], kind) - first <= span) << n;
 }
 
-/* List the rows whose keys lie from `first` to `first + span`, wrapping round, and return how
- * many. No branch depends on the scores. */
-INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first, uint64_t span,
-                        uint16_t *__restrict listed) {
-    uint64_t marks[STAGE / STRIP + 1];
-    /* Floats need no keys where the span holds all of zero and below, or none of it. */
-    int plain = kind != FLOATS || (first > SIGN && first + span >= SIGN) || span + 1 == 0;
-    if (plain) mark(scores, n, UNSIGNED, kind == UNSIGNED ? first : first ^ SIGN, span, marks);
-    else mark(scores, n, FLOATS, first, span, marks);
+/* List the rows that are marked, and return how many. No branch depends on the marks. */
+INLINE int list_marked(const uint64_t *marks, int n, uint16_t *__restrict listed) {
     int found = 0;
     for (int start = 0; start < n; start += STRIP) {
         uint64_t bits = marks[start / STRIP], totals = running_totals(bits);
@@ -149,64 +122,138 @@ INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first,
     return found;
 }
 
+/* List the rows whose keys lie from `first` to `first + span`, wrapping round. */
+INLINE int list_between(const uint64_t *scores, int n, int kind, uint64_t first, uint64_t span,
+                        uint16_t *__restrict listed) {
+    uint64_t marks[STAGE / STRIP + 1];
+    /* Floats need no keys where the span holds all of zero and below, or none of it. */
+    int plain = kind != FLOATS || (first > SIGN && first + span >= SIGN) || span + 1 == 0;
+    if (plain) mark(scores, n, UNSIGNED, kind == UNSIGNED ? first : first ^ SIGN, span, marks);
+    else mark(scores, n, FLOATS, first, span, marks);
+    return list_marked(marks, n, listed);
+}
+
+/* List the rows whose bins lie from `first` to `first + span`. */
+INLINE int list_bins(const uint32_t *bins, int n, uint32_t first, uint32_t span,
+                     uint16_t *__restrict listed) {
+    uint64_t marks[STAGE / STRIP + 1] = {0};
+    int start = 0;
+    for (; start + STRIP <= n; start += STRIP) {
+        uint32_t halves[2] = {0, 0};
+        for (int half = 0; half < 2; half++)
+            for (uint32_t row = 0; row < 32; row++)
+                halves[half] |= (uint32_t)(bins[start + 32 * half + row] - first <= span) << row;
+        marks[start / STRIP] = halves[0] | (uint64_t)halves[1] << 32;
+    }
+    for (int row = start; row < n; row++)
+        marks[start / STRIP] |= (uint64_t)(bins[row] - first <= span) << (row - start);
+    return list_marked(marks, n, listed);
+}
+
+/* Give each score its key and its bin, and return whether all of them have a bin. */
+INLINE int find_bins(const Grid grid, const uint64_t *scores, int n, uint64_t *__restrict keys,
+                     uint32_t *__restrict bins) {
+    uint16_t slots[STAGE], mixed[STAGE + 8];
+    uint64_t within = (1ULL << grid.shift) - 1;
+    uint32_t most = 0;
+    for (int i = 0; i < n; i++) {
+        uint64_t key = keys[i] = key_of(scores[i], grid.kind);
+        uint64_t slot = (key - grid.base) >> grid.shift;
+        slots[i] = (uint16_t)(key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot);
+    }
+    for (int i = 0; i < n; i++) {
+        const Slot *slot = grid.slots + slots[i];
+        bins[i] = slot->bin + (uint32_t)((keys[i] & within) >> slot->shift);
+    }
+    for (int i = 0; i < n; i++) most = bins[i] > most ? bins[i] : most;
+    if (most <= grid.n_bins) return most < grid.n_bins;
+    for (int i = list_bins(bins, n, grid.n_bins + 1, 0, mixed); i--;)
+        bins[mixed[i]] = searched(grid, keys[mixed[i]], slots[mixed[i]]);
+    most = 0;
+    for (int i = 0; i < n; i++) most = bins[i] > most ? bins[i] : most;
+    return most < grid.n_bins;
+}
+
+/* Of a stage's rows, find those that have a bin and lie from `first` to `first + span`. */
+INLINE int place(const Grid grid, const uint64_t *scores, int n, uint64_t first, uint64_t span,
+                 Placed *placed) {
+    uint64_t gathered[STAGE];
+    uint16_t binned[STAGE + 8];
+    if (span + 1) {
+        n = list_between(scores, n, grid.kind, first, span, placed->rows);
+        for (int i = 0; i < n; i++) gathered[i] = scores[placed->rows[i]];
+        scores = gathered;
+    } else {
+        for (int i = 0; i < n; i++) placed->rows[i] = (uint16_t)i;
+    }
+    if (find_bins(grid, scores, n, placed->keys, placed->bins)) return n;
+    n = list_bins(placed->bins, n, 0, grid.n_bins - 1, binned);
+    for (int i = 0; i < n; i++) {
+        placed->keys[i] = placed->keys[binned[i]], placed->bins[i] = placed->bins[binned[i]];
+        placed->rows[i] = placed->rows[binned[i]];
+    }
+    return n;
+}
+
+INLINE void add_row(const Tally tally, const uint32_t *bins, const uint64_t *keys,
+                    const uint8_t *sides, const double *weights, Py_ssize_t i) {
+    Bin *bin = tally.bins + bins[i];
+    uint64_t key = keys[i], side = sides[i];
+    bin->rows[side]++;
+    if (RARELY(key < bin->low)) bin->low = key;
+    if (RARELY(key > bin->high)) bin->high = key;
+    if (!weights) return;
+    double weight = weights[i];
+    tally.sums[bins[i]].mass[side] += weight;
+    tally.sums[bins[i]].squares[side] += weight * tally.unit * (weight * tally.unit);
+}
+
 /* The next stage is fetched meanwhile, since this loop waits only for the cache. */
 INLINE void add_rows(const Tally tally, const uint32_t *bins, const uint64_t *keys,
                      const uint8_t *sides, const double *weights, int n, const uint64_t *next) {
-    for (int start = 0; start < n; start += 8) {
+    Py_ssize_t start = 0;
+    for (; start + 8 <= n; start += 8) {
         PREFETCH(next + start);
         if (weights) PREFETCH(weights + STAGE + start);
         UNROLLED
-        for (int i = start; i < start + 8; i++) {
-            if (i == n) break;
-            Bin *bin = tally.bins + bins[i];
-            uint64_t key = keys[i], side = sides[i];
-            bin->rows[side]++;
-            if (RARELY(key < bin->low)) bin->low = key;
-            if (RARELY(key > bin->high)) bin->high = key;
-            if (!weights) continue;
-            double weight = weights[i];
-            tally.sums[bins[i]].mass[side] += weight;
-            tally.sums[bins[i]].squares[side] += weight * tally.unit * (weight * tally.unit);
-        }
+        for (int i = 0; i < 8; i++) add_row(tally, bins, keys, sides, weights, start + i);
     }
+    for (; start < n; start++) add_row(tally, bins, keys, sides, weights, start);
 }
 
 /* Returns how many rows lie in the window. If they fit, they are copied there after `kept`. */
 INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, const Window window,
                        Py_ssize_t kept) {
-    uint64_t gathered[STAGE], keys[STAGE];
-    uint32_t bins[STAGE];
+    Placed placed;
     uint16_t listed[STAGE + 8];
     uint8_t sides[STAGE];
-    double weights[STAGE];
-    Rows some = rows;
+    double gathered[STAGE];
+    const double *weights = rows.weights;
     /* Rows in the bulk need no more than counting, and rows beyond the grid need nothing. */
     uint64_t first = tally.bulk ? tally.bulk->high + 1 : grid.first;
     uint64_t span = tally.bulk ? tally.bulk->low - 1 - first : grid.span;
-    int n = (int)rows.n;
-    if (span + 1) {
-        n = list_between(rows.scores, n, grid.kind, first, span, listed);
-        for (int i = 0; i < n; i++)
-            gathered[i] = rows.scores[listed[i]], sides[i] = rows.positive[listed[i]] != 0;
-        for (int i = 0; rows.weights && i < n; i++) weights[i] = rows.weights[listed[i]];
-        some.scores = gathered, some.weights = rows.weights ? weights : NULL;
-    } else {
+    int n = place(grid, rows.scores, (int)rows.n, first, span, &placed);
+    if (n == rows.n) {
         for (int i = 0; i < n; i++) sides[i] = rows.positive[i] != 0;
+    } else {
+        for (int i = 0; i < n; i++) sides[i] = rows.positive[placed.rows[i]] != 0;
+        for (int i = 0; weights && i < n; i++) gathered[i] = weights[placed.rows[i]];
+        weights = weights ? gathered : NULL;
     }
-    if (tally.bulk && span + 1) {
+    if (tally.bulk && n < rows.n) {
         uint16_t positives = 0;
         for (int row = 0; row < rows.n; row++) positives += rows.positive[row] != 0;
         for (int i = 0; i < n; i++) positives -= sides[i];
         tally.bulk->rows[0] += rows.n - n - positives, tally.bulk->rows[1] += positives;
     }
-    locate_stage(grid, some.scores, n, keys, bins);
-    if (some.weights) add_rows(tally, bins, keys, sides, some.weights, n, rows.scores + STAGE);
-    else add_rows(tally, bins, keys, sides, NULL, n, rows.scores + STAGE);
-    n = window.width ? list_between(keys, n, UNSIGNED, window.first, window.width - 1, listed) : 0;
+    if (weights) add_rows(tally, placed.bins, placed.keys, sides, weights, n, rows.scores + STAGE);
+    else add_rows(tally, placed.bins, placed.keys, sides, NULL, n, rows.scores + STAGE);
+    if (!window.width) return 0;
+    n = list_between(placed.keys, n, UNSIGNED, window.first, window.width - 1, listed);
     for (int i = 0; kept + n <= window.room && i < n; i++) {
-        window.scores[kept + i] = some.scores[listed[i]];
+        window.scores[kept + i] = rows.scores[placed.rows[listed[i]]];
         window.positive[kept + i] = sides[listed[i]];
-        if (some.weights) window.weights[kept + i] = some.weights[listed[i]];
+        if (weights) window.weights[kept + i] = weights[listed[i]];
     }
     return n;
 }
@@ -226,19 +273,14 @@ VECTORISED static Py_ssize_t count_rows(const Grid grid, const Rows rows, const 
 /* List the rows that have a bin, and those bins. */
 VECTORISED static Py_ssize_t locate_rows(const Grid grid, const uint64_t *scores, Py_ssize_t n,
                                          Py_ssize_t *rows, Py_ssize_t *found_bins) {
-    uint64_t gathered[STAGE], keys[STAGE];
-    uint32_t bins[STAGE];
-    uint16_t listed[STAGE + 8];
+    Placed placed;
     Py_ssize_t found = 0;
     for (Py_ssize_t start = 0; start < n; start += STAGE) {
         int size = n - start < STAGE ? (int)(n - start) : STAGE;
-        size = list_between(scores + start, size, grid.kind, grid.first, grid.span, listed);
-        for (int i = 0; i < size; i++) gathered[i] = scores[start + listed[i]];
-        locate_stage(grid, gathered, size, keys, bins);
-        for (int i = 0; i < size; i++) {
-            rows[found] = start + listed[i], found_bins[found] = bins[i];
-            found += bins[i] < grid.n_bins;
-        }
+        size = place(grid, scores + start, size, grid.first, grid.span, &placed);
+        for (int i = 0; i < size; i++)
+            rows[found + i] = start + placed.rows[i], found_bins[found + i] = placed.bins[i];
+        found += size;
     }
     return found;
 }

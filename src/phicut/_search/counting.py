@@ -9,7 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells, run_starts
-from phicut._search.grid import Grid, to_keys, to_scores, wide_type
+from phicut._search.grid import LAST_KEY, Grid, to_keys, to_scores, wide_type
 from phicut._search.window import Buffer, Window
 
 try:
@@ -40,10 +40,17 @@ class Scan:
     # While counting by bin, keep up to `room` rows in a `Window` of these spans, beside the bulk.
     spans: Array = field(default_factory=lambda: np.empty((0, 2), np.uint64))
     room: int = 0
-    keep: bool = False  # with `by_score`, return the rows themselves and no cells
+    keeps_all: bool = False  # the room holds every row in the grid, however they are shared out
 
     def shared_among(self, n_shares: int) -> Self:
-        return replace(self, room=self.room // n_shares)
+        return self if self.keeps_all else replace(self, room=self.room // n_shares)
+
+    def keeping(self, n_rows: int) -> Self:
+        """The same scan, which also keeps the rows in its grid. There are so many."""
+        assert self.grid is not None
+        first, last = int(self.grid.ranges[0, 0]), int(self.grid.ranges[-1, 1])
+        spans = np.array([[first, min(last - first + 1, LAST_KEY)]], np.uint64)
+        return replace(self, spans=spans, room=2 * n_rows, keeps_all=True)
 
     def summarise(self, batches: Iterable[Batch]) -> Summary:
         grid, buffer = self.grid, Buffer(self.spans, self.room, self.dtype, self.unit is not None)
@@ -51,11 +58,7 @@ class Scan:
         if grid is None:
             cells = self._atoms(list(blocks))
         elif self.by_score:
-            inside = [block.rows(locate(grid, block.scores)[0]) for block in blocks]
-            if self.keep:
-                kept = [Batch.stack(inside)] if inside else []
-                return Summary(self._atoms([]), Window(self.spans, kept))
-            cells = self._atoms(inside)
+            cells = self._atoms([block.rows(locate(grid, block.scores)[0]) for block in blocks])
         else:
             cells = self._bins(grid, blocks, buffer)
         return Summary(cells, buffer.window)
@@ -95,7 +98,7 @@ class Scan:
         return Cells(scores, scores, tally).join(run_starts(scores))
 
     def _bins(self, grid: Grid, blocks: Iterable[Batch], buffer: Buffer) -> Cells:
-        size = grid.n_bins + 1  # the kernel puts the rows that have no bin in the last
+        size = grid.n_bins
         bins = np.zeros((size, 4), dtype=np.uint64)  # negatives, positives, least, most
         bins[:, 2] = np.iinfo(np.uint64).max
         sums = np.zeros((0 if self.unit is None else size, 4))  # mass twice, squares twice
@@ -104,7 +107,7 @@ class Scan:
             bins[bulk, 2:] = grid.bulk
         for block in blocks:
             _count(grid, block, (self.unit or 1.0, bulk, bins, sums), buffer)
-        filled = np.flatnonzero(bins[:-1, 0] | bins[:-1, 1])
+        filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
         bins = bins.take(filled, axis=0)
         tally = bins[:, :2].T.astype(np.float64, order="C")
         if self.unit is not None:
@@ -134,7 +137,7 @@ def locate(grid: Grid, scores: Array) -> tuple[Array, Array]:
 
 def ranks_among(cuts: Array, scores: Array) -> Array:
     """How many of the rising, distinct ``cuts`` each score reaches. Neither holds NaN."""
-    if len(scores) < _QUICKER_SEARCHED or not len(cuts):
+    if len(scores) < max(_QUICKER_SEARCHED, 8 * len(cuts)) or not len(cuts):
         return np.searchsorted(cuts, scores, side="right")
     dtype = wide_type(cuts.dtype)
     if not to_keys(cuts[:1].astype(dtype))[0]:  # the least of all integers leaves no bin below it

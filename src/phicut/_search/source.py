@@ -23,6 +23,7 @@ Outcome = TypeVar("Outcome")
 
 _QUICKER_SORTED = range(2**12, 2**15)  # rows that take less time to sort than to plan bins for
 _SOONER_SORTED = 2**12  # rows that take less time to sort than to count in bins once more
+_ROWS_A_BIN = 128  # fewer would cost more to bound than to sort
 _ROWS_FOR_A_THREAD = 2**18  # fewer do not repay the cost of starting one
 
 
@@ -75,8 +76,8 @@ class Source(ABC):
         if self._kept and scan.grid and self._kept.covers(*scan.grid.ranges.T[:2]):
             return scan.summarise(self._kept.rows).cells
         cells, window = self.run(scan)
-        if scan.room:
-            self._kept = window.as_kept()
+        if scan.room and scan.grid:
+            self._kept = window.as_kept(scan.grid)
         with np.errstate(over="ignore"):
             if not np.isfinite(cells.mass.sum()):
                 raise InputError(
@@ -121,20 +122,23 @@ class Source(ABC):
         """Look inside the wanted cells, or as many of them as one bounded summary allows."""
         chosen = np.flatnonzero(wanted)
         rows = cells.rows[:, chosen].sum(axis=0)
+        if not self._holds(cells.low[chosen], cells.high[chosen]):
+            self._keep_around(cells.low[chosen[0]], cells.high[chosen[-1]])
+        held = self._holds(cells.low[chosen], cells.high[chosen])
+        keep = not held and rows.sum() <= self.window_rows
         fitting = int(np.searchsorted(np.cumsum(rows), self.capacity, side="right"))
-        kept = self._keep(cells, chosen)
-        if len(chosen) > (most_cells := max(self.n_bins // 8, 1)):
+        if len(chosen) > (most_cells := max(self.n_bins // 2, 1)):
             by_score = fitting > 0
-        elif kept:
+        elif held or keep:
             by_score = rows.sum() <= min(self.capacity, _SOONER_SORTED)  # passes cost little
         else:
             by_score = fitting == len(chosen)
         taken = slice(fitting if by_score else most_cells)
         chosen, rows = chosen[taken], rows[taken]
-        shares = rows * min(self.n_bins / rows.sum(), 1 / 32)
+        shares = rows * min(self.n_bins / rows.sum(), 1 / _ROWS_A_BIN)
         bins = np.ones(len(rows)) if by_score else np.maximum(shares, 4)
-        grid = Grid.over(cells.low[chosen], cells.high[chosen], bins)
-        inner = self.count(grid, by_score=by_score)
+        scan = self._scan(Grid.over(cells.low[chosen], cells.high[chosen], bins), by_score)
+        inner = self._answer(scan.keeping(int(rows.sum())) if keep and not by_score else scan)
         parents = np.searchsorted(cells.low[chosen], inner.low, side="right") - 1
         found = [np.bincount(parents, side, len(chosen)) for side in inner.rows]
         if not np.array_equal(found, cells.rows[:, chosen]):
@@ -143,25 +147,12 @@ class Source(ABC):
         others[chosen] = False
         return Cells.interleave([cells.take(others), inner])
 
-    def _keep(self, cells: Cells, chosen: Array) -> bool:
-        """Hold the rows of these cells if they fit, so that no question of them needs a pass."""
-        if self._kept and self._kept.covers(
-            to_keys(cells.low[chosen]), to_keys(cells.high[chosen])
-        ):
-            return True
-        if cells.rows[:, chosen].sum() > self.window_rows:
-            return False
-        starts = run_starts(chosen - np.arange(len(chosen)))
-        ends = np.append(starts[1:], len(chosen)) - 1
-        low, high = self._widened(cells.low[chosen[starts]], cells.high[chosen[ends]])
-        self._kept = None  # which makes room
-        scan = replace(self._scan(Grid.over(low, high, np.zeros(len(low))), True), keep=True)
-        self._kept = Kept(to_keys(low), to_keys(high), self.run(scan).window.kept)
-        return True
+    def _holds(self, low: Array, high: Array) -> bool:
+        """Whether the rows in these ranges of scores are kept, so that they need no pass."""
+        return self._kept is not None and self._kept.covers(to_keys(low), to_keys(high))
 
-    def _widened(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The ranges of scores that are worth keeping along with these."""
-        return low, high
+    def _keep_around(self, low: Any, high: Any) -> None:  # noqa: B027
+        """Where passes are costly, keep these rows and those that will be asked for next."""
 
 
 def _unit_for(weights: Array) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch
-from phicut._search.grid import to_keys
+from phicut._search.grid import Grid, to_keys
 
 
 class Kept(NamedTuple):
@@ -29,9 +29,16 @@ class Window(NamedTuple):
     spans: Array  # the first key and the number of keys of each, nested and widest first
     kept: list[Batch]
 
-    def as_kept(self) -> "Kept":
-        first, width = self.spans[:1].T
-        return Kept(first, first + (width - np.uint64(1)), self.kept)
+    def as_kept(self, grid: Grid) -> Kept | None:
+        """Only the rows that have a bin in the pass's grid were kept."""
+        if not len(self.spans):
+            return None
+        first, last = self.spans[0, 0], self.spans[0, 0] + (self.spans[0, 1] - np.uint64(1))
+        low, high = grid.ranges.T[:2]
+        gaps = np.flatnonzero(low[1:] - high[:-1] > 1)
+        low, high = low[np.append(0, gaps + 1)], high[np.append(gaps, -1)]
+        met = (high >= first) & (low <= last)
+        return Kept(np.maximum(low[met], first), np.minimum(high[met], last), self.kept)
 
     @staticmethod
     def merge(parts: Sequence["Window"]) -> "Window":

@@ -12,6 +12,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Batch
+from phicut._search.counting import ranks_among
 from phicut._tuning.binomial import normal_quantile
 from phicut._tuning.distributions import Distributions
 from phicut._tuning.intervals import Interval
@@ -50,7 +51,7 @@ class Auc(NamedTuple):
         found = np.empty(len(batch.scores))
         for at, rows in enumerate((~batch.positive, batch.positive)):
             low = self.classes[:2][at].low
-            found[rows] = self.placements[at][np.searchsorted(low, batch.scores[rows], "right") - 1]
+            found[rows] = self.placements[at][ranks_among(low, batch.scores[rows]) - 1]
         found -= self.value
         return found
 

@@ -12,6 +12,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._messages import Message
 from phicut._search.cells import Batch, Cells
+from phicut._search.counting import ranks_among
 from phicut._search.source import Source
 from phicut._tuning.options import Options
 
@@ -84,7 +85,7 @@ def _resample_groups(
     cells: Cells, groups: Grouped, options: Options, rng: np.random.Generator
 ) -> Replicates:
     scores, positive, weights = groups.batch
-    cell = np.searchsorted(cells.low, scores, side="right") - 1
+    cell = ranks_among(cells.low, scores) - 1
     place = cell + positive * len(cells)
     buckets = buckets_of(groups.codes, place, 2 * len(cells))
     table = bucket_table(buckets, place, 2 * len(cells), weights)

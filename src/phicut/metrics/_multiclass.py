@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,23 @@ REPORTED = ("mcc", "f1", "balanced_accuracy", "gmean", "kappa", "accuracy")
 OfMargins = Callable[[Array, Array, Array], Any]
 
 
+class Margins(NamedTuple):
+    """A confusion matrix's diagonal, and the sums of its columns and of its rows."""
+
+    hits: Array
+    predicted: Array
+    true: Array
+
+
+class Sums(NamedTuple):
+    """Sums over the classes, of shares of all the rows."""
+
+    hits: Array
+    predicted_squared: Array
+    chance: Array  # predicted times true
+    true_squared: Array
+
+
 @dataclass(frozen=True)
 class ClassMetric:
     """A metric of several classes, as a function of the confusion matrix or of its margins.
@@ -32,6 +50,7 @@ class ClassMetric:
     of_matrix: Callable[[Array], Any] | None = None
     sign: int = 1
     linear: bool = False  # in the counts, so that its gradient's rule is optimal
+    of_sums: Callable[[Sums], Any] | None = None  # which is K times less again
 
     @np.errstate(all="ignore")
     def __call__(self, confusion: Array) -> Array:
@@ -45,9 +64,9 @@ class ClassMetric:
         return np.asarray(self.of_margins(*np.broadcast_arrays(hits, predicted, true)))
 
 
-def margins_of(confusion: Array) -> tuple[Array, Array, Array]:
+def margins_of(confusion: Array) -> Margins:
     hits = np.diagonal(confusion, axis1=-2, axis2=-1)
-    return hits, confusion.sum(axis=-2), confusion.sum(axis=-1)
+    return Margins(hits, confusion.sum(axis=-2), confusion.sum(axis=-1))
 
 
 def one_against_rest(hits: Array, predicted: Array, true: Array) -> Counts:
@@ -55,22 +74,20 @@ def one_against_rest(hits: Array, predicted: Array, true: Array) -> Counts:
     return Counts(hits, fp, fn, np.maximum(true.sum(axis=-1, keepdims=True) - true - fp, 0))
 
 
-def _shares(hits: Array, predicted: Array, true: Array) -> tuple[Array, Array, Array]:
+def _summed(of_sums: Callable[[Sums], Any], hits: Array, predicted: Array, true: Array) -> Any:
     total = true.sum(axis=-1, keepdims=True)
-    return (hits / total).sum(axis=-1), predicted / total, true / total
+    p, t = predicted / total, true / total
+    return of_sums(Sums(*(terms.sum(axis=-1) for terms in (hits / total, p * p, p * t, t * t))))
 
 
-def _mcc(*margins: Array) -> Any:
+def _mcc(sums: Sums) -> Any:
     """Gorodkin's R_K; 0 when all rows are of one class, or are predicted to be."""
-    right, p, t = _shares(*margins)
-    spread = (1 - (p * p).sum(axis=-1)) * (1 - (t * t).sum(axis=-1))
-    return np.where(spread > 1e-14, (right - (p * t).sum(axis=-1)) / np.sqrt(spread), 0.0)
+    spread = (1 - sums.predicted_squared) * (1 - sums.true_squared)
+    return np.where(spread > 1e-14, (sums.hits - sums.chance) / np.sqrt(spread), 0.0)
 
 
-def _kappa(*margins: Array) -> Any:
-    right, p, t = _shares(*margins)
-    chance = (p * t).sum(axis=-1)
-    return np.where(chance < 1, (right - chance) / (1 - chance), 0.0)
+def _kappa(sums: Sums) -> Any:
+    return np.where(sums.chance < 1, (sums.hits - sums.chance) / (1 - sums.chance), 0.0)
 
 
 def _mean_recall(forward: Any, backward: Any, hits: Array, _: Array, true: Array) -> Any:
@@ -82,10 +99,13 @@ def _macro(metric: Metric, hits: Array, predicted: Array, true: Array) -> Any:
     return np.mean(values, axis=-1, where=true + predicted > 0)
 
 
-_OWN_FORMS: dict[str, OfMargins] = {
+_OF_SUMS: dict[str, Callable[[Sums], Any]] = {
     "mcc": _mcc,
     "kappa": _kappa,
-    "accuracy": lambda *margins: _shares(*margins)[0],
+    "accuracy": attrgetter("hits"),
+}
+_OWN_FORMS: dict[str, OfMargins] = {
+    **{name: partial(_summed, of_sums) for name, of_sums in _OF_SUMS.items()},
     "balanced_accuracy": partial(_mean_recall, np.positive, np.positive),
     "gmean": partial(_mean_recall, np.log, np.exp),
     "hmean": partial(_mean_recall, np.reciprocal, np.reciprocal),
@@ -101,7 +121,8 @@ def class_metric(metric: Any, n_classes: int) -> ClassMetric:
     binary = get(metric)
     if binary.name in _OWN_FORMS:
         linear = binary.name.endswith("accuracy")
-        return ClassMetric(binary.name, _OWN_FORMS[binary.name], linear=linear)
+        of_sums = _OF_SUMS.get(binary.name)
+        return ClassMetric(binary.name, _OWN_FORMS[binary.name], linear=linear, of_sums=of_sums)
     if isinstance(binary, Builtin) and binary.linear:
         raise InputError(
             f"The metric {binary.name!r} has no meaning for {n_classes} classes. For costs, give "

@@ -1,14 +1,16 @@
 """The metric along one class's offset, with the others held still."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
 from phicut._rules.argmax import is_diagonal, row_blocks
-from phicut.metrics._multiclass import ClassMetric
+from phicut._search.cells import run_starts
+from phicut._search.counting import ranks_among
+from phicut.metrics._multiclass import ClassMetric, Sums
 
 _FAR = 1e150  # stands for infinity, so that differences stay numbers
 
@@ -42,6 +44,13 @@ class Points:
         return self.tally(chosen, self.n_classes)
 
     @cached_property
+    def finite(self) -> Array:
+        """The scores, which are copied only if some are infinite or nearly so."""
+        least, most = np.float64(-_FAR), np.float64(_FAR)
+        plain = self.scores.min() >= least and self.scores.max() <= most
+        return self.scores if plain else np.asarray(np.clip(self.scores, least, most))
+
+    @cached_property
     def totals(self) -> Array:
         return self.tally(np.zeros(len(self.mass), np.intp), 1)[:, 0]
 
@@ -59,7 +68,8 @@ class Ranking:
 
     def __init__(self, points: Points, weights: Array, offsets: Array) -> None:
         self.points, self.weights, self.offsets = points, weights, offsets.copy()
-        self._diagonal = is_diagonal(weights)
+        self._diagonal, self._scales = is_diagonal(weights), weights.diagonal().copy()
+        self._last_column: tuple[int, Array] | None = None
         self.leaders = np.empty((2, len(points.mass)), np.intp)
         self._leads = np.empty((2, len(points.mass)))
         for rows in row_blocks(*points.scores.shape):
@@ -77,7 +87,8 @@ class Ranking:
     def move(self, k: int, offset: float) -> None:
         """Set class k's offset, and rank again the rows that it may affect."""
         self.offsets[k] = offset
-        near = (self.leaders == k).any(axis=0) | (self._column(k) + offset >= self._leads[1])
+        near = (self.leaders[0] == k) | (self.leaders[1] == k)
+        near |= self._column(k) + offset >= self._leads[1]
         rows = np.flatnonzero(near)
         for block in row_blocks(len(rows), self.points.n_classes):
             self._rank(rows[block])
@@ -87,12 +98,15 @@ class Ranking:
         leads = self.leaders[0] == k
         others = np.where(leads, self.leaders[1], self.leaders[0])
         breaks = np.where(leads, self._leads[1], self._leads[0]) - self._column(k)
-        order = np.argsort(breaks)
-        breaks = breaks[order]
+        unordered, breaks = breaks, np.sort(breaks)
         cuts = self._cuts(breaks, self.offsets[k], metric)
-        stretch = np.empty(len(breaks), np.intp)
-        stretch[order] = np.repeat(np.arange(len(cuts) + 1), np.diff([0, *cuts, len(breaks)]))
-        merits = metric.sign * self._values(k, others, stretch, len(cuts) + 1, metric)
+        if metric.of_sums and len(cuts) * self.points.n_classes > 4 * len(breaks):
+            with np.errstate(all="ignore"):
+                values = metric.of_sums(self._sums(k, others, np.argsort(unordered), cuts))
+        else:
+            stretch = ranks_among(breaks[cuts], unordered)
+            values = self._values(k, others, stretch, len(cuts) + 1, metric)
+        merits = metric.sign * values
         below, above = breaks[cuts - 1], breaks[cuts]
         room = _room(breaks)
         inner = np.where(below < -_FAR / 4, above - room, below / 2 + above / 2)
@@ -111,10 +125,32 @@ class Ranking:
         most = min(max(2**17 // (size if metric.of_margins else size**2), 32), 2048)
         if len(cuts) <= most:
             return cuts
-        here = np.searchsorted(breaks[cuts], offset)
-        steps = np.geomspace(1, len(cuts), most // 2).astype(int) - 1
-        chosen = np.concatenate([here - steps, here + steps]).clip(0, len(cuts) - 1)
-        return np.asarray(cuts[np.unique(chosen)])
+        here = np.searchsorted(cuts, np.searchsorted(breaks, offset))
+        steps = _steps(len(cuts), most // 2)
+        chosen = np.minimum(np.maximum(here + steps, 0), len(cuts) - 1)
+        return np.asarray(cuts[chosen[run_starts(chosen)]])
+
+    def _sums(self, k: int, others: Array, order: Array, cuts: Array) -> Sums:
+        """What `_values` finds from a table, but row by row: with many classes, it is sparse."""
+        points, total = self.points, self.points.totals.sum()
+        true, classes, mass = points.totals / total, others[order], points.mass[order]
+        by_class = np.argsort(classes.astype(np.int16), kind="stable")
+        ends = np.cumsum(np.bincount(classes, mass))
+        later = np.empty(len(mass))  # the mass that stays with a row's class when the row leaves
+        later[by_class] = ends[classes[by_class]] - np.cumsum(mass[by_class])
+        share = mass / total
+        leaving = points.mass_of(others)[order] / total, share * (2 * later / total + share)
+        starts = np.append(0, cuts)
+        left = np.zeros((3, len(starts) + 1))
+        stretches = np.add.reduceat([*leaving, share * true[classes]], starts, axis=1)
+        np.cumsum(stretches[:, ::-1], axis=1, out=left[:, -2::-1])
+        taken = np.zeros((2, len(starts) + 1))
+        stretches = np.add.reduceat([points.mass_of(k)[order], mass], starts, axis=1)
+        np.cumsum(stretches, axis=1, out=taken[:, 1:])
+        hits, predicted = taken[0] / total, taken[1] / taken[1, -1]
+        return Sums(
+            left[0] + hits, left[1] + predicted**2, left[2] + predicted * true[k], true @ true
+        )
 
     def _values(
         self, k: int, others: Array, stretch: Array, n_stretches: int, metric: ClassMetric
@@ -144,14 +180,16 @@ class Ranking:
         return metric.from_margins(hits, predicted, points.totals)
 
     def _column(self, k: int) -> Array:
-        scores = self.points.scores
-        if self._diagonal:
-            return np.asarray(_finite(scores[:, k]) * self.weights[k, k])
-        return np.asarray(scores @ self.weights[:, k])
+        """A line and the move along it need the same one."""
+        if self._last_column is None or self._last_column[0] != k:
+            scores, weights = self.points.finite, self.weights[:, k]
+            column = scores[:, k] * weights[k : k + 1] if self._diagonal else scores @ weights
+            self._last_column = k, column
+        return self._last_column[1]
 
     def _rank(self, rows: Any) -> None:
-        scores = _finite(self.points.scores[rows])
-        sums = scores * self.weights.diagonal() if self._diagonal else scores @ self.weights
+        scores = self.points.finite[rows]
+        sums = scores * self._scales if self._diagonal else scores @ self.weights
         sums += self.offsets
         each = np.arange(len(sums))
         for place in range(2):
@@ -160,11 +198,14 @@ class Ranking:
             sums[each, best] = -np.inf
 
 
-def _finite(scores: Array) -> Array:
-    return np.asarray(np.clip(scores, np.float64(-_FAR), np.float64(_FAR)))
+@lru_cache(maxsize=64)
+def _steps(reach: int, count: int) -> Array:
+    """Rising distances in both directions, which grow geometrically away from 0."""
+    steps = np.geomspace(1, reach, count).astype(int) - 1
+    return np.unique([-steps, steps])
 
 
 def _room(breaks: Array) -> float:
     """How far to go past the last finite breakpoint."""
-    finite = breaks[np.abs(breaks) < _FAR / 4]
-    return float(np.abs(finite[[0, -1]]).max() / 16 or 1) if len(finite) else 1.0
+    finite = breaks[breaks.searchsorted(-_FAR / 4, "right") : breaks.searchsorted(_FAR / 4)]
+    return float(max(abs(finite[0]), abs(finite[-1])) / 16 or 1) if len(finite) else 1.0

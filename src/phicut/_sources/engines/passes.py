@@ -15,7 +15,7 @@ from phicut._labels import Label
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import Scan, Summary
 from phicut._search.focus import Focus, span_of_candidates
-from phicut._search.grid import wide_type
+from phicut._search.grid import Grid, wide_type
 from phicut._search.source import Source, changed_between_passes
 from phicut._sources.engines.sampling import Sampler, Thinned
 from phicut._sources.rows import Checked, checked_batches
@@ -178,12 +178,10 @@ class PassingSource(Source):
         )
         return bool(beyond.mean() > _BEYOND_THE_HEAD)
 
-    def _widened(self, low: Array, high: Array) -> tuple[Array, Array]:
+    def _keep_around(self, low: Any, high: Any) -> None:
         if self.focus.goal is None or self.focus.only_best:
-            return low, high
-        span = span_of_candidates(self.survey, low[0], high[-1], self.window_rows)
-        return (
-            (low, high)
-            if span is None
-            else (self.survey.low[span][:1], self.survey.high[span][-1:])
-        )
+            return
+        if span := span_of_candidates(self.survey, low, high, self.window_rows):
+            cells = self.survey.take(span)
+            scan = self._scan(Grid.over(cells.low[:1], cells.high[-1:], np.zeros(1)))
+            self._answer(scan.keeping(int(cells.rows.sum())))

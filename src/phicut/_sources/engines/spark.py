@@ -26,7 +26,7 @@ class Spark(Cluster):
         frame = _selected(self.frame, names)
         if scan.grid is None or not has_plain_numbers(frame, job):
             return super().run(job)
-        if scan.by_score:
+        if scan.by_score or scan.keeps_all:
             near = rows_in(frame, self.names.scores, scan.grid, scan.dtype)
             return self.reduce(near, names, job)._replace(checksum=None)
         with needs_extra("spark"):

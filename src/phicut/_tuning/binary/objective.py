@@ -14,8 +14,9 @@ from phicut._arrays import Array
 from phicut._search.cells import Cells, edge_counts
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.steps import Step
-from phicut.metrics._counts import Counts, at_prevalence
+from phicut.metrics._counts import Counts, at_prevalence, pick
 
+_CACHED = 15_000  # counts, whose temporaries stay in cache and need no fresh pages
 FAR = 1e300  # finite, so that differences stay numbers
 
 
@@ -59,6 +60,13 @@ class Objective:
 
     def values(self, counts: Counts, prevalence: Any = None) -> Array:
         """The merit and then each constraint's margin, with ``-FAR`` where one is undefined."""
+        if counts.tp.ndim != 2 or np.ndim(prevalence):
+            return self._values(counts, prevalence)
+        step = max(_CACHED // counts.tp.shape[1], 1)
+        blocks = (pick(counts, slice(at, at + step)) for at in range(0, len(counts.tp), step))
+        return np.concatenate([self._values(block, prevalence) for block in blocks], axis=1)
+
+    def _values(self, counts: Counts, prevalence: Any) -> Array:
         in_field = at_prevalence(counts, self.goal.prevalence if prevalence is None else prevalence)
         layers = [self.goal.sign * self.goal.metric(*in_field)]
         layers += [c.margin(c.metric(*in_field)) for c in self.goal.constraints]

@@ -1,9 +1,13 @@
 """A threshold for each label, for the macro or the micro average."""
 
+import numbers
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, listed
@@ -11,15 +15,16 @@ from phicut._messages import Message, joined
 from phicut._search.cells import Batch, runs_backwards
 from phicut._search.exact import best_cut
 from phicut._search.goal import DIRECTIONS, Goal
-from phicut._search.source import ArraySource
+from phicut._search.source import ArraySource, Outcome, thread_count
 from phicut._tuning.binary.tuner import check_guarantee, tune_threshold
 from phicut._tuning.joint.tables import Matrix
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import Grouped
-from phicut.metrics._catalog import cost
+from phicut.metrics._catalog import Builtin, cost
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import Counts
 from phicut.metrics._derivative import delta
+from phicut.metrics._multiclass import binary_metric
 
 _MOST_EXPLAINED = 10  # infeasible labels; any more are only named
 
@@ -51,14 +56,22 @@ class LabelTuner(NamedTuple):
         named = {constraint.label for constraint in parse_with_labels(self.options.constraints)}
         cuts, failures = [], {}
         batches, groups = self._batches(), self._on_each_label(self.rows.groups)
-        for name, batch, own, options in zip(self.names, batches, groups, each, strict=True):
+
+        def attempt(label: int) -> LabelCut | InfeasibleError:
+            batch, options = batches[label], each[label]
             try:
-                cut, expected = self._cut(batch, own, options)
-                if _has_one_value(batch) and (options.guarantee or name in named):
+                cut, expected = self._cut(batch, groups[label], options)
+                if _has_one_value(batch) and (options.guarantee or self.names[label] in named):
                     _check_untuned(Counts(*expected), options)
-                cuts.append(cut)
             except InfeasibleError as error:
-                failures[name] = error.args[0]
+                return error
+            return cut
+
+        for name, found in zip(self.names, self._for_each_label(attempt), strict=True):
+            if isinstance(found, InfeasibleError):
+                failures[name] = found.args[0]
+            else:
+                cuts.append(found)
         if failures:
             raise _infeasible(failures, sharing, self.options.confidence)
         return cuts
@@ -78,7 +91,7 @@ class LabelTuner(NamedTuple):
         own_groups = self._on_each_label(self.rows.groups)
         share = _break_even([batch for batch in batches if len(batch.scores)], goal)
         priced = replace(self.options, metric=cost(fp=share, fn=1 - share))
-        tuned = [self._cut(*pair, priced) for pair in zip(batches, own_groups, strict=True)]
+        tuned = self._for_each_label(lambda at: self._cut(batches[at], own_groups[at], priced))
         cuts, expected = zip(*tuned, strict=True)
         if self.options.method == "exact" or not self.options.n_resamples:
             return list(cuts)
@@ -100,6 +113,16 @@ class LabelTuner(NamedTuple):
             if not others and 0 < batch.positive.sum() < len(batch.positive):
                 against[label] = runs_backwards(ArraySource(batch).survey, direction)
         return against
+
+    def _for_each_label(self, work: Callable[[int], Outcome]) -> list[Outcome]:
+        """In threads, unless the labels share a generator or call a function of the user's."""
+        seeded = isinstance(self.options.random_state, numbers.Integral)
+        builtin = isinstance(binary_metric(self.options.metric), Builtin)
+        labels, threads = range(len(self.names)), min(thread_count(), len(self.names))
+        if not (seeded and builtin and self.options.n_resamples) or threads == 1:
+            return list(map(work, labels))
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, labels))
 
     def _batches(self) -> list[Batch]:
         scores, truth, _, _ = self.rows

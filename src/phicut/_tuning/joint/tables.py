@@ -1,7 +1,8 @@
 """Intervals for figures that span several classes or labels, from one bootstrap of the rows."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ from phicut._tuning.options import Options
 from phicut._tuning.resampling import MAX_BUCKETS
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric
-from phicut.metrics._multiclass import ClassMetric, margins_of, one_against_rest
+from phicut.metrics._multiclass import ClassMetric, Margins, margins_of, one_against_rest
 
 _CELLS_AT_ONCE = 2**18  # 2 MB of replicated counts, which stay in cache
+_FEWEST_AT_ONCE = 16  # replicates, where the tables are large and mostly empty
 
 # Each row's cell of a flattened table, and the mass that it puts there.
 Tally = tuple[Array, Array]
@@ -64,6 +66,12 @@ class TableMetrics(ABC):
     def smoothed(self, table: Array) -> Array:
         """The cells that must not be certain to stay empty."""
 
+    def tables(self, counts: Array, cells: Array, shape: tuple[int, ...]) -> Any:
+        """What `overall` and `each` take, for tables that are empty but for these cells."""
+        found = np.zeros((len(counts), math.prod(shape)))
+        found[:, cells] = counts
+        return found.reshape(len(counts), *shape)
+
 
 @dataclass(frozen=True)
 class ConfusionMetrics(TableMetrics):
@@ -71,11 +79,29 @@ class ConfusionMetrics(TableMetrics):
 
     metrics: Sequence[ClassMetric]
 
-    def overall(self, table: Array) -> dict[str, Array]:
-        return {metric.name: metric(table) for metric in self.metrics}
+    def overall(self, table: Array | Margins) -> dict[str, Array]:
+        margins = table if isinstance(table, Margins) else margins_of(table)
+        return {
+            m.name: m.from_margins(*margins) if m.of_margins else m(np.asarray(table))
+            for m in self.metrics
+        }
 
-    def each(self, table: Array) -> Counts:
-        return one_against_rest(*margins_of(table))
+    def each(self, table: Array | Margins) -> Counts:
+        return one_against_rest(*(table if isinstance(table, Margins) else margins_of(table)))
+
+    def tables(self, counts: Array, cells: Array, shape: tuple[int, ...]) -> Any:
+        if not all(metric.of_margins for metric in self.metrics):
+            return super().tables(counts, cells, shape)
+        (true, predicted), size = np.divmod(cells, shape[0]), shape[0]
+        first = np.arange(len(counts))[:, None] * size
+
+        def summed(classes: Array, some: Array) -> Array:
+            places = (first + classes).ravel()
+            return np.bincount(places, some.ravel(), first.size * size).reshape(-1, size)
+
+        right = true == predicted
+        hits = summed(true[right], counts[:, right])
+        return Margins(hits, summed(predicted, counts), summed(true, counts))
 
     def smoothed(self, table: Array) -> Array:
         present = np.flatnonzero(table.sum(axis=1))
@@ -133,30 +159,31 @@ def joint_intervals(
     Only the ``possible`` cells can ever hold a row. Return each metric's interval, and
     replicates of each class's or label's counts.
     """
-    from scipy import sparse
-
     rng, mass = options.generator(), rows.row_mass
     units, sizes = _units(rows, options, rng)
     shape = len(sizes), expected.size
-    held: Any = sum(sparse.csr_array((part, (units, cells)), shape) for cells, part in tallies)
+    held = _by_unit(tallies, units, shape)
     shift = expected.ravel() - held.sum(axis=0)
     totals = held.sum(axis=1) / expected.sum() * mass.sum()
     one_row = float((totals**2 / sizes).sum() / totals.sum()) if rows.groups is not None else 1.0
     if rows.groups is None and options.weight_kind == "importance":
         one_row = float(mass @ (mass / mass.sum()))
-    smoothed = metrics.smoothed(expected) & possible
+    smoothed = (metrics.smoothed(expected) & possible).ravel()
+    cells = np.flatnonzero((held.sum(axis=0) != 0) | (shift != 0) | smoothed)
+    held, shift, smoothed = held[:, cells], shift[cells], smoothed[cells]
+    if held.nnz > math.prod(held.shape) / 20:
+        held = held.toarray()
 
     overall, each = [], []
+    # Jeffreys' half a row is shared out among the classes.
+    prior = np.full(smoothed.sum(), 0.5 / len(expected))
     step = max(_CELLS_AT_ONCE // max(shape), 1)
-    for done in range(0, options.n_resamples, step):
-        count = min(step, options.n_resamples - done)
-        draws = (rng.standard_gamma(sizes, (count, len(sizes))) / sizes) @ held
-        tables = np.maximum(draws + shift, 0).reshape(count, *expected.shape)
-        each.append(np.array(metrics.each(tables)))
-        # Jeffreys' half a row, shared out among the classes.
-        tables[:, smoothed] += one_row * rng.gamma(0.5 / len(expected), 1, (count, smoothed.sum()))
-        tables *= expected.sum() / tables.sum(axis=(1, 2), keepdims=True)
-        overall.append(metrics.overall(tables))
+    for weights, halves in _draws(sizes, prior, options.n_resamples, step, rng):
+        counts = np.maximum((weights / sizes) @ held + shift, 0)
+        each.append(np.array(metrics.each(metrics.tables(counts, cells, expected.shape))))
+        counts[:, smoothed] += one_row * halves
+        counts *= expected.sum() / counts.sum(axis=1, keepdims=True)
+        overall.append(metrics.overall(metrics.tables(counts, cells, expected.shape)))
     intervals = {}
     for name, centre in metrics.overall(expected).items():
         low, high = options.span(np.concatenate([part[name] for part in overall]))
@@ -164,6 +191,32 @@ def joint_intervals(
     counts = np.concatenate(each, axis=1)
     halves = rng.gamma(0.5, 1, counts.shape) * (np.array(metrics.each(1.0 * possible)) > 0)[:, None]
     return intervals, Counts(*(counts + one_row * halves))
+
+
+def _by_unit(tallies: Iterable[Tally], units: Array, shape: tuple[int, int]) -> Any:
+    """A sparse table of each unit's mass in each cell."""
+    from scipy import sparse
+
+    parts = [sparse.csr_array((mass, (units, cells)), shape).tocoo() for cells, mass in tallies]
+    mass, rows, cells = map(np.concatenate, zip(*((p.data, *p.coords) for p in parts), strict=True))
+    return sparse.csr_array((mass, (rows, cells)), shape)
+
+
+def _draws(
+    sizes: Array, prior: Array, count: int, step: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Replicates' weights and priors, drawn ``step`` at a time, and given in larger batches."""
+    starts = range(0, count, step)
+    for batch in range(0, len(starts), together := max(_FEWEST_AT_ONCE // step, 1)):
+        drawn = [
+            [
+                rng.standard_gamma(shape, (min(step, count - at), len(shape)))
+                for shape in (sizes, prior)
+            ]
+            for at in starts[batch : batch + together]
+        ]
+        weights, halves = map(np.concatenate, zip(*drawn, strict=True))
+        yield weights, halves
 
 
 def _units(rows: Matrix, options: Options, rng: np.random.Generator) -> tuple[Array, Array]:
