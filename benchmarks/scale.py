@@ -8,6 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from harness import binormal, print_machine, print_table, python, race
 from scipy.special import expit
 
 import phicut
+from phicut._sources.engines.stream import Stream
 
 FILE_ROWS = 10**7
 PEAK = """
@@ -95,6 +97,23 @@ def parquet(root: Path) -> None:
     print_table(["Parquet rows", "call", "s", "Polars' sum, s", "ratio", "peak MB"], rows)
 
 
+def passes(root: Path) -> None:
+    y, margins = binormal(5 * 10**7, 0.01)
+    order, rows = np.argsort(margins), []
+    for name in "shuffled", "crowded against 1", "sorted", "sorted and crowded", "sorted, falling":
+        frame = pl.DataFrame(
+            {"y": y.astype(np.int8), "score": expit(margins + 12 * ("crowded" in name))}
+        )
+        frame = frame[order[:: -1 if "falling" in name else 1]] if "sorted" in name else frame
+        frame.write_parquet(path := root / "passes.parquet")
+        rows.append([name])
+        for call in phicut.optimize, phicut.tune:
+            with mock.patch.object(Stream, "run", autospec=True, side_effect=Stream.run) as run:
+                call("y", "score", data=path)
+            rows[-1].append(run.call_count)
+    print_table(["5e7 rows of Parquet", "optimize", "tune"], rows)
+
+
 def segments(root: Path) -> None:
     rows = []
     for size, count in ((10**7, 100), (5 * 10**7, 100), (5 * 10**7, 2000)):
@@ -112,22 +131,16 @@ def best_mcc(tp: Any, flagged: Any, positives: float, rows: float) -> Any:
     return (tp * rows - flagged * positives) / (spread + 1e-9) ** 0.5
 
 
-def duel(engine: str, frame: Any, query: Any) -> None:
-    values: dict[str, float] = {}
-    phicut.optimize("y", "score", data=frame)  # starts the workers, for both
+def duel(engine: str, frame: Any, total: Any, query: Any) -> None:
+    ours = partial(phicut.optimize, "y", "score", data=frame)
+    best, values = ours().value, []  # which starts the workers, for all
     seconds = race(
-        {
-            "phicut": lambda: values.update(ours=phicut.optimize("y", "score", data=frame).value),
-            "query": lambda: values.update(theirs=query()),
-        },
-        1,
+        {"phicut": ours, "tune": partial(phicut.tune, "y", "score", data=frame), "sum": total}, 3
     )
-    assert abs(values["ours"] - values["theirs"]) < 1e-9, values
-    figures = [f"{s:.1f}" for s in seconds.values()]
-    lead = f"{seconds['query'] / seconds['phicut']:.1f}×"
-    print_table(
-        ["1e8 rows", "phicut, s", "sort and cumulate, s", "lead"], [[engine, *figures, lead]]
-    )
+    seconds |= race({"query": lambda: values.append(query())}, 1)
+    assert abs(best - values[0]) < 1e-9
+    head = ["1e8 rows", "optimize, s", "tune, s", "the engine's sum, s", "its sort and cumulate, s"]
+    print_table(head, [[engine, *(f"{s:.1f}" for s in seconds.values())]])
 
 
 def dask(root: Path) -> None:
@@ -143,7 +156,7 @@ def dask(root: Path) -> None:
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(processes=True, **options) as cluster, Client(cluster):
         frame = dd.read_parquet(parquet_folder(root, 10**8))
-        duel("Dask", frame, query)
+        duel("Dask", frame, frame.sum().compute, query)
 
 
 def spark(root: Path) -> None:
@@ -167,11 +180,11 @@ def spark(root: Path) -> None:
     with SparkSession.builder.master("local[*]").config(map=settings).getOrCreate() as session:
         session.sparkContext.setLogLevel("ERROR")
         frame = session.read.parquet(str(parquet_folder(root, 10**8)))
-        duel("Spark", frame, query)
+        duel("Spark", frame, lambda: frame.groupBy().sum("y", "score").first(), query)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (csv, parquet, segments, dask, spark)}
+    parts = {part.__name__: part for part in (csv, parquet, passes, segments, dask, spark)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", type=Path, help="to keep the files; parquet needs 9 GB")

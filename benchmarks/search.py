@@ -11,21 +11,25 @@ from scipy.special import expit
 
 import phicut
 
-WORK = [
-    ("1e4, 1% positive", 10**4, 0.01),
-    ("1e7, 1% positive", 10**7, 0.01),
-    ("1e7, 30% positive", 10**7, 0.3),
-    ("1e7, weighted", 10**7, 0.01),
-    ("1e7, crowded into 1e-6", 10**7, 0.01),
-    ("1e7, weak scores", 10**7, 0.01),
-    ("1e7, pure noise", 10**7, 0.01),
-]
+# The rows, the share of positives, and how many standard deviations part the classes.
+WORK = {
+    "1e4, 1% positive": (10**4, 0.01, 2),
+    "1e7, 1% positive": (10**7, 0.01, 2),
+    "1e7, 40% positive": (10**7, 0.4, 2),
+    "1e7, weak scores": (10**7, 0.01, 0.7),
+    "1e7, crowded against 1": (10**7, 0.01, 2),
+    "1e7, pure noise": (10**7, 0.01, 0),
+    "1e7, sorted": (10**7, 0.01, 2),
+    "1e7, weighted": (10**7, 0.01, 2),
+} | ({"1e8, 1% positive": (10**8, 0.01, 2)} if "--huge" in sys.argv else {})
 
 
 def rows() -> Iterator[list[str]]:
-    for name, n, prevalence in WORK + [("1e8, 1% positive", 10**8, 0.01)] * ("--huge" in sys.argv):
-        y, margins = binormal(n, prevalence, 0 if "noise" in name else 1 if "weak" in name else 2)
-        scores = 0.5 + 1e-6 * expit(margins) if "crowded" in name else expit(margins)
+    for name, (n, prevalence, shift) in WORK.items():
+        y, margins = binormal(n, prevalence, shift)
+        scores = expit(margins + 12 * ("crowded" in name))
+        if "sorted" in name:
+            y, scores = y[order := np.argsort(scores)], scores[order]
         weights = np.random.default_rng(1).random(n) + 0.5 if "weighted" in name else None
         ours = partial(phicut.optimize, y, scores, sample_weight=weights)
         rivals = {peer: partial(run, y, scores, weights) for peer, run in PEERS.items()}
@@ -35,7 +39,7 @@ def rows() -> Iterator[list[str]]:
         own = race({"phicut": ours, "read": scores.sum}, max(rounds, 11))
         yield [
             name,
-            *(f"{1e3 * seconds:,.2f}" for seconds in (own["phicut"], *theirs.values())),
+            *(f"{1e3 * seconds:,.1f}" for seconds in (own["phicut"], *theirs.values())),
             f"{min(theirs.values()) / own['phicut']:.1f}×",
             f"{own['phicut'] / own['read']:.1f}×",
             f"{peak_megabytes(ours):.0f}",

@@ -18,6 +18,7 @@ from ._estimator.classifier import PlugInClassifier as PlugInClassifier
 from ._estimator.saved import SavedModel as SavedModel
 from ._estimator.saved import load_model as load_model
 from ._estimator.scorer import best_cut_scorer as best_cut_scorer
+from ._report.progress import show_progress as show_progress
 from ._results.bayes import BayesClassifier as BayesClassifier
 from ._results.calibration import Calibration as Calibration
 from ._results.comparison import Comparison as Comparison

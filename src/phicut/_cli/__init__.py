@@ -6,6 +6,7 @@ import phicut
 from phicut._cli import apply, compare, evaluate, fit, monitor, triage, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import spread
+from phicut._search import counting
 
 app = typer.Typer(
     name="phicut",
@@ -23,6 +24,11 @@ for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor):
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"phicut {phicut.__version__}")
+        if counting.kernel is None:
+            print(
+                "Its compiled kernel is missing, so counting is ten times slower. To build it, "
+                "install phicut again where there is a C compiler."
+            )
         raise typer.Exit
 
 

@@ -19,10 +19,10 @@ from typing import Any, NoReturn, TextIO
 import typer
 
 from phicut import _progress
-from phicut._cli.progress import Progress
 from phicut._errors import InfeasibleError, InputError
 from phicut._files import descriptor_of, is_read_only
 from phicut._messages import Message, spelled
+from phicut._report.progress import Progress
 from phicut._report.summary import as_text, printable
 from phicut._results.base import Result
 
