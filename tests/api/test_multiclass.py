@@ -237,3 +237,19 @@ def test_two_classes_take_a_matrix_or_a_function_of_one():
     own = phicut.Metric(lambda c: c[0, 1] + 20 * c[1, 0], greater_is_better=False)
     for metric in ([[0, 1], [20, 0]], own):
         assert phicut.optimize(y > 0, -scores[:, 0], metric=metric).rule == expected.rule
+
+
+@pytest.mark.parametrize("name", ["mcc", "kappa", "accuracy"])
+def test_a_line_among_many_classes_gets_what_each_offset_gets(name):
+    rng = np.random.default_rng(0)
+    y, mass = rng.integers(30, size=200), rng.random(200) + 0.1
+    scores = rng.normal(size=(200, 30)) + 2 * np.eye(30)[y]
+    line = Ranking(Points(scores, y, mass), np.eye(30), np.zeros(30)).line(
+        7, class_metric(name, 30)
+    )
+    judge = {"mcc": reference.matthews_corrcoef, "kappa": reference.cohen_kappa_score}.get(
+        name, reference.accuracy_score
+    )
+    for offset, merit in zip(line.offsets[::20], line.merits[::20], strict=True):
+        chosen = (scores + offset * np.eye(30)[7]).argmax(axis=1)
+        assert merit == pytest.approx(judge(y, chosen, sample_weight=mass), abs=1e-12)

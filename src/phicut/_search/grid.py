@@ -18,7 +18,7 @@ _SIGN = np.uint64(2**63)
 LAST_KEY = 2**64 - 1
 # 2**12 slots give each sign and exponent of a float its own, at the worst.
 _SLOT_BITS = 12
-_WHOLE = 64  # the shift of a range of one bin
+WHOLE = 64  # the shift of a range of one bin
 _QUARTER_OCTAVE = 50  # in bits of a float's key
 _PIECES = 32  # the most that crowded slots are cut into, so that a search takes five steps
 _UNEVEN = 8  # times the mean density, at which a slot is crowded
@@ -126,7 +126,7 @@ class Grid:
     ) -> Self:
         """A range that is given 0 bins is kept whole, even across zero."""
         wanted = np.ceil(np.log2((high - low + 1.0) / np.maximum(bins, 1)))
-        shifts = np.where(bins > 0, wanted.clip(0, 63), _WHOLE).astype(np.uint64)
+        shifts = np.where(bins > 0, wanted.clip(0, 63), WHOLE).astype(np.uint64)
         sizes = (high >> shifts) - (low >> shifts) + np.uint64(1)
         biases = np.cumsum(sizes) - sizes - (low >> shifts)  # wraps around
 
@@ -138,13 +138,19 @@ class Grid:
         starts = np.append(np.uint64(0), starts)
         at, ends = np.searchsorted(high, starts).clip(max=len(low) - 1), _ends(starts)
         filled = (low[at] <= starts) & (ends <= high[at])
-        filled[[0, -1]] &= shifts[at[[0, -1]]] == _WHOLE  # they are wider than the others
+        filled[[0, -1]] &= shifts[at[[0, -1]]] == WHOLE  # they are wider than the others
         empty = (ends < low[at]) | (high[at] < starts)
         slots = np.empty((len(at), 2), np.uint32)
         slots[:, 0] = np.where(filled, biases[at] + (starts >> shifts[at]), n_bins + ~empty)
         slots[:, 1] = np.where(filled, np.minimum(shifts[at], 63), 63)
         firsts = np.append(at, len(low) - 1).astype(np.uint32)
         return cls(np.column_stack([low, high, shifts, biases]), n_bins, slots, firsts, base, shift)
+
+    @property
+    def covers_all(self) -> bool:
+        return bool(
+            self.ranges[0, 0] == 0 and (_ends(self.ranges[:, 0]) == self.ranges[:, 1]).all()
+        )
 
     def edges(self) -> Array:
         """The first key of each bin, and of each gap that follows a range."""

@@ -228,3 +228,19 @@ in_child()
 def test_a_child_forked_after_a_read_is_told_to_use_spawn(folder):
     done = subprocess.run([sys.executable, "-c", FORKING], cwd=folder, capture_output=True)
     assert b'get_context("spawn")' in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("shift", [0, 12])
+@pytest.mark.parametrize("way", [1, -1])
+def test_sorted_or_crowded_rows_take_at_most_three_passes(monkeypatch, shift, way):
+    monkeypatch.undo()
+    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    rng = np.random.default_rng(0)
+    y = rng.random(2_000_000) < 0.02
+    frame = pl.DataFrame({"y": y, "s": 1 / (1 + np.exp(-rng.normal(2 * y + shift)))}).sort("s")[
+        ::way
+    ]
+    data, reads = changing(lambda frame: frame, frame)
+    found, wanted = (phicut.tune("y", "s", data=rows, n_resamples=50) for rows in (data, frame))
+    assert (found.rule, found.estimate) == (wanted.rule, wanted.estimate)
+    assert len(reads) <= 3

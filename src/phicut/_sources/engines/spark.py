@@ -26,11 +26,13 @@ class Spark(Cluster):
         frame = _selected(self.frame, names)
         if scan.grid is None or not has_plain_numbers(frame, job):
             return super().run(job)
-        if scan.by_score or scan.keeps_all:
-            near = rows_in(frame, self.names.scores, scan.grid, scan.dtype)
-            return self.reduce(near, names, job)._replace(checksum=None)
         with needs_extra("spark"):
-            return counted(frame, job) or super().run(job)
+            if not (scan.by_score or scan.keeps_all) and (outcome := counted(frame, job)):
+                return outcome
+        if scan.grid.covers_all:
+            return super().run(job)
+        near = rows_in(frame, self.names.scores, scan.grid, scan.dtype)
+        return self.reduce(near, names, job)._replace(checksum=None)
 
     @staticmethod
     def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
@@ -49,13 +51,15 @@ class Spark(Cluster):
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             part = TaskContext.get().partitionId()
-            yield message(part, work.on_table(Partition(_joined(batches), names), part))
+            yield message(part, work.on_table(Partition(_joined(batches, names), names), part))
 
         def on_group(messages: Any) -> Any:
             return pa.Table.from_batches([message(messages["part"][0].as_py(), received(messages))])
 
         schema = "part long, outcome binary"
-        messages = _selected(frame, names).mapInArrow(on_partition, schema)
+        # mapInArrow cannot find a column whose name holds a dot.
+        plain = _selected(frame, names).toDF(*(f"c{at}" for at in range(len(names))))
+        messages = plain.mapInArrow(on_partition, schema)
         for groups in (FAN_IN**3, FAN_IN**2, FAN_IN):
             if n_partitions > groups:
                 key = (messages["part"] % groups).alias("group")
@@ -90,9 +94,10 @@ def _partitions(frame: Any) -> int:
         return FAN_IN**3
 
 
-def _joined(batches: Iterator[Any]) -> Iterator[pl.DataFrame]:
+def _joined(batches: Iterator[Any], names: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Spark's batches are too small to count quickly: 32 of its usual 10,000 rows make one."""
     import pyarrow as pa
 
     while some := list(itertools.islice(batches, 32)):
-        yield from pl.DataFrame(pa.Table.from_batches(some)).iter_slices(BATCH_ROWS)
+        rows = pa.Table.from_batches(some).rename_columns(list(names))
+        yield from pl.DataFrame(rows).iter_slices(BATCH_ROWS)
