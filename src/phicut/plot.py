@@ -15,14 +15,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from phicut._errors import InputError
 from phicut._report import figures
-from phicut._report.parts import Draw
-from phicut._results.calibration import Calibration
-from phicut._results.comparison import Comparison
-from phicut._results.evaluation import Evaluation
-from phicut._results.triage import Triage, TriageEvaluation
-from phicut._results.tuning import Tuning
+from phicut._results.base import Result, no_plot
 
 __all__ = [
     "calibration",
@@ -58,7 +52,7 @@ def threshold(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.threshold(tuned, ax=Figure().subplots()).get_ylabel()
     'MCC'
     """
-    return _drawn(figures.threshold, result, ax)
+    return _drawn("threshold", result, ax)
 
 
 def scores(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -84,7 +78,7 @@ def scores(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.scores(tuned, ax=Figure().subplots()).get_ylabel()
     'density within each class'
     """
-    return _drawn(figures.scores, result, ax)
+    return _drawn("scores", result, ax)
 
 
 def roc(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -111,9 +105,7 @@ def roc(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.roc(tuned, ax=Figure().subplots()).get_ylabel()
     'Recall (sensitivity)'
     """
-    if isinstance(result, Comparison):
-        return _on_axes(figures.rival_rocs, result, ax)
-    return _drawn(figures.roc, result, ax)
+    return _drawn("roc", result, ax)
 
 
 def precision_recall(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -139,7 +131,7 @@ def precision_recall(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.precision_recall(tuned, ax=Figure().subplots()).get_ylabel()
     'Precision (PPV)'
     """
-    return _drawn(figures.precision_recall, result, ax)
+    return _drawn("precision_recall", result, ax)
 
 
 def mcc_f1(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -165,7 +157,7 @@ def mcc_f1(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.mcc_f1(tuned, ax=Figure().subplots()).get_ylabel()
     'MCC'
     """
-    return _drawn(figures.mcc_f1, result, ax)
+    return _drawn("mcc_f1", result, ax)
 
 
 def calibration(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -193,9 +185,7 @@ def calibration(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.calibration(tuned, ax=Figure().subplots()).get_ylabel()
     'share truly 1'
     """
-    if isinstance(result, Calibration):
-        return _on_axes(figures.fitted_curve, result, ax)
-    return _drawn(figures.calibration, result, ax)
+    return _drawn("calibration", result, ax)
 
 
 def decision_curve(result: Any, *, ax: Axes | None = None) -> Axes:
@@ -223,34 +213,14 @@ def decision_curve(result: Any, *, ax: Axes | None = None) -> Axes:
     >>> phicut.plot.decision_curve(tuned, ax=Figure().subplots()).get_ylabel()
     'Net benefit'
     """
-    return _drawn(figures.decision_curve, result, ax)
+    return _drawn("decision_curve", result, ax)
 
 
-def _drawn(draw: Draw, result: Any, ax: Axes | None) -> Axes:
+def _drawn(plot: str, result: Any, ax: Axes | None) -> Axes:
     result = getattr(result, "tuning_", result)
-    if isinstance(result, Comparison):
-        raise InputError(
-            "Only plot.roc draws a whole comparison. Give one score's result, such as "
-            f"results[{result.best!r}]."
-        )
-    if isinstance(result, Triage | TriageEvaluation):
-        if draw not in (figures.scores, figures.calibration):
-            raise InputError("This plot is of one cut. For two, use plot.scores, or to_html().")
-    elif not isinstance(result, Tuning | Evaluation):
-        raise InputError(
-            "A plot needs the result of tune or evaluate for two classes, not a "
-            f"{type(result).__name__}. For the exact cut, use tune with method='exact'."
-        )
-    if hasattr(result, "baselines"):
-        raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
-    if result.rule._segments is not None:
-        raise InputError("These plots are of one threshold. Give one of the result's segments.")
-    if result._profile is None:
-        raise InputError("These rows have one class, and a plot needs both. Add rows of the other.")
-    return _on_axes(draw, result, ax)
-
-
-def _on_axes(draw: Draw, result: Any, ax: Axes | None) -> Axes:
+    if not isinstance(result, Result):
+        raise no_plot(result)
+    draw = getattr(figures, result._figure_for(plot))
     if ax is None:
         from matplotlib import pyplot
 

@@ -243,3 +243,9 @@ def test_summaries_say_what_is_undefined_weighted_or_estimated():
     assert "(estimated: " in str(tuned)
     with pytest.raises(phicut.InputError, match="the scores themselves"):
         phicut.estimate_prevalence(y, scores, "live.csv")
+
+
+@pytest.mark.filterwarnings("ignore:The positives tend")
+def test_scores_that_run_backwards_are_named_when_no_cut_is_feasible():
+    with pytest.raises(phicut.InfeasibleError, match="direction='lower'"):
+        phicut.tune([1] * 30 + [0] * 30, range(60), constraints="precision>=0.9")

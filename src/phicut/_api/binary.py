@@ -8,10 +8,10 @@ import numpy as np
 
 from phicut._api import cautions, scopes
 from phicut._arrays import Array
-from phicut._errors import InputError, listed
+from phicut._errors import InfeasibleError, InputError, listed
 from phicut._inputs.sample import Sample
 from phicut._labels import segment_name
-from phicut._messages import Message
+from phicut._messages import Message, joined
 from phicut._report import phrases
 from phicut._report.profile import Profile
 from phicut._results.base import Frozen
@@ -48,8 +48,12 @@ from phicut.metrics._rates import hits_and_trials, plain_rates
 
 def tune_sample(sample: Sample, options: Options) -> Tuning:
     goal, source, basis = options.goal, sample.source, basis_of_sample(sample, options)
-    warnings = sample.notes + cautions.direction_warnings(sample, goal)
-    cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
+    backwards = cautions.direction_warnings(sample, goal)
+    warnings = sample.notes + backwards
+    try:
+        cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
+    except InfeasibleError as error:
+        raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
     warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(basis.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     posterior, threshold_interval, band = None, None, None

@@ -8,11 +8,13 @@ from phicut._cli.console import check_outputs, in_flags, tell
 from phicut._cli.costs import COST, parse_costs
 from phicut._cli.options import (
     NEGATIVE,
+    RULE_BY,
     SCORE,
     TRUSTED,
     File,
     Reading,
     Saved,
+    one_by,
     option,
     switch,
 )
@@ -34,7 +36,7 @@ def apply(
     ),
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
-    by: str | None = option("--by COLUMN", "Each row's segment, for a rule that has segments."),
+    by: list[str] | None = RULE_BY,
     cost: list[str] | None = COST,
     out: Path | None = option("--out FILE", "Where to write. By default, standard output."),
     prediction_name: str = option("--prediction-name NAME", "The decisions' column.", "prediction"),
@@ -62,7 +64,7 @@ def apply(
     if as_json and (out is None or descriptor_of(out) == 1):
         raise InputError("--json takes standard output. Give the rows a file with --out.")
     rule, model = open_saved(saved, positive, negative, trusted)
-    rule = rule._with_costs(parse_costs(cost))._with_segments(by)
+    rule = rule._with_costs(parse_costs(cost))._with_segments(one_by(by))
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if model is None:
         refuse_options("a rule", score_name=score_name)

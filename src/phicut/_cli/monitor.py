@@ -1,7 +1,9 @@
 """``phicut monitor``."""
 
 import copy
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import typer
 
@@ -11,6 +13,7 @@ from phicut._cli.costs import COST, parse_costs
 from phicut._cli.options import (
     LABEL,
     NEGATIVE,
+    RULE_BY,
     SCORE,
     TRUSTED,
     File,
@@ -25,6 +28,16 @@ from phicut._cli.options import (
 from phicut._cli.saved import open_saved, rule_scores
 from phicut._errors import InputError, listed, refuse_options
 from phicut._results.monitoring import TOLERANCE
+from phicut._tuning.options import Options
+
+
+@dataclass(frozen=True)
+class _Measuring(Measuring):
+    """Without the flags that have no meaning for rows with no labels."""
+
+    average: ClassVar[None] = None  # type: ignore[misc]
+    prevalence: ClassVar[None] = None  # type: ignore[misc]
+    n_resamples: int = option("--resamples N", "Bootstrap replicates.", Options.n_resamples)
 
 
 def monitor(
@@ -46,11 +59,9 @@ def monitor(
     ),
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
-    by: list[str] | None = option(
-        "--by COLUMN", "Each row's segment, for a rule that has segments."
-    ),
+    by: list[str] | None = RULE_BY,
     cost: list[str] | None = COST,
-    measuring: Measuring,
+    measuring: _Measuring,
     showing: Showing,
     reading: Reading,
 ) -> None:

@@ -45,6 +45,7 @@ JSON = switch("--json", "Print the result as JSON.")
 POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, yes or positive.")
 NEGATIVE = option("--negative VALUE", "What a rule written by hand calls the other class.")
 TRUSTED = option("--trusted TYPE", "A type in a model of your own to build. May be repeated.")
+RULE_BY = option("--by COLUMN", "Each row's segment, for a rule that has segments.")
 METHOD = option(
     "--method NAME", "smooth or bagged, for new rows; exact, for these.", Options.method
 )

@@ -180,7 +180,7 @@ def _on_the_kind(watch: "Monitoring") -> list[Block]:
         "The cost is not estimated, since a row's costs may bear on its risk.": bool(rule._costs),
         "A change in the mix of segments counts as a change too.": rule._segments is not None,
         "No new rule is suggested for a rule of this kind. Tune one on labelled rows.": (
-            watch.status != "stable" and not hasattr(rule._parts[0], "threshold")
+            watch.status != "stable" and not rule._parts[0]._has_one_threshold
         ),
     }
     told = " ".join(remark for remark, applies in remarks.items() if applies)

@@ -45,6 +45,7 @@ def render_page(
         still=explorer and _image(explorer.still, result),
         figures={title: _image(draw, result) for title, draw in result._figures().items()},
         figures_title=result._figures_title,
+        has_rates=result._has_rates,
         assumptions=result._assumptions(),
         methods=" ".join([*result._methods(), software]),
         command=command or result._call(),
@@ -64,13 +65,8 @@ def _html(blocks: Iterable[Block]) -> Markup:
 
 def _sql(rule: Rule, dialect: str) -> str:
     stand_ins = rule._needs.scores or rule._needs.score_names("score")
-    if rule._segments is not None:
-        rule = rule._with_segments(rule._needs.further.get("by", "segment"))
     try:
-        unnamed = {role: f"{role}_cost" for role, cost in rule._costs.items() if cost is None}
-        sql: str = renamed(rule._with_costs(unnamed or None), scores=stand_ins).to_sql(
-            dialect=dialect
-        )
+        sql: str = renamed(rule._with_stand_ins(), scores=stand_ins).to_sql(dialect=dialect)
     except InputError as error:
         return f"-- {for_readers(error.args[0])}"
     return sql if len(sql) < _LONGEST_SQL else "-- Too long to show."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
+from phicut._errors import InputError
 from phicut._files import PathLike, plain, whole_file
 from phicut._messages import Message
 from phicut._report.parts import Draw, Explorer
@@ -67,11 +68,28 @@ def _same(one: Any, other: Any) -> bool:
     return bool(np.all((one == other) | ((one != one) & (other != other))))
 
 
+def no_plot(result: object) -> InputError:
+    return InputError(
+        "A plot needs the result of tune or evaluate for two classes, not a "
+        f"{type(result).__name__}. For the exact cut, use tune with method='exact'."
+    )
+
+
+def with_both_classes(plot: str, profile: object) -> str:
+    if profile is None:
+        raise InputError("These rows have one class, and a plot needs both. Add rows of the other.")
+    return plot
+
+
 class Result(Record, ABC):
     """A record that prints as a short summary, in a terminal or a notebook."""
 
     @abstractmethod
     def _summary(self) -> list[Block]: ...
+
+    def _figure_for(self, plot: str) -> str:
+        """The function of `_report.figures` that draws this plot of it, if it has that plot."""
+        raise no_plot(self)
 
     def _blocks(self) -> list[Block]:
         warnings: tuple[str, ...] = getattr(self, "warnings", ())
@@ -92,6 +110,7 @@ class Reportable(Result):
 
     warnings: tuple[str, ...]
     _figures_title: ClassVar[str] = "The scores"
+    _has_rates: ClassVar[bool] = True  # such as sensitivity, which the page then explains
 
     def to_html(self, path: PathLike | None = None) -> str:
         """Make one self-contained page, for a reader with no Python.

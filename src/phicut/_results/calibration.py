@@ -141,6 +141,11 @@ class Calibration(Reportable):
             rows.append([segment_name(value), phrases.amount(each._basis.rows), *risks])
         return ["That is for all the rows together. In each segment it is:", *abridged(rows)]
 
+    _has_rates = False
+
+    def _figure_for(self, plot: str) -> str:
+        return "fitted_curve" if plot == "calibration" else super()._figure_for(plot)
+
     def _figures(self) -> dict[str, Draw]:
         from phicut._report.figures import curves_by_segment, fitted_curve
 

@@ -134,6 +134,14 @@ class Comparison(Reportable):
             *phrases.prevalence_note(alone.prevalence, alone.prevalence_interval),
         ]
 
+    def _figure_for(self, plot: str) -> str:
+        if plot != "roc":
+            raise InputError(
+                "Only plot.roc draws a whole comparison. Give one score's result, such as "
+                f"results[{self.best!r}]."
+            )
+        return "rival_rocs"
+
     def _figures(self) -> dict[str, Draw]:
         from phicut._report.figures import rival_rocs
 

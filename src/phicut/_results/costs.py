@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, TextTable
@@ -47,6 +48,9 @@ class CostFigures(Record):
         return {
             _BASELINES[key]: (each.value, each.interval) for key, each in self.baselines.items()
         }
+
+    def _figure_for(self, plot: str) -> str:
+        raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
 
     def _on_money(self, confidence: float) -> list[Block]:
         choices = self._choices()

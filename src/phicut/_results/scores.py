@@ -1,10 +1,12 @@
 """The figures of a score itself, whatever its cut."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.summary import Block
-from phicut._results.base import Record
+from phicut._results.base import Record, with_both_classes
 from phicut._tuning.intervals import Interval
 
 
@@ -18,6 +20,11 @@ class ScoreFigures(Record):
     brier: float | None = None
     calibration_slope: float | None = None
     calibration_intercept: float | None = None
+
+    def _figure_for(self: Any, plot: str) -> str:
+        if self.rule._segments is not None:
+            raise InputError("These plots are of one threshold. Give one of the result's segments.")
+        return with_both_classes(plot, self._profile)
 
     def _on_the_score(self, confidence: float) -> list[Block]:
         if self.auc is None:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, TextTable
 from phicut._results import methods
-from phicut._results.base import Record, Reportable
+from phicut._results.base import Record, Reportable, with_both_classes
 from phicut._results.basis import Basis
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.figures import ClassFigures
@@ -163,6 +164,11 @@ class _Zoned(Reportable):
         if self._profile is None:
             return {}
         return {"The two classes' scores": figures.scores, "Calibration": figures.calibration}
+
+    def _figure_for(self, plot: str) -> str:
+        if plot not in ("scores", "calibration"):
+            raise InputError("This plot is of one cut. For two, use plot.scores, or to_html().")
+        return with_both_classes(plot, self._profile)
 
     def _requirements(self) -> list[str]:
         sides = {"out": self.rule_out, "in": self.rule_in}

@@ -53,6 +53,7 @@ class Rule(ABC):
     _version: ClassVar[int] = 1  # the first format that has this kind
     _task: ClassVar[str]  # how it is judged: "binary", "multiclass", "multilabel" or "triage"
     _is_one_cut: ClassVar[bool] = False  # whether it is one threshold on one score
+    _has_one_threshold: ClassVar[bool] = False  # perhaps on a difference of scores
 
     @property
     @abstractmethod
@@ -117,6 +118,14 @@ class Rule(ABC):
         """The rule that reads each row's segment from this column."""
         refuse_options("a rule that has no segments", by=by)
         return self
+
+    def _with_stand_ins(self) -> Self:
+        """The rule with a name for each further column that has none, to show it as SQL."""
+        return self
+
+    def _moved(self, cut: float) -> Self:
+        """The rule that flags from this number of `_placed` on, if it `_has_one_threshold`."""
+        raise NotImplementedError
 
     @property
     def _thresholds(self) -> Sequence[float | None]:

@@ -244,6 +244,10 @@ class CostRule(Rule):
             raise InputError(Message(template, listed(unnamed)))
         return rule
 
+    def _with_stand_ins(self) -> Self:
+        unnamed = {role: f"{role}_cost" for role, cost in self._costs.items() if cost is None}
+        return self._with_costs(unnamed or None)
+
     def _checked(self, scores: Array, costs: Any) -> Costs:
         given: dict[str, Any] = {} if costs is None else given_costs(costs)
         refuse_names(given)

@@ -296,6 +296,9 @@ class SegmentRule(Rule):
     def _with_segments(self, by: str | None) -> Self:
         return replace(self, segment_column=self._column(by))
 
+    def _with_stand_ins(self) -> Self:
+        return self._with_segments(self.segment_column or "segment")
+
     def _column(self, by: str | None) -> str:
         name = self.segment_column if by is None else by
         if name is None:

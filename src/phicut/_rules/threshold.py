@@ -46,6 +46,7 @@ class ThresholdRule(Rule):
     """
 
     _kind, _task, _is_one_cut = "threshold", "binary", True
+    _has_one_threshold = True
 
     threshold: float | None
     direction: str = "higher"
@@ -195,6 +196,9 @@ class ThresholdRule(Rule):
     def _cuts(self) -> Sequence["ThresholdRule"]:
         """Every cut that it may make in the one score."""
         return [self]
+
+    def _moved(self, cut: float) -> Self:
+        return replace(self, threshold=self._way * cut + 0.0)
 
     @property
     def _thresholds(self) -> Sequence[float | None]:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from phicut._api.monitoring.periods import Watcher
@@ -10,7 +9,6 @@ from phicut._errors import counted, listed
 from phicut._labels import Label
 from phicut._results.base import Frozen
 from phicut._results.monitoring import Monitoring, Period
-from phicut._rules.threshold import ThresholdRule
 from phicut._tuning.monitoring.histograms import Histogram
 from phicut._tuning.monitoring.shift import worst
 
@@ -41,15 +39,14 @@ def judged(
     moved = whole.status not in ("stable", None) or any(whole.chances[t] < 0.5 for t in failing)
     # Nothing is known of the risks of scores that the reference never reached.
     comparable = whole.n_outside <= _MOST_OUTSIDE * whole.n_rows
-    if (moved or since) and comparable and isinstance(rule, ThresholdRule):
+    if (moved or since) and comparable and rule._has_one_threshold:
         later = [counts[p.period] for p in periods[since:] if p.period is not None and p.n_rows]
         recent = functools.reduce(Histogram.merged, later) if since else pooled
         suggestion = watcher.suggestion(recent, drifted=drifted)
     advice = "label" if failing else "keep"
     gain: dict[str, Any] = {}
     if suggestion is not None:
-        cut: Any = rule
-        suggested = replace(cut, threshold=rule._way * suggestion.cut + 0.0)
+        suggested = rule._moved(suggestion.cut)
         point, draws = suggestion.gains[0], suggestion.gains[1:]
         gain = {
             "gain": float(point),
