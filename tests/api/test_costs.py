@@ -288,3 +288,18 @@ def test_the_best_single_cut_is_the_same_without_sorting_every_row(constraints, 
     whole = phicut.tune(y, scores, constraints=constraints, **options).baselines["cut"]
     monkeypatch.setattr("phicut._tuning.costs.cuts._BLOCK", 100)
     assert phicut.tune(y, scores, constraints=constraints, **options).baselines["cut"] == whole
+
+
+def test_a_limit_on_the_cost_is_checked_by_evaluate_and_refused_elsewhere():
+    rows, costs = ([0, 1, 0, 1], [1, 2, 3, 4]), {"fp": 2, "fn": [5, 10, 5, 30]}
+    cut = phicut.ThresholdRule(3)
+    for limit, passed in ((3, True), (2.9, False)):
+        seen = phicut.evaluate(cut, *rows, costs=costs, constraints=[f"cost<={limit}", "recall>0"])
+        assert (seen.value, seen.passed) == (3, passed)
+        assert ("Failed" in str(seen), f"cost<={limit}" in seen.constraints) == (not passed, True)
+    with pytest.raises(phicut.InputError, match="no exact bound"):
+        phicut.evaluate(cut, *rows, costs=costs, constraints="cost<=3", guarantee=True)
+    with pytest.raises(phicut.InputError, match="only evaluate can check"):
+        phicut.evaluate(cut, *rows, constraints="cost<=3")
+    with pytest.raises(phicut.InputError, match="only evaluate can check"):
+        phicut.tune(*rows, costs=costs, constraints="cost<=3")

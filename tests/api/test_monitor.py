@@ -372,3 +372,11 @@ def test_a_suggestion_says_that_it_heeds_no_budget_unless_given_one():
     assert "heeds no constraint" in " ".join(str(phicut.monitor(RULE, Y, S, MORE, **QUICK)).split())
     with pytest.raises(phicut.InputError, match="all segments together"):
         phicut.monitor(RULE, Y, S, MORE, constraints="each:flag_rate<=0.1")
+
+
+def test_labels_that_show_another_prevalence_are_heeded():
+    y, scores = draw(3)
+    wave = y | (np.arange(5000) % 4 == 0)
+    watch = phicut.monitor(RULE, Y, S, scores, new_labels=wave, metric="specificity", **QUICK)
+    assert (watch.status, watch.advice) == ("stable", "label")
+    assert "contradict" in watch.warnings[0]

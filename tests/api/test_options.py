@@ -42,7 +42,7 @@ OPTIONS = {
 }
 
 
-# What docs/classes.md and docs/choosing.md promise. Every other combination must work.
+# What docs/classes.md and docs/tuning.md promise. Every other combination must work.
 REFUSED = {
     "binary": {"average"},
     "pair": {"average"},

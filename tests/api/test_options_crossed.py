@@ -48,7 +48,7 @@ FIELD = ROWS | {"guarantee", "prevalence"}
 TAKEN = {
     "tune": VALUES.keys() - {"interval"},
     "evaluate": FIELD | {"constraints", "by", "costs", "interval"},
-    "compare": FIELD | {"constraints", "method", "direction", "step"},
+    "compare": FIELD | {"constraints", "method", "direction", "step", "costs"},
     "triage": FIELD | {"direction"},
     "monitor": ROWS | {"constraints", "by", "costs"},
 }
@@ -60,7 +60,7 @@ def causes(call, options):
     scope = bound.partition(":")[0] if ":" in bound else ""
     important = has("sample_weight") and not has("weight_kind")
     exact_bounds = has("guarantee") or has("interval")
-    tuning_costs = call == "tune" and has("costs")
+    tuning_costs = call in ("tune", "compare") and has("costs")
     found = {
         "groups": exact_bounds and has("groups"),
         "importance": exact_bounds and important,

@@ -211,8 +211,9 @@ def judge(
 ) -> tuple[tuple[str, ...], Frozen[float] | None, bool]:
     """A warning for each broken constraint, any guarantee's bounds, and whether all hold."""
     goal = options.goal
+    how = ", counting each row by its weight" if isinstance(counts.tp, float) else ""
     broken = tuple(
-        f"These rows break {c.text}: it is {phrases.figure(metrics[c.metric.name])}."
+        f"These rows break {c.text}: it is {phrases.figure(metrics[c.metric.name])}{how}."
         for c in goal.constraints
         if not c.admits(metrics[c.metric.name])
     )

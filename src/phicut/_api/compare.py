@@ -4,21 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from phicut._api.rivals import compare_samples
+from phicut._api.costs import check_tuning
+from phicut._api.rival_costs import ByCosts
+from phicut._api.rivals import ByMetric, compare_samples
 from phicut._arrays import names_of
 from phicut._errors import InputError, excerpt, listed, unknown
+from phicut._inputs.costs import Stated, amounts_of, name_of
 from phicut._inputs.frames import from_frame, in_memory
 from phicut._inputs.rivals import raw_rivals, rival_samples
 from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._results.comparison import Comparison
+from phicut._rules.amounts import Costs, given_costs
 from phicut._rules.base import Rule
+from phicut._rules.costs import CostRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._tuning.options import Options, PrevalenceLike, Seed
 from phicut.metrics._catalog import MetricLike
-from phicut.metrics._constraints import ConstraintsLike
+from phicut.metrics._constraints import COST_A_ROW, ConstraintsLike
 
 MAX_SCORES = 100  # which make 4,950 pairs
 BY_SCORE = ("direction", "step")  # the options that each score may have its own value of
@@ -28,8 +33,9 @@ def compare(
     y_true: Any,
     y_scores: Any,
     *,
-    rules: Mapping[str, ThresholdRule] | None = None,
+    rules: Mapping[str, ThresholdRule | CostRule] | None = None,
     metric: MetricLike = "mcc",
+    costs: Mapping[str, Any] | None = None,
     method: str = "bagged",
     sample_weight: Any = None,
     weight_kind: str = "importance",
@@ -53,8 +59,11 @@ def compare(
         Labels of two classes.
     y_scores : mapping of name to array-like, or a data frame
         With ``data=``, a list of columns' names. There may be from 2 to 100.
-    rules : mapping of name to ThresholdRule
+    rules : mapping of name to ThresholdRule or CostRule
         The scores that come with a fixed rule, as a champion does. These are not tuned.
+    costs : mapping
+        As in `tune`, to compare the scores by their cost a row. A `CostRule` then decides by
+        these costs too.
     direction, step
         As in `tune`, or a mapping that gives some of the scores their own.
     metric, method, sample_weight, weight_kind, groups, pos_label, constraints, guarantee
@@ -87,7 +96,9 @@ def compare(
     given = dict(locals())
     own = {name: given.pop(name) for name in BY_SCORE if isinstance(given[name], Mapping)}
     columns = Columns(y_true, y_scores, sample_weight, groups)
-    return compare_columns(columns, data, Options.among(given), {} if rules is None else rules, own)
+    return compare_columns(
+        columns, data, Options.among(given), {} if rules is None else rules, own, costs
+    )
 
 
 def compare_columns(
@@ -96,27 +107,48 @@ def compare_columns(
     options: Options,
     rules: Mapping[str, Any],
     own: Mapping[str, Mapping[str, Any]],
+    costs: Any = None,
 ) -> Comparison:
     """`compare`, for a caller that holds its options. ``own`` has those of `BY_SCORE`."""
     options.check("binary")
     names = _names(columns.scores, data)
-    _check_rules(rules, names)
+    _check_rules(rules, names, costs)
     each = {name: _options_of(name, names, options, rules, own) for name in names}
+    if costs is not None:
+        for name, its in each.items():
+            if name in rules:
+                its.check("priced")
+            else:
+                check_tuning(its)
+        costs, options = given_costs(costs), replace(options, metric=COST_A_ROW)
+        each = {name: replace(its, metric=COST_A_ROW) for name, its in each.items()}
+    varying = {role: cost for role, cost in (costs or {}).items() if not isinstance(cost, float)}
     pos_label = options.pos_label
     if pos_label is None:
         pos_label = next((rule.positive for rule in rules.values() if rule.positive != 1), None)
     if data is not None and not in_memory(data):
         from phicut._sources.matrices import read_rivals
 
-        raw = read_rivals(data, columns._replace(scores=names), pos_label, rules)
+        raw = read_rivals(data, columns._replace(scores=names), pos_label, rules, varying)
     else:
         frame = columns.scores if data is None else data
         scores = {name: from_frame(frame, Columns(None, name)).scores for name in names}
         rest = from_frame(data, columns._replace(scores=None))
         raw = raw_rivals(rest._replace(scores=scores), pos_label)
+        raw = raw._replace(amounts={r: amounts_of(r, c, data) for r, c in varying.items()})
+    if costs is not None:
+        samples, amounts = rival_samples(raw, dict.fromkeys(names, Focus()))
+        stated = Costs()._asdict() | costs | {role: name_of(c) for role, c in varying.items()}
+        measure = ByCosts(Costs(**costs | amounts), stated)
+        rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
+        return compare_samples(measure, samples, rules, each, options)
     focuses = {name: Focus(each[name].goal) for name in names}
     focuses |= {name: Focus(threshold=rule.threshold) for name, rule in rules.items()}
-    return compare_samples(rival_samples(raw, focuses), rules, each, options)
+    return compare_samples(ByMetric(), rival_samples(raw, focuses)[0], rules, each, options)
+
+
+def _at_costs(rule: Any, stated: Stated) -> Any:
+    return replace(rule, **stated) if rule._costs else rule
 
 
 def _names(scores: Any, data: Any) -> list[str]:
@@ -139,13 +171,17 @@ def _names(scores: Any, data: Any) -> list[str]:
     return names
 
 
-def _check_rules(rules: Any, names: Sequence[str]) -> None:
+def _check_rules(rules: Any, names: Sequence[str], costs: Any) -> None:
     if not isinstance(rules, Mapping):
         raise InputError("rules must map a score's name to its rule, as in {'old': rule}.")
     for name, rule in rules.items():
         if name not in names:
             raise unknown("score", name, names)
-        if not (isinstance(rule, Rule) and rule._is_one_cut):
+        if isinstance(rule, Rule) and rule._costs:
+            if costs is None:
+                template = "The rule of {!r} decides by costs. Give them with {costs}."
+                raise InputError(Message(template, name))
+        elif not (isinstance(rule, Rule) and rule._is_one_cut):
             given = excerpt(rule)
             if isinstance(rule, Rule):
                 given = f"a {type(rule).__name__}. Measure that with evaluate"

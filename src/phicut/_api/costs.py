@@ -15,6 +15,7 @@ from phicut._inputs.frames import in_memory
 from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
 from phicut._messages import Message, option
+from phicut._report import phrases
 from phicut._results.base import Frozen
 from phicut._results.costs import Baseline, CostEvaluation, CostTuning
 from phicut._results.figures import Figures
@@ -37,11 +38,8 @@ from phicut._tuning.intervals import Interval, posterior_of
 from phicut._tuning.options import TASKS, Options
 from phicut._tuning.prevalence import prevalence_draws
 from phicut._tuning.resampling import Grouped, class_sizes, resample
+from phicut.metrics._constraints import COST_A_ROW, Constraint
 from phicut.metrics._counts import Counts, has_both_classes
-from phicut.metrics._metric import Metric
-
-# The counts alone do not give it, so it keeps its place among the metrics until it is filled in.
-_COST = Metric(lambda tp, fp, fn, tn: tp * np.nan, "cost", greater_is_better=False)
 
 
 def check_tuning(options: Options) -> None:
@@ -57,15 +55,21 @@ def check_tuning(options: Options) -> None:
 
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
-    options = replace(options, metric=_COST)
+    options = replace(options, metric=COST_A_ROW)
     sample, costs, stated, _ = _read(columns, given_costs(given), options.pos_label, data, None)
-    population, blank = _population(sample, options), sample.blank
+    return cost_tuning(sample, costs, stated, options)
+
+
+def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) -> CostTuning:
+    population, blank = population_of(sample, options), sample.blank
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
     fitted = fit_curve(sample.source, sample.groups, options)
     names = blank.positive, blank.negative, blank.score_column, blank.label_column
-    rule = CostRule(fitted.curve, stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names)
+    rule = CostRule(
+        fitted.curve.simplified(), stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names
+    )
     gains = rule._gains(population.batch.scores, costs)
     rule = replace(rule, min_gain=least_gain(population, gains))
     flagged = rule._cut._flags(gains)
@@ -128,11 +132,19 @@ def evaluate_costs(
     negative: Label = None,
 ) -> CostEvaluation:
     """A ``written`` rule takes its labels from the rows, except a ``negative`` that is given."""
+    on_cost, asked = options.on_cost, tuple(options.constraints or ())
+    for constraint in on_cost:
+        if options.guarantee or constraint.scope != "pooled":
+            raise InputError(
+                f"{constraint.text} can be checked only on all these rows together, and with no "
+                "guarantee, since no exact bound covers amounts. Read the cost's interval instead."
+            )
+    options = replace(options, constraints=[t for t in asked if t not in {c.text for c in on_cost}])
     options.check("own costs" if rule._costs else "priced")
     refuse_options("a rule with several scores a row", costs=len(rule._needs.subjects) > 1)
     refuse_options(TASKS[rule._task][0], costs=rule._task != "binary")
     refuse_options("a threshold for each segment", costs=rule._segments is not None)
-    options = replace(options, metric=_COST)
+    options = replace(options, metric=COST_A_ROW)
     wanted = dict(rule._costs) | ({} if given is None else given_costs(given))
     for role, cost in rule._costs.items():
         if wanted[role] is cost and (cost is None or (isinstance(cost, str) and data is None)):
@@ -145,20 +157,34 @@ def evaluate_costs(
     if written:
         rule = sample.rule(rule.threshold, rule.direction)
         rule = rule if negative is None else replace(rule, negative=negative)
-    whole = _evaluation(rule, sample, costs, stated, options)
+    whole = _checked_against(cost_evaluation(rule, sample, costs, stated, options), on_cost)
     if segments is None:
         return whole
     parts = {
-        value: _evaluation(rule, sample._of_rows(rows), costs.rows(rows), stated, options)
+        value: cost_evaluation(rule, sample._of_rows(rows), costs.rows(rows), stated, options)
         for value, rows in segments.items()
     }
     return whole._with(parts, binary.segment_warnings(parts))
 
 
-def _evaluation(
+def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> CostEvaluation:
+    broken = tuple(
+        f"These rows break {constraint.text}: it is {phrases.figure(seen.value)}."
+        for constraint in on_cost
+        if not constraint.admits(seen.value)
+    )
+    return replace(
+        seen,
+        constraints=(*seen.constraints, *(constraint.text for constraint in on_cost)),
+        passed=seen.passed and not broken,
+        warnings=broken + seen.warnings,
+    )
+
+
+def cost_evaluation(
     rule: Any, sample: Sample, costs: Costs, stated: Stated, options: Options
 ) -> CostEvaluation:
-    population = _population(sample, options)
+    population = population_of(sample, options)
     flagged = rule._flags_at(population.batch.scores, costs)
     flags_some, passes_some = rule._reachable()[0, ::2]
     threshold = None if not flags_some else 0.5 if passes_some else -math.inf
@@ -197,7 +223,7 @@ def _read(
     return cost_sample(raw, one_class_will_do=rule is not None)
 
 
-def _population(sample: Sample, options: Options) -> Population:
+def population_of(sample: Sample, options: Options) -> Population:
     return Population(sample.source.batch, sample.groups and sample.groups.codes, options)
 
 
@@ -250,7 +276,7 @@ def _amount_warnings(population: Population, costs: Costs, flagged: Array) -> tu
 
 
 def _with_cost(by_metric: Any, cost: Any) -> Any:
-    return None if by_metric is None else Frozen({**by_metric, _COST.name: cost})
+    return None if by_metric is None else Frozen({**by_metric, COST_A_ROW.name: cost})
 
 
 def _score_figures(

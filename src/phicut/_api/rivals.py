@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +31,65 @@ from phicut._tuning.prevalence import prevalence_draws
 Results = dict[str, Tuning | Evaluation]
 
 
+class ByMetric:
+    """How rivals are measured: here, by a metric of their counts."""
+
+    def tuned(self, sample: Sample, options: Options) -> Tuning:
+        return tune_sample(sample, options)
+
+    def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
+        return evaluate_sample(rule, sample, options)
+
+    def paired_draws(
+        self, results: Results, samples: Mapping[str, Sample], options: Options
+    ) -> dict[str, Array]:
+        """What each rule's metric may be on the population, in the same replicates of the rows."""
+        rng, first = options.generator(), next(iter(samples.values()))
+        flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
+        groups = first.groups and first.groups.codes
+        replicates, sizes = paired_counts(flags, first.source.batch, groups, options, rng)
+        prevalence, draws = prevalence_draws(options, rng), {}
+        luck: dict[bytes, Array] = {}
+        for (name, result), counts, flagged in zip(results.items(), replicates, flags, strict=True):
+            seen = result.counts if isinstance(result, Evaluation) else result.in_sample.counts
+            optimism = np.zeros(4) if isinstance(result, Evaluation) else result._optimism()
+            constant = result.rule._is_constant
+            found = posterior_of(seen, counts, optimism, sizes, prevalence, rng, constant=constant)
+            draws[name] = options.goal.metric(*found.draws)
+            draws[name] = with_luck(draws[name], result, flagged, luck, rng)
+        return draws
+
+    def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
+        """The interval of one rival's merit."""
+        return options.span(options.goal.sign * draws)
+
+
+def with_luck(
+    draws: Array,
+    result: Tuning | Evaluation,
+    flagged: Array,
+    luck: dict[bytes, Array],
+    rng: np.random.Generator,
+) -> Array:
+    """A tuned rule's optimism is known only on average. It varies by about its own size.
+
+    Pairing the rows does not cancel that, except that rules which decide alike were lucky alike.
+    """
+    if not isinstance(result, Tuning):
+        return draws
+    doubt = np.nan_to_num(result.in_sample.value - honest_value(result), posinf=0, neginf=0)
+    own = luck.setdefault(np.packbits(flagged).tobytes(), rng.standard_normal(len(draws)))
+    return np.asarray(draws + doubt * own)
+
+
 def compare_samples(
+    measure: ByMetric,
     samples: Mapping[str, Sample],
     rules: Mapping[str, ThresholdRule],
     each: Mapping[str, Options],
     options: Options,
 ) -> Comparison:
-    results, left_out = _alone(samples, rules, each)
+    results, left_out = _alone(measure, samples, rules, each)
     values = {name: honest_value(result) for name, result in results.items()}
     merits = {
         name: options.goal.sign * values[name]
@@ -48,11 +101,12 @@ def compare_samples(
             Message("No score has a rule that will do. {}", *left_out[:1] or [""])
         )
     best = max(merits, key=lambda name: (merits[name], _at_worst(results[name], options)))
-    draws = _paired_draws(results, samples, options) if options.n_resamples else {}
+    draws = measure.paired_draws(results, samples, options) if options.n_resamples else {}
     differences = _differences(results, samples, draws, options)
     estimate, interval, rivals = None, None, [name for name in merits if name != best]
     if draws:
-        estimate, interval = _allowing_for_the_pick(best, merits, draws, options)
+        span = measure.span(results[best], draws[best], options)
+        estimate, interval = _allowing_for_the_pick(best, span, merits, draws, options)
         gains = {name: options.goal.sign * (draws[best] - draws[name]) for name in rivals}
         rivals = [name for name in rivals if not _span(gains[name], 1.0, options)[0] > 0]
     return Comparison(
@@ -77,7 +131,10 @@ def _at_worst(result: Tuning | Evaluation, options: Options) -> float:
 
 
 def _alone(
-    samples: Mapping[str, Sample], rules: Mapping[str, ThresholdRule], each: Mapping[str, Options]
+    measure: ByMetric,
+    samples: Mapping[str, Sample],
+    rules: Mapping[str, ThresholdRule],
+    each: Mapping[str, Options],
 ) -> tuple[Results, tuple[str, ...]]:
     """Each score's own result, and why any has none."""
     results: Results = {}
@@ -86,51 +143,31 @@ def _alone(
         _progress.tick(f"Measuring {name}")
         try:
             if name in rules:
-                results[name] = evaluate_sample(_named(rules[name], sample), sample, each[name])
+                results[name] = measure.evaluated(_named(rules[name], sample), sample, each[name])
             else:
-                results[name] = tune_sample(sample, each[name])
+                results[name] = measure.tuned(sample, each[name])
         except InfeasibleError as error:
             left_out.append(Message("{!r} is left out. {}", name, error.args[0]))
     return results, tuple(left_out)
 
 
 def _named(rule: ThresholdRule, sample: Sample) -> ThresholdRule:
-    """The same cut, under these rows' names."""
+    """The same decisions, under these rows' names."""
     if loose_key(rule.positive) == loose_key(sample.blank.negative):
         raise InputError(
             f"The rule of {sample.blank.score_column!r} flags {rule.positive!r}, but the positive "
             f"class here is {sample.blank.positive!r}. All the rules must flag the same class."
         )
-    return replace(sample.blank, threshold=rule.threshold, direction=rule.direction)
-
-
-def _paired_draws(
-    results: Results, samples: Mapping[str, Sample], options: Options
-) -> dict[str, Array]:
-    """What each rule's metric may be on the population, in the same replicates of the rows."""
-    rng, first = options.generator(), next(iter(samples.values()))
-    flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
-    groups = first.groups and first.groups.codes
-    replicates, sizes = paired_counts(flags, first.source.batch, groups, options, rng)
-    prevalence, draws = prevalence_draws(options, rng), {}
-    luck: dict[bytes, Array] = {}  # rules that decide alike were lucky alike
-    for (name, result), replicated, flagged in zip(results.items(), replicates, flags, strict=True):
-        seen = result.counts if isinstance(result, Evaluation) else result.in_sample.counts
-        optimism = np.zeros(4) if isinstance(result, Evaluation) else result._optimism()
-        constant = result.rule._is_constant
-        found = posterior_of(seen, replicated, optimism, sizes, prevalence, rng, constant=constant)
-        draws[name] = options.goal.metric(*found.draws)
-        if isinstance(result, Tuning):
-            # A cut's optimism is known only on average. It varies by about its own size, and
-            # pairing the rows does not cancel that.
-            doubt = np.nan_to_num(result.in_sample.value - honest_value(result), posinf=0, neginf=0)
-            own = rng.standard_normal(options.n_resamples)
-            draws[name] = draws[name] + doubt * luck.setdefault(np.packbits(flagged).tobytes(), own)
-    return draws
+    blank = sample.blank
+    return rule._renamed(blank._needs, [blank._outputs[0].outcomes])
 
 
 def _allowing_for_the_pick(
-    best: str, merits: Mapping[str, float], draws: Mapping[str, Array], options: Options
+    best: str,
+    span: Array,
+    merits: Mapping[str, float],
+    draws: Mapping[str, Array],
+    options: Options,
 ) -> tuple[float, Interval]:
     goal = options.goal
     usable = [name for name in merits if np.isfinite([merits[name], *draws[name]]).all()]
@@ -139,7 +176,7 @@ def _allowing_for_the_pick(
         errors = goal.sign * np.column_stack([draws[name] for name in usable])
         optimism = winners_optimism(np.array([merits[name] for name in usable]), errors)
     estimate = float(np.clip(goal.sign * (merits[best] - optimism), *goal.metric.range))
-    low, high = options.span(goal.sign * draws[best])
+    low, high = span
     # A winner that is truly ahead was flattered less, so its better end moves only half as far.
     ends = (goal.sign * np.array([low - optimism, high - optimism / 2])).clip(*goal.metric.range)
     return estimate, (float(np.fmin(ends.min(), estimate)), float(np.fmax(ends.max(), estimate)))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
+from phicut._cli.costs import COST, cost_columns, parse_costs
 from phicut._cli.options import (
     GUARANTEE,
     METHOD,
@@ -33,6 +34,7 @@ def compare(
         "--rule RULE", 'A fixed rule, saved or such as "risk>=0.5", for the column that it names.'
     ),
     measuring: Measuring,
+    cost: list[str] | None = COST,
     pos_label: str | None = POSITIVE,
     method: str = METHOD,
     direction: list[str] | None = option(
@@ -56,7 +58,7 @@ def compare(
     from phicut._api.compare import compare_columns
 
     check_outputs([out, showing.report], [file, *(rule or ())])
-    fixed = [_fixed_rule(text) for text in rule or ()]
+    fixed, costs = [_fixed_rule(text) for text in rule or ()], parse_costs(cost)
     wanted = [*(score or ()), *(each._needs.scores[0] for each in fixed)]
     table = reading.open(file, [*filter(None, [label]), *wanted])
     rules = {table.find(each._needs.scores[0]): each for each in fixed}
@@ -66,13 +68,16 @@ def compare(
     scores += [name for name in rules if name not in scores]
     remembered = [name for each in fixed for name in each._needs.labels if name and table.has(name)]
     named = [label] if label else remembered[:1]
-    labels = choosing.label_columns(table, named, [*scores, *measuring.columns])
+    labels = choosing.label_columns(
+        table, named, [*scores, *measuring.columns, *cost_columns(costs)]
+    )
     side, sides = _by_score(table, direction, str)
     size, sizes = _by_score(table, step, _number)
     cutting = {"pos_label": pos_label, "method": method, "guarantee": guarantee, "step": size}
     options = measuring.options(direction=side or Options.direction, **cutting)
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
-    result = compare_columns(columns, table, options, rules, {"direction": sides, "step": sizes})
+    own = {"direction": sides, "step": sizes}
+    result = compare_columns(columns, table, options, rules, own, costs)
     with showing.presenting(result, table.notes()):
         if out is not None:
             result.rule.save(out)

@@ -27,6 +27,7 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import open_saved, rule_scores
 from phicut._errors import InputError, listed, refuse_options
+from phicut._messages import Message
 from phicut._results.monitoring import TOLERANCE
 from phicut._tuning.options import Options
 
@@ -105,8 +106,9 @@ def monitor(
     plan = checked_plan(Plan(rule, scores, labels, measuring.weight, measuring.group))
     new_plan = plan._replace(period=period, every=every)
     result = monitor_sides(known, plan, live, new_plan, options, tolerance)
+    notes = [*(Message("In the reference: {}", note) for note in known.notes()), *live.notes()]
     chosen = rule if result.advice == "keep" else result.suggested or rule
-    with showing.presenting(result, [*known.notes(), *live.notes()]):
+    with showing.presenting(result, notes):
         if out is not None and model is not None:
             changed = copy.copy(model)
             changed.rule_ = chosen
@@ -115,6 +117,8 @@ def monitor(
             chosen.save(out)
     if out is not None and chosen is rule:
         tell(f"No other rule is advised, so {out} has the same one.")
+    elif out is not None:
+        tell(f"{out} has the suggested rule.")
     if check and not result.passed:
         tell("The check failed.")
         raise typer.Exit(3)

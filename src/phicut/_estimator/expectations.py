@@ -97,7 +97,7 @@ class Watch:
             at: n for at, n in blank.items() if n and not self.expected[self.names[at]].blank
         }
         guesses = {
-            "Took a category that the model does not know for 'other'": self.unseen,
+            "Took a category that was rare or absent in training for 'other'": self.unseen,
             "Took a blank cell for the median that the model learnt": unusual,
         }
         told = [f"{guess}: {self._by_column(rows)}." for guess, rows in guesses.items() if rows]

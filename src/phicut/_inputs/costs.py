@@ -58,16 +58,23 @@ def raw_costs(columns: Columns, costs: Mapping[str, Any], pos_label: Label, data
     for role, cost in costs.items():
         if isinstance(cost, float):
             continue
-        stated[role] = column_name(cost)
-        if data is not None and isinstance(cost, str):
-            stated[role], cost = cost, from_frame(data, Columns(cost, None)).labels
+        stated[role], found[role] = name_of(cost), amounts_of(role, cost, data)
         given.append(cost)
-        found[role] = as_amounts(role, cost)
         check_lengths({wording.score: rows.scores, f"the cost {role}": found[role]})
     names = column_name(columns.scores), column_name(columns.labels)
     unpaired = pairing_warnings(*columns, *given)
     about = names, Policy(pos_label), wording, lambda dropped: unpaired
     return RawCosts(rows, Costs(**found), stated, *about)
+
+
+def name_of(cost: Any) -> str | None:
+    return cost if isinstance(cost, str) else column_name(cost)
+
+
+def amounts_of(role: str, cost: Any, data: Any) -> Array:
+    """From a column, or from its name in a frame."""
+    named = data is not None and isinstance(cost, str)
+    return as_amounts(role, from_frame(data, Columns(cost, None)).labels if named else cost)
 
 
 def cost_sample(raw: RawCosts, *, one_class_will_do: bool) -> CostSample:

@@ -21,6 +21,7 @@ from phicut._inputs.sample import (
     pairing_warnings,
 )
 from phicut._labels import Label
+from phicut._rules.amounts import check_amounts
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource
@@ -37,6 +38,7 @@ class RawRivals(NamedTuple):
     wording: Wording
     notes: Callable[[int], tuple[str, ...]]  # is told how many rows were dropped
     bfloat16: Collection[str] = ()
+    amounts: Mapping[str, Array] = {}  # the costs that vary by row
 
 
 def raw_rivals(columns: Columns, pos_label: Label) -> RawRivals:
@@ -51,12 +53,17 @@ def raw_rivals(columns: Columns, pos_label: Label) -> RawRivals:
     return RawRivals(scores, rest, *about, lambda dropped: unpaired, coarse)
 
 
-def rival_samples(raw: RawRivals, focuses: Mapping[str, Focus]) -> dict[str, Sample]:
-    """A row that lacks any score is dropped, or refused, for all of them."""
+def rival_samples(
+    raw: RawRivals, focuses: Mapping[str, Focus]
+) -> tuple[dict[str, Sample], dict[str, Array]]:
+    """Also return the amounts. A row that lacks any number is dropped, or refused, for all."""
     gaps, wording = np.zeros(len(raw.rest.scores), np.float32), raw.wording
-    for name, column in reversed(list(raw.scores.items())):
+    needed = {_called(name): column for name, column in raw.scores.items()}
+    needed |= {f"The cost {role}": column for role, column in raw.amounts.items()}
+    check_lengths(dict(needed))
+    for name, column in reversed(list(needed.items())):
         if (missing := np.isnan(column)).any():
-            gaps[missing], wording = np.nan, replace(wording, score=_called(name))
+            gaps[missing], wording = np.nan, replace(wording, score=name)
             if not raw.policy.drop_missing:
                 gaps[~missing] = 0  # so that the error counts this score's rows
     shared, kept, audit = inspect_all(raw.rest._replace(scores=gaps), raw.policy)
@@ -69,7 +76,10 @@ def rival_samples(raw: RawRivals, focuses: Mapping[str, Focus]) -> dict[str, Sam
         groups = None if codes is None else Grouped(batch, codes)
         source = ArraySource(batch, focuses[name])
         samples[name] = Sample(source, blank, groups, notes, name in raw.bfloat16, audit.dropped)
-    return samples
+    amounts = {role: own if kept is None else own[kept] for role, own in raw.amounts.items()}
+    for role, own in amounts.items():
+        check_amounts(f"The cost {role}", own)
+    return samples, amounts
 
 
 def _called(name: str) -> str:

@@ -177,7 +177,8 @@ def _on_the_kind(watch: "Monitoring") -> list[Block]:
         "The flag rate is the share that is ruled in. Each rate is that of the cut which it speaks "
         "of, and any other metric is after review.": rule._task == "triage",
         "The figures are means over the labels.": watch.labels is not None,
-        "The cost is not estimated, since a row's costs may bear on its risk.": bool(rule._costs),
+        "The cost is not estimated, since a row's costs may bear on its risk. Once the rows have "
+        "labels, evaluate gives it.": bool(rule._costs),
         "A change in the mix of segments counts as a change too.": rule._segments is not None,
         "No new rule is suggested for a rule of this kind. Tune one on labelled rows.": (
             watch.status != "stable" and not rule._parts[0]._has_one_threshold

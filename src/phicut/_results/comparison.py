@@ -16,6 +16,7 @@ from phicut._results.tuning import Tuning
 from phicut._rules.threshold import ThresholdRule
 from phicut._tuning.intervals import Interval
 from phicut.metrics._catalog import title_of
+from phicut.metrics._constraints import COST_A_ROW
 
 _ALL_PAIRS = 10  # with more, a summary shows only the winner's
 
@@ -63,7 +64,7 @@ class Comparison(Reportable):
     ----------
     best : str
         The score whose rule has the best estimate, among those that meet the constraints.
-    rule : ThresholdRule
+    rule : ThresholdRule or CostRule
         Its rule.
     estimate : float or None
         The metric to expect from that rule on new rows, allowing for its having been picked.
@@ -119,8 +120,13 @@ class Comparison(Reportable):
                 return pair if pair.first == first else pair._reversed()
         raise InputError(f"Both scores are {first!r}. Name two different ones.")
 
+    @property
+    def _is_by_costs(self) -> bool:
+        return self.metric == COST_A_ROW.name
+
     def _summary(self) -> list[Block]:
-        title, heading = title_of(self.metric), phrases.interval_heading(self.confidence)
+        title = "cost a row" if self._is_by_costs else title_of(self.metric)
+        heading = phrases.interval_heading(self.confidence)
         expected = phrases.expectation(title, self.estimate, self.interval, self.confidence)
         alone = self.results[self.best]
         each = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
@@ -135,6 +141,8 @@ class Comparison(Reportable):
         ]
 
     def _figure_for(self, plot: str) -> str:
+        if self._is_by_costs:
+            return self.results[self.best]._figure_for(plot)
         if plot != "roc":
             raise InputError(
                 "Only plot.roc draws a whole comparison. Give one score's result, such as "
@@ -145,7 +153,7 @@ class Comparison(Reportable):
     def _figures(self) -> dict[str, Draw]:
         from phicut._report.figures import rival_rocs
 
-        return {"ROC curves, with each rule's point": rival_rocs}
+        return {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
 
     def _assumptions(self) -> list[str]:
         alone = self.results[self.best]
@@ -169,8 +177,9 @@ class Comparison(Reportable):
         told += methods.prevalence(alone.prevalence, alone.prevalence_interval)
         told += methods.bootstrap(alone._basis, self.confidence)
         if self.estimate is not None:
+            paired = "by the normal approximation" if self._is_by_costs else "on the same resamples"
             told.append(
-                "Differences are paired, on the same resamples. Each tuned rule's estimate was "
+                f"Differences are paired, {paired}. Each tuned rule's estimate was "
                 "corrected for the optimism of choosing its threshold, and the winner's also for "
                 "that of picking the best score."
             )
@@ -189,8 +198,13 @@ class Comparison(Reportable):
             methods.chosen_cut(self.metric, *how, f"For {', '.join(names)}, the")
             for how, names in alike.items()
         ]
+        if tuned and self._is_by_costs:
+            told = [
+                f"For {', '.join(tuned)}, a monotone curve from score to risk was fitted, and rows "
+                "were flagged in order of the expected saving, given their own costs."
+            ]
         if fixed := [name for name in self.results if name not in tuned]:
-            told.append(f"For {', '.join(fixed)}, the threshold was fixed beforehand.")
+            told.append(f"For {', '.join(fixed)}, the rule was fixed beforehand.")
         return told
 
     def _call(self) -> str:
@@ -200,6 +214,7 @@ class Comparison(Reportable):
 
     def _verdict(self) -> str:
         best = f"{self.best} has the best {title_of(self.metric)}"
+        best = f"{self.best} costs least" if self._is_by_costs else best
         if self.estimate is None:
             return f"{best} on these rows."
         if self.settled:
@@ -241,6 +256,8 @@ def honest_value(result: Tuning | Evaluation) -> float:
 
 
 def _cut(rule: ThresholdRule) -> str:
+    if rule._costs:
+        return "it pays"
     if rule.threshold is None or rule._is_constant:
         return "never" if rule.threshold is None else "always"
     return " ".join(rule._comparison())

@@ -52,7 +52,7 @@ class CostFigures(Record):
     def _figure_for(self, plot: str) -> str:
         raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
 
-    def _on_money(self, confidence: float) -> list[Block]:
+    def _on_money(self, confidence: float, constraints: tuple[str, ...]) -> list[Block]:
         choices = self._choices()
         rows = [["", "cost a row", phrases.interval_heading(confidence)]]
         for name, (value, interval) in choices.items():
@@ -60,6 +60,7 @@ class CostFigures(Record):
         told = "No single cut of the score is shown to meet what was asked."
         if cut := self.baselines.get("cut"):
             told = f"The best single cut is chosen on these rows, which flatters it. {cut.rule}"
+            told += "" if constraints else " It heeds no budget or other limit."
         table = TextTable(rows if rows[1][2] else [row[:2] for row in rows])
         return [TextTable(cost_table(self.costs)), table, told]
 
@@ -105,7 +106,7 @@ class CostTuning(CostFigures, Tuning):
         return [
             Lead(self.rule),
             *phrases.expectation("a cost a row of", self.estimate, self.interval, self.confidence),
-            *self._on_money(self.confidence),
+            *self._on_money(self.confidence, self.constraints),
             *([_UNCONSTRAINED] if self.constraints else []),
             phrases.metric_table(names, columns, self.in_sample.counts),
             *self._on_constraints(),
@@ -170,7 +171,12 @@ class CostEvaluation(CostFigures, Evaluation):
     def _summary(self) -> list[Block]:
         rule, *rest = super()._summary()
         found = phrases.finding("the cost a row", self.value, self.interval, self.confidence)
-        return [rule, *found, *self._on_money(self.confidence), *rest[len(found) :]]
+        return [
+            rule,
+            *found,
+            *self._on_money(self.confidence, self.constraints),
+            *rest[len(found) :],
+        ]
 
     def _figures(self) -> dict[str, Draw]:
         from phicut._report.costs import choices

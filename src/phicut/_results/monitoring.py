@@ -78,6 +78,7 @@ class Period(Record):
     observed: float | None = None
     observed_interval: Interval | None = None
     observed_metrics: Mapping[str, float] | None = None
+    _belied: bool = False  # whether the labels and the estimates are too far apart for chance
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
@@ -93,14 +94,6 @@ class Period(Record):
     def _unscored(self) -> bool:
         """Whether over a quarter of the rows were left out, so that the rest say little."""
         return self.n_missing >= _FEW_MISSING and 3 * self.n_missing > self.n_rows
-
-    @property
-    def _belied(self) -> bool:
-        """Whether the labels and the estimate are too far apart for chance."""
-        if self.observed_interval is None or self.status is None:
-            return False
-        (low, high), (least, most) = self.interval, self.observed_interval
-        return most < low or high < least
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -19,6 +19,12 @@ class RiskCurve:
         slopes = [*(np.diff(self.risks) / np.diff(self.scores)).tolist(), 0.0]
         return list(zip(self.scores, self.risks, slopes, strict=True))
 
+    def simplified(self) -> "RiskCurve":
+        """The same curve, without the knots inside its flat stretches."""
+        moves = np.diff(self.risks) != 0
+        kept = np.flatnonzero(np.append(moves, True) | np.append(True, moves)).tolist()
+        return RiskCurve(*(tuple(part[at] for at in kept) for part in (self.scores, self.risks)))
+
     def __call__(self, scores: Array) -> Array:
         starts, risks, slopes = np.transpose(self.pieces())
         within = np.clip(scores, starts[0], starts[-1], dtype=np.float64)

@@ -10,6 +10,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError, listed
 from phicut._inputs.audit import Audit, Policy, Raw, Seen
 from phicut._inputs.faults import raise_faults
+from phicut._inputs.frames import check_name
 from phicut._inputs.matrix import RawMatrix
 from phicut._inputs.rivals import RawRivals
 from phicut._inputs.sample import Columns
@@ -39,19 +40,29 @@ def read_matrix(
 
 
 def read_rivals(
-    data: Any, columns: Columns, pos_label: Label, fixed: Mapping[str, Rule]
+    data: Any,
+    columns: Columns,
+    pos_label: Label,
+    fixed: Mapping[str, Rule],
+    costs: Mapping[str, Any],
 ) -> RawRivals:
-    """``fixed`` has the rule of each score that is judged, and not tuned."""
+    """``fixed`` has the rule of each score that is not tuned, and ``costs`` names columns."""
     with opened(data, columns, local_for="compare") as (table, _):
         names = {name: table.find(str(name)) for name in columns.scores}
         scores = {}
         for name, found in names.items():
-            scores[name] = column = read_numbers(table, [found], fixed.get(name))[:, 0]
+            cut = fixed[name] if name in fixed and fixed[name]._is_one_cut else None
+            scores[name] = column = read_numbers(table, [found], cut)[:, 0]
             if name not in fixed and (limits := table.limits.get(found)):
                 column[:] = limits.merged(column, found)
             check_loaded(column.nbytes * len(names), "compare")
         raw = for_the_caller(read_targets(table, columns, pos_label, column), table, data)
-        return RawRivals(scores, raw.rest, raw.label_columns[0], raw.policy, raw.wording, raw.notes)
+        amounts = {
+            role: read_numbers(table, [table.find(str(check_name(name)))])[:, 0]
+            for role, name in costs.items()
+        }
+        about = raw.label_columns[0], raw.policy, raw.wording, raw.notes
+        return RawRivals(scores, raw.rest, *about, amounts=amounts)
 
 
 def for_the_caller(raw: RawMatrix, table: Table, data: Any) -> RawMatrix:

@@ -15,6 +15,7 @@ from phicut._messages import Message, option
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._tuning.binomial import INTERVALS
 from phicut.metrics._constraints import (
+    COST_A_ROW,
     Constraint,
     ConstraintsLike,
     parse_constraints,
@@ -124,6 +125,12 @@ class Options:
     def check(self, task: str) -> None:
         """Refuse, by name, each option that was given and that the task does not take."""
         description, taken = TASKS[task]
+        for constraint in self.on_cost:
+            template = (
+                "{} limits the cost a row, which only evaluate can check, and only with {costs} "
+                "or a rule that has its own. For fixed prices, write them, as in 'cost:fp=1,fn=20'."
+            )
+            raise InputError(Message(template, constraint.text))
         for name, value in self.keywords(*taken).items():
             default = getattr(Options, name)
             given = value is not None if default is None else value != default
@@ -151,6 +158,11 @@ class Options:
             template = "{} is about segments. It needs {by}, one score a row and no costs."
             raise InputError(Message(template, constraint.text))
         return Goal(binary_metric(self.metric), DIRECTIONS[self.direction], limits, share)
+
+    @property
+    def on_cost(self) -> tuple[Constraint, ...]:
+        """The constraints that the counts alone cannot check."""
+        return tuple(c for c in parse_with_labels(self.constraints) if c.metric is COST_A_ROW)
 
     def scoped(self, *scopes: str) -> tuple[Constraint, ...]:
         parsed = parse_with_labels(self.constraints)

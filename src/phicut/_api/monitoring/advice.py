@@ -57,7 +57,7 @@ def judged(
         worth = point > _WORTH_A_CHANGE * abs(whole.estimate)
         if failing or (worth and (draws > 0).mean() >= _SURE_TO_GAIN):
             advice = "replace"
-    belied = [period for period in periods or [whole] if period._belied]
+    belied = [period for period in periods if period._belied] or [whole] * whole._belied
     if status == "drift" or belied:
         advice = "label"
     rarest = min(
@@ -105,9 +105,11 @@ def _warnings(
             "large change can be seen, and the estimates are rough. Give it more."
         )
     if whole.n_missing:
+        others = [f"a value of {name!r}" for name in watcher.rule._needs.further.values()]
+        needed = " or ".join(["a score", *others * bool(watcher.rule._costs)])
         told.append(
-            f"Left out {counted(whole.n_missing, 'new row')} for want of a score, or of another "
-            "value that is needed. Find out why they lack it."
+            f"Left out {counted(whole.n_missing, 'new row')} for want of {needed}. Find out why "
+            "they lack it."
         )
     # By chance, about two rows in as many as the reference has lie beyond its ends.
     if whole.n_outside > 10 + whole.n_rows * 20 / sizes.sum():
@@ -126,7 +128,7 @@ def _warnings(
             "or the scores have shifted in a way that looks alike. Label some of the new rows."
         )
     if belied:
-        where = f" in {listed(period._name for period in belied)}" if periods else ""
+        where = f" in {listed(period._name for period in belied)}" if belied[0] is not whole else ""
         told.append(
             f"The labels contradict the estimate{where}. Either the link between the scores and "
             "the truth has changed, or the labelled rows are no random sample."

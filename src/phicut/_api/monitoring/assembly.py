@@ -49,7 +49,10 @@ def monitor_sides(
         layouts = [reference.layout for reference in references]
         counts = side.run(Counting(new_plan, layouts, classes))
         if not any(histogram.n_rows for own in counts.values() for histogram in own):
-            raise InputError(f"There is no row with a score in {side.header.name}. Give some.")
+            also = "".join(f" and a value of {n!r}" for n in rule._needs.further.values())
+            raise InputError(
+                f"There is no row with a score{also} in {side.header.name}. Give some."
+            )
     periods = [] if new_plan.period is None else in_order(counts, new_plan.every, new_plan.period)
     level = (1 - options.confidence) / len(each) / (len(periods) + 1 if len(periods) > 1 else 1)
     found = []

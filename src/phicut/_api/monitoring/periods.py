@@ -46,10 +46,16 @@ class Watcher:
         drawn = [self.figures(each.draws) for each in (estimate, *others)]
         intervals = {n: self.interval(v, *(d[n] for d in drawn)) for n, v in values.items()}
         metric, deciding, seen, seen_interval = self.figures.metric, drawn[0], None, None
+        belied = False
         if new.n_labelled:
             truth = observed(self.reference, new, self.options.n_resamples, rng)
             seen, seen_draws = Frozen(self.values(truth.table)), self.figures(truth.draws)
             seen_interval = self.interval(seen[metric], seen_draws[metric])
+            relied_on = {metric, "prevalence", *(c.metric.name for c in self.figures.constraints)}
+            belied = status is not None and any(
+                _apart(intervals[name], self.interval(seen[name], seen_draws[name]))
+                for name in relied_on & values.keys()
+            )
             deciding = seen_draws if new.n_labelled == new.n_rows else deciding
         chances = {
             c.text: float(c.admits(deciding[c.metric.name]).mean()) if status else math.nan
@@ -74,6 +80,7 @@ class Watcher:
             observed=None if seen is None else seen[metric],
             observed_interval=seen_interval,
             observed_metrics=seen,
+            _belied=belied,
         )
 
     def suggestion(self, new: Histogram, *, drifted: bool) -> Suggestion | None:
@@ -123,6 +130,10 @@ class Watcher:
             intervals=Frozen(dict.fromkeys(names, _UNKNOWN)),
             chances=Frozen({constraint.text: math.nan for constraint in limits}),
         )
+
+
+def _apart(one: Interval, other: Interval) -> bool:
+    return one[1] < other[0] or other[1] < one[0]
 
 
 def _shares(names: Sequence[Label], mass: Array) -> Frozen[float]:

@@ -1,6 +1,7 @@
 """The mean of a number a row, with an interval that allows for a long tail."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -72,22 +73,36 @@ class Population:
         squares = terms * each
         return float(squares.sum()), float(squares @ each)
 
+    def covariance(self, columns: Sequence[Array]) -> Array:
+        """Of the means of several numbers a row."""
+        terms, by_prevalence = map(np.array, zip(*map(self._terms, columns), strict=True))
+        if self.groups is not None:
+            count = int(np.count_nonzero(np.bincount(self.groups)))
+            terms = np.array([np.bincount(self.groups, each) for each in terms])
+            terms *= math.sqrt(count / max(count - 1, 1))
+        each = terms if self.copies is None else terms / self.copies
+        return np.asarray(terms @ each.T + np.outer(by_prevalence, by_prevalence))
+
+    def _terms(self, values: Array) -> tuple[Array, float]:
+        """Each row's part in the mean's error, and the error that an estimated prevalence adds."""
+        if self.options.goal.prevalence is None:
+            return (values - self.mean(values)) * self.shares, 0.0
+        with np.errstate(invalid="ignore"):
+            weighted = values if self.batch.weights is None else values * self.batch.weights
+            means = np.bincount(self.batch.positive, weighted, 2) / self.class_mass
+        terms = (values - self.by_class(means)) * self.shares
+        if (estimated := self.options.estimated_prevalence) is None:
+            return terms, 0.0
+        error = np.ptp(estimated.interval) / 2 / normal_quantile(estimated.confidence)
+        return terms, float(error * (means[1] - means[0]))
+
     def interval(self, values: Array, centre: float, unseen: float = 0) -> Interval:
         """Hall's (1992) interval, which takes the skewness out of the studentised mean.
 
         ``unseen`` is a further variance, for mistakes that these rows happen not to hold.
         """
-        if self.options.goal.prevalence is None:
-            terms = values - self.mean(values)
-        else:
-            with np.errstate(invalid="ignore"):
-                weighted = values if self.batch.weights is None else values * self.batch.weights
-                means = np.bincount(self.batch.positive, weighted, 2) / self.class_mass
-            terms = values - self.by_class(means)
-            if (estimated := self.options.estimated_prevalence) is not None:
-                error = np.ptp(estimated.interval) / 2 / normal_quantile(estimated.confidence)
-                unseen += float(error * np.ptp(means)) ** 2
-        terms *= self.shares
+        terms, by_prevalence = self._terms(values)
+        unseen += by_prevalence**2
         variance, third = self.moments(terms)
         if not (error := math.sqrt(variance + unseen)):
             return centre, centre
