@@ -11,9 +11,10 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - tutorial.md
-  - recipes.md
-  - Guide: [comparing.md, choosing.md, calibration.md, evaluating.md, costs.md, segments.md, triage.md, reports.md, models.md, serving.md, monitoring.md, integrations.md, classes.md, scale.md, formats.md, sql.md, mathematics.md]
-  - reference.md
-  - Figures: [benchmarks.md, study.md]
-  - architecture.md
+  - Start: [tutorial.md, recipes.md, migrating.md]
+  - 1. Compare: comparing.md
+  - 2. Tune: [tuning.md, segments.md, triage.md, costs.md, classes.md, calibration.md, models.md]
+  - 3. Evaluate: [evaluating.md, reports.md]
+  - 4. Apply: [applying.md, sql.md, serving.md]
+  - 5. Monitor: monitoring.md
+  - Look up: [reference.md, formats.md, scale.md, integrations.md, mathematics.md, benchmarks.md, study.md, architecture.md]
