@@ -1,7 +1,7 @@
 """Write the files that the demo and the docs use into the folder given.
 
 The breast cancer data ship with scikit-learn (Wolberg, Street and Mangasarian, 1995). Their
-sites, the compounds, the claims, the payments and the markets are made up.
+sites, the compounds, the claims, the payments, the posts and the markets are made up.
 """
 
 import sys
@@ -72,14 +72,15 @@ def claims(folder: Path) -> None:
 
 def dated_claims(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    day, size, cover = np.sort(rng.integers(365, size=3000)), *rng.normal(size=(2, 3000))
-    table = {
-        "reported": np.datetime64("2024-01-01") + day,
-        "amount": np.exp(size + 7).round(2),
-        "cover": np.where(cover > 0, "full", "basic"),
-        "fraud": (rng.random(len(day)) < expit(size + 2 * (cover > 0) - 4)).astype(int),
-    }
-    pl.DataFrame(table).write_csv(folder / "claims.csv")
+    for name, first in {"claims.csv": "2024-01-01", "later_claims.csv": "2025-01-01"}.items():
+        day, size, cover = np.sort(rng.integers(365, size=3000)), *rng.normal(size=(2, 3000))
+        table = {
+            "reported": np.datetime64(first) + day,
+            "amount": np.exp(size + 7).round(2),
+            "cover": np.where(cover > 0, "full", "basic"),
+            "fraud": (rng.random(len(day)) < expit(size + 2 * (cover > 0) - 4)).astype(int),
+        }
+        pl.DataFrame(table).write_csv(folder / name)
 
 
 def payments(folder: Path) -> None:
@@ -91,6 +92,23 @@ def payments(folder: Path) -> None:
             "risk": expit(2 * odds).round(6),
             "amount": rng.lognormal(4.5, 1, len(odds)).round(2),
         }
+        table["old_risk"] = expit(odds + np.random.default_rng(1).normal(0, 1.5, len(odds))).round(
+            6
+        )
+        pl.DataFrame(table).write_csv(folder / name)
+
+
+def posts(folder: Path) -> None:
+    """Each post was checked for only some of the labels."""
+    rng = np.random.default_rng(0)
+    for name in ("posts.csv", "later_posts.csv"):
+        table = {}
+        for label, share in {"spam": 0.2, "abuse": 0.1, "threat": 0.05}.items():
+            truth = rng.random(6000) < share
+            table[label] = pl.Series(1 * truth).scatter(
+                np.flatnonzero(rng.random(6000) < 0.6), None
+            )
+            table[f"p_{label}"] = pl.Series(expit(rng.normal(3 * truth) - 3).round(4))
         pl.DataFrame(table).write_csv(folder / name)
 
 
@@ -127,5 +145,7 @@ def markets(folder: Path) -> None:
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in (scores, biomarkers, compounds, claims, dated_claims, payments, deployed, markets):
+    real = scores, biomarkers
+    made_up = compounds, claims, dated_claims, payments, posts, deployed, markets
+    for write in (*real, *made_up):
         write(target)

@@ -26,3 +26,8 @@ def test_very_many_groups_of_one_row_are_as_good_as_none():
     plain = np.ptp(phicut.evaluate(rule, y, scores).interval)
     grouped = phicut.evaluate(rule, y, scores, groups=np.arange(len(y)))
     assert np.ptp(grouped.interval) == pytest.approx(plain, rel=0.15)
+
+
+def test_a_cut_in_another_unit_is_pointed_out():
+    seen = phicut.evaluate(phicut.ThresholdRule(205), [0, 1] * 30, np.linspace(0.1, 2, 60))
+    assert any("run from 0.100 to 2.000" in warning for warning in seen.warnings)

@@ -380,3 +380,24 @@ def test_labels_that_show_another_prevalence_are_heeded():
     watch = phicut.monitor(RULE, Y, S, scores, new_labels=wave, metric="specificity", **QUICK)
     assert (watch.status, watch.advice) == ("stable", "label")
     assert "contradict" in watch.warnings[0]
+
+
+def test_a_rule_at_its_limit_passes_on_its_own_reference():
+    asked = {"metric": "specificity", "constraints": "recall>=0.9"}
+    for seed in range(5):
+        y, scores = draw(seed)
+        rule = phicut.optimize(y, scores, **asked).rule
+        watch = phicut.monitor(rule, y, scores, scores, **asked, **QUICK)
+        assert (watch.passed, watch.advice) == (True, "keep")
+
+
+def test_a_label_with_no_score_at_all_is_named():
+    tags, scores = np.c_[Y, HIDDEN], np.c_[S, MORE]
+    rule = phicut.tune(tags, scores, n_resamples=0).rule
+    with pytest.raises(phicut.InputError, match="no row with a score for '1'"):
+        phicut.monitor(rule, tags, scores, scores * [1, np.nan])
+
+
+def test_periods_whose_names_read_alike_are_all_shown():
+    period = np.array(["(missing)", None] * 2500, dtype=object)
+    assert str(phicut.monitor(RULE, Y, S, MORE, period=period, **QUICK)).count("2,500") == 2

@@ -103,3 +103,15 @@ def test_evaluate_names_a_broken_constraint_and_a_strange_class(cli):
     told = cli("evaluate", "rule.json", "other.csv", "--require", "recall>=0.9").stderr
     assert "break recall>=0.9: it is 0.667" in told
     assert "these rows have 'unknown'" in told
+
+
+def test_apply_names_the_labels_that_it_left_blank(cli):
+    rows = pl.DataFrame({"a": [0, 1] * 5, "b": [0, 1] * 5, "p": range(10), "q": range(10)})
+    phicut.tune(["a", "b"], ["p", "q"], data=rows, n_resamples=0).rule.save("rule.json")
+    rows.with_columns(q=None).write_csv("new.csv")
+    told = cli("apply", "rule.json", "new.csv", "--out", "out.csv").stderr
+    assert "Decided 10 rows, but left 'prediction_b' blank" in told
+
+
+def test_a_written_pair_of_cuts_is_told_how_to_be_saved(cli):
+    assert "TriageRule" in cli.error("evaluate", "0.075<=s<0.435", "rows.csv")

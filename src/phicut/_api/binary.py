@@ -190,6 +190,10 @@ def _evaluation(
     if cut is not None:
         profile = Profile.of(cut, sample.source.dtype, goal, None, sizes)
         shared |= score_figures(sample, cut, options)
+    if not rule._is_constant and not (rows.tp + rows.fp and rows.fn + rows.tn) and cut is not None:
+        scores = (phrases.figure(float(end)) for end in (cut.cells.low[0], cut.cells.high[-1]))
+        template = "The cut lies beyond all these scores, which run from {} to {}. Check its unit."
+        warnings += (template.format(*scores),)
     if has_both_classes(counts) and not rule._is_constant:
         warnings += cautions.trivial_warnings(counts, posterior, options)
     return Evaluation._of(

@@ -166,7 +166,8 @@ def _names(scores: Any, data: Any) -> list[str]:
     if not 2 <= len(set(names)) == len(names) <= MAX_SCORES:
         raise InputError(
             f"compare takes from 2 to {MAX_SCORES} scores, each once, not "
-            f"{listed(names) or 'none'}. For one score, use tune or evaluate."
+            f"{listed(names) or 'none'}. For one score, use tune or evaluate. To compare two "
+            "rules on one score, copy its column under another name."
         )
     return names
 

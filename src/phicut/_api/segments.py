@@ -98,6 +98,12 @@ def evaluate_by_segment(rule: SegmentRule, sample: Sample, options: Options) -> 
     seen = binary.evaluate_sample(rule, sample, options, _measure)
     warnings, given, own = seen.warnings, sample.segment_column, rule.segment_column
     if given is not None and own is not None and given != own:
+        if not any(map(rule._knows, seen.segments or ())):
+            template = (
+                "This rule cuts by {!r}, and {!r} holds none of its segments. {by!s} names the "
+                "column that decides each row, so leave it out."
+            )
+            raise InputError(Message(template, own, given))
         template = (
             "This rule cuts by {!r}, and {!r} was read in its place to decide each row. If that "
             "is not the same column under another name, these figures are wrong: drop {by}."

@@ -213,6 +213,11 @@ def labelled(raw: RawMatrix, positives: Sequence[Label] = ()) -> CheckedMatrix:
         truth[rows, at], usable[rows, at] = batch.positive, True
     dropped = (wanted & ~usable).any(axis=1)
     sound = usable.any(axis=1) & ~dropped
+    if not sound.any() and raw.policy.drop_missing:
+        template = (
+            "No row is complete. Without {drop_missing:True}, each label uses the rows that it has."
+        )
+        raise InputError(Message(template))
     if not sound.any():
         raise_faults(Audit(dropped=int(dropped.sum())), raw.wording)
     notes = raw.notes(int(dropped.sum()))

@@ -59,7 +59,9 @@ def _check_names(values: list[Label]) -> None:
     seen: dict[str, Label] = {}
     for value in values:
         if (first := seen.setdefault(segment_name(value), value)) is not value:
-            template = "{by!s} holds both {!r} and {!r}, which read alike. Give them one type."
+            template = (
+                "{by!s} holds both {!r} and {!r}, which read alike. Merge them, or rename one."
+            )
             raise InputError(Message(template, first, value))
 
 

@@ -31,8 +31,10 @@
     const lines = rows.map((_, at) => parts.flatMap((part) => part[at]).map(field).join(","));
     return "data:text/csv;charset=utf-8," + encodeURIComponent(`\ufeff${lines.join("\r\n")}\r\n`);
   }
+  // The page's own name keeps the downloads of several reports apart.
+  const page = location.pathname.match(/([\w-]+)\.html?$/)?.[1] ?? "report";
   function offer(element, label, name, content) {
-    const link = Object.assign(document.createElement("a"), { href: "#", download: name });
+    const link = Object.assign(document.createElement("a"), { href: "#", download: `${page}-${name}` });
     link.className = "controls download";
     link.textContent = label;
     link.onclick = link.oncontextmenu = () => { link.href = content(); };
@@ -41,7 +43,7 @@
   document.querySelectorAll("table").forEach((table, at) =>
     offer(table, "Download table (CSV)", `table-${at + 1}.csv`, () => csv(table)));
   document.querySelectorAll("figure img").forEach((image) => {
-    const name = image.alt.toLowerCase().replaceAll("'", "").replace(/\W+/g, "-");
+    const name = image.alt.toLowerCase().replaceAll("'", "").replace(/\W+/g, "-").replace(/-$/, "");
     offer(image, "Download figure (SVG)", `${name}.svg`, () => image.src);
   });
 })();

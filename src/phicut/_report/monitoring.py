@@ -1,6 +1,7 @@
 """What `monitor` found, in words and tables."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from phicut._errors import counted, listed
@@ -48,6 +49,7 @@ def summary(watch: "Monitoring") -> list[Block]:
     return [
         *_unscored(watch),
         Lead(_status(watch)),
+        *([Lead(f"The rule probably breaks {listed(watch.failing)}.")] if watch.failing else []),
         *_advice(watch),
         f"The rule: {watch.rule}",
         _figures(watch),
@@ -56,8 +58,8 @@ def summary(watch: "Monitoring") -> list[Block]:
         + (f", of which {watch.n_labelled:,} have labels. " if watch.n_labelled else ". ")
         + _ASSUMED.get(watch._whole_status or "", _USUALLY_ASSUMED),
         *_constraints(watch),
-        *_parts(watch, "period", {period._name: period for period in watch.periods}),
-        *_parts(watch, "label", dict(watch.labels or {})),
+        *_parts(watch, "period", [(period._name, period) for period in watch.periods]),
+        *_parts(watch, "label", list((watch.labels or {}).items())),
         *_on_the_kind(watch),
         _BLIND,
     ]
@@ -143,22 +145,22 @@ def _constraints(watch: "Monitoring") -> list[Block]:
         if math.isnan(chance) or (watch.labels and text not in watch.failing):
             continue
         sentence = f"The chance that {text} holds is {phrases.chance(chance)}."
-        if text in watch.failing and chance >= 0.5:
-            judged = (period for period in watch.periods if not math.isnan(period.chances[text]))
+        judged = [period for period in watch.periods if not math.isnan(period.chances[text])]
+        if text in watch.failing and chance >= 0.5 and judged:
             worst = min(judged, key=lambda period: period.chances[text])
             sentence += f" But it fails in {worst._name}."
         told.append(sentence)
     return told
 
 
-def _parts(watch: "Monitoring", kind: str, parts: dict[str, "Period"]) -> list[Block]:
+def _parts(watch: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]) -> list[Block]:
     if not parts:
         return []
     shares = [name for name in ("flag_rate", "undecided", "prevalence") if name in watch.estimates]
     limits = list(watch.chances) if not watch.labels else []
     head = [kind, "rows", "status", *map(titled, shares), title_of(watch.metric)]
     rows = [[*head, *["by the labels"] * bool(watch.n_labelled), *limits]]
-    for name, part in parts.items():
+    for name, part in parts:
         row = [name, f"{part.n_rows:,}", part.status or ("too few" if part.n_rows else "empty")]
         row += [figure(part.estimates[share]) for share in shares]
         row += [with_span(part.estimate, part.interval)]

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from phicut import __version__
-from phicut._errors import InputError
+from phicut._errors import InputError, listed
 from phicut._messages import for_readers
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, Omission, TextTable, as_html
@@ -47,7 +47,7 @@ def render_page(
         figures_title=result._figures_title,
         has_rates=result._has_rates,
         assumptions=result._assumptions(),
-        methods=" ".join([*result._methods(), software]),
+        methods=" ".join([*_columns(result), *result._methods(), software]),
         command=command or result._call(),
         dialect=dialect,
         sql=None if (rule := result._exported()) is None else _sql(rule, dialect),
@@ -61,6 +61,20 @@ def _html(blocks: Iterable[Block]) -> Markup:
         if not isinstance(block, Omission)
     )
     return Markup(as_html(shown))
+
+
+def _columns(result: "Reportable") -> list[str]:
+    """What the methods paragraph is about."""
+    if (rule := result._exported()) is None:
+        return []
+    needs = rule._needs
+    named = {"outcome": needs.labels, "score": needs.scores, "segment": [needs.further.get("by")]}
+    known = {role: [name for name in names or () if name] for role, names in named.items()}
+    return [
+        f"The rule's {role}{'s were' if len(names) > 1 else ' was'} {listed(names, 25)}."
+        for role, names in known.items()
+        if names
+    ]
 
 
 def _sql(rule: Rule, dialect: str) -> str:

@@ -136,6 +136,7 @@ class Comparison(Reportable):
             *(Lead(f"{told} This allows for its having been picked here.") for told in expected),
             f"Each score as if it were the only one, {each}:",
             self._each(title),
+            self._rates(),
             *(self._pairs(title) if self.differences else []),
             *phrases.prevalence_note(alone.prevalence, alone.prevalence_interval),
         ]
@@ -231,6 +232,25 @@ class Comparison(Reportable):
             cut = _cut(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
             own = phrases.with_span(honest_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
+        return TextTable(rows)
+
+    def _rates(self) -> TextTable:
+        names = "recall", "specificity", "flag_rate"
+        rows = [["", *map(title_of, names)]]
+        for score, result in self.results.items():
+            own = (
+                (result.estimates or result.in_sample.metrics)
+                if isinstance(result, Tuning)
+                else result.metrics
+            )
+            spans = result.intervals or {}
+            rows.append(
+                [
+                    score,
+                    *(phrases.with_span(own[n], spans.get(n)) for n in names[:2]),
+                    phrases.figure(own[names[2]]),
+                ]
+            )
         return TextTable(rows)
 
     def _pairs(self, title: str) -> list[Block]:

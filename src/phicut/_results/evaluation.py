@@ -267,6 +267,7 @@ class JointEvaluation(BaseEvaluation):
     def _methods(self) -> list[str]:
         return [
             *methods.rows(self._basis),
+            *methods.entries(self.per_class, self._basis, self.average),
             _AS_GIVEN,
             *([f"Metrics are {self.average} averages over the labels."] if self.average else []),
             *methods.constraints(self.constraints, self.guarantee, self.confidence),

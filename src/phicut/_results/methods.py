@@ -46,6 +46,15 @@ def rows(basis: Basis, positive: Label = None) -> list[str]:
     return [*(basis.model.methods() if basis.model else ()), f"{told}.", excluded, *weights]
 
 
+def entries(per_class: Mapping[Any, Any], basis: Basis, average: str | None) -> list[str]:
+    """Where some of several labels are missing on some rows."""
+    if average is None or basis.weight_kind:
+        return []
+    sizes = [sum(figures.counts) for figures in per_class.values()]
+    told = f"Each label used only the rows that had it: from {min(sizes):,} to {max(sizes):,}."
+    return [told] if min(sizes) < basis.rows else []
+
+
 def chosen_cut(metric: str, method: str, step: float | None, whose: str = "The") -> str:
     how = _HOW[method]
     among = "" if step is None else f", among multiples of {spell(step)}"

@@ -376,6 +376,7 @@ class JointTuning(BaseTuning):
             estimated = "Estimates were corrected by the bootstrap for the optimism of that choice."
         return [
             *methods.rows(self._basis),
+            *methods.entries(self.per_class, self._basis, self.average),
             f"{chosen} for the best {self._title} (method: {self.method}).",
             *([] if self.estimate is None else [estimated]),
             *methods.constraints(self.constraints, self.guarantee, self.confidence),

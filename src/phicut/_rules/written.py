@@ -25,6 +25,11 @@ def parse_rule(text: str) -> ThresholdRule:
             f"Cannot read the rule {excerpt(text)}. Write a column, >= or <=, and a number with a "
             'decimal point and no unit, such as "s100b>=0.205".'
         )
+    if re.match(r"[-+.\d]+\s*(<=|>=|[<>≤≥])", parts[1]):
+        raise InputError(
+            f"{excerpt(text)} has two cuts, and only one can be written here. In Python, save them "
+            'with phicut.TriageRule(low, high).save("zones.json"), and give that file.'
+        )
     higher = not {">", "≥"}.isdisjoint(parts[2])
     if abs(limit) >= 2**53 and parts[3].lstrip("+-").isdecimal():
         limit = int(parts[3]) + (parts[2] == ">") - (parts[2] == "<")

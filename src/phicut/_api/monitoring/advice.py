@@ -14,6 +14,8 @@ from phicut._tuning.monitoring.shift import worst
 
 _FEW = 30  # rows of a class in the reference, whose rates are then known to about 0.18
 _ENOUGH = 100  # fresh rows of the rarest class, which give its recall to within 0.1
+# A rule that was tuned to its limit has about an even chance of meeting it, and must not fail.
+_UNLIKELY = 0.25
 _MOST_OUTSIDE = 0.25
 _SURE_TO_GAIN = 0.9  # the chance of a gain at which a change is advised
 _WORTH_A_CHANGE = 0.01  # of the metric's size
@@ -33,10 +35,12 @@ def judged(
     failing = [
         text
         for text, chance in whole.chances.items()
-        if chance < 0.5 or any(period.chances[text] < doubt for period in periods)
+        if chance < _UNLIKELY or any(period.chances[text] < doubt for period in periods)
     ]
     since, suggested, suggestion = _since(periods, doubt), None, None
-    moved = whole.status not in ("stable", None) or any(whole.chances[t] < 0.5 for t in failing)
+    moved = whole.status not in ("stable", None) or any(
+        whole.chances[t] < _UNLIKELY for t in failing
+    )
     # Nothing is known of the risks of scores that the reference never reached.
     comparable = whole.n_outside <= _MOST_OUTSIDE * whole.n_rows
     if (moved or since) and comparable and rule._has_one_threshold:

@@ -48,11 +48,14 @@ def monitor_sides(
         new_plan = side.resolved(new_plan, labelled=False)
         layouts = [reference.layout for reference in references]
         counts = side.run(Counting(new_plan, layouts, classes))
-        if not any(histogram.n_rows for own in counts.values() for histogram in own):
-            also = "".join(f" and a value of {n!r}" for n in rule._needs.further.values())
-            raise InputError(
-                f"There is no row with a score{also} in {side.header.name}. Give some."
-            )
+        for at, part in enumerate(rule._parts):
+            if not any(own[at].n_rows for own in counts.values()):
+                wanted = ["a score", *(f"a value of {n!r}" for n in part._needs.further.values())]
+                whose = f" for {rule._needs.subjects[at]!r}" if len(rule._parts) > 1 else ""
+                raise InputError(
+                    f"There is no row with {' and '.join(wanted)}{whose} in {side.header.name}. "
+                    "Find out why, and give some."
+                )
     periods = [] if new_plan.period is None else in_order(counts, new_plan.every, new_plan.period)
     level = (1 - options.confidence) / len(each) / (len(periods) + 1 if len(periods) > 1 else 1)
     found = []

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array, missing_numbers
-from phicut._errors import InputError, counted
+from phicut._errors import InputError, counted, listed
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._rules.amounts import unusable
@@ -46,6 +46,7 @@ class RuleDecider:
         self.tally: Counter[Label] = Counter()
         self.rows = self.blanks = self.first_blank = 0
         self.doubts = self.first_doubt = 0
+        self.incomplete: set[str] = set()  # the added columns that lacked a score
         self.scales = [ScaleCheck(*pair) for pair in zip(scores, rule._thresholds, strict=False)]
         self.defaults = None
         if rule._segments is not None:
@@ -62,6 +63,7 @@ class RuleDecider:
             lacking = unusable(amounts := reader.read_floats(frame, start))
             further[role], blanks = np.where(lacking, 0, amounts), [b | lacking for b in blanks]
         blank = np.any(blanks, axis=0)
+        self.incomplete |= {n for n, out in self.added.items() if np.any(blanks[out.scores])}
         if not self.blanks and blank.any():
             self.first_blank = start + int(blank.argmax())
         self.rows, self.blanks = self.rows + len(blank), self.blanks + int(blank.sum())
@@ -104,6 +106,12 @@ class RuleDecider:
         return found
 
     def account(self) -> str:
+        if len(self.added) > 1 and self.blanks:
+            return (
+                f"Decided {counted(self.rows, 'row')}, but left {listed(sorted(self.incomplete))} "
+                f"blank in some, for want of a score. That holds for {counted(self.blanks, 'row')}, "
+                f"first at {self.table.locate(self.first_blank)}."
+            )
         told = f"Decided {counted(self.rows - self.blanks - self.doubts, 'row')}"
         if len(self.added) == 1 and len(self.tally) <= _MOST_TOLD:
             told += ": " + ", ".join(f"{n:,} as {label}" for label, n in self.tally.items())
