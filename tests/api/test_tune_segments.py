@@ -449,8 +449,11 @@ def test_evaluating_by_another_column_says_that_it_decided_the_rows():
     y, scores, by = markets(600)
     frame = pl.DataFrame({"y": y, "s": scores, "site": by, "sex": np.arange(600) % 2})
     rule = quick("y", "s", "site", data=frame).rule
-    own, other = (phicut.evaluate(rule, by=c, data=frame, n_resamples=0) for c in ("site", "sex"))
-    assert "cuts by 'site', and 'sex' was read in its place" in other.warnings[0]
+    frame = frame.with_columns(town="site")
+    own, other = (phicut.evaluate(rule, by=c, data=frame, n_resamples=0) for c in ("site", "town"))
+    assert "cuts by 'site', and 'town' was read in its place" in other.warnings[0]
+    with pytest.raises(phicut.InputError, match="'sex' holds none of its segments"):
+        phicut.evaluate(rule, by="sex", data=frame.with_columns(sex=pl.col("sex") + 100))
     assert "in its place" not in str(own.warnings)
 
 

@@ -109,7 +109,7 @@ class RuleDecider:
         if len(self.added) > 1 and self.blanks:
             return (
                 f"Decided {counted(self.rows, 'row')}, but left {listed(sorted(self.incomplete))} "
-                f"blank in some, for want of a score. That holds for {counted(self.blanks, 'row')}, "
+                f"blank in some, for want of a score: {counted(self.blanks, 'row')}, "
                 f"first at {self.table.locate(self.first_blank)}."
             )
         told = f"Decided {counted(self.rows - self.blanks - self.doubts, 'row')}"
