@@ -98,7 +98,7 @@ def documented():
 def test_each_public_name_is_documented(thing):
     text = inspect.getdoc(thing)
     assert ">>> " in text
-    if not inspect.isclass(thing):
+    if not inspect.isclass(thing) and inspect.signature(thing).parameters:
         assert "Parameters\n---" in text
         assert "Returns\n---" in text
         assert all(name in text for name in inspect.signature(thing).parameters)

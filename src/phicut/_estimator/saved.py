@@ -106,6 +106,12 @@ class SavedModel(Predicting):
         parts = self._inputs, self._classes, self._response, self._recorded
         write_model(Contents(self.estimator_, self.rule_, *parts), path)
 
+    def __getattribute__(self, name: str) -> Any:
+        # scikit-learn's scorers ask whether a model has probabilities before they ask for them.
+        if name in ("predict_proba", "predict_log_proba"):
+            self.estimator_.predict_proba  # noqa: B018
+        return super().__getattribute__(name)
+
     def __repr__(self) -> str:
         return f"SavedModel({self.estimator_!r})\n{self.rule_}"
 

@@ -31,7 +31,7 @@ class Window(NamedTuple):
 
     def as_kept(self, grid: Grid) -> Kept | None:
         """Only the rows that have a bin in the pass's grid were kept."""
-        if not len(self.spans):
+        if not (len(self.spans) and self.spans[0, 1]):
             return None
         first, last = self.spans[0, 0], self.spans[0, 0] + (self.spans[0, 1] - np.uint64(1))
         low, high = grid.ranges.T[:2]

@@ -23,7 +23,7 @@ from helpers import (
 
 import phicut
 from phicut import InputError
-from phicut._sources.engines.cluster import Cluster
+from phicut._sources.engines import spark as engine
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,10 @@ class TestSpark:
         rows = pl.DataFrame(
             {"the `y`": np.where(y, "a", "b"), "s.1": scores, "w": np.arange(5000) % 3}
         )
-        monkeypatch.setattr(Cluster, "run", None)  # which would bring every row to Python
+        outcomes, counted = [], engine.counted
+        monkeypatch.setattr(
+            engine, "counted", lambda *a: outcomes.append(counted(*a)) or outcomes[-1]
+        )
         asked = {"sample_weight": "w", "pos_label": "a", "n_resamples": 20}
         found, wanted = (
             phicut.tune("the `y`", "s.1", data=data, **asked)
@@ -75,6 +78,7 @@ class TestSpark:
         )
         assert (found.rule, found.in_sample.counts) == (wanted.rule, wanted.in_sample.counts)
         assert found.interval == pytest.approx(wanted.interval)
+        assert outcomes[0].summary.cells.rows.sum() == (rows["w"] > 0).sum()
 
     @pytest.mark.parametrize(
         ("fault", "told"),

@@ -89,7 +89,7 @@ class Watcher:
         return suggest(self.reference, new, risks, estimate, self.options, rng)
 
     def values(self, table: Array) -> dict[str, float]:
-        found = {name: float(value) for name, value in self.figures(table).items()}
+        found = {name: float(f"{value:.14g}") for name, value in self.figures(table).items()}
         return found | dict.fromkeys(self.figures.undefined(table), math.nan)
 
     def decisions(self, table: Array) -> Frozen[float]:

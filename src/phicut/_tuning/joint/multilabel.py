@@ -26,6 +26,7 @@ from phicut.metrics._counts import Counts
 from phicut.metrics._derivative import delta
 from phicut.metrics._multiclass import binary_metric
 
+_LABELS_FOR_A_THREAD = 4  # fewer do not repay the cost of starting one
 _MOST_EXPLAINED = 10  # infeasible labels; any more are only named
 
 
@@ -118,8 +119,11 @@ class LabelTuner(NamedTuple):
         """In threads, unless the labels share a generator or call a function of the user's."""
         seeded = isinstance(self.options.random_state, numbers.Integral)
         builtin = isinstance(binary_metric(self.options.metric), Builtin)
-        labels, threads = range(len(self.names)), min(thread_count(), len(self.names))
-        if not (seeded and builtin and self.options.n_resamples) or threads == 1:
+        labels, threads = (
+            range(len(self.names)),
+            min(thread_count(), len(self.names) // _LABELS_FOR_A_THREAD),
+        )
+        if not (seeded and builtin and self.options.n_resamples) or threads < 2:
             return list(map(work, labels))
         with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(work, labels))
