@@ -127,7 +127,8 @@ class Comparison(Reportable):
     def _summary(self) -> list[Block]:
         title = "cost a row" if self._is_by_costs else title_of(self.metric)
         heading = phrases.interval_heading(self.confidence)
-        expected = phrases.expectation(title, self.estimate, self.interval, self.confidence)
+        figure = f"a {title} of" if self._is_by_costs else title
+        expected = phrases.expectation(figure, self.estimate, self.interval, self.confidence)
         alone = self.results[self.best]
         each = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
         return [
