@@ -12,8 +12,9 @@ demo: $(VENV)/.core
 	$(BIN)/phicut evaluate build/demo/rule.json build/demo/held_out.csv
 	$(BIN)/phicut apply build/demo/rule.json build/demo/held_out.csv --out build/demo/decided.csv
 
+# The workers fill the cores, so a thread that spins while it waits would stall the others.
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

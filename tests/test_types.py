@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,8 @@ phicut.tune([0, 1], [0.1, 0.9], metrik="f1")  # type: ignore[call-overload]
 
 def test_results_have_their_own_types(tmp_path):
     pytest.importorskip("mypy", reason="mypy is not installed")
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "-c", PROGRAM]
-    checked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout
+    program = tmp_path / "program.py"
+    program.write_text(PROGRAM)
+    command = [sys.executable, "-m", "mypy", program]
+    checked = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
