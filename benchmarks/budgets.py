@@ -65,6 +65,7 @@ def trial(learner: str, table: str, data: Path, seed: int) -> dict[str, Any]:
     tuning = model.tuning_
     return {
         "learner": learner,
+        "table": table,
         "the mean flags": averaged.mean(),
         "and is inside": inside(tuning, "flag_rate", averaged),
         "changed": changed,
@@ -73,6 +74,7 @@ def trial(learner: str, table: str, data: Path, seed: int) -> dict[str, Any]:
         "recall inside": inside(tuning, "recall", flagged[truth == 1]),
         "recall lost": truth[np.argsort(-mean)[: flagged.sum()]].sum() / truth.sum()
         - flagged[truth == 1].mean(),
+        "budget warned": any("may not hold on new" in told for told in tuning.warnings),
         "warned": any("miss their intervals" in told for told in free.warnings),
         "flag rate": inside(free, "flag_rate", unbound),
         "recall": inside(free, "recall", unbound[truth == 1]),
@@ -88,7 +90,8 @@ if __name__ == "__main__":
     seeds = range(100, 100 + options.runs)
     jobs = ((name, table, options.data, s) for name in LEARNERS for table in TABLES for s in seeds)
     results = pd.DataFrame(Parallel(-1)(delayed(trial)(*job) for job in jobs))
-    for key, columns in (("learner", results.columns[1:8]), ("warned", results.columns[9:])):
+    bound, unbound = results.columns[2:10], results.columns[11:]
+    for key, columns in (("learner", bound), ("table", bound), ("warned", unbound)):
         rows = [
             [
                 name,

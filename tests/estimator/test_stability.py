@@ -1,5 +1,7 @@
 """Constraints hold for the model that is deployed, or the user is told."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -57,6 +59,52 @@ def test_a_row_gets_the_same_model_in_any_batch_and_after_saving(learner, tmp_pa
     # Any other constraint then holds too.
     model.retune(constraints="flag_rate<=0.2")
     assert model.predict(NEW).mean() == pytest.approx(0.2, abs=0.025)
+
+
+def coarse_law(n, seed, features=4):
+    """So few distinct rows that one of them may be a good part of the budget."""
+    rng = np.random.default_rng(seed)
+    X = rng.choice(3, size=(n, features), p=[0.6, 0.3, 0.1]).astype(float)
+    return X, (rng.random(n) < expit(0.5 * X[:, 0] + 0.3 * X[:, -1] - 2.8)).astype(int)
+
+
+def exact_flag_rate(model, features=4):
+    cells = np.array(list(product(range(3), repeat=features)))
+    return model.predict(cells.astype(float)) @ np.array([0.6, 0.3, 0.1])[cells].prod(axis=1)
+
+
+@pytest.mark.parametrize("cv", [5, RepeatedStratifiedKFold(n_repeats=2, random_state=0)])
+def test_a_budget_holds_where_many_rows_are_the_same(cv):
+    inside = 0
+    for seed in range(10):
+        model = phicut.PlugInClassifier(NOISY, cv=cv, **BUDGET).fit(*coarse_law(3000, seed))
+        low, high = model.tuning_.intervals["flag_rate"]
+        inside += low <= exact_flag_rate(model) <= high
+    assert inside >= 8
+
+
+def test_the_folds_of_a_blend_are_reordered_together():
+    blend = phicut.PlugInClassifier("auto", n_resamples=50).fit(*law(300, 0)).estimator_
+    assert len(blend.members) > 1
+    before, order = [fold.predict_proba(NEW[:50]) for fold in blend.fold_models()], [4, 2, 0, 1, 3]
+    blend.reorder_folds(order)
+    after = [fold.predict_proba(NEW[:50]) for fold in blend.fold_models()]
+    np.testing.assert_array_equal(after, np.array(before)[order])
+
+
+def test_a_cut_through_identical_rows_is_warned_of_and_the_remedy_works():
+    X, y = coarse_law(3000, 0, features=1)  # a tenth of the rows share the highest risk
+    with pytest.warns(UserWarning, match="must flag all or none.*cv=0.3"):
+        model = phicut.PlugInClassifier(LogisticRegression(), **BUDGET).fit(X, y)
+    assert abs(exact_flag_rate(model, 1) - model.tuning_.estimates["flag_rate"]) > 0.02
+    assert exact_flag_rate(model.set_params(cv=0.3).fit(X, y), 1) <= 0.05
+
+
+def test_identical_rows_that_every_fold_decides_alike_keep_the_mean():
+    X, y = coarse_law(3000, 0, features=1)
+    model = phicut.PlugInClassifier(LogisticRegression(), constraints="flag_rate<=0.9").fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), mean_of_the_folds(model, X))
+    assert not model.tuning_.warnings
 
 
 @pytest.mark.parametrize("centre", [0.5, 1e-6, 1 - 1e-6])

@@ -21,7 +21,7 @@ from phicut._api.evaluate import evaluate_columns
 from phicut._api.tune import tune_columns
 from phicut._arrays import Array, names_of
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options, warn
-from phicut._estimator import stability, targets
+from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.costs import checked_costs, costs_of
@@ -31,6 +31,7 @@ from phicut._estimator.decisions import (
     rule_input,
     rule_scores,
 )
+from phicut._estimator.deployment import Deployment
 from phicut._estimator.folds import is_own_split, make_splits, take_rows
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
@@ -43,6 +44,7 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
+from phicut._estimator.rates import Rates
 from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
@@ -124,7 +126,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
-    _stability: stability.Stability | None = None  # None if the held-out scores are the model's own
+    _deployment: Deployment | None = None  # None if the held-out scores are the model's own
 
     def __init__(
         self,
@@ -229,16 +231,15 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     def _choose_rule(self, folds: Folds | None) -> None:
         """The second half. Where the mean of the folds would break a constraint, it gives way."""
         _progress.step("Tuning the rule")
-        options, self._stability = self._options(), None
+        options, self._deployment = self._options(), None
         tuning = self._tune(self._held_out, options)
         if folds is not None and not self._scored_by_itself and self._task != "multiclass":
-            self._stability = stability.Stability.of(folds, self._scores_by)
-            if options.constraints and self._averaged:
-                self._stability = self._stability.measured(folds, self._scores_by)
-                if self._is_unstable(tuning.rule, options):
-                    tests = sum(len(test) for _, test in folds.splits)
-                    self.estimator_.drawn = round(tests / len(folds.scores))
-                    self._stability = None
+            constrained = bool(options.constraints)
+            self._deployment = Deployment(
+                folds, self._scores_by, averaged=self._averaged, constrained=constrained
+            )
+            if constrained and self._averaged:
+                self._deployment.draw_if_needed(self.estimator_, self._rates(tuning.rule, options))
         self.tuning_ = self._with_warning(tuning, options)
 
     predict_proba = available_if(_has_probabilities)(Predicting.predict_proba)
@@ -432,20 +433,20 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     def _scores_by(self, model: Any, X: Any) -> Array:
         return respond(model, X, self._response, self._classes)
 
-    def _is_unstable(self, rule: Any, options: Options) -> bool:
+    def _rates(self, rule: Any, options: Options) -> Rates:
         def flags(scores: Array, rows: Any) -> Array:
             beyond = margins(scores, rule, self._classes, costs_of(self._held_costs, rows))
             return beyond.reshape(len(scores), -1) > 0
 
-        constrained, counted = bool(options.constraints), options.weight_kind == "frequency"
-        return self._stability is not None and self._stability.fails(
-            self._held_out, flags, constrained=constrained, counted=counted
-        )
+        return Rates(self._held_out, flags, counted=options.weight_kind == "frequency")
 
     def _with_warning(self, tuning: Any, options: Options) -> Any:
-        if not self._is_unstable(tuning.rule, options):
+        if self._deployment is None:
             return tuning
-        told = stability.warning(averaged=self._averaged, constrained=bool(options.constraints))
+        rates = self._rates(tuning.rule, options)
+        told = self._deployment.warning(rates, constrained=bool(options.constraints))
+        if told is None:
+            return tuning
         if options.constraints:
             warn(told)
         return replace(tuning, warnings=(*tuning.warnings, told))

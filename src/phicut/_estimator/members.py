@@ -147,6 +147,9 @@ class Average(BaseEstimator):
         self.drawn = drawn
         self.response = response
 
+    def reorder_folds(self, order: Array) -> None:
+        self.estimators = [self.estimators[at] for at in order]
+
     @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Array:
         return self._respond(X, "predict_proba")

@@ -72,7 +72,12 @@ def drawn_folds(scores: Array, count: int) -> tuple[Array, Array]:
     leading = (both.view(np.uint32) >> 13).swapaxes(0, 1).reshape(rows, -1).astype(np.uint64)
     state = _mixed(leading + (np.arange(leading.shape[1], dtype=np.uint64) << 32)).sum(axis=1)
     first = (_mixed(state) % folds).astype(np.intp)
-    return (first + np.arange(count)[:, None] * folds // count) % folds, np.arange(rows)
+    return folds_from(first, folds, count), np.arange(rows)
+
+
+def folds_from(first: Array | int, folds: int, count: int) -> Array:
+    """A column of ``count`` evenly spaced folds for each ``first`` one."""
+    return np.asarray((first + np.arange(count)[:, None] * folds // count) % folds)
 
 
 def _mixed(state: Array) -> Array:

@@ -12,22 +12,20 @@ import numpy as np
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.folds import take_rows
-from phicut._estimator.members import UNLABELLED, Folds, Rows, tested_rows
+from phicut._estimator.members import Folds, tested_rows
+from phicut._estimator.rates import EVERY_ROW, Rates
 from phicut._estimator.responses import Member
-from phicut._messages import Message
 
 # Each is in standard errors of the rate. `benchmarks/budgets.py` shows how the intervals then do.
 _UNSTABLE = 6  # rows that change sides between a fold's model and the deployed one
 _VERY_UNSTABLE = 10  # the same, where no constraint is at stake
-_CLEAR_SHIFT, _SLIGHT_SHIFT = 1.25, 0.5  # of a rate, as measured; the second only if unstable
+CLEAR_SHIFT, _SLIGHT_SHIFT = 1.25, 0.5  # of a rate, as measured; the second only if unstable
 
 _MOST_ROWS = 5000  # that the deployed model scores for the comparison
 # A mean of 5 models has 4/5 of one's variance taken out, and a mean of 3 only 2/3.
 _FIVE_OVER_THREE = 1.2
 _LEAST_OVERLAP = 0.4  # of a split's training rows: a model from fewer is too unlike its own
 
-# From a matrix of scores and the held-out rows that it is for, whether each is flagged, by label.
-Flags = Callable[[Array, Any], Array]
 Score = Callable[[Member, Any], Array]
 
 
@@ -60,44 +58,13 @@ class Stability(NamedTuple):
             rivals[:, test] = [score(model, take_rows(rows.X, test)) for model in models]
         return self._replace(rivals=rivals)
 
-    def fails(self, held_out: Rows, flags: Flags, *, constrained: bool, counted: bool) -> bool:
-        """Whether the rates' intervals cannot be trusted. ``counted`` weights count rows."""
-        flagged, truth = flags(held_out.X, slice(None)), held_out.y
-        weights = np.ones(len(truth)) if held_out.weights is None else held_out.weights
-        weights = np.broadcast_to(weights.reshape(len(truth), -1), flagged.shape)
-        if truth.ndim == 2:
-            weights, classes = weights * (truth != UNLABELLED), [truth == 1]
-        else:
-            classes = [truth[:, None] == label for label in np.unique(truth)]
-
-        def in_errors(change: Array, among: Any = True, rows: Any = slice(None)) -> float:
-            """The mean change, in standard errors of the share that is flagged."""
-            mass = weights * among
-            with np.errstate(invalid="ignore"):
-                total = mass.sum(axis=0)
-                size = total if counted else total**2 / (mass**2).sum(axis=0)
-                share = ((mass * flagged).sum(axis=0) / total * size + 1) / (size + 2)
-                mean = (mass[rows] * change).sum(axis=0) / mass[rows].sum(axis=0)
-                errors = np.nan_to_num(mean / np.sqrt(share * (1 - share) / size))
-            return float(np.sqrt(np.mean(errors**2)))
-
-        changed = flags(self.deployed, self.sampled) != flagged[self.sampled]
-        instability = in_errors(changed, rows=self.sampled)
+    def fails(self, rates: Rates, *, constrained: bool) -> bool:
+        """Whether the rates' intervals cannot be trusted."""
+        changed = rates.flags(self.deployed, self.sampled) != rates.flagged[self.sampled]
+        instability = rates.shifts(changed, self.sampled)[0]
         if self.rivals is None:
             return instability > (_UNSTABLE if constrained else _VERY_UNSTABLE)
-        alone = np.mean([flags(scores, slice(None)) for scores in self.rivals], axis=0)
-        change = _FIVE_OVER_THREE * (flags(self.rivals.mean(axis=0), slice(None)) - alone)
-        shift = max(in_errors(change, among) for among in (True, *classes))
-        return shift > (_SLIGHT_SHIFT if instability > _UNSTABLE else _CLEAR_SHIFT)
-
-
-def warning(*, averaged: bool, constrained: bool) -> str:
-    stake = "The constraints may not hold" if constrained else "The rates may miss their intervals"
-    template = (
-        "{} on new rows. The rule was tuned on the folds' models, and near its cut {} scores rows "
-        "differently. For rates that hold, fit with {}."
-    )
-    if averaged:
-        remedy = Message("{constraints} or {cv:0.3}")
-        return Message(template, stake, "their mean, which is deployed,", remedy)
-    return Message(template, stake, "the refitted model", Message("{cv:0.3}"))
+        alone = np.mean([rates.flags(scores, EVERY_ROW) for scores in self.rivals], axis=0)
+        change = _FIVE_OVER_THREE * (rates.flags(self.rivals.mean(axis=0), EVERY_ROW) - alone)
+        allowed = _SLIGHT_SHIFT if instability > _UNSTABLE else CLEAR_SHIFT
+        return max(rates.shifts(change)) > allowed

@@ -65,6 +65,9 @@ class Blend:
         alone = ({name: [m] for name, m in zip(self.members, fold, strict=True)} for fold in folds)
         return [Blend(self.encoder, members, self.mix, self.classes) for members in alone]
 
+    def reorder_folds(self, order: Array) -> None:
+        self.members = {name: [folds[at] for at in order] for name, folds in self.members.items()}
+
     def from_encoded(self, matrix: Any) -> Array:
         if self.drawn is not None:
             each = np.array([fold.from_encoded(matrix) for fold in self.fold_models()])
