@@ -100,6 +100,23 @@ def test_a_cut_through_identical_rows_is_warned_of_and_the_remedy_works():
     assert exact_flag_rate(model.set_params(cv=0.3).fit(X, y), 1) <= 0.05
 
 
+@pytest.mark.parametrize("retuned", [False, True])
+def test_the_mean_stays_with_a_warning_where_no_draw_would_keep_the_rates(retuned):
+    X, y = coarse_law(3000, 5, features=2)
+    model = phicut.PlugInClassifier(LogisticRegression(), **({} if retuned else BUDGET))
+    with pytest.warns(UserWarning, match="The constraints may not hold.*must flag all or none"):
+        model.fit(X, y).retune(**BUDGET) if retuned else model.fit(X, y)
+    assert exact_flag_rate(model, 2) > model.tuning_.intervals["flag_rate"][1]
+    np.testing.assert_allclose(model.predict_proba(X), mean_of_the_folds(model, X))
+
+
+def test_copies_of_no_weight_are_no_duplicates():
+    X, y = law(1500, 0)
+    model = phicut.PlugInClassifier(NOISY, **BUDGET)
+    model.fit(np.vstack([X, X]), np.tile(y, 2), sample_weight=np.repeat([1, 0], 1500))
+    assert len(model._deployment._duplicates.sets) == 1500
+
+
 def test_identical_rows_that_every_fold_decides_alike_keep_the_mean():
     X, y = coarse_law(3000, 0, features=1)
     model = phicut.PlugInClassifier(LogisticRegression(), constraints="flag_rate<=0.9").fit(X, y)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phicut._estimator.duplicates import Duplicates
+from phicut._estimator.duplicates import Duplicates, equal_rows
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import Folds, tested_rows
 from phicut._estimator.rates import Rates
@@ -13,8 +13,8 @@ from phicut._messages import Message
 
 _DIFFERS = "The rule was tuned on the folds' models, and near its cut {} scores rows differently"
 _ALL_OR_NONE = (
-    "Many rows near the cut have the same features. The folds' models, which the rule was tuned "
-    "on, flag some of them, but the deployed model must flag all or none"
+    "Many rows near the cut look the same to the model. The folds' models, which the rule was "
+    "tuned on, flag some of them, but the deployed model must flag all or none"
 )
 
 
@@ -22,23 +22,35 @@ class Deployment:
     """How the deployed model differs from the folds' own. It keeps scores, and no features."""
 
     def __init__(self, folds: Folds, score: Score, *, averaged: bool, constrained: bool) -> None:
-        self._averaged, self._drawn = averaged, False
+        self._averaged = averaged
         self._times_tested = round(sum(len(test) for _, test in folds.splits) / len(folds.scores))
-        self._stability, self._duplicates = Stability.of(folds, score), None
+        stability, self._duplicates = Stability.of(folds, score), None
         if averaged and constrained:
-            self._stability = self._stability.measured(folds, score)
-            X = take_rows(folds.rows.X, tested_rows(folds.splits))
-            self._duplicates = Duplicates.among(np.array([score(m, X) for m in folds.models]))
+            stability = stability.measured(folds, score)
+        self._stability: Stability | None = stability  # None once folds are drawn
+        if averaged and len(equal_rows(stability.deployed)[0]) < len(stability.deployed):
+            tested = tested_rows(folds.splits)
+            rows = np.arange(len(tested)) if constrained else stability.sampled
+            rows = rows[folds.rows.present[tested[rows]]]
+            if len(rows):
+                X = take_rows(folds.rows.X, tested[rows])
+                by_fold = np.array([score(model, X) for model in folds.models])
+                self._duplicates = Duplicates.among(rows, by_fold)
 
     def draw_if_needed(self, model: Any, rates: Rates) -> None:
         """Where the mean of the folds would miss the rates, have ``model`` draw folds by row."""
-        if not (self._is_unstable(rates, constrained=True) or self._is_uneven(rates)):
+        unstable = self._is_unstable(rates, constrained=True)
+        if not (unstable or self._is_uneven(rates)):
             return
-        self._drawn, model.drawn = True, self._times_tested
         if self._duplicates is not None:
             order = self._duplicates.even_order(rates, self._times_tested)
-            self._duplicates = self._duplicates.reordered(order)
+            reordered = self._duplicates.reordered(order)
+            shift = reordered.shift(rates, self._times_tested, drawn=True)
+            if shift > CLEAR_SHIFT and not unstable:
+                return  # a draw would miss them too
+            self._duplicates = reordered
             model.reorder_folds(order)
+        self._stability, model.drawn = None, self._times_tested
 
     def warning(self, rates: Rates, *, constrained: bool) -> str | None:
         remedy = Message("{cv:0.3}")
@@ -56,9 +68,10 @@ class Deployment:
         return Message(template, stake, cause, remedy)
 
     def _is_unstable(self, rates: Rates, *, constrained: bool) -> bool:
-        return not self._drawn and self._stability.fails(rates, constrained=constrained)
+        return self._stability is not None and self._stability.fails(rates, constrained=constrained)
 
     def _is_uneven(self, rates: Rates) -> bool:
         if self._duplicates is None:
             return False
-        return self._duplicates.shift(rates, self._times_tested, drawn=self._drawn) > CLEAR_SHIFT
+        drawn = self._stability is None
+        return self._duplicates.shift(rates, self._times_tested, drawn=drawn) > CLEAR_SHIFT

@@ -1,4 +1,4 @@
-"""Rows with the same features, which a deployed model must decide alike.
+"""Rows that a model cannot tell apart, such as those with the same features.
 
 Held out, they were scored by different folds' models, so a rule may have flagged only some of them.
 In service it flags all or none, and where they are many, that moves its rates.
@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._estimator.rates import EVERY_ROW, Rates
+from phicut._estimator.rates import Rates
 from phicut._estimator.responses import drawn_folds, folds_from
 
 _MOST_ORDERS = 24  # of the folds, that are tried for an even draw
@@ -21,22 +21,15 @@ _EVEN = 0.25  # a shift, in standard errors, that is not worth another try
 class Duplicates(NamedTuple):
     """The sets of held-out rows that every fold's model scores alike."""
 
+    rows: Array  # which of the held-out rows were compared
+    sets: Array  # each of those rows'
     scores: Array  # by fold and set
-    sets: Array  # each row's
-    # For each row, the share of its set that is other rows: a row seen once may never come again.
-    recurrence: Array
 
     @classmethod
-    def among(cls, scores: Array) -> Self | None:
-        """From every fold's scores of every held-out row. None if no two rows are alike."""
-        # Equal rows may differ in their scores' last bits, by their place in a batch.
-        with np.errstate(over="ignore"):
-            by_row = scores.swapaxes(0, 1).reshape(scores.shape[1], -1).astype(np.float32)
-        _, first, sets, sizes = np.unique(
-            by_row, axis=0, return_index=True, return_inverse=True, return_counts=True
-        )
-        sets = sets.ravel()
-        return cls(scores[:, first], sets, 1 - 1 / sizes[sets, None]) if sizes.max() > 1 else None
+    def among(cls, rows: Array, scores: Array) -> Self:
+        """From every fold's scores of ``rows``."""
+        first, sets = equal_rows(np.hstack(list(scores)))
+        return cls(rows, sets, scores[:, first])
 
     def reordered(self, order: Array) -> Self:
         return self._replace(scores=self.scores[order])
@@ -46,12 +39,14 @@ class Duplicates(NamedTuple):
         folds = len(self.scores)
 
         def flagged(by_fold: Array) -> Array:
-            return rates.flags(by_fold.mean(axis=0)[self.sets], EVERY_ROW)
+            return rates.flags(by_fold.mean(axis=0)[self.sets], self.rows)
 
         choices = (self.scores[folds_from(first, folds, count)[:, 0]] for first in range(folds))
         expected = sum(map(flagged, choices)) / folds
         deployed = self.scores[drawn_folds(self.scores, count)] if drawn else self.scores
-        return max(rates.shifts(self.recurrence * (flagged(deployed) - expected)))
+        # A row counts by the share of its set that is other rows: one seen once may never recur.
+        recurrence = 1 - 1 / np.bincount(self.sets)[self.sets, None]
+        return max(rates.shifts(recurrence * (flagged(deployed) - expected), self.rows))
 
     def even_order(self, rates: Rates, count: int) -> Array:
         """An order of the folds whose draw moves the rates little. Each order hashes anew."""
@@ -61,6 +56,14 @@ class Duplicates(NamedTuple):
             if shifts[order] < _EVEN:
                 break
         return np.array(min(shifts, key=shifts.__getitem__))
+
+
+def equal_rows(scores: Array) -> tuple[Array, Array]:
+    """The first of each set of equal rows, and each row's set."""
+    with np.errstate(over="ignore"):
+        rounded = scores.astype(np.float32)  # the last bits may depend on the place in a batch
+    _, first, sets = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
+    return first, sets.ravel()
 
 
 def _orders(folds: int) -> list[tuple[int, ...]]:
