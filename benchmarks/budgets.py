@@ -58,16 +58,17 @@ def trial(learner: str, table: str, data: Path, seed: int) -> dict[str, Any]:
         folds = model._cross_validate(X, y, None, None, {})
         model._choose_rule(folds)
         free, mean = model.tuning_, model.predict_proba(new)[:, 1]
-        model.set_params(**budget)._choose_rule(folds)
-        changed = model.estimator_.drawn is not None
-        averaged = model.rule_.predict(mean)
+        uncorrected = model.retune(**budget).tuning_
+        model._choose_rule(folds)
+        changed = model.estimator_.drawn is not None or model.rule_ != uncorrected.rule
+        averaged = uncorrected.rule.predict(mean)
         flagged, unbound = model.predict(new) if changed else averaged, free.rule.predict(mean)
     tuning = model.tuning_
     return {
         "learner": learner,
         "table": table,
         "the mean flags": averaged.mean(),
-        "and is inside": inside(tuning, "flag_rate", averaged),
+        "and is inside": inside(uncorrected, "flag_rate", averaged),
         "changed": changed,
         "the model flags": flagged.mean(),
         "inside": inside(tuning, "flag_rate", flagged),

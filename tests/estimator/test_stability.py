@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import phicut
+from phicut._estimator.auto.training import Trainer
+from phicut._estimator.deployment import quantile_matched
 from phicut._estimator.responses import drawn_folds
 
 BUDGET = {"metric": "recall", "constraints": "flag_rate<=0.05", "n_resamples": 200}
@@ -81,6 +83,35 @@ def test_a_budget_holds_where_many_rows_are_the_same(cv):
         low, high = model.tuning_.intervals["flag_rate"]
         inside += low <= exact_flag_rate(model) <= high
     assert inside >= 8
+
+
+def test_matched_scores_keep_their_order_and_take_the_other_spread():
+    rng = np.random.default_rng(0)
+    scores, like = rng.normal(size=(200, 2)), rng.random((200, 2))
+    matched = quantile_matched(scores, like)
+    np.testing.assert_array_equal(matched.argsort(axis=0), scores.argsort(axis=0))
+    np.testing.assert_array_equal(np.sort(matched, axis=0), np.sort(like, axis=0))
+    tied = quantile_matched(np.array([[7, 1, 7, 7, 9.0]]).T, np.array([[5, 4, 3, 2, 1.0]]).T)
+    assert tied.ravel().tolist() == [3, 1, 3, 3, 5]
+
+
+@pytest.mark.parametrize("constraints", ["flag_rate<=0.05", ()])
+def test_a_budget_is_tuned_on_the_spread_of_the_deployed_shares(constraints, monkeypatch):
+    mixed = Trainer._mixed
+
+    def inflated(self, scores, rows):
+        """As if the other folds had chosen other shares, which give higher risks."""
+        mix, held_out = mixed(self, scores, rows)
+        return mix, held_out**0.5 / (held_out**0.5).sum(axis=1, keepdims=True)
+
+    monkeypatch.setattr(Trainer, "_mixed", inflated)
+    model = phicut.PlugInClassifier("auto", **BUDGET | {"constraints": constraints, "metric": "f1"})
+    model.fit(*law(1000, 0))
+    if constraints:
+        low, high = model.tuning_.intervals["flag_rate"]
+        assert low <= model.predict(NEW).mean() <= high
+    else:
+        assert model.held_out_scores_.mean() > 2 * model.predict_proba(NEW)[:, 1].mean()
 
 
 def test_the_folds_of_a_blend_are_reordered_together():

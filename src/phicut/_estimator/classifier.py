@@ -31,7 +31,7 @@ from phicut._estimator.decisions import (
     rule_input,
     rule_scores,
 )
-from phicut._estimator.deployment import Deployment
+from phicut._estimator.deployment import Deployment, quantile_matched
 from phicut._estimator.folds import is_own_split, make_splits, take_rows
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
@@ -238,7 +238,13 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             self._deployment = Deployment(
                 folds, self._scores_by, averaged=self._averaged, constrained=constrained
             )
-            if constrained and self._averaged:
+            adjustable = constrained and self._averaged
+            if adjustable and self._deployment.misses(self._rates(tuning.rule, options)):
+                if folds.own_scores is not None:
+                    # The order stays, since the blend's own would flatter the estimates.
+                    matched = quantile_matched(folds.scores, folds.own_scores)
+                    self._held_out = self._held_out._replace(X=matched)
+                    tuning = self._tune(self._held_out, options)
                 self._deployment.draw_if_needed(self.estimator_, self._rates(tuning.rule, options))
         self.tuning_ = self._with_warning(tuning, options)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from phicut._arrays import Array
 from phicut._estimator.duplicates import Duplicates, equal_rows
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import Folds, tested_rows
@@ -37,16 +38,19 @@ class Deployment:
                 by_fold = np.array([score(model, X) for model in folds.models])
                 self._duplicates = Duplicates.among(rows, by_fold)
 
+    def misses(self, rates: Rates) -> bool:
+        """Whether a constrained rule's rates fail for the model as it stands."""
+        return self._is_unstable(rates, constrained=True) or self._is_uneven(rates)
+
     def draw_if_needed(self, model: Any, rates: Rates) -> None:
         """Where the mean of the folds would miss the rates, have ``model`` draw folds by row."""
-        unstable = self._is_unstable(rates, constrained=True)
-        if not (unstable or self._is_uneven(rates)):
+        if not self.misses(rates):
             return
         if self._duplicates is not None:
             order = self._duplicates.even_order(rates, self._times_tested)
             reordered = self._duplicates.reordered(order)
             shift = reordered.shift(rates, self._times_tested, drawn=True)
-            if shift > CLEAR_SHIFT and not unstable:
+            if shift > CLEAR_SHIFT and not self._is_unstable(rates, constrained=True):
                 return  # a draw would miss them too
             self._duplicates = reordered
             model.reorder_folds(order)
@@ -75,3 +79,13 @@ class Deployment:
             return False
         drawn = self._stability is None
         return self._duplicates.shift(rates, self._times_tested, drawn=drawn) > CLEAR_SHIFT
+
+
+def quantile_matched(scores: Array, like: Array) -> Array:
+    """Each column keeps its order and its ties, and takes the values of that column of ``like``."""
+    matched = np.empty_like(scores)
+    for at, column in enumerate(scores.T):
+        _, sets, sizes = np.unique(column, return_inverse=True, return_counts=True)
+        middles = np.cumsum(sizes) - 1 - sizes // 2
+        matched[:, at] = np.sort(like[:, at])[middles][sets]
+    return matched

@@ -50,6 +50,8 @@ class Folds(NamedTuple):
     deployed: Any
     scores: Array  # the held-out ones, of `tested_rows`
     fit_again: Callable[[list[Array]], list[Member]]  # a like model on each of these sets of rows
+    # What ``models`` give those rows, if that differs: a blend's shares were chosen on them.
+    own_scores: Array | None = None
 
 
 def fit_members(

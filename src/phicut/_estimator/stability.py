@@ -35,6 +35,7 @@ class Stability(NamedTuple):
     sampled: Array  # which of the held-out rows
     deployed: Array  # their scores from the deployed model, which learnt from them
     rivals: Array | None = None  # every row's, from three models that did not
+    own: Array | None = None  # `Folds.own_scores`
 
     @classmethod
     def of(cls, folds: Folds, score: Score) -> Self:
@@ -56,7 +57,7 @@ class Stability(NamedTuple):
         for at, test in enumerate(tests):
             models = folds.models[at], others[at], others[(at + 1) % len(others)]
             rivals[:, test] = [score(model, take_rows(rows.X, test)) for model in models]
-        return self._replace(rivals=rivals)
+        return self._replace(rivals=rivals, own=folds.own_scores)
 
     def fails(self, rates: Rates, *, constrained: bool) -> bool:
         """Whether the rates' intervals cannot be trusted."""
@@ -66,5 +67,8 @@ class Stability(NamedTuple):
             return instability > (_UNSTABLE if constrained else _VERY_UNSTABLE)
         alone = np.mean([rates.flags(scores, EVERY_ROW) for scores in self.rivals], axis=0)
         change = _FIVE_OVER_THREE * (rates.flags(self.rivals.mean(axis=0), EVERY_ROW) - alone)
+        by_class = rates.shifts(change)[1:]
+        if self.own is not None:  # these flatter each class's rate, but not the flag rate
+            change = change + rates.flags(self.own, EVERY_ROW) - rates.flagged
         allowed = _SLIGHT_SHIFT if instability > _UNSTABLE else CLEAR_SHIFT
-        return max(rates.shifts(change)) > allowed
+        return max(rates.shifts(change)[0], *by_class) > allowed

@@ -94,7 +94,8 @@ class Trainer(NamedTuple):
         blend = Blend(encoder, {name: members[name] for name in mix.shares}, mix, self.classes)
         again = functools.partial(self._fit_again, blend, given, seed)
         deployed = again([np.arange(len(rows.y))])[0] if self.refit and len(splits) > 1 else blend
-        return Folds(given, splits, blend.fold_models(), deployed, mixed, again)
+        own = mix(scores, self.classes) if len(scores) > 1 else None
+        return Folds(given, splits, blend.fold_models(), deployed, mixed, again, own)
 
     def _fit_again(self, like: Blend, rows: Rows, seed: int, trains: list[Array]) -> list[Blend]:
         """Models with the same encoding and mix, from other rows."""
