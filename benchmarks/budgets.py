@@ -86,7 +86,7 @@ def trial(learner: str, table: str, data: Path, seed: int) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
-    parser.add_argument("--runs", type=int, default=6, help="on each table")
+    parser.add_argument("--runs", type=int, default=20, help="on each table")
     options = parser.parse_args()
     seeds = range(100, 100 + options.runs)
     jobs = ((name, table, options.data, s) for name in LEARNERS for table in TABLES for s in seeds)
