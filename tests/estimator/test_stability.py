@@ -101,8 +101,8 @@ def test_a_budget_is_tuned_on_the_spread_of_the_deployed_shares(constraints, mon
 
     def inflated(self, scores, rows):
         """As if the other folds had chosen other shares, which give higher risks."""
-        mix, held_out = mixed(self, scores, rows)
-        return mix, held_out**0.5 / (held_out**0.5).sum(axis=1, keepdims=True)
+        mix, held_out, own = mixed(self, scores, rows)
+        return mix, held_out**0.5 / (held_out**0.5).sum(axis=1, keepdims=True), own
 
     monkeypatch.setattr(Trainer, "_mixed", inflated)
     model = phicut.PlugInClassifier("auto", **BUDGET | {"constraints": constraints, "metric": "f1"})

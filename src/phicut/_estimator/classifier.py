@@ -238,14 +238,15 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             self._deployment = Deployment(
                 folds, self._scores_by, averaged=self._averaged, constrained=constrained
             )
-            adjustable = constrained and self._averaged
-            if adjustable and self._deployment.misses(self._rates(tuning.rule, options)):
-                if folds.own_scores is not None:
+            if constrained and self._averaged:
+                rates = self._rates(tuning.rule, options)
+                if folds.own_scores is not None and self._deployment.misses(rates):
                     # The order stays, since the blend's own would flatter the estimates.
                     matched = quantile_matched(folds.scores, folds.own_scores)
                     self._held_out = self._held_out._replace(X=matched)
                     tuning = self._tune(self._held_out, options)
-                self._deployment.draw_if_needed(self.estimator_, self._rates(tuning.rule, options))
+                    rates = self._rates(tuning.rule, options)
+                self._deployment.draw_if_needed(self.estimator_, rates)
         self.tuning_ = self._with_warning(tuning, options)
 
     predict_proba = available_if(_has_probabilities)(Predicting.predict_proba)

@@ -36,7 +36,7 @@ class Deployment:
             if len(rows):
                 X = take_rows(folds.rows.X, tested[rows])
                 by_fold = np.array([score(model, X) for model in folds.models])
-                self._duplicates = Duplicates.among(rows, by_fold)
+                self._duplicates = Duplicates.among(rows, by_fold, self._times_tested)
 
     def misses(self, rates: Rates) -> bool:
         """Whether a constrained rule's rates fail for the model as it stands."""
@@ -44,15 +44,14 @@ class Deployment:
 
     def draw_if_needed(self, model: Any, rates: Rates) -> None:
         """Where the mean of the folds would miss the rates, have ``model`` draw folds by row."""
-        if not self.misses(rates):
+        unstable = self._is_unstable(rates, constrained=True)
+        if not (unstable or self._is_uneven(rates)):
             return
         if self._duplicates is not None:
-            order = self._duplicates.even_order(rates, self._times_tested)
-            reordered = self._duplicates.reordered(order)
-            shift = reordered.shift(rates, self._times_tested, drawn=True)
-            if shift > CLEAR_SHIFT and not self._is_unstable(rates, constrained=True):
+            order, shift = self._duplicates.even_order(rates)
+            if shift > CLEAR_SHIFT and not unstable:
                 return  # a draw would miss them too
-            self._duplicates = reordered
+            self._duplicates = self._duplicates.reordered(order)
             model.reorder_folds(order)
         self._stability, model.drawn = None, self._times_tested
 
@@ -77,8 +76,7 @@ class Deployment:
     def _is_uneven(self, rates: Rates) -> bool:
         if self._duplicates is None:
             return False
-        drawn = self._stability is None
-        return self._duplicates.shift(rates, self._times_tested, drawn=drawn) > CLEAR_SHIFT
+        return self._duplicates.shift(rates, drawn=self._stability is None) > CLEAR_SHIFT
 
 
 def quantile_matched(scores: Array, like: Array) -> Array:

@@ -24,19 +24,20 @@ class Duplicates(NamedTuple):
     rows: Array  # which of the held-out rows were compared
     sets: Array  # each of those rows'
     scores: Array  # by fold and set
+    times_tested: int  # how many folds' models make one held-out score
 
     @classmethod
-    def among(cls, rows: Array, scores: Array) -> Self:
+    def among(cls, rows: Array, scores: Array, times_tested: int) -> Self:
         """From every fold's scores of ``rows``."""
         first, sets = equal_rows(np.hstack(list(scores)))
-        return cls(rows, sets, scores[:, first])
+        return cls(rows, sets, scores[:, first], times_tested)
 
     def reordered(self, order: Array) -> Self:
         return self._replace(scores=self.scores[order])
 
-    def shift(self, rates: Rates, count: int, *, drawn: bool) -> float:
-        """How far these rows move any rate, where a held-out score is from ``count`` folds."""
-        folds = len(self.scores)
+    def shift(self, rates: Rates, *, drawn: bool) -> float:
+        """How far these rows move any rate, in standard errors."""
+        folds, count = len(self.scores), self.times_tested
 
         def flagged(by_fold: Array) -> Array:
             return rates.flags(by_fold.mean(axis=0)[self.sets], self.rows)
@@ -48,14 +49,15 @@ class Duplicates(NamedTuple):
         recurrence = 1 - 1 / np.bincount(self.sets)[self.sets, None]
         return max(rates.shifts(recurrence * (flagged(deployed) - expected), self.rows))
 
-    def even_order(self, rates: Rates, count: int) -> Array:
-        """An order of the folds whose draw moves the rates little. Each order hashes anew."""
+    def even_order(self, rates: Rates) -> tuple[Array, float]:
+        """An order of the folds whose draw moves the rates little, and its shift."""
         shifts = {}
-        for order in _orders(len(self.scores)):
-            shifts[order] = self.reordered(np.array(order)).shift(rates, count, drawn=True)
+        for order in _orders(len(self.scores)):  # each hashes anew
+            shifts[order] = self.reordered(np.array(order)).shift(rates, drawn=True)
             if shifts[order] < _EVEN:
                 break
-        return np.array(min(shifts, key=shifts.__getitem__))
+        best = min(shifts, key=shifts.__getitem__)
+        return np.array(best), shifts[best]
 
 
 def equal_rows(scores: Array) -> tuple[Array, Array]:

@@ -34,8 +34,7 @@ class Stability(NamedTuple):
 
     sampled: Array  # which of the held-out rows
     deployed: Array  # their scores from the deployed model, which learnt from them
-    rivals: Array | None = None  # every row's, from three models that did not
-    own: Array | None = None  # `Folds.own_scores`
+    rivals: Array | None = None  # every row's, from three models that did not: first its fold's
 
     @classmethod
     def of(cls, folds: Folds, score: Score) -> Self:
@@ -57,7 +56,7 @@ class Stability(NamedTuple):
         for at, test in enumerate(tests):
             models = folds.models[at], others[at], others[(at + 1) % len(others)]
             rivals[:, test] = [score(model, take_rows(rows.X, test)) for model in models]
-        return self._replace(rivals=rivals, own=folds.own_scores)
+        return self._replace(rivals=rivals)
 
     def fails(self, rates: Rates, *, constrained: bool) -> bool:
         """Whether the rates' intervals cannot be trusted."""
@@ -65,10 +64,10 @@ class Stability(NamedTuple):
         instability = rates.shifts(changed, self.sampled)[0]
         if self.rivals is None:
             return instability > (_UNSTABLE if constrained else _VERY_UNSTABLE)
-        alone = np.mean([rates.flags(scores, EVERY_ROW) for scores in self.rivals], axis=0)
-        change = _FIVE_OVER_THREE * (rates.flags(self.rivals.mean(axis=0), EVERY_ROW) - alone)
-        by_class = rates.shifts(change)[1:]
-        if self.own is not None:  # these flatter each class's rate, but not the flag rate
-            change = change + rates.flags(self.own, EVERY_ROW) - rates.flagged
+        each = np.array([rates.flags(scores, EVERY_ROW) for scores in self.rivals], dtype=float)
+        together = rates.flags(self.rivals.mean(axis=0), EVERY_ROW)
+        change = _FIVE_OVER_THREE * (together - each.mean(axis=0))
+        # A blend's own shares move the flag rate too. Each class's rate they would only flatter.
+        overall = rates.shifts(change + each[0] - rates.flagged)[0]
         allowed = _SLIGHT_SHIFT if instability > _UNSTABLE else CLEAR_SHIFT
-        return max(rates.shifts(change)[0], *by_class) > allowed
+        return max(overall, *rates.shifts(change)[1:]) > allowed

@@ -90,11 +90,10 @@ class Trainer(NamedTuple):
                 "The rarer class has too few rows to be both learnt from and held out in this "
                 "way. Give more of them, or use folds in place of one split."
             )
-        mix, mixed = self._mixed(scores, tested)
+        mix, mixed, own = self._mixed(scores, tested)
         blend = Blend(encoder, {name: members[name] for name in mix.shares}, mix, self.classes)
         again = functools.partial(self._fit_again, blend, given, seed)
         deployed = again([np.arange(len(rows.y))])[0] if self.refit and len(splits) > 1 else blend
-        own = mix(scores, self.classes) if len(scores) > 1 else None
         return Folds(given, splits, blend.fold_models(), deployed, mixed, again, own)
 
     def _fit_again(self, like: Blend, rows: Rows, seed: int, trains: list[Array]) -> list[Blend]:
@@ -123,8 +122,11 @@ class Trainer(NamedTuple):
         slow = many and rows <= _ROWS_FOR_THREADS and self.name != "logistic"
         return min(joblib.cpu_count(), _FOLDS) if slow and self.n_jobs is None else self.n_jobs
 
-    def _mixed(self, scores: dict[str, Array], rows: Rows) -> tuple[Mix, Array]:
-        """The mix, and each fold's scores in shares from the other folds, to avoid optimism."""
+    def _mixed(self, scores: dict[str, Array], rows: Rows) -> tuple[Mix, Array, Array | None]:
+        """The mix, and each fold's scores in shares from the other folds, to avoid optimism.
+
+        Last come the mix's own scores, if there were shares to choose.
+        """
         everything, folds = np.ones(len(rows.y), bool), []
         if len(scores) > 1:
             places = fold_order(strata_of(rows.y, rows.present), rows.groups, self.rng) % _FOLDS
@@ -140,9 +142,10 @@ class Trainer(NamedTuple):
             for others in (everything, *(~own for own in folds))
         )
         mixed = overall(scores, self.classes)
+        own_scores = mixed.copy() if len(scores) > 1 else None
         for own, mix in zip(folds, mixes, strict=True):
             mixed[own] = mix(among(own), self.classes)
-        return overall, mixed
+        return overall, mixed, own_scores
 
 
 def _fit_split(
