@@ -203,7 +203,7 @@ def _evaluation(
         warnings=warnings,
         passed=passed,
         bounds=bounds,
-        interval_kind=options.interval,
+        interval_kind=options.interval or "bootstrap",
         _profile=profile,
         _basis=basis,
         **shared,
@@ -245,7 +245,7 @@ def _fixed_posterior(
 
 def _binomial_intervals(counts: Counts, options: Options) -> dict[str, Interval]:
     trials = {name: hits_and_trials(name, counts) for name in plain_rates(options.goal.prevalence)}
-    interval = INTERVALS[options.interval]
+    interval = INTERVALS[str(options.interval)]
     return {
         name: interval(hits, total, options.confidence) if total else (np.nan, np.nan)
         for name, (hits, total) in trials.items()

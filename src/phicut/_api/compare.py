@@ -34,14 +34,14 @@ def compare(
     y_scores: Any,
     *,
     rules: Mapping[str, ThresholdRule | CostRule] | None = None,
-    metric: MetricLike = "mcc",
+    metric: MetricLike | None = None,
     costs: Mapping[str, Any] | None = None,
-    method: str = "bagged",
+    method: str | None = None,
     sample_weight: Any = None,
     weight_kind: str = "importance",
     groups: Any = None,
     pos_label: Label = None,
-    direction: str | Mapping[str, str] = "higher",
+    direction: str | Mapping[str, str] | None = None,
     constraints: ConstraintsLike = (),
     guarantee: bool = False,
     prevalence: PrevalenceLike = None,
@@ -110,7 +110,7 @@ def compare_columns(
     costs: Any = None,
 ) -> Comparison:
     """`compare`, for a caller that holds its options. ``own`` has those of `BY_SCORE`."""
-    options.check("binary")
+    options.check_tuning("binary")
     names = _names(columns.scores, data)
     _check_rules(rules, names, costs)
     each = {name: _options_of(name, names, options, rules, own) for name in names}

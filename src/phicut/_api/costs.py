@@ -14,7 +14,7 @@ from phicut._inputs.costs import CostSample, Stated, cost_sample, raw_costs
 from phicut._inputs.frames import in_memory
 from phicut._inputs.sample import Columns, Sample
 from phicut._labels import Label
-from phicut._messages import Message, option
+from phicut._messages import Message
 from phicut._report import phrases
 from phicut._results.base import Frozen
 from phicut._results.costs import Baseline, CostEvaluation, CostTuning
@@ -49,8 +49,7 @@ def check_tuning(options: Options) -> None:
             "ranks them. Evaluate the rule on other rows with {guarantee:True}."
         )
         raise InputError(Message(template))
-    refuse_options(option("costs"), method=options.method == "exact")
-    options.check("costs")
+    options.check_tuning("costs")
 
 
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:

@@ -42,7 +42,7 @@ from phicut.metrics._constraints import ConstraintsLike
 class _Keywords(MeasuringKeywords, total=False):
     by: Any
     guarantee: bool
-    interval: str
+    interval: str | None
 
 
 @overload
@@ -68,7 +68,7 @@ def evaluate(
     y_true: Any = None,
     y_score: Any = None,
     *,
-    metric: MetricLike | ArrayLike = "mcc",
+    metric: MetricLike | ArrayLike | None = None,
     costs: Mapping[str, Any] | None = None,
     sample_weight: Any = None,
     weight_kind: str = "importance",
@@ -78,7 +78,7 @@ def evaluate(
     constraints: ConstraintsLike = (),
     guarantee: bool = False,
     prevalence: PrevalenceLike = None,
-    interval: str = "bootstrap",
+    interval: str | None = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = 0,

@@ -50,7 +50,7 @@ class JointProblem(NamedTuple):
     @classmethod
     def of_classes(cls, checked: CheckedMatrix, options: Options) -> Self:
         classes = checked.classes[0]
-        each = [class_metric(name, len(classes)) for name in (*REPORTED, options.metric)]
+        each = [class_metric(name, len(classes)) for name in (*REPORTED, options.metric_used)]
         metrics = tables.ConfusionMetrics(each)
         told = checked.notes, checked.dropped
         return cls(checked.rows, classes, metrics, each[-1].name, None, options, *told)
@@ -176,7 +176,7 @@ def _always(rows: tables.Matrix) -> Array:
 
 def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
     problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
-    rows, metric, rng = checked.rows, class_metric(options.metric, size), options.generator()
+    rows, metric, rng = checked.rows, class_metric(options.metric_used, size), options.generator()
     found = choose_rule(rows, metric, options)
     rule = renamed(found, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
     argmax = problem.counted(replace(rule, weights=np.eye(size), offsets=np.zeros(size)))
@@ -188,8 +188,8 @@ def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Jo
         )
     held_out = held_out_tallies(rows, metric, options, rng) if options.n_resamples else []
     expected = problem.table(held_out) if held_out else None
-    # Shrinking takes no resamples, so the method is the one that was asked for.
-    return _tuning(problem, rule, argmax, held_out, expected, warnings, method=options.method)
+    method = options.method or "bagged"
+    return _tuning(problem, rule, argmax, held_out, expected, warnings, method=method)
 
 
 def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:

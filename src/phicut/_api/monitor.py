@@ -24,7 +24,7 @@ def monitor(
     y_score: Any = None,
     new_scores: Any = None,
     *,
-    metric: MetricLike = "mcc",
+    metric: MetricLike | None = None,
     constraints: ConstraintsLike = (),
     period: Any = None,
     every: str | None = None,

@@ -32,8 +32,7 @@ from phicut.metrics._counts import has_both_classes
 
 
 def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
-    method = "exact" if options.method == "exact" else "smooth"
-    options = replace(options, method=method, average=options.average or "micro")
+    options = replace(options, average=options.average or "micro")
     whole, parts, pooled = _segment(sample), _parts(sample), options.binding("pooled")
     averaged = _averaged(parts, options)
     warnings = sample.notes + cautions.direction_warnings(sample, pooled.goal)

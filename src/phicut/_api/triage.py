@@ -30,13 +30,13 @@ def triage(
     rule_in: ConstraintsLike = (),
     guarantee: bool = False,
     max_undecided: float | None = None,
-    metric: MetricLike = "mcc",
+    metric: MetricLike | None = None,
     undecided_label: Label = "undecided",
     sample_weight: Any = None,
     weight_kind: str = "importance",
     groups: Any = None,
     pos_label: Label = None,
-    direction: str = "higher",
+    direction: str | None = None,
     prevalence: PrevalenceLike = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
@@ -120,7 +120,7 @@ def triage_columns(
         cuts, thresholds = aim.search(sample.source)
     except InfeasibleError as error:  # scores that run backwards are then the likely cause
         raise InfeasibleError(joined(" ", [error.args[0], *warnings])) from None
-    outer, inner = (sample.rule(threshold, options.direction) for threshold in thresholds)
+    outer, inner = (sample.rule(threshold, options.direction_used) for threshold in thresholds)
     rule = TriageRule._between(outer, inner, label)
     cells = candidate_pairs(sample.source, cuts, options)
     max_undecided = None if budgeted is None else budgeted.budget

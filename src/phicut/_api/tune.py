@@ -33,10 +33,10 @@ from phicut.metrics._constraints import ConstraintsLike
 
 
 class _Keywords(MeasuringKeywords, total=False):
-    method: str
+    method: str | None
     pos_label: Label
     classes: Any
-    direction: str
+    direction: str | None
     guarantee: bool
     step: float | None
 
@@ -57,9 +57,9 @@ def tune(
     y_true: Any,
     y_score: Any,
     *,
-    metric: MetricLike | ArrayLike = "mcc",
+    metric: MetricLike | ArrayLike | None = None,
     costs: Mapping[str, Any] | None = None,
-    method: str = "bagged",
+    method: str | None = None,
     sample_weight: Any = None,
     weight_kind: str = "importance",
     groups: Any = None,
@@ -67,7 +67,7 @@ def tune(
     pos_label: Label = None,
     classes: Any = None,
     average: str | None = None,
-    direction: str = "higher",
+    direction: str | None = None,
     constraints: ConstraintsLike = (),
     guarantee: bool = False,
     prevalence: PrevalenceLike = None,
@@ -88,8 +88,8 @@ def tune(
         of labels it is multilabel, and each label uses the rows that are labelled for it.
         With ``data=``, a matrix is a list of columns' names.
     metric : str, Metric, callable or matrix
-        For several classes, also a cost matrix or a function of the confusion matrix. Each has
-        a row for each true class.
+        MCC by default. For several classes, also a cost matrix or a function of the confusion
+        matrix. Each has a row for each true class.
     costs : mapping
         What each of ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"`` costs: a number, a column, or a
         column's name. It takes the place of ``metric``, and the result is a `CostTuning`.
@@ -100,10 +100,10 @@ def tune(
     constraints : str, sequence of str, or mapping
         As in `optimize`. With several labels each binds every label, and a mapping such as
         ``{"toxic": "recall>=0.9"}`` gives labels their own.
-    method : {"bagged", "smooth", "exact"}
-        The centre of the best cuts of bootstrap samples; the best cut on a curve fitted from
-        score to risk, which does best on new rows; or the best cut of these rows. For several
-        classes, the local search shrunk toward argmax or, if exact, not.
+    method : {"smooth", "bagged", "exact"}
+        The best cut on a curve fitted from score to risk, which does best on new rows and is the
+        default; the centre of the best cuts of bootstrap samples; or the best cut of these rows.
+        For several classes, the local search shrunk toward argmax or, if exact, not.
     classes : sequence
         The class of each column of scores. By default, the sorted labels.
     average : {"macro", "micro"}
@@ -127,7 +127,7 @@ def tune(
     confidence : float
         Of the intervals, and of the guarantee.
     n_resamples : int
-        0 gives no estimate or intervals, and the exact cut in place of the bagged one.
+        0 gives no estimate or intervals.
     random_state : int, Generator or None
         The same input and integer give the same result.
 

@@ -102,7 +102,7 @@ def _evaluation(
         constraints=found["rule_out"] + found["rule_in"],
         passed=all(passed for _, _, passed in verdicts),
         bounds=Frozen(bounds) if options.guarantee else None,
-        interval_kind=options.interval,
+        interval_kind=options.interval or "bootstrap",
         segments=None,
         gaps=None,
         **found,

@@ -19,7 +19,6 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import open_saved
 from phicut._errors import InputError, excerpt, listed
-from phicut._tuning.options import Options
 
 if TYPE_CHECKING:
     from phicut._sources.table import Table
@@ -36,7 +35,7 @@ def compare(
     measuring: Measuring,
     cost: list[str] | None = COST,
     pos_label: str | None = POSITIVE,
-    method: str = METHOD,
+    method: str | None = METHOD,
     direction: list[str] | None = option(
         "--direction SIDE", "higher, lower or auto; or COLUMN=lower for one score. May be repeated."
     ),
@@ -74,7 +73,7 @@ def compare(
     side, sides = _by_score(table, direction, str)
     size, sizes = _by_score(table, step, _number)
     cutting = {"pos_label": pos_label, "method": method, "guarantee": guarantee, "step": size}
-    options = measuring.options(direction=side or Options.direction, **cutting)
+    options = measuring.options(direction=side, **cutting)
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
     own = {"direction": sides, "step": sizes}
     result = compare_columns(columns, table, options, rules, own, costs)

@@ -26,7 +26,6 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import is_written, open_saved, rule_scores
 from phicut._errors import InputError, refuse_options
-from phicut._tuning.options import Options
 
 if TYPE_CHECKING:
     from phicut._estimator.saved import SavedModel
@@ -47,8 +46,8 @@ def evaluate(
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
     measuring: Measuring,
     cost: list[str] | None = COST,
-    interval: str = option(
-        "--interval KIND", "For plain rates: bootstrap, wilson or exact.", Options.interval
+    interval: str | None = option(
+        "--interval KIND", "For plain rates: bootstrap (the default), wilson or exact."
     ),
     prevalence_from: str | None = PREVALENCE_FROM,
     guarantee: bool = switch("--guarantee", "Judge the constraints on the population."),

@@ -38,7 +38,7 @@ _FILE = "A table, a folder or glob of them, or - for standard input."
 File = Annotated[str, typer.Argument(metavar="FILE", help=_FILE)]
 _SAVED = 'A saved rule, a model from fit, or a rule such as "risk>=0.5".'
 Saved = Annotated[str, typer.Argument(metavar="RULE", help=_SAVED)]
-_METRICS = f"One of {', '.join([*CATALOG, *WITH_PARAMETERS])}."
+_METRICS = f"One of {', '.join([*CATALOG, *WITH_PARAMETERS])}. By default, mcc."
 LABEL = option("--label COLUMN", "The true classes. Repeat it for several labels.")
 SCORE = option("--score COLUMN", "The column of scores.")
 JSON = switch("--json", "Print the result as JSON.")
@@ -46,9 +46,7 @@ POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, 
 NEGATIVE = option("--negative VALUE", "What a rule written by hand calls the other class.")
 TRUSTED = option("--trusted TYPE", "A type in a model of your own to build. May be repeated.")
 RULE_BY = option("--by COLUMN", "Each row's segment, for a rule that has segments.")
-METHOD = option(
-    "--method NAME", "smooth or bagged, for new rows; exact, for these.", Options.method
-)
+METHOD = option("--method NAME", "smooth (the default) or bagged, for new rows; exact, for these.")
 GUARANTEE = switch("--guarantee", "Make the constraints hold on the population.")
 PREVALENCE_FROM = option("--prevalence-from FILE", "Estimate the prevalence from unlabelled rows.")
 
@@ -57,7 +55,7 @@ PREVALENCE_FROM = option("--prevalence-from FILE", "Estimate the prevalence from
 class Measuring:
     """What is measured, on which rows, and how surely."""
 
-    metric: str = option("--metric NAME", _METRICS, Options.metric)
+    metric: str | None = option("--metric NAME", _METRICS)
     constraints: list[str] | None = option(
         "--require CONSTRAINT",
         'Such as "precision>=0.8", or "recall[toxic]>=0.9" for one label. May be repeated.',
@@ -100,9 +98,9 @@ class Cutting:
     """How the rule is chosen."""
 
     pos_label: str | None = POSITIVE
-    method: str = METHOD
-    direction: str = option(
-        "--direction SIDE", "Flag higher scores, lower ones, or auto.", Options.direction
+    method: str | None = METHOD
+    direction: str | None = option(
+        "--direction SIDE", "Flag higher scores (the default), lower ones, or auto."
     )
     guarantee: bool = GUARANTEE
     prevalence_from: str | None = PREVALENCE_FROM

@@ -20,7 +20,6 @@ from phicut._cli.options import (
 )
 from phicut._errors import InputError, listed
 from phicut._labels import from_text
-from phicut._tuning.options import Options
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,8 @@ def triage(
     undecided_label: str = option("--undecided-label VALUE", "The third outcome.", "undecided"),
     measuring: _Measuring,
     pos_label: str | None = POSITIVE,
-    direction: str = option(
-        "--direction SIDE", "Rule in higher scores, or lower ones.", Options.direction
+    direction: str | None = option(
+        "--direction SIDE", "Rule in higher scores (the default), or lower ones."
     ),
     prevalence_from: str | None = PREVALENCE_FROM,
     out: Path | None = option("--out FILE", "Save the rule, as JSON."),

@@ -121,7 +121,9 @@ def _from_probabilities(
     for name, eta in zip(scores, numbers.T, strict=False):
         described = f"Column {name!r}", f"Column {named!r}"
         as_probabilities(eta, mass, described, lambda at: table.locate(rows[at]))
-    result: Any = phicut.bayes_classifier(numbers[:, : len(scores)], mass, metric=measuring.metric)
+    result: Any = phicut.bayes_classifier(
+        numbers[:, : len(scores)], mass, metric=measuring.metric or "mcc"
+    )
     names = (0, 1) if classes is None else tuple(map(from_text, classes))
     if classes is not None and not len(scores) == len(names) == len(set(names)):
         raise InputError(f"--classes must list {len(scores)} distinct classes, one a --score.")

@@ -132,12 +132,12 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self,
         estimator: Any = None,
         *,
-        metric: MetricLike = "mcc",
+        metric: MetricLike | None = None,
         cv: Any = 5,
         ensemble: bool = True,
         response_method: str = "auto",
-        method: str = "bagged",
-        direction: str = "higher",
+        method: str | None = None,
+        direction: str | None = None,
         constraints: ConstraintsLike = (),
         guarantee: bool = False,
         prevalence: PrevalenceLike = None,
@@ -395,7 +395,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         targets.check_learnable(rows)
         options.check_tuning(self._task)
         if self._task == "multiclass":
-            class_metric(options.metric, len(self.classes_))
+            class_metric(options.metric_used, len(self.classes_))
             if "ovo" in (v for v in self.get_params().values() if isinstance(v, str)):
                 raise InputError("One-against-one scores are not the classes'. Use 'ovr'.")
         elif self._task == "indicators":
@@ -482,12 +482,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     def _evaluate(self, scored: Rows, **changes: Any) -> Any:
         """What the rule gets on rows whose ``X`` is their scores."""
-        choosing = {
-            "method": "bagged",
-            "direction": "higher",
-            "pos_label": None,
-            "guarantee": False,
-        }
+        choosing = {"method": None, "direction": None, "pos_label": None, "guarantee": False}
         columns = self._columns(scored, getattr(self.rule_, "positive", None))
         return evaluate_columns(self.rule_, columns, None, self._options(**choosing, **changes))
 

@@ -95,7 +95,7 @@ def check_known(y: Array, classes: Array) -> None:
 
 def warn_of_common_positive(y: Array, positive: str, options: Options) -> None:
     """scikit-learn's convention picks "ok" over "fraud", which matters to most metrics."""
-    either_way = isinstance(options.metric, str) and options.metric in _SYMMETRIC
+    either_way = isinstance(options.metric_used, str) and options.metric_used in _SYMMETRIC
     matters = not either_way or options.constraints or options.prevalence is not None
     if matters and (y == positive).mean() > 0.5:
         template = (

@@ -43,9 +43,9 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 # Fewer have no tails to take an interval from; more only cost memory.
 _RESAMPLES = range(20, 20_001)
 _CHOICES = {
-    "method": ("bagged", "smooth", "exact"),
+    "method": ("smooth", "bagged", "exact"),
     "direction": tuple(DIRECTIONS),
-    "weight_kind": ("importance", "frequency"),
+    "average": ("macro", "micro"),
     "interval": ("bootstrap", *INTERVALS),
 }
 
@@ -70,15 +70,19 @@ TASKS = {
     "calibrated": ("calibrated scores and no labels", {"metric", "classes"}),
 }
 _OF_LABELS = "multilabel", "micro", "indicators"
+_METHODS_LACKED = {"multiclass": ["smooth"], "segments": ["bagged"], "costs": ["bagged", "exact"]}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Options:
-    """The keywords that are not data. Each entry point sets those that it has."""
+    """The keywords that are not data. Each entry point sets those that it has.
 
-    metric: Any = "mcc"
-    method: str = "bagged"
-    direction: str = "higher"
+    One that was not given is None, so that one that was can be honoured or refused.
+    """
+
+    metric: Any = None
+    method: str | None = None
+    direction: str | None = None
     constraints: ConstraintsLike = ()
     guarantee: bool = False
     prevalence: PrevalenceLike = None
@@ -90,14 +94,14 @@ class Options:
     n_resamples: int = 1000
     random_state: Seed = 0
     step: float | None = None
-    interval: str = "bootstrap"
+    interval: str | None = None
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            check_choice(name.replace("_", " "), getattr(self, name), choices)
-        if self.average is not None:
-            check_choice("average", self.average, ("macro", "micro"))
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        check_choice("weight kind", self.weight_kind, ("importance", "frequency"))
         check_share("confidence", self.confidence)
         _check_resampling(self.n_resamples, self.random_state)
         step = self.step
@@ -134,7 +138,8 @@ class Options:
         for name, value in self.keywords(*taken).items():
             default = getattr(Options, name)
             given = value is not None if default is None else value != default
-            refuse_options(description, **{name: bool(given)})
+            if given and not _holds_anyway(task, name, value):
+                refuse_options(description, **{name: True})
         if self._keys and not self.constraints and task not in _OF_LABELS:
             template = (
                 "{constraints!s} names the label {!r}, but here there are not several labels."
@@ -146,8 +151,11 @@ class Options:
         self.check(task)
         if self.average == "micro" and task != "segments":
             self.check("micro")
-        if task == "multiclass" and self.method == "smooth":
-            template = "{method:'smooth'} cannot be used with more than two classes. Leave it out."
+        if self.method in _METHODS_LACKED.get(task, ()):
+            template = "{method:{!r}} cannot be used with {}. Leave it out."
+            raise InputError(Message(template, self.method, TASKS[task][0]))
+        if self.method == "bagged" and not self.n_resamples and task != "multiclass":
+            template = "{method:'bagged'} needs resamples. Leave it out, or {n_resamples:0}."
             raise InputError(Message(template))
 
     @cached_property
@@ -157,7 +165,7 @@ class Options:
         for constraint in self.scoped("each", "gap"):
             template = "{} is about segments. It needs {by}, one score a row and no costs."
             raise InputError(Message(template, constraint.text))
-        return Goal(binary_metric(self.metric), DIRECTIONS[self.direction], limits, share)
+        return Goal(binary_metric(self.metric_used), DIRECTIONS[self.direction_used], limits, share)
 
     @property
     def on_cost(self) -> tuple[Constraint, ...]:
@@ -190,13 +198,16 @@ class Options:
         return given if given is not None and isinstance(given, EstimatedPrevalence) else None
 
     @property
-    def bagged(self) -> bool:
-        return self.method == "bagged" and self.n_resamples > 0
+    def metric_used(self) -> Any:
+        return "mcc" if self.metric is None else self.metric
 
     @property
     def method_used(self) -> str:
-        """Bagging needs resamples."""
-        return "exact" if self.method == "bagged" and not self.bagged else self.method
+        return self.method or "smooth"
+
+    @property
+    def direction_used(self) -> str:
+        return self.direction or "higher"
 
     def generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.RandomState):
@@ -223,6 +234,13 @@ class Options:
                 f"Give a number instead: the scores allow {low:.3g} to {high:.3g}."
             )
         return float(estimated.estimate)
+
+
+def _holds_anyway(task: str, name: str, value: Any) -> bool:
+    """Whether a task that offers no such choice does what was asked all the same."""
+    if name == "direction":
+        return bool(value == "higher")
+    return name == "interval" and value == "bootstrap" and task != "costs"
 
 
 def _check_resampling(count: object, seed: object) -> None:

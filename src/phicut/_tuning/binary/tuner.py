@@ -52,7 +52,7 @@ class Tuned(NamedTuple):
 
 
 def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> Tuned:
-    goal, bagged = options.goal, options.bagged
+    goal, bagged = options.goal, options.method == "bagged"
     best, sizes = best_cut(source, goal), class_sizes(source, options)
     guarantee = _guarantee(source, groups, options) if options.guarantee else None
     step = None if options.step is None else Step(options.step)
@@ -75,7 +75,7 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
             guarantee.refuse(objective)
 
     smooth = None
-    if options.method == "smooth":
+    if options.method_used == "smooth":
         smooth = SmoothChoice(objective, bounded, independent_sizes(source, groups, options))
         cut = smooth.cut()
 

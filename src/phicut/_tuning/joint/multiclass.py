@@ -20,7 +20,7 @@ def choose_rule(rows: Matrix, metric: ClassMetric, options: Options) -> Multicla
     """The rule's classes are the columns' numbers."""
     points = Points(rows.scores, rows.truth, rows.mass)
     row_mass = 1.0 if options.weight_kind == "frequency" else rows.mass
-    shrink = options.method == "bagged"
+    shrink = options.method != "exact"
     found = shrunk_rule(points, metric, row_mass) if shrink else best_rule(points, metric)
     return MulticlassRule(tuple(range(points.n_classes)), *found)
 

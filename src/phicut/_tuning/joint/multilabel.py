@@ -108,7 +108,7 @@ class LabelTuner(NamedTuple):
 
     def backwards(self) -> Array:
         """Which labels' scores clearly run against the goal's one direction."""
-        direction, *others = DIRECTIONS[self.options.direction]
+        direction, *others = DIRECTIONS[self.options.direction_used]
         against = np.zeros(len(self.names), dtype=bool)
         for label, batch in enumerate(self._batches()):
             if not others and 0 < batch.positive.sum() < len(batch.positive):
@@ -118,7 +118,7 @@ class LabelTuner(NamedTuple):
     def _for_each_label(self, work: Callable[[int], Outcome]) -> list[Outcome]:
         """In threads, unless the labels share a generator or call a function of the user's."""
         seeded = isinstance(self.options.random_state, numbers.Integral)
-        builtin = isinstance(binary_metric(self.options.metric), Builtin)
+        builtin = isinstance(binary_metric(self.options.metric_used), Builtin)
         labels, threads = (
             range(len(self.names)),
             min(thread_count(), len(self.names) // _LABELS_FOR_A_THREAD),

@@ -73,7 +73,7 @@ class ClassFigures(BinaryFigures):
 
     def __init__(self, options: Options, n_classes: int) -> None:
         refuse_options("more than two classes", constraints=bool(options.constraints))
-        asked = [class_metric(m, n_classes) for m in (options.metric, "mcc", "f1", "accuracy")]
+        asked = [class_metric(m, n_classes) for m in (options.metric_used, "mcc", "f1", "accuracy")]
         self.constraints, self.metric = (), asked[0].name
         self.metrics = {metric.name: metric for metric in asked}
 

@@ -139,7 +139,7 @@ class _Tuner:
         return Optimism(parts.sum(axis=-1) / repeats, errors)
 
     def threshold(self, at: int, cut: int) -> float | None:
-        direction, slots = self.options.direction, self.table.slots[at]
+        direction, slots = self.options.direction_used, self.table.slots[at]
         edge = int(np.arange(self.table.width + 1)[self._order][cut])
         if self._keeps_default[at] or (
             not self._exact and edge == self.table.shared_edges[at, self.default.cut.edge]
@@ -242,10 +242,10 @@ class _Tuner:
 
     def _default_cuts(self, shared_edge: int) -> Array:
         edges = self.table.shared_edges[:, shared_edge]
-        return self.table.width - edges if self.options.direction == "higher" else edges
+        return self.table.width - edges if self.options.direction_used == "higher" else edges
 
     def _counts(self, mass: Array) -> Counts:
-        return pick(edge_counts(mass[0], mass[1], self.options.direction), (..., self._order))
+        return pick(edge_counts(mass[0], mass[1], self.options.direction_used), (..., self._order))
 
     @cached_property
     def _risks(self) -> SegmentRisks | None:
@@ -259,7 +259,7 @@ class _Tuner:
             cells, edges = Cells(slots.low, slots.high, np.empty(0)), np.arange(len(slots.low))
             if self._exact:
                 cells, edges = slots.cells, slots.held
-            allows = self._step is None or self._step.allows(cells, self.options.direction)
+            allows = self._step is None or self._step.allows(cells, self.options.direction_used)
             row[[0, *edges[1:], -1]] = allows
         return found[:, self._order]
 
@@ -294,4 +294,4 @@ class _Tuner:
 
     @property
     def _order(self) -> slice:
-        return fewest_first(self.options.direction)
+        return fewest_first(self.options.direction_used)
