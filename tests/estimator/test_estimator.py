@@ -43,14 +43,12 @@ class Spy(ClassifierMixin, BaseEstimator):
 NUMBERED = np.column_stack([X[:, 0] + 3 * y, np.arange(len(y))])
 
 
-@pytest.mark.parametrize("ensemble", [True, False])
-def test_the_rule_is_tuned_on_scikit_learns_out_of_fold_scores(ensemble):
+def test_the_rule_is_tuned_on_scikit_learns_out_of_fold_scores():
     folds, learner = selection.StratifiedKFold(4), LogisticRegression()
-    model = PlugInClassifier(learner, cv=folds, ensemble=ensemble, n_jobs=1).fit(X, y)
+    model = PlugInClassifier(learner, cv=folds, n_jobs=1).fit(X, y)
     scores = selection.cross_val_predict(learner, X, y, cv=folds, method="predict_proba")[:, 1]
     assert model.tuning_.to_dict() == phicut.tune(y, scores).to_dict()
-    trains = [train for train, _ in folds.split(X, y)] if ensemble else [slice(None)]
-    expected = np.mean([learner.fit(X[t], y[t]).predict_proba(X) for t in trains], axis=0)
+    expected = learner.fit(X, y).predict_proba(X)
     np.testing.assert_allclose(model.predict_proba(X), expected)
     assert np.array_equal(model.predict(X), expected[:, 1] >= model.best_threshold_)
 

@@ -20,18 +20,12 @@ from phicut._api.costs import check_tuning
 from phicut._api.evaluate import evaluate_columns
 from phicut._api.tune import tune_columns
 from phicut._arrays import Array, names_of
-from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options, warn
+from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.costs import checked_costs, costs_of
-from phicut._estimator.decisions import (
-    margins,
-    positive_index,
-    rule_input,
-    rule_scores,
-)
-from phicut._estimator.deployment import Deployment, quantile_matched
+from phicut._estimator.decisions import positive_index, rule_input, rule_scores
 from phicut._estimator.folds import is_own_split, make_splits, take_rows
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
@@ -44,7 +38,6 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
-from phicut._estimator.rates import Rates
 from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
@@ -80,9 +73,9 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     cv : int, float, splitter or iterable of splits
         A number of shuffled, stratified folds that keep groups whole. A float holds out that
         share of the rows, and keeps the very model that scored them.
-    ensemble : bool
-        With several splits, average their models, or else fit once more on all rows. Where the
-        average would break ``constraints``, each row is scored by one of the models.
+    ensemble : bool or None
+        With several splits, one model is fitted again on all the rows. True asks for the mean of
+        their models instead, and is refused, since held-out scores do not show what that flags.
     response_method : {"auto", "predict_proba", "decision_function"}
         Which scores to cut. ``"auto"`` takes the first that the estimator has.
     metric, method, direction, constraints, guarantee, prevalence, average
@@ -97,7 +90,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     Attributes
     ----------
     estimator_
-        What gives the scores: the fitted model, or the average of the folds' models.
+        What gives the scores: the one fitted model.
     tuning_
         The result of `tune` on the held-out scores.
     rule_
@@ -126,7 +119,6 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
-    _deployment: Deployment | None = None  # None if the held-out scores are the model's own
 
     def __init__(
         self,
@@ -134,7 +126,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         *,
         metric: MetricLike | None = None,
         cv: Any = 5,
-        ensemble: bool = True,
+        ensemble: bool | None = None,
         response_method: str = "auto",
         method: str | None = None,
         direction: str | None = None,
@@ -188,7 +180,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         -------
         self
         """
-        self._choose_rule(self._cross_validate(X, y, sample_weight, costs, params))
+        self._cross_validate(X, y, sample_weight, costs, params)
+        self._choose_rule()
         return self
 
     def _cross_validate(
@@ -228,26 +221,10 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self._held_costs = costs_of(self._held_costs, tested)
         return folds
 
-    def _choose_rule(self, folds: Folds | None) -> None:
-        """The second half. Where the mean of the folds would break a constraint, it gives way."""
+    def _choose_rule(self, _: Any = None) -> None:
+        """The second half."""
         _progress.step("Tuning the rule")
-        options, self._deployment = self._options(), None
-        tuning = self._tune(self._held_out, options)
-        if folds is not None and not self._scored_by_itself and self._task != "multiclass":
-            constrained = bool(options.constraints)
-            self._deployment = Deployment(
-                folds, self._scores_by, averaged=self._averaged, constrained=constrained
-            )
-            if constrained and self._averaged:
-                rates = self._rates(tuning.rule, options)
-                if folds.own_scores is not None and self._deployment.misses(rates):
-                    # The order stays, since the blend's own would flatter the estimates.
-                    matched = quantile_matched(folds.scores, folds.own_scores)
-                    self._held_out = self._held_out._replace(X=matched)
-                    tuning = self._tune(self._held_out, options)
-                    rates = self._rates(tuning.rule, options)
-                self._deployment.draw_if_needed(self.estimator_, rates)
-        self.tuning_ = self._with_warning(tuning, options)
+        self.tuning_ = self._tune(self._held_out, self._options())
 
     predict_proba = available_if(_has_probabilities)(Predicting.predict_proba)
     predict_log_proba = available_if(_has_probabilities)(Predicting.predict_log_proba)
@@ -273,7 +250,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         changes = {name: _reusable(value) for name, value in changes.items()}
         options = self._options(**changes)
         self._check_guarantee(options.guarantee, self._scored_by_itself)
-        self.tuning_ = self._with_warning(self._tune(self._held_out, options), options)
+        self.tuning_ = self._tune(self._held_out, options)
         self.set_params(**changes)
         return self
 
@@ -372,8 +349,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         if isinstance(self.estimator, str):
             check_choice("model", self.estimator, [*SETS, *LEARNERS])
         check_choice("response_method", self.response_method, ("auto", *_RESPONSES))
-        if not isinstance(self.ensemble, bool | np.bool_):
-            raise InputError(f"ensemble must be True or False, not {excerpt(self.ensemble)}.")
+        if not isinstance(self.ensemble, bool | np.bool_ | None):
+            raise InputError(f"ensemble must be None, True or False, not {excerpt(self.ensemble)}.")
 
     def _response_method(self) -> str:
         wanted = _RESPONSES if self.response_method == "auto" else [self.response_method]
@@ -415,48 +392,30 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         X, y, weights, groups = rows
         splits = make_splits(self.cv, X, y, rows.present, groups, routed.splitter, rng)
         self._scored_by_itself = len(splits) == 1
-        self._averaged = len(splits) > 1 and bool(self.ensemble)
+        self._averaged = False
         self._check_guarantee(self.guarantee, self._scored_by_itself)
         if self._learner is None:
             if weights is not None and self.weight_kind == "importance":
                 weights = weights / weights[weights > 0].mean()
             name = self.estimator or "logistic"
-            trainer = Trainer(name, self._classes, not self.ensemble, self.n_jobs, rng)
+            trainer = Trainer(name, self._classes, True, self.n_jobs, rng)
             return trainer.cross_fit(rows._replace(weights=weights), splits)
         X = X.tocsr() if sparse.issparse(X) else X
 
         def fit(trains: list[Array]) -> list[Any]:
             return fit_members(self.estimator, X, y, trains, routed.learner, self.n_jobs)
 
-        refit = len(splits) > 1 and not self.ensemble
-        members = fit([train for train, _ in splits] + ([np.arange(len(y))] if refit else []))
-        models, kept = members[: len(splits)], members[-1:] if refit else members
+        refit = [] if self._scored_by_itself else [np.arange(len(y))]
+        members = fit([train for train, _ in splits] + refit)
+        models, deployed = members[: len(splits)], members[-1]
         tests = (take_rows(X, test) for _, test in splits)
         scores = held_out_scores(list(map(self._scores_by, models, tests)), splits)
-        alone = len(kept) == 1 and not isinstance(kept[0], list)
-        deployed = kept[0] if alone else Average(kept, self._classes, response=self._response)
+        if isinstance(deployed, list):  # a model for each label
+            deployed = Average([deployed], self._classes, response=self._response)
         return Folds(rows._replace(X=X), splits, models, deployed, scores, fit)
 
     def _scores_by(self, model: Any, X: Any) -> Array:
         return respond(model, X, self._response, self._classes)
-
-    def _rates(self, rule: Any, options: Options) -> Rates:
-        def flags(scores: Array, rows: Any) -> Array:
-            beyond = margins(scores, rule, self._classes, costs_of(self._held_costs, rows))
-            return beyond.reshape(len(scores), -1) > 0
-
-        return Rates(self._held_out, flags, counted=options.weight_kind == "frequency")
-
-    def _with_warning(self, tuning: Any, options: Options) -> Any:
-        if self._deployment is None:
-            return tuning
-        rates = self._rates(tuning.rule, options)
-        told = self._deployment.warning(rates, constrained=bool(options.constraints))
-        if told is None:
-            return tuning
-        if options.constraints:
-            warn(told)
-        return replace(tuning, warnings=(*tuning.warnings, told))
 
     @staticmethod
     def _check_guarantee(guarantee: bool, scored_by_itself: bool) -> None:
@@ -470,6 +429,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     def _tune(self, held_out: Rows, options: Options) -> Any:
         options.check_tuning(self._task)
+        # A learner's scores rise with the risk, so only chance can make them run backwards.
+        options = replace(options, direction=options.direction_used)
         if self._task == "binary":
             positive = self.classes_[positive_index(self.classes_, options.pos_label)]
             if options.pos_label is None and isinstance(positive, str):

@@ -1,4 +1,4 @@
-"""Fitting a model on each split, and averaging such models."""
+"""Fitting a model on each split."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -132,9 +132,10 @@ def _offers(method: str) -> Any:
 
 
 class Average(BaseEstimator):
-    """The mean of the fold models in ``estimators``, or of so many as are ``drawn`` for each row.
+    """The mean of ``estimators``, each of which may be a list with a model for each label.
 
-    ``response`` names the scores that the rule cuts, which settle the draw.
+    A new fit has one. A saved model may have several folds' models, of which so many are
+    ``drawn`` for each row, by the scores that ``response`` names.
     """
 
     def __init__(
@@ -148,9 +149,6 @@ class Average(BaseEstimator):
         self.classes = classes
         self.drawn = drawn
         self.response = response
-
-    def reorder_folds(self, order: Array) -> None:
-        self.estimators = [self.estimators[at] for at in order]
 
     @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Array:

@@ -63,8 +63,7 @@ def mean_response(members: Sequence[Member], X: Any, method: str, classes: Array
 def drawn_folds(scores: Array, count: int) -> tuple[Array, Array]:
     """An index into ``scores``, by fold and row, that draws ``count`` folds for each row.
 
-    The draw is a hash of the leading bits of the row's own scores. So a row gets the same answer
-    in any batch and from any container, while every fold decides a like share of the rows.
+    Some saved models of format 2 score so. The draw is a hash of the row's own scores.
     """
     folds, rows, _ = scores.shape
     with np.errstate(over="ignore"):
@@ -72,12 +71,7 @@ def drawn_folds(scores: Array, count: int) -> tuple[Array, Array]:
     leading = (both.view(np.uint32) >> 13).swapaxes(0, 1).reshape(rows, -1).astype(np.uint64)
     state = _mixed(leading + (np.arange(leading.shape[1], dtype=np.uint64) << 32)).sum(axis=1)
     first = (_mixed(state) % folds).astype(np.intp)
-    return folds_from(first, folds, count), np.arange(rows)
-
-
-def folds_from(first: Array | int, folds: int, count: int) -> Array:
-    """A column of ``count`` evenly spaced folds for each ``first`` one."""
-    return np.asarray((first + np.arange(count)[:, None] * folds // count) % folds)
+    return (first + np.arange(count)[:, None] * folds // count) % folds, np.arange(rows)
 
 
 def _mixed(state: Array) -> Array:

@@ -34,9 +34,10 @@ class Mix(NamedTuple):
 
 
 class Blend:
-    """The encoder, each learner's fold models, and the `Mix` of their scores.
+    """The encoder, each learner's models, and the `Mix` of their scores.
 
-    A row's score is from all the folds, or from so many as are ``drawn`` for it.
+    A new fit deploys one model of each learner. A saved model may have one for each fold, and
+    score a row by their mean, or by so many as are ``drawn`` for it.
     """
 
     def __init__(
@@ -64,9 +65,6 @@ class Blend:
         folds = zip(*self.members.values(), strict=True)
         alone = ({name: [m] for name, m in zip(self.members, fold, strict=True)} for fold in folds)
         return [Blend(self.encoder, members, self.mix, self.classes) for members in alone]
-
-    def reorder_folds(self, order: Array) -> None:
-        self.members = {name: [folds[at] for at in order] for name, folds in self.members.items()}
 
     def from_encoded(self, matrix: Any) -> Array:
         if self.drawn is not None:
