@@ -54,7 +54,7 @@ def test_the_rule_is_tuned_on_scikit_learns_out_of_fold_scores():
 
 
 def test_one_split_keeps_the_very_model_that_scored_the_rest():
-    model = PlugInClassifier(Spy(), cv=0.3, n_resamples=0).fit(NUMBERED, y)
+    model = PlugInClassifier(Spy(), cv=0.3, method="exact").fit(NUMBERED, y)
     rest = np.setdiff1d(np.arange(len(y)), model.estimator_.rows_)
     assert len(rest) == 180
     assert y[rest].sum() == pytest.approx(0.3 * y.sum(), abs=1)
@@ -97,9 +97,9 @@ def test_weights_and_groups_reach_everything(routing, cv):
     with sklearn.config_context(enable_metadata_routing=routing):
         spy = Spy().set_fit_request(sample_weight=True) if routing else Spy()
         model = PlugInClassifier(spy, cv=cv).fit(NUMBERED, y, sample_weight=weights, groups=GROUPS)
-    for member in getattr(model.estimator_, "estimators", [model.estimator_]):
-        assert np.array_equal(member.weights_, weights[member.rows_])
-        assert set(np.bincount(GROUPS[member.rows_])) == {0, 4}
+    member = model.estimator_
+    assert np.array_equal(member.weights_, weights[member.rows_])
+    assert set(np.bincount(GROUPS[member.rows_])) <= {0, 4}
     if cv != 0.3:
         expected = phicut.tune(y, NUMBERED[:, 0], sample_weight=weights, groups=GROUPS)
         assert model.tuning_.interval == pytest.approx(expected.interval)

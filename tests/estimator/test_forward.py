@@ -61,7 +61,7 @@ def test_the_model_has_learnt_from_every_row_and_does_not_read_the_time(cli):
     rows.write_csv("rows.csv")
     cli(*FIT, "--model", "logistic", "--time", "day")
     X = rows.select("shop", "size")
-    whole = phicut.PlugInClassifier(ensemble=False, n_resamples=0).fit(X, rows["fraud"])
+    whole = phicut.PlugInClassifier(n_resamples=0).fit(X, rows["fraud"])
     found = phicut.load_model("model.skops").predict_proba(X)
     np.testing.assert_allclose(found, whole.predict_proba(X))
 

@@ -121,10 +121,11 @@ def drift_warnings(fitted: PlugInClassifier, folds: Folds, dates: Sequence[Times
 
 def _at_stake(fitted: PlugInClassifier) -> list[tuple[str, int]]:
     """The metric and the constrained ones, each with the sign of a change for the better."""
+    name, metric = fitted.tuning_.metric, fitted._options().metric_used
     if fitted._task == "multiclass":
-        return [(fitted.tuning_.metric, class_metric(fitted.metric, len(fitted.classes_)).sign)]
+        return [(name, class_metric(metric, len(fitted.classes_)).sign)]
     limits = [(c.metric.name, c.side) for c in parse_with_labels(fitted.constraints)]
-    return [(fitted.tuning_.metric, sign(binary_metric(fitted.metric))), *limits]
+    return [(name, sign(binary_metric(metric))), *limits]
 
 
 def _falls(tuning: Any, seen: Any, name: str, side: int) -> bool:
