@@ -6,7 +6,7 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from types import FrameType
 
 from phicut._messages import Message, joined, option
@@ -62,6 +62,20 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs phicut's extra {extra!r} ({error}). "
             f"In phicut's folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+@contextlib.contextmanager
+def as_input_error(explain: Callable[[Exception], InputError]) -> Iterator[None]:
+    """For a library that lets through whatever a damaged file provokes.
+
+    A lack of memory is no fault of the file, and nor is a warning that a filter raises.
+    """
+    try:
+        yield
+    except (InputError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        raise explain(error) from None
 
 
 def refusal(cause: str, remedy: str) -> InputError:

@@ -7,6 +7,7 @@ import io
 import lzma
 import sys
 import tarfile
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import xlwt
 from helpers import BEST, HEAD, RISK, SICK, TUNE, TYPED, VARIANTS, lines, read, save
 
 from phicut._sources import packing
-from phicut._sources.formats import jsonl, statistical, xls
+from phicut._sources.formats import jsonl, ods, statistical, xls
 
 FRAME = pd.DataFrame(TYPED, columns=HEAD)
 PLAIN = lines().encode()
@@ -101,6 +102,14 @@ def test_formats(cli, kind):
     WRITERS[kind]("in.ods")  # the name plays no part
     gives_the_same(cli, "in.ods")
     assert "Error" in cli.error("tune", save(Path("in.ods").read_bytes()[:700]), *TUNE)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_librarys_warning_is_not_taken_for_damage(cli, monkeypatch):
+    WRITERS["ods"]("in.ods")
+    monkeypatch.setattr(ods._Book, "merged", lambda *_: warnings.warn("old", FutureWarning, 1))
+    with pytest.raises(FutureWarning, match="old"):
+        read("in.ods")
 
 
 def test_the_cells_of_xls(cli):

@@ -88,7 +88,8 @@ class _Book(Book):
         self.titles = self.book.sheet_names
 
     def rows(self, title: str) -> Iterator[Sequence[Any]]:
-        return iter(self.book.get_sheet_by_name(title).to_python(skip_empty_area=False))
+        sheet = self.book.get_sheet_by_name(title, load_merged_cells=False)  # the survey has them
+        return iter(sheet.to_python(skip_empty_area=False))
 
     def merged(self, title: str) -> Sequence[Merged]:
         return self.survey.merged[title]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from phicut._errors import InputError, counted, listed, refusal, unknown
+from phicut._errors import InputError, as_input_error, counted, listed, refusal, unknown
 from phicut._messages import Message
 from phicut._sources.formats.layout import Layout, Row, find_layout, numeric_columns
 from phicut._sources.formats.loaded import Loaded
@@ -70,15 +70,11 @@ class Spreadsheet(Loaded):
 
     def __init__(self, book: Book, file_name: str, options: ReadOptions) -> None:
         self.file_name, self.options = file_name, options
-        try:
+        with as_input_error(lambda error: damaged(file_name, error)):
             self.sheet = self._choose(book)
             merged = book.merged(self.sheet)
             records = list(self._records(book, self.sheet))
             uncomputed = list(book.uncomputed(self.sheet))
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # a library lets through whatever a damaged part provokes
-            raise damaged(file_name, error) from None
         name = f"sheet {self.sheet!r} of {file_name}"
         width = max((len(record.cells) for record in records), default=0)
         check_cells(file_name, width * len(records))

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from phicut._errors import InputError, excerpt
+from phicut._errors import InputError, as_input_error, excerpt
 from phicut._sources.file import InputFile
 from phicut._sources.formats.typed import Typed
 from phicut._sources.table import Format, ReadOptions, check_width
@@ -54,12 +54,9 @@ def _read(file: InputFile, reader: str, **how: Any) -> tuple[Any, Any]:
             f"{file.name} is a file of SPSS, Stata or SAS, which needs pyreadstat. "
             "Run pip install 'phicut[readstat]', or save it as CSV."
         ) from None
-    try:
+    remedy = "Save it again, or as CSV."
+    with as_input_error(lambda error: InputError(f"Cannot read {file.name}: {error}. {remedy}")):
         frame, about = getattr(pyreadstat, reader)(file.path, output_format="polars", **how)
-    except MemoryError:
-        raise
-    except Exception as error:  # it lets through whatever a damaged part provokes
-        raise InputError(f"Cannot read {file.name}: {error}. Save it again, or as CSV.") from None
     return frame, about
 
 

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from phicut._errors import InputError
+from phicut._errors import InputError, as_input_error
 from phicut._sources.file import InputFile
 from phicut._sources.formats.spreadsheet import Book, Merged, Spreadsheet, as_shown
 from phicut._sources.table import Format, ReadOptions
@@ -19,7 +19,14 @@ class _Book(Book):
         if file.path.stat().st_size > MAX_BYTES:
             limit = f"{MAX_BYTES // 2**20} MB"
             raise InputError(f"{file.name} is over the limit of {limit}. Save the sheet as CSV.")
-        try:
+
+        def unreadable(error: Exception) -> InputError:
+            return InputError(
+                f"{file.name} is encrypted, damaged or no workbook: {error}. "
+                "Save it again with no password, or as CSV."
+            )
+
+        with as_input_error(unreadable):
             self.book = xlrd.open_workbook(
                 file_contents=file.path.read_bytes(),
                 logfile=io.StringIO(),  # or else it prints among the output
@@ -27,11 +34,6 @@ class _Book(Book):
                 on_demand=True,
                 ragged_rows=True,
             )
-        except Exception as error:  # it lets through whatever a damaged part provokes
-            raise InputError(
-                f"{file.name} is encrypted, damaged or no workbook: {error}. "
-                "Save it again with no password, or as CSV."
-            ) from None
         self.titles = self.book.sheet_names()
 
     def rows(self, title: str) -> Iterator[Sequence[Any]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
+from phicut._errors import as_input_error
 from phicut._sources.file import XLSX_PART, InputFile
 from phicut._sources.formats.spreadsheet import (
     Book,
@@ -38,10 +39,8 @@ class _Book(Book):
         import openpyxl
 
         opened = self.stack.enter_context(self.file.open())
-        try:
+        with as_input_error(lambda error: damaged(self.file.name, error)):
             book = openpyxl.load_workbook(opened, read_only=True, data_only=data_only)
-        except Exception as error:  # it lets through whatever a damaged part provokes
-            raise damaged(self.file.name, error) from None
         self.stack.callback(book.close)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # which a file may state wrongly
