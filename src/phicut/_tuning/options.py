@@ -58,9 +58,9 @@ TASKS = {
     "binary": ("one score a row", _BINARY),
     "segments": (option("by"), _BINARY | {"average"}),
     "pair": ("one label a row", _BINARY | {"classes"}),
-    "multiclass": ("more than two classes", _ALWAYS | {"classes"}),
+    "multiclass": ("more than two classes", _ALWAYS | {"classes", "direction"}),
     "multilabel": ("several labels", _ALWAYS | _FOR_A_CUT | {"guarantee", "average"}),
-    "micro": ("the micro average", _ALWAYS | {"pos_label", "average"}),
+    "micro": ("the micro average", _ALWAYS | {"pos_label", "average", "direction"}),
     "indicators": ("a 0/1 matrix", _ALWAYS | {"direction", "constraints", "guarantee", "average"}),
     "costs": (option("costs"), _BINARY - {"metric", "step", "interval", "guarantee"}),
     "priced": (option("costs"), _BINARY - {"metric"}),
@@ -135,11 +135,12 @@ class Options:
                 "or a rule that has its own. For fixed prices, write them, as in 'cost:fp=1,fn=20'."
             )
             raise InputError(Message(template, constraint.text))
+        if self.interval == "bootstrap":
+            taken = taken | {"interval"}  # every task has that kind, and only some have others
         for name, value in self.keywords(*taken).items():
             default = getattr(Options, name)
             given = value is not None if default is None else value != default
-            if given and not _holds_anyway(task, name, value):
-                refuse_options(description, **{name: True})
+            refuse_options(description, **{name: bool(given)})
         if self._keys and not self.constraints and task not in _OF_LABELS:
             template = (
                 "{constraints!s} names the label {!r}, but here there are not several labels."
@@ -234,13 +235,6 @@ class Options:
                 f"Give a number instead: the scores allow {low:.3g} to {high:.3g}."
             )
         return float(estimated.estimate)
-
-
-def _holds_anyway(task: str, name: str, value: Any) -> bool:
-    """Whether a task that offers no such choice does what was asked all the same."""
-    if name == "direction":
-        return bool(value == "higher")
-    return name == "interval" and value == "bootstrap" and task != "costs"
 
 
 def _check_resampling(count: object, seed: object) -> None:
