@@ -8,7 +8,7 @@ SETUP := pyproject.toml src/phicut/_search/_kernel.c src/phicut/_estimator/auto/
 demo: $(VENV)/.core
 	$(BIN)/python examples/make_data.py build/demo
 	$(BIN)/phicut tune build/demo/scores.csv --label diagnosis --positive malignant --score risk \
-		--method smooth --out build/demo/rule.json --report build/demo/report.html
+		--out build/demo/rule.json --report build/demo/report.html
 	$(BIN)/phicut evaluate build/demo/rule.json build/demo/held_out.csv
 	$(BIN)/phicut apply build/demo/rule.json build/demo/held_out.csv --out build/demo/decided.csv
 

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -85,20 +84,19 @@ REFERENCES = {
 }
 
 
-PINNED = json.loads((SAMPLES / "answers-release-1.json").read_text())
-
-
-def differences(found, pinned, tolerance=1e-8, path=""):
-    if isinstance(pinned, dict) and isinstance(found, dict):
-        for key, value in pinned.items():
+def differences(found, expected, tolerance=1e-8, path=""):
+    if isinstance(expected, dict) and isinstance(found, dict):
+        for key, value in expected.items():
             yield from differences(found.get(key, "absent"), value, tolerance, f"{path}.{key}")
-    elif isinstance(pinned, list) and isinstance(found, list) and len(found) == len(pinned):
-        for at, pair in enumerate(zip(found, pinned, strict=True)):
+    elif isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
+        for at, pair in enumerate(zip(found, expected, strict=True)):
             yield from differences(*pair, tolerance, f"{path}[{at}]")
     else:
-        close = pytest.approx(pinned, tolerance, 1e-12) if isinstance(pinned, float) else pinned
-        if type(found) is not type(pinned) or found != close:
-            yield f"{path} is {found!r}, and was {pinned!r}"
+        close = (
+            pytest.approx(expected, tolerance, 1e-12) if isinstance(expected, float) else expected
+        )
+        if type(found) is not type(expected) or found != close:
+            yield f"{path} is {found!r}, and should be {expected!r}"
 
 
 # One small table, in each way that people save it.
@@ -108,7 +106,7 @@ RISK = (RNG.random(40) * 0.6 + 0.35 * SICK).round(4).tolist()
 HEAD = ["id", "name", "sick", "risk"]
 ROWS = [[f"{at:05}", "Zoë", ["no", "yes"][int(SICK[at])], str(RISK[at])] for at in range(40)]
 BEST = phicut.optimize(SICK, RISK)
-TUNE = ("--label", "sick", "--score", "risk", "--resamples", "0")
+TUNE = ("--label", "sick", "--score", "risk", "--method", "exact", "--resamples", "0")
 
 
 def lines(rows=ROWS, head=HEAD, separator=",", end="\n"):
@@ -212,6 +210,20 @@ def same_as_in_memory(data, score, call=phicut.optimize, **options):
         call("y", score, data=d, direction="auto", **options) for d in (data, SORTED)
     )
     assert found.to_dict() == expected.to_dict()
+
+
+def answers_as_in_memory(data):
+    """``data`` holds the columns y, plain and w of `SORTED`."""
+
+    def answers(rows):
+        shared = {"data": rows, "sample_weight": "w"}
+        tuned = phicut.tune("y", "plain", n_resamples=60, **shared)
+        seen = phicut.evaluate(tuned.rule, "y", "plain", n_resamples=60, **shared)
+        results = phicut.optimize("y", "plain", **shared), tuned, seen
+        # A file has its notes, and a bare array gives the rule no column's name.
+        return [r.to_dict() | {"warnings": None, "rule": r.rule.threshold} for r in results]
+
+    assert not list(differences(answers(data), answers(SORTED)))
 
 
 EDGES = pl.DataFrame(

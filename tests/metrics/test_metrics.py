@@ -140,7 +140,8 @@ def test_a_likelihood_ratio_can_be_required():
         assert 5 <= tuned.in_sample.metrics["lr_positive"] < 12
 
 
-def test_a_users_metric_keeps_a_name_that_was_free_in_release_1():
-    own = phicut.Metric(lambda tp, fp, fn, tn: tp - fp, "dor")
+@pytest.mark.parametrize("name", ["dor", "recall"])
+def test_a_users_metric_does_not_hide_the_built_in_one_of_its_name(name):
+    own = phicut.Metric(lambda tp, fp, fn, tn: tp - fp, name)
     tuned = phicut.tune([0, 0, 1, 1], [1, 2, 3, 4], metric=own, n_resamples=0)
-    assert (tuned.metric, tuned.in_sample.value) == ("dor", 2)
+    assert (tuned.metric, tuned.in_sample.value) == (f"custom_{name}", 2)

@@ -50,7 +50,7 @@ class Builtin(Metric):
 CATALOG: dict[str, Builtin] = {}
 WITH_PARAMETERS = ("fbeta:2", "net_benefit:0.1", "cost:fp=1,fn=20")
 _ALIASES = {"sensitivity": "recall", "ppv": "precision", "matthews_corrcoef": "mcc"}
-# They have no bound, so a mean over labels would mean little. A user's metric may have such a name.
+# They have no bound, so a mean over labels would mean little.
 RATIOS = ("lr_positive", "lr_negative", "dor")
 _TINY = np.finfo(np.float64).smallest_subnormal
 
@@ -654,7 +654,7 @@ def get(metric: MetricLike) -> Metric:
         own = metric if isinstance(metric, Metric) else Metric(metric)
         # Results list it beside the built-in metrics and the counts.
         taken = own.name in (*CATALOG, *Counts._fields, "threshold", "feasible")
-        if taken and own.name not in RATIOS and not isinstance(own, Builtin):
+        if taken and not isinstance(own, Builtin):
             return replace(own, name=f"custom_{own.name}")
         return own
     name, _, parameters = (part.strip() for part in metric.casefold().partition(":"))

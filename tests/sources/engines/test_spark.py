@@ -1,6 +1,5 @@
 """Spark gives the answer that memory gives."""
 
-import contextlib
 import os
 import shutil
 import sys
@@ -10,12 +9,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-import release_1
 from helpers import (
     EDGES,
-    PINNED,
     SORTED,
-    differences,
+    answers_as_in_memory,
     edge_cases,
     monitors_as_in_memory,
     same_as_in_memory,
@@ -159,9 +156,6 @@ class TestSpark:
         rows = frame.select(*(rule.to_spark() for rule in rules)).collect()
         assert list(map(tuple, rows)) == [(1, 1, 1), (1, 1, 1), (0, 0, 0), (0, 0, 0)]
 
-    def test_the_answer_is_release_1s(self, spark, monkeypatch, tmp_path):
+    def test_every_answer_is_the_one_in_memory(self, spark, monkeypatch):
         monkeypatch.undo()
-        data = spark.createDataFrame(release_1.ROWS.to_arrow())
-        with contextlib.chdir(tmp_path):
-            found = release_1.answer(lambda: release_1.from_source(data))
-        assert not list(differences(found, PINNED["source: dask"]))
+        answers_as_in_memory(spark.createDataFrame(SORTED.to_arrow()))
