@@ -107,7 +107,7 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
     elif guarantee is not None and guarantee.tail is not None:
         threshold = as_tested(chosen, guarantee.tail, threshold)
     elif smooth is not None:
-        threshold = shortened(chosen, _midway_in_odds(chosen, source.dtype) or threshold)
+        threshold = shortened(chosen, midway_in_odds(chosen, source.dtype) or threshold)
     elif bagged:
         threshold = shortened(chosen, threshold)
     return Tuned(chosen, threshold, sizes, uncertainty)
@@ -178,7 +178,7 @@ def as_tested(cut: Cut, tail: str, midway: float | None) -> float | None:
     return math.nextafter(passed, flagged)
 
 
-def _midway_in_odds(cut: Cut, dtype: np.dtype[Any]) -> float | None:
+def midway_in_odds(cut: Cut, dtype: np.dtype[Any]) -> float | None:
     """Between two probabilities, the curve is nearly straight in their log odds."""
     if (neighbours := _neighbours(cut)) is None or not within_unit(cut.cells):
         return None

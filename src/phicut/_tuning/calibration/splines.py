@@ -55,6 +55,22 @@ class Splines(NamedTuple):
         deviation = np.sqrt(self.shares @ (self.variances + (self.log_odds - centre) ** 2))
         return np.asarray(centre + z * np.outer([-1, 1], deviation))
 
+    def refitting_shifts(self, change: Array) -> Array:
+        """How each cell's log odds move when each replicate's ``change`` is added to the rows.
+
+        Every fit takes one step of Newton's method, and the fits are weighed again. The choice
+        among them follows the noise too, and makes a third of a cut's optimism.
+        """
+        positives, total = change[1], change.sum(axis=0)
+        slopes = positives @ self.bases - total @ (expit(self.log_odds)[..., None] * self.bases)
+        steps = slopes @ self.covariances
+        evidence = self.log_odds @ positives.T - np.logaddexp(0, self.log_odds) @ total.T
+        evidence += np.log(self.shares)[:, None] + (steps * slopes).sum(axis=2) / 2
+        shares = np.exp(evidence - evidence.max(axis=0))
+        shares /= shares.sum(axis=0)
+        within = np.hstack(list(shares[..., None] * steps)) @ np.hstack(list(self.bases)).T
+        return np.asarray(within + (shares.T - self.shares) @ self.log_odds)
+
     def smoother(self) -> Array:
         """How each cell's log odds move with one more positive than expected in each other."""
         left = (self.shares[:, None, None] * self.bases) @ self.covariances
