@@ -24,7 +24,8 @@ FOLDS = KFold(3)
 
 
 def quick(learner=None, **options):
-    return phicut.PlugInClassifier(learner, **{"cv": FOLDS, "n_resamples": 0} | options)
+    usual = {"cv": FOLDS, "method": "exact", "n_resamples": 0}
+    return phicut.PlugInClassifier(learner, **usual | options)
 
 
 def test_masked_cells_are_missing():
@@ -76,8 +77,7 @@ def test_a_calibrator_sees_that_weights_are_taken():
 
 
 @pytest.mark.parametrize("labels", [Y, np.column_stack([Y, X[:, 0] > 0])], ids=["one", "two"])
-@pytest.mark.parametrize("ensemble", [True, False])
-def test_precomputed_kernels_and_distances(labels, ensemble):
+def test_precomputed_kernels_and_distances(labels):
     new = X[:7] + 0.3
     cases = [
         (SVC(kernel="precomputed"), SVC(kernel="linear"), lambda rows: rows @ X.T),
@@ -88,8 +88,8 @@ def test_precomputed_kernels_and_distances(labels, ensemble):
         ),
     ]
     for precomputed, plain, against in cases:
-        found = quick(precomputed, ensemble=ensemble).fit(against(X), labels)
-        expected = quick(plain, ensemble=ensemble).fit(X, labels).decision_function(new)
+        found = quick(precomputed).fit(against(X), labels)
+        expected = quick(plain).fit(X, labels).decision_function(new)
         assert found.decision_function(against(new)) == pytest.approx(expected, abs=1e-4)
     with pytest.raises(phicut.InputError, match="must be square"):
         quick(SVC(kernel="precomputed")).fit(X, Y)

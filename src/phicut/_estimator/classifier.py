@@ -398,7 +398,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             if weights is not None and self.weight_kind == "importance":
                 weights = weights / weights[weights > 0].mean()
             name = self.estimator or "logistic"
-            trainer = Trainer(name, self._classes, True, self.n_jobs, rng)
+            counted = self.weight_kind == "frequency"
+            trainer = Trainer(name, self._classes, counted, self.n_jobs, rng)
             return trainer.cross_fit(rows._replace(weights=weights), splits)
         X = X.tocsr() if sparse.issparse(X) else X
 

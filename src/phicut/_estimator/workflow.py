@@ -100,11 +100,10 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         return SavedModel(blend, rule, inputs, fitted._classes, expected=expected)
 
     if field is not None:
-        prevalence, notes = _field_prevalence(fitted, with_rule(None), field)
+        prevalence, notes = _field_prevalence(fitted, folds, with_rule(None), field)
         tell(*notes, *prevalence._summary())
         fitted.set_params(prevalence=prevalence)
-    # Forward in time, the steps show how the figures vary, and no other split is a remedy.
-    fitted._choose_rule(None if times else folds)
+    fitted._choose_rule()
     dated = [] if times else [*(name for name, kind in kinds.items() if kind.dates), *ignored]
     dates = [each.of_rows(checked.kept) for each in forward.date_columns(table, dated)]
     later = *fitted.tuning_.warnings, *forward.drift_warnings(fitted, folds, dates)
@@ -129,7 +128,7 @@ def _classifier(
     if times is not None:
         cv = forward.forward_splits(times, y, cv)
     keywords = options.keywords(*NOT_ITS_OPTIONS)
-    return PlugInClassifier(request.model, cv=cv, ensemble=times is None, **keywords)
+    return PlugInClassifier(request.model, cv=cv, **keywords)
 
 
 def _facts(
@@ -140,7 +139,6 @@ def _facts(
         n_features=len(features),
         shares=fitted.estimator_.mix.shares,
         n_splits=len(folds.splits),
-        averaged=fitted._averaged and fitted.estimator_.drawn is None,
         importance=importances(folds, features, fitted._options()),
         time=times and times.column.name,
         steps=() if times is None else forward.steps_of(fitted, folds, times),
@@ -181,20 +179,20 @@ def _one_label(raw: RawMatrix, options: Options) -> tuple[CheckedMatrix, Array, 
 
 
 def _field_prevalence(
-    fitted: PlugInClassifier, model: SavedModel, table: Table
+    fitted: PlugInClassifier, folds: Folds, model: SavedModel, table: Table
 ) -> tuple[PrevalenceEstimate, tuple[str, ...]]:
     """Estimate it from the held-out scores, and the model's scores of unlabelled rows."""
-    scores, y, weights, _ = fitted._held_out
+    _, y, weights, _ = fitted._held_out
     positive = fitted.classes_[positive_index(fitted.classes_, fitted.pos_label)]
-    scored, folds, new = ScoredTable(table, model, []), model.estimator_.fold_models(), []
+    scored, new = ScoredTable(table, model, []), []
     for start, frame in table.numbered(scored.features.columns):
         features = scored.read(frame, start)
-        # The folds' mean would be narrower than any held-out scores, so the folds take turns.
-        for turn, fold in enumerate(folds[: frame.height]):
-            found = fold.predict_proba(features[turn :: len(folds)])
+        # The held-out scores are the folds' models', so those take turns.
+        for turn, fold in enumerate(folds.models[: frame.height]):
+            found = fold.predict_proba(features[turn :: len(folds.models)])
             new += rule_input(found, positive, fitted.classes_).tolist()
     shared: Any = {"weight_kind": fitted.weight_kind, "confidence": fitted.confidence}
-    seen = rule_input(scores, positive, fitted.classes_)
+    seen = rule_input(folds.scores, positive, fitted.classes_)
     estimate = estimate_prevalence(
         y, seen, new, sample_weight=weights, pos_label=positive, **shared
     )

@@ -41,22 +41,13 @@ class ModelFacts(Record):
     n_features: int
     shares: Mapping[str, float]
     n_splits: int
-    averaged: bool  # whether a row's score is the mean of several folds' models
     importance: tuple[Importance, ...]
     time: str | None
     steps: tuple[Step, ...]
+    averaged: bool = False  # one model scores every row, never the mean of the folds'
 
     def blocks(self, tuning: Any) -> list[Block]:
-        drawn = (
-            "The mean of the folds' models would not keep to the constraints, so each new row is "
-            "scored by one of those models. The same row always gets the same one."
-        )
-        one_of_many = self.n_splits > 1 and not (self.averaged or self.time)
-        return [
-            *([drawn] if one_of_many else []),
-            *self._on_steps(tuning._title),
-            *self._on_features(tuning.confidence),
-        ]
+        return [*self._on_steps(tuning._title), *self._on_features(tuning.confidence)]
 
     def methods(self) -> list[str]:
         learners = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
@@ -67,10 +58,9 @@ class ModelFacts(Record):
                 "the earlier rows; the final model was fitted on all rows"
             )
         elif self.n_splits > 1:
-            final = "the mean" if self.averaged else "one, drawn by a hash of its scores,"
             how = (
-                f"from {self.n_splits}-fold cross-validation; a new row is scored by {final} of "
-                "the folds' models"
+                f"from {self.n_splits}-fold cross-validation; the final model was fitted on all "
+                "rows"
             )
         size = f"{counted(self.n_rows, 'row')} and {counted(self.n_features, 'feature')}"
         return [

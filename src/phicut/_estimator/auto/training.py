@@ -49,12 +49,12 @@ def _threads_for(rows: int) -> Any:
 class Trainer(NamedTuple):
     """Fits the learner or the set of learners called ``name``, and stacks them into a `Blend`.
 
-    ``classes`` is None for several labels. With ``refit``, the model is fitted on all the rows.
+    ``classes`` is None for several labels. ``counted`` says that weights are frequencies.
     """
 
     name: str
     classes: Array | None
-    refit: bool
+    counted: bool
     n_jobs: int | None
     rng: np.random.Generator
 
@@ -90,11 +90,11 @@ class Trainer(NamedTuple):
                 "The rarer class has too few rows to be both learnt from and held out in this "
                 "way. Give more of them, or use folds in place of one split."
             )
-        mix, mixed, own = self._mixed(scores, tested)
+        mix, mixed = self._mixed(scores, tested)
         blend = Blend(encoder, {name: members[name] for name in mix.shares}, mix, self.classes)
         again = functools.partial(self._fit_again, blend, given, seed)
-        deployed = again([np.arange(len(rows.y))])[0] if self.refit and len(splits) > 1 else blend
-        return Folds(given, splits, blend.fold_models(), deployed, mixed, again, own)
+        deployed = again([np.arange(len(rows.y))])[0] if len(splits) > 1 else blend
+        return Folds(given, splits, blend.fold_models(), deployed, mixed, again)
 
     def _fit_again(self, like: Blend, rows: Rows, seed: int, trains: list[Array]) -> list[Blend]:
         """Models with the same encoding and mix, from other rows."""
@@ -122,11 +122,8 @@ class Trainer(NamedTuple):
         slow = many and rows <= _ROWS_FOR_THREADS and self.name != "logistic"
         return min(joblib.cpu_count(), _FOLDS) if slow and self.n_jobs is None else self.n_jobs
 
-    def _mixed(self, scores: dict[str, Array], rows: Rows) -> tuple[Mix, Array, Array | None]:
-        """The mix, and each fold's scores in shares from the other folds, to avoid optimism.
-
-        Last come the mix's own scores, if there were shares to choose.
-        """
+    def _mixed(self, scores: dict[str, Array], rows: Rows) -> tuple[Mix, Array]:
+        """The mix, and each fold's scores in shares from the other folds, to avoid optimism."""
         everything, folds = np.ones(len(rows.y), bool), []
         if len(scores) > 1:
             places = fold_order(strata_of(rows.y, rows.present), rows.groups, self.rng) % _FOLDS
@@ -142,10 +139,9 @@ class Trainer(NamedTuple):
             for others in (everything, *(~own for own in folds))
         )
         mixed = overall(scores, self.classes)
-        own_scores = mixed.copy() if len(scores) > 1 else None
         for own, mix in zip(folds, mixes, strict=True):
             mixed[own] = mix(among(own), self.classes)
-        return overall, mixed, own_scores
+        return overall, mixed
 
 
 def _fit_split(
