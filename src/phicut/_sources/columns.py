@@ -1,6 +1,7 @@
 """From a table's cells to the arrays that are checked and counted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -69,7 +70,9 @@ class NumberColumn:
         if cells.has_nulls() and cells.dtype in (pl.Int64, pl.UInt64):
             # Floats could not tell long integers apart.
             return np.ma.MaskedArray(cells.fill_null(0).to_numpy(), cells.is_null().to_numpy())
-        if cells.dtype in (pl.Decimal, *_WIDE) or cells.has_nulls():
+        if cells.dtype in (pl.Decimal, *_WIDE) or (
+            cells.has_nulls() and not cells.dtype.is_float()
+        ):
             cells = cells.cast(pl.Float64)
         return cells.cast(pl.Int8).to_numpy() if cells.dtype == pl.Boolean else cells.to_numpy()
 
@@ -260,6 +263,42 @@ def tidied(table: Table, cells: pl.Series, known: Collection[Any] = ()) -> pl.Se
     return tidy_text(cells, table.options, known) if typed else cells
 
 
+def tidied_names(
+    table: Table, name: str, cells: pl.Series, known: Collection[Any] = ()
+) -> pl.Series:
+    """`tidied`, for a column of groups or segments, of which a rule may have ``known`` ones.
+
+    Among text, NA and null are names like any other. Among numbers they stand for a missing one.
+    """
+    tidy = tidied(table, cells, known)
+    if table.options.missing is not None or tidy.null_count() == cells.null_count():
+        return tidy
+    as_names = tidy_text(cells, replace(table.options, missing=()), known)
+    if as_names.null_count() == tidy.null_count():
+        return tidy
+    if known:
+        return as_names if _has_text(known) else tidy
+    if name not in table.named_in_text:
+        table.named_in_text[name] = _is_named_in_text(table, name)
+    return as_names if table.named_in_text[name] else tidy
+
+
+def _is_named_in_text(table: Table, name: str) -> bool:
+    """Look through the whole column, so that it is read alike in batches of any size."""
+    has_codes = False
+    for frame in table.frames([name]):
+        values = numbers.trimmed(frame[name].alias("cell").unique(), table.options, numeric=True)
+        if _has_text(values.filter(~numbers.fits_either(values))):  # which is quick for many codes
+            return True
+        has_codes |= values.count() > 0
+    return not has_codes
+
+
+def _has_text(values: Iterable[Any]) -> bool:
+    texts = (value for value in values if isinstance(value, str) and not numbers.is_number(value))
+    return any(isinstance(from_text(text), str) for text in texts)
+
+
 def tidy_text(cells: pl.Series, options: ReadOptions, known: Collection[Any]) -> pl.Series:
     """Text with no padding, and with null for missing.
 
@@ -286,10 +325,8 @@ class GroupColumn:
         values, codes = factorised(
             cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
         )
-        known = self.known
-        numbered = [
-            known.setdefault(value, len(known)) for value in tidied(self.table, values, own)
-        ]
+        known, names = self.known, tidied_names(self.table, self.name, values, own)
+        numbered = [known.setdefault(value, len(known)) for value in names]
         return Coded(np.array(numbered)[codes], (), [0])
 
 

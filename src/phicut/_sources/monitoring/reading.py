@@ -14,7 +14,7 @@ from phicut._labels import Label
 from phicut._messages import Message
 from phicut._rules.amounts import unusable
 from phicut._rules.base import Rule
-from phicut._sources.columns import NumberColumn, factorised, group_cells, read_labels, tidied
+from phicut._sources.columns import NumberColumn, factorised, group_cells, read_labels, tidied_names
 from phicut._sources.monitoring.periods import PeriodColumn
 from phicut._sources.output.defaults import DefaultCount
 from phicut._sources.table import Table
@@ -98,7 +98,7 @@ def read_batches(table: Table, plan: Plan, *, strict: bool) -> Iterator[Batch]:
                     f"{locate(int(faulty.argmax()))}. Correct it."
                 )
         if plan.groups is not None:
-            buckets = _buckets(tidied(table, group_cells(frame, plan.groups)))
+            buckets = _buckets(tidied_names(table, plan.groups, group_cells(frame, plan.groups)))
             lacking |= checked(plan.groups, buckets < 0)
         scores = [readers[name].read(frame, start) for name in plan.scores]
         gaps = [
