@@ -1,15 +1,16 @@
 """Turning whatever holds a column into a NumPy array, with nothing misread."""
 
 import datetime
+import itertools
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phicut._containers import level_numbers, unwrapped
+from phicut._containers import is_reordered, level_numbers, unwrapped
 from phicut._errors import InputError, counted, excerpt
 
 Array = NDArray[Any]
@@ -171,6 +172,19 @@ def check_lengths(columns: dict[str, Array | None]) -> None:
     if len(set(lengths.values())) > 1:
         told = ", ".join(f"{name} has {counted(size, 'row')}" for name, size in lengths.items())
         raise InputError(f"The lengths differ: {told}. Give each one value a row.")
+
+
+def check_paired(columns: Mapping[str, Any]) -> None:
+    """Refuse two pandas objects whose keys, if they were used, would pair the rows otherwise."""
+    keyed = [(name, column.index) for name, column in columns.items() if hasattr(column, "iloc")]
+    for (one, first), (other, second) in itertools.combinations(keyed, 2):
+        if is_reordered(first, second):
+            raise InputError(
+                f"The pandas indexes of {one} and {other} hold the same keys in another order, so "
+                "it is not clear which rows belong together. To pair them by key, pass "
+                "b.loc[a.index] in place of b, where a and b are the two. To pair them by "
+                "position, pass b.to_numpy(), or b.set_axis(a.index) to keep its names."
+            )
 
 
 def read_only(array: Array) -> Array:

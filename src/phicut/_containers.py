@@ -102,6 +102,16 @@ def level_numbers(values: Any) -> str | None:
     return None
 
 
+def is_reordered(first: Any, second: Any) -> bool:
+    """Whether two pandas indexes hold the same keys in another order."""
+    return bool(
+        (len(first), first.nlevels) == (len(second), second.nlevels)
+        and not first.equals(second)
+        and first.isin(second).all()
+        and second.isin(first).all()
+    )
+
+
 def reordered_index(*columns: Any) -> bool:
     """Whether two of these have pandas indexes that hold the same keys in another order."""
     indexes = [column.index for column in columns if hasattr(column, "iloc")]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phicut._arrays import Array, as_matrix, names_of, read_only, reject_nan
+from phicut._arrays import Array, as_matrix, check_paired, names_of, read_only, reject_nan
 from phicut._errors import InputError
 from phicut._inputs.matrix import has_columns
 from phicut._inputs.probabilities import as_probabilities
@@ -62,6 +62,7 @@ def bayes_classifier(
     >>> best.decisions, round(best.delta, 4), best.is_optimal
     (array([0, 0, 1, 1]), 0.2859, True)
     """
+    check_paired({"eta": eta, "mass": mass})
     if has_columns(eta):
         return _for_classes(eta, mass, metric)
     chosen = Options(metric=metric).goal.metric
@@ -102,7 +103,8 @@ def _for_classes(eta: Any, mass: Any, metric: Any) -> BayesClassifier:
     size, names = matrix.shape[1], names_of(eta)
     if size == 2:
         binary = bayes_classifier(matrix[:, 1], weights, metric=metric)
-        return replace(binary, rule=PairRule(**vars(binary.rule), score_columns=names))
+        cut: Any = binary.rule
+        return replace(binary, rule=PairRule(cut.threshold, cut.direction, score_columns=names))
     chosen, points = class_metric(metric, size), Points(matrix, matrix, weights)
     restarts = _RESTARTS if len(matrix) * size**2 < 10_000 and not chosen.linear else 0
     found = best_rule(points, chosen, restarts=restarts)

@@ -1,6 +1,6 @@
 """From an audit to the two classes, or to the error that names what is wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from phicut._arrays import index_of
@@ -25,6 +25,11 @@ class Wording:
     segment: str = "by"
     locate: Callable[[Place], str] = lambda place: index_of(place[1])
     dropping: str = "Drop or fill those rows."
+
+    def named(self, columns: Iterable[object]) -> dict[str, object]:
+        """The data arguments, each under what it is called."""
+        names = self.label, self.score, self.weight, self.group, self.segment
+        return dict(zip(names, columns, strict=True))
 
 
 def raise_faults(audit: Audit, wording: Wording) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from phicut._arrays import check_paired
 from phicut._containers import unwrapped
 from phicut._errors import InputError, excerpt, unknown
 from phicut._inputs.sample import Columns
@@ -59,4 +60,10 @@ def from_frame(data: Any, columns: Columns) -> Columns:
             raise InputError(f"The column name {name!r} is repeated. Rename all but one.")
         return data[name]
 
-    return Columns(*(None if name is None else column(name) for name in columns))
+    found = Columns(*(None if name is None else column(name) for name in columns))
+    if isinstance(data, Mapping):
+        parts = (part if isinstance(part, list | tuple) else [part] for part in columns)
+        check_paired(
+            {repr(name): data[name] for part in parts for name in part if name is not None}
+        )
+    return found

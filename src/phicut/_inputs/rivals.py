@@ -18,7 +18,6 @@ from phicut._inputs.sample import (
     column_name,
     group_codes,
     inspect_all,
-    pairing_warnings,
 )
 from phicut._labels import Label
 from phicut._rules.amounts import check_amounts
@@ -47,10 +46,9 @@ def raw_rivals(columns: Columns, pos_label: Label) -> RawRivals:
     scores = {name: as_number_column(values, _called(name)) for name, values in given.items()}
     check_lengths({_called(name): column for name, column in scores.items()})
     rest = as_raw(columns, next(iter(scores.values())), Wording(score="each score"))
-    unpaired = pairing_warnings(*columns, *given.values())
     coarse = [name for name, values in given.items() if is_bfloat16(values)]
     about = column_name(columns.labels), Policy(pos_label), Wording()
-    return RawRivals(scores, rest, *about, lambda dropped: unpaired, coarse)
+    return RawRivals(scores, rest, *about, lambda dropped: (), coarse)
 
 
 def rival_samples(

@@ -7,7 +7,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phicut._arrays import Array, as_array, as_number_column, check_lengths, is_scalar, reject_nan
+from phicut._arrays import (
+    Array,
+    as_array,
+    as_number_column,
+    check_lengths,
+    check_paired,
+    is_scalar,
+    reject_nan,
+)
 from phicut._errors import InputError, refuse_options
 from phicut._labels import Label, factorised_segments, segment_name
 from phicut._report import phrases
@@ -93,6 +101,7 @@ class Calibration(Reportable):
             return self._curve(column)
         if by is None or isinstance(by, str):
             raise InputError("This curve has segments. Pass each row's own as by=.")
+        check_paired({"scores": scores, "by": by})
         codes, values = factorised_segments(by, "by")
         check_lengths({"scores": column, "by": codes})
         curves, known = [*self.segments.values(), self], BySegment(cast(Any, self.segments))

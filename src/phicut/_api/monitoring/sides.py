@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from phicut._arrays import as_array, as_matrix, as_number_column, names_of
+from phicut._arrays import as_array, as_matrix, as_number_column, check_paired, names_of
 from phicut._errors import InputError
 from phicut._inputs.frames import check_name, from_frame, in_memory
 from phicut._inputs.matrix import has_columns
@@ -55,6 +55,8 @@ def side_of(
         name: from_frame(data, Columns(known.get(name, name), None)).labels
         for name in (*filter(None, needed), *(name for name in wanted if name in known))
     }
+    features = data if model is not None and isinstance(data, Mapping) else {}
+    check_paired({repr(name): column for name, column in {**features, **columns}.items()})
     if model is not None:
         columns |= zip(scores, model._rule_scores(_features(model, data)).T, strict=True)
     else:
@@ -99,6 +101,9 @@ def _of_arrays(
         raise InputError(f"Give {arguments[scores is None]}, or {prefix}data=.")
     if isinstance(scores, str) or hasattr(scores, "__fspath__"):
         raise InputError(f"{arguments[1]} is a name, so give the table too, as {prefix}data=.")
+    named = dict(zip(("sample_weight", f"{prefix}groups", "period"), others, strict=True))
+    parts = scores if isinstance(scores, Mapping) else {arguments[1]: scores}
+    check_paired({arguments[0]: labels, **parts, **named})
     if model is not None and (isinstance(scores, Mapping) or np.ndim(scores) != 1):
         scores = model._rule_scores(scores)
     if has_columns(scores):
@@ -111,7 +116,6 @@ def _of_arrays(
     if labels is not None:
         own = _label_columns(rule, labels, arguments[0])
         columns, label_names = columns | own, list(own)  # type: ignore[arg-type]
-    named = dict(zip(("sample_weight", f"{prefix}groups", "period"), others, strict=True))
     columns |= {name: values for name, values in named.items() if values is not None}
     rest: Any = (name if name in columns else None for name in named)
     return table_of(columns, title), checked_plan(Plan(rule, score_names, label_names, *rest))
