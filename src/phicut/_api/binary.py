@@ -1,18 +1,17 @@
 """Tuning and evaluating one threshold, from checked rows to the result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._api import cautions, scopes
+from phicut._api import assumptions, cautions, gates, scopes
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError, listed
 from phicut._inputs.sample import Sample
 from phicut._labels import segment_name
 from phicut._messages import Message, joined
-from phicut._report import phrases
 from phicut._report.profile import Profile
 from phicut._results.base import Frozen
 from phicut._results.basis import Basis, basis_of
@@ -26,7 +25,6 @@ from phicut._search.goal import Goal
 from phicut._search.lookup import cells_parted_by, edge_of, split_counts
 from phicut._search.steps import Step
 from phicut._tuning.auc import Auc
-from phicut._tuning.binary.guarantee import fixed_rule_verdict
 from phicut._tuning.binary.tuner import check_guarantee, obstacles, tune_threshold
 from phicut._tuning.binomial import INTERVALS
 from phicut._tuning.candidates import thinned, within_unit
@@ -43,17 +41,19 @@ from phicut._tuning.segments.scopes import (
 )
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts, has_both_classes
-from phicut.metrics._rates import hits_and_trials, plain_rates
+from phicut.metrics._rates import PREDICTIVE, hits_and_trials, plain_rates
 
 
 def tune_sample(sample: Sample, options: Options) -> Tuning:
     goal, source, basis = options.goal, sample.source, basis_of_sample(sample, options)
+    assumptions.check_direction(sample, options)
     backwards = cautions.direction_warnings(sample, goal)
     warnings = sample.notes + backwards
     try:
         cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
     except InfeasibleError as error:
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
+    warnings += assumptions.turn_warnings(sample, cut.cells, options)
     warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(basis.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     posterior, threshold_interval, band = None, None, None
@@ -128,13 +128,14 @@ def evaluate_sample(
         check_guarantee_at_prevalence(options)
     pooled = options.binding("pooled")
     pooled = replace(pooled, guarantee=pooled.guarantee and bool(pooled.constraints))
-    whole = _evaluation(rule, sample, pooled, measure(rule, sample, pooled), warnings, options)
+    together = measure(rule, sample, pooled)
+    whole = _evaluation(rule, sample, pooled, together, warnings, options)
     segments, posteriors, rng = {}, {}, options.generator()
     for value, part in sample.segments.items():
         masses = (each.source.survey.mass.sum(axis=1) for each in (part, sample))
         alone, own = in_segment(options, *masses, "pooled", "each"), rule._rule_for(value)
         measured = measure_cut(own, part, alone)
-        segments[value] = _evaluation(own, part, alone, measured, (), options)
+        segments[value] = _evaluation(own, part, alone, measured, (), options, together.rows)
         # Segments that share a seed would vary together.
         posteriors[value] = measured.posterior and measured.posterior.shuffled(rng)
     chances = scopes.all_chances(whole.chances, segments, posteriors, options)
@@ -178,11 +179,16 @@ def _evaluation(
     measured: Measured,
     warnings: tuple[str, ...],
     asked: Options | None = None,
+    whole: Counts | None = None,
 ) -> Evaluation:
+    """``whole`` has the numbers of all the rows, if these are a segment."""
     (counts, rows, posterior, sizes, cut), goal = measured, options.goal
     basis = basis_of_sample(sample, options)
-    figures, shared = figures_of(counts, posterior, options, asked)
-    broken, bounds, passed = judge(counts, figures.metrics, options)
+    unmeasurable = gates.unmeasurable_metrics(
+        rows, asked or options, constant=rule._is_constant, whole=whole
+    )
+    figures, shared = figures_of(counts, posterior, options, asked, unmeasurable)
+    broken, bounds, passed = gates.judge(counts, figures.metrics, unmeasurable, options)
     warnings = sample.notes + broken + warnings + cautions.size_warnings(sizes, sample)
     warnings += cautions.group_warnings(basis.groups) + getattr(options.prevalence, "warnings", ())
     warnings += cautions.handful_warnings(rows)
@@ -190,12 +196,11 @@ def _evaluation(
     if cut is not None:
         profile = Profile.of(cut, sample.source.dtype, goal, None, sizes)
         shared |= score_figures(sample, cut, options)
-    if not rule._is_constant and not (rows.tp + rows.fp and rows.fn + rows.tn) and cut is not None:
-        scores = (phrases.figure(float(end)) for end in (cut.cells.low[0], cut.cells.high[-1]))
-        template = "The cut lies beyond all these scores, which run from {} to {}. Check its unit."
-        warnings += (template.format(*scores),)
     if has_both_classes(counts) and not rule._is_constant:
-        warnings += cautions.trivial_warnings(counts, posterior, options)
+        if unmeasurable.keys() - PREDICTIVE:
+            warnings += cautions.one_side_warnings(rows, sample.source.survey)
+        else:
+            warnings += cautions.trivial_warnings(counts, posterior, options)
     return Evaluation._of(
         rule,
         figures,
@@ -206,25 +211,9 @@ def _evaluation(
         interval_kind=options.interval or "bootstrap",
         _profile=profile,
         _basis=basis,
+        _unmeasurable=Frozen(unmeasurable),
         **shared,
     )
-
-
-def judge(
-    counts: Counts, metrics: Mapping[str, float], options: Options
-) -> tuple[tuple[str, ...], Frozen[float] | None, bool]:
-    """A warning for each broken constraint, any guarantee's bounds, and whether all hold."""
-    goal = options.goal
-    how = ", counting each row by its weight" if isinstance(counts.tp, float) else ""
-    broken = tuple(
-        f"These rows break {c.text}: it is {phrases.figure(metrics[c.metric.name])}{how}."
-        for c in goal.constraints
-        if not c.admits(metrics[c.metric.name])
-    )
-    if not options.guarantee:
-        return broken, None, not broken
-    bounds, shown = fixed_rule_verdict(goal, counts, options.confidence)
-    return broken, Frozen(bounds), shown and not broken
 
 
 def _fixed_posterior(
@@ -259,11 +248,16 @@ def as_cut(rule: ThresholdRule, parted: Cells, counts: Counts) -> Cut:
 
 
 def figures_of(
-    counts: Counts, posterior: Posterior | None, options: Options, asked: Options | None = None
+    counts: Counts,
+    posterior: Posterior | None,
+    options: Options,
+    asked: Options | None = None,
+    unmeasurable: Collection[str] = (),
 ) -> tuple[Figures, dict[str, Any]]:
     """The figures, and the further attributes that a tuning and an evaluation both have.
 
     The figures include the metric of each constraint that was ``asked`` for, whatever it binds.
+    Those that are ``unmeasurable`` are NaN, and so are their constraints' chances.
     """
     limits = parse_constraints((asked or options).constraints)
     goal, estimated = replace(options.goal, constraints=limits), options.estimated_prevalence
@@ -271,10 +265,12 @@ def figures_of(
     if posterior is not None:
         estimates = every_metric(posterior.expected, goal)
         intervals = Frozen(posterior.intervals(reported_metrics(goal), options))
-        chances = Frozen(posterior.chances(options.goal))
+        unknown = [c.text for c in options.goal.constraints if c.metric.name in unmeasurable]
+        chances = Frozen(posterior.chances(options.goal) | dict.fromkeys(unknown, np.nan))
     if options.interval in INTERVALS:
         intervals = Frozen({**(intervals or {}), **_binomial_intervals(counts, options)})
-    return Figures(goal.metric.name, counts, every_metric(counts, goal), estimates, intervals), {
+    figures = Figures(goal.metric.name, counts, every_metric(counts, goal), estimates, intervals)
+    return figures.without(unmeasurable), {
         "chances": chances,
         "guarantee": options.guarantee,
         "prevalence": goal.prevalence,

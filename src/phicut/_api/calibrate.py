@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from phicut._api import cautions
+from phicut._api import assumptions, cautions
 from phicut._api.arguments import make_sample
 from phicut._api.binary import basis_of_sample, segment_warnings
 from phicut._arrays import read_only
@@ -75,6 +75,7 @@ def calibrate(
     sample = make_sample(columns, options.pos_label, data)
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
     common = fit_curve(sample.source, sample.groups, options)
+    assumptions.check_monotone(sample, common.cells, options)
     whole = _result(common, sample, options, warnings)
     if sample.segments is None:
         return whole

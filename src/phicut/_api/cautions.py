@@ -10,7 +10,7 @@ from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.profile import Profile
 from phicut._rules.threshold import ThresholdRule
-from phicut._search.cells import runs_backwards
+from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal
 from phicut._tuning.intervals import Posterior
 from phicut._tuning.options import Options
@@ -77,6 +77,17 @@ def handful_warnings(rows: Counts) -> tuple[str, ...]:
     return (
         f"The rule {verb} only {counted(sides[verb], 'row')} here, so its {rate} rests on a "
         "handful and may be far off on new rows.",
+    )
+
+
+def one_side_warnings(rows: Counts, cells: Cells) -> tuple[str, ...]:
+    """For rows of both classes that all lie on one side of the cut."""
+    which, lacking = ("every", "passes") if rows.tp + rows.fp else ("no", "flags")
+    low, high = (phrases.figure(float(end)) for end in (cells.low[0], cells.high[-1]))
+    return (
+        f"The rule flags {which} row here, so the figures that need rows which it {lacking} are "
+        "n/a. If the rule picked these rows, as for a review, add a random sample of the rest, "
+        f"with weights. Otherwise check the unit of the scores, which run from {low} to {high}.",
     )
 
 

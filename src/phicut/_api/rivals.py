@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from phicut import _progress
+from phicut._api.assumptions import check_directions
 from phicut._api.binary import evaluate_sample, tune_sample
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError, listed
@@ -89,6 +90,7 @@ def compare_samples(
     each: Mapping[str, Options],
     options: Options,
 ) -> Comparison:
+    check_directions(samples, {name: own for name, own in each.items() if name not in rules})
     results, left_out = _alone(measure, samples, rules, each)
     values = {name: honest_value(result) for name, result in results.items()}
     merits = {

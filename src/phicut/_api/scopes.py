@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from phicut._api.cautions import HANDFUL
-from phicut._errors import listed
+from phicut._api.gates import unchecked
+from phicut._errors import InputError, counted, listed
+from phicut._inputs.sample import Sample
 from phicut._labels import Label, segment_name
 from phicut._report import phrases
 from phicut._results.base import Frozen
@@ -17,7 +19,30 @@ from phicut._tuning.options import Options
 from phicut._tuning.segments.scopes import holds, widest
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts
-from phicut.metrics._rates import OF_ALL_ROWS, WITHIN_A_CLASS, hits_and_trials
+from phicut.metrics._rates import OF_ALL_ROWS, WITHIN_A_CLASS, hits_and_trials, is_defined
+
+
+def check_tunable(sample: Sample, options: Options) -> None:
+    """Refuse the constraints on segments that tuning could only seem to meet."""
+    parts = sample.segments or {}
+    for constraint in options.scoped("each") if options.guarantee and None in parts else ():
+        rows = counted(parts[None].source.survey.rows.sum(), "row")
+        raise InputError(
+            f"{constraint.text} cannot be guaranteed for the {rows} with no segment, which the "
+            "default threshold would decide. Give them a segment, such as 'unknown', or leave "
+            "them out."
+        )
+    for constraint in options.scoped("gap"):
+        masses = [part.source.survey.mass.sum(axis=1) for part in _named(parts).values()]
+        each = [
+            Counts(positives, negatives, positives, negatives) for negatives, positives in masses
+        ]
+        if sum(is_defined(constraint.metric, counts) for counts in each) < 2:
+            raise InputError(
+                f"{constraint.text} needs two segments whose rows can measure "
+                f"{constraint.metric.name}, and these rows have fewer. Add rows of both classes to "
+                "each segment, or leave the constraint out."
+            )
 
 
 def all_chances(
@@ -26,56 +51,80 @@ def all_chances(
     posteriors: Mapping[Label, Posterior | None],
     options: Options,
 ) -> Frozen[float] | None:
-    """The chance that each constraint holds on the population, in the order they were given."""
+    """The chance that each constraint holds on the population, in the order they were given.
+
+    It is NaN for one that some segment cannot measure. Rows with no segment count as one more.
+    """
     if pooled is None:
         return None
     chances = dict(pooled)
     for constraint in options.scoped("each", "gap"):
-        draws = [
-            constraint.metric(*posterior.draws)
-            for value in _bound_by(constraint, segments)
-            if (posterior := posteriors[value]) is not None
-        ]
-        chances[constraint.text] = float(
-            holds(constraint, np.array(draws or [np.full(1, np.nan)])).mean()
-        )
+        chances[constraint.text] = np.nan
+        if not _unmeasured(constraint, segments) and not _lacks_a_pair(constraint, segments):
+            draws = [constraint.metric(*own.draws) for own in posteriors.values() if own]
+            chances[constraint.text] = float(holds(constraint, np.array(draws)).mean())
     return Frozen({text: chances[text] for text in options.constraints or ()})
 
 
 def judged(whole: Evaluation, segments: Mapping[Label, Evaluation], options: Options) -> Evaluation:
-    """With the verdict on these constraints too."""
-    passed, broken, bounds = whole.passed, [], dict(whole.bounds or {})
+    """With the verdict on these constraints too. Rows with no segment are judged as one more."""
+    passed, failures, bounds = whole.passed, [], dict(whole.bounds or {})
     for constraint in options.scoped("each", "gap"):
-        values = _bound_by(constraint, segments)
-        if constraint.scope == "gap":
-            gap = float(widest(np.array([np.nan, *values.values()])))
-            how = "" if constraint.admits(gap) else f": it is {phrases.figure(gap)}"
-        else:
-            short = [value for value, own in values.items() if not constraint.admits(own)]
-            how = f" in {_names(short)}" if short else ""
-        broken += [f"These rows break {constraint.text}{how}."] if how else []
+        failures += [*_broken(constraint, segments), *_unchecked(constraint, segments)]
         if options.guarantee:
-            own = [(s.bounds or {})[constraint.plain_text] for s in _named(segments).values()]
-            bounds[constraint.text] = (min if constraint.side > 0 else max)(own, default=np.nan)
+            own = [(each.bounds or {})[constraint.plain_text] for each in segments.values()]
+            bounds[constraint.text] = float((np.min if constraint.side > 0 else np.max)(own))
             passed = passed and bool(constraint.admits(bounds[constraint.text]))
     return replace(
         whole,
         constraints=tuple(options.constraints or ()),
-        passed=passed and not broken,
+        passed=passed and not failures,
         bounds=Frozen(bounds) if options.guarantee else None,
-        warnings=(*whole.warnings, *broken, *unbound_warnings(segments, options)),
+        warnings=(*whole.warnings, *failures),
     )
 
 
+def _broken(constraint: Constraint, segments: Mapping[Label, Any]) -> list[str]:
+    values = _measured(constraint, segments)
+    if constraint.scope == "each":
+        short = [value for value, own in values.items() if not constraint.admits(own)]
+        return [f"These rows break {constraint.text} in {_names(short)}."] if short else []
+    gap = float(widest(np.array([np.nan, *values.values()])))
+    if constraint.admits(gap):
+        return []
+    ends = " and ".join(_names([end(values, key=values.__getitem__)]) for end in (max, min))
+    return [f"These rows break {constraint.text}: it is {phrases.figure(gap)}, between {ends}."]
+
+
+def _unchecked(constraint: Constraint, segments: Mapping[Label, Evaluation]) -> list[str]:
+    whose: dict[str, list[Label]] = {}
+    for value in _unmeasured(constraint, segments):
+        reason = segments[value]._unmeasurable.get(constraint.metric.name, "it has no value")
+        whose.setdefault(reason, []).append(value)
+    if not whose and _lacks_a_pair(constraint, segments):
+        return [unchecked(constraint.text, "a gap needs two segments")]
+    return [
+        f"{unchecked(constraint.text, f'{reason} there', f'in {_names(values)}')} Add rows, or "
+        "merge such a segment with another."
+        for reason, values in whose.items()
+    ]
+
+
 def unbound_warnings(segments: Mapping[Label, Any], options: Options) -> tuple[str, ...]:
+    """Of the segments whose thresholds a constraint played no part in choosing."""
     verb = "cannot be guaranteed in" if options.guarantee else "leaves out"
     told = []
     for constraint in options.scoped("each", "gap"):
-        bound = _bound_by(constraint, segments)
-        if left := [value for value in _named(segments) if value not in bound]:
+        if left := _unmeasured(constraint, _named(segments)):
             told.append(
                 f"{constraint.text} {verb} {_names(left)}, where the rows that its metric is about "
                 "do not exist."
+            )
+        if None in segments:
+            own = phrases.figure(segments[None]._shown(constraint.metric.name))
+            told.append(
+                f"{constraint.text} does not bind the rows with no segment, whose "
+                f"{constraint.metric.name} is {own}. To bind them, give them a segment."
             )
     return tuple(told)
 
@@ -88,7 +137,7 @@ def coarse_gap_warnings(segments: Mapping[Label, Any], options: Options) -> tupl
         if name not in (*WITHIN_A_CLASS, *OF_ALL_ROWS):
             continue
         coarse = []
-        for value in _bound_by(constraint, segments):
+        for value in _measured(constraint, _named(segments)):
             rows, positives, *_ = segments[value]._basis
             trials = hits_and_trials(name, Counts(positives, rows - positives, 0, 0))[1]
             coarse += [value] if trials < HANDFUL and trials * constraint.limit < 1 else []
@@ -104,9 +153,18 @@ def _names(values: list[Label]) -> str:
     return listed(map(segment_name, values))
 
 
-def _bound_by(constraint: Constraint, segments: Mapping[Label, Any]) -> dict[Label, float]:
-    values = {value: s._shown(constraint.metric.name) for value, s in _named(segments).items()}
+def _measured(constraint: Constraint, segments: Mapping[Label, Any]) -> dict[Label, float]:
+    values = {value: each._shown(constraint.metric.name) for value, each in segments.items()}
     return {value: own for value, own in values.items() if not np.isnan(own)}
+
+
+def _unmeasured(constraint: Constraint, segments: Mapping[Label, Any]) -> list[Label]:
+    measured = _measured(constraint, segments)
+    return [value for value in segments if value not in measured]
+
+
+def _lacks_a_pair(constraint: Constraint, segments: Mapping[Label, Any]) -> bool:
+    return constraint.scope == "gap" and len(_named(segments)) < 2
 
 
 def _named(segments: Mapping[Label, Any]) -> dict[Label, Any]:

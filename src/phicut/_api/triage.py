@@ -4,7 +4,7 @@ import numbers
 from dataclasses import replace
 from typing import Any
 
-from phicut._api import cautions
+from phicut._api import assumptions, cautions
 from phicut._api.arguments import make_sample
 from phicut._api.zones import Sides, check_pooled, measure
 from phicut._errors import InfeasibleError, InputError, excerpt, refuse_options
@@ -114,6 +114,7 @@ def triage_columns(
     budgeted = None if budget is None else Budgeted(options.goal, float(budget))
     sample = make_sample(columns, options.pos_label, data)
     check_third_label(label, sample.blank.negative, sample.blank.positive)
+    assumptions.check_direction(sample, options)
     warnings = cautions.direction_warnings(sample, options.goal)
     aim: Aim = budgeted or _constrained(sample, sides)
     try:
@@ -125,6 +126,7 @@ def triage_columns(
     cells = candidate_pairs(sample.source, cuts, options)
     max_undecided = None if budgeted is None else budgeted.budget
     found = measure(rule, sample, cuts.ruling_in.cells, cells, sides, aim, max_undecided)
+    warnings += assumptions.turn_warnings(sample, cells, options)
     after, name = found["reviewed"], options.goal.metric.name
     found["warnings"] = sample.notes + warnings + found["warnings"]
     return Triage(

@@ -13,7 +13,9 @@ from phicut._api.arguments import (
     make_matrix,
     make_sample,
 )
+from phicut._api.assumptions import check_direction
 from phicut._api.binary import tune_sample
+from phicut._api.scopes import check_tunable
 from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix, classed, labelled
 from phicut._inputs.sample import Columns
@@ -28,6 +30,7 @@ from phicut._search.focus import Focus
 from phicut._search.multiclass.offsets import are_probabilities
 from phicut._search.source import ArraySource
 from phicut._tuning.options import Options, PrevalenceLike, Seed
+from phicut._tuning.shape import clearly_backwards
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 
@@ -95,8 +98,11 @@ def tune(
         column's name. It takes the place of ``metric``, and the result is a `CostTuning`.
     sample_weight : array-like of shape (n,), or a column's name
         A row of weight 0 is absent. With several labels it may have a column for each.
-    pos_label, direction, prevalence, data
+    pos_label, prevalence, data
         As in `optimize`.
+    direction : {"higher", "lower", "auto"}
+        As in `optimize`. If it is not given, higher scores are flagged, and a score that clearly
+        runs the other way is an error.
     constraints : str, sequence of str, or mapping
         As in `optimize`. With several labels each binds every label, and a mapping such as
         ``{"toxic": "recall>=0.9"}`` gives labels their own.
@@ -184,7 +190,10 @@ def tune_columns(
         return tune_classes(raw, checked, options)
     options.check_tuning("pair")
     sample = as_one_score(_blank_pair(raw, checked), raw, checked)
-    return tune_sample(replace(sample, notes=sample.notes + _rival_warnings(checked)), options)
+    doubts = _check_against_each_other(checked, options)
+    swapped = "If the columns are in the other order, give {classes:{!r}}."
+    check_direction(sample, options, Message(swapped, list(checked.classes[0])[::-1]))
+    return tune_sample(replace(sample, notes=sample.notes + doubts), options)
 
 
 def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tuning:
@@ -198,21 +207,32 @@ def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tu
         )
         raise InputError(Message(template))
     options.check_tuning("segments")
-    return tune_by_segment(make_sample(columns, options.pos_label, data), options)
+    sample = make_sample(columns, options.pos_label, data)
+    check_direction(sample, options)
+    check_tunable(sample, options)
+    return tune_by_segment(sample, options)
 
 
-def _rival_warnings(checked: CheckedMatrix) -> tuple[str, ...]:
-    """Two classes' scores move against each other. Two rivals' scores move together."""
+def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple[str, ...]:
+    """Two classes' scores move against each other. Two rivals' scores move together.
+
+    So may a network's two logits, which is why naming the classes turns the error to a warning.
+    """
     scores, truth, mass, _ = checked.rows
-    surveys = [ArraySource(Batch(column, truth == 1, mass)).survey for column in scores.T]
-    if not any(
-        all(runs_backwards(cells, side) for cells in surveys) for side in ("higher", "lower")
-    ):
-        return ()
-    return warn(
+    sources = [ArraySource(Batch(column, truth == 1, mass)) for column in scores.T]
+    told = (
         "The two columns were taken for the two classes' scores, but both move the same way with "
         "the label. If they are rival scores, use compare, or tune each alone."
     )
+    for side in ("higher", "lower"):
+        if all(runs_backwards(source.survey, side) for source in sources):
+            flagging = replace(options, direction=side)
+            sure = all(clearly_backwards(source, None, flagging) for source in sources)
+            if sure and options.classes is None and options.direction is None:
+                template = "{} If they are the classes' own, say so with {classes:{!r}}."
+                raise InputError(Message(template, told, list(checked.classes[0])))
+            return warn(told)
+    return ()
 
 
 def _blank_pair(raw: RawMatrix, checked: CheckedMatrix) -> Any:

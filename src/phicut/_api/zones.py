@@ -1,12 +1,13 @@
 """Measuring a triage rule, on the rows that chose it or on fresh ones."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._api import binary, cautions
+from phicut._api import binary, cautions, gates
 from phicut._errors import InputError, counted
 from phicut._inputs.sample import Sample
 from phicut._report.profile import Profile
@@ -22,7 +23,7 @@ from phicut._tuning.candidates import thinned
 from phicut._tuning.options import Options
 from phicut._tuning.segments.scopes import in_segment
 from phicut._tuning.triage.aims import Aim
-from phicut._tuning.triage.tables import ZONES, Matrix, estimated, three_way
+from phicut._tuning.triage.tables import ZONES, Matrix, estimated, matrices, three_way
 from phicut.metrics._catalog import flag_rate
 from phicut.metrics._constraints import parse_constraints, parse_with_labels
 from phicut.metrics._counts import has_both_classes
@@ -52,14 +53,17 @@ def check_pooled(options: Options) -> None:
 def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> TriageEvaluation:
     sides = _sides_of(options)
     binary.check_exact_bounds(sample, options)
-    whole = _evaluation(rule, sample, sides, cautions.label_warnings(rule._ruling_in, sample))
+    parted = cells_parted_by(sample.source, rule)
+    warnings = cautions.label_warnings(rule._ruling_in, sample)
+    whole = _evaluation(rule, sample, parted, sides, warnings)
     if sample.segments is None:
         return whole
     segments = {}
     for value, part in sample.segments.items():
         own, totals = (each.source.survey.mass.sum(axis=1) for each in (part, sample))
         alone = Sides(*(in_segment(side, own, totals, "pooled") for side in sides))
-        segments[value] = _evaluation(rule, part, alone)
+        cells = cells_parted_by(part.source, rule)
+        segments[value] = _evaluation(rule, part, cells, alone, whole=parted)
     return whole._with(segments, binary.segment_warnings(segments))
 
 
@@ -78,14 +82,21 @@ def _sides_of(options: Options) -> Sides:
 
 
 def _evaluation(
-    rule: TriageRule, sample: Sample, sides: Sides, warnings: tuple[str, ...] = ()
+    rule: TriageRule,
+    sample: Sample,
+    parted: Cells,
+    sides: Sides,
+    warnings: tuple[str, ...] = (),
+    whole: Cells | None = None,
 ) -> TriageEvaluation:
-    parted = cells_parted_by(sample.source, rule)
+    """``whole`` has the cells of all the rows, if these are a segment."""
     starts = run_starts(rule._flags(parted.low))
     cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
-    found, options = measure(rule, sample, parted, cells, sides), sides.ruling_in
+    options, lacking = sides.ruling_in, _unmeasurable(rule, parted, whole, sides.ruling_in)
+    found = measure(rule, sample, parted, cells, sides, unmeasurable=lacking)
     verdicts = [
-        binary.judge(found[s].counts, found[s].metrics, own) for s, own in sides._asdict().items()
+        gates.judge(found[side].counts, found[side].metrics, lacking[side], own)
+        for side, own in sides._asdict().items()
     ]
     broken = [warning for own, _, _ in verdicts for warning in own]
     bounds = {text: bound for _, own, _ in verdicts for text, bound in (own or {}).items()}
@@ -109,6 +120,23 @@ def _evaluation(
     )
 
 
+def _unmeasurable(
+    rule: TriageRule, parted: Cells, whole: Cells | None, options: Options
+) -> dict[str, dict[str, str]]:
+    """For each cut, and after review, why these rows cannot measure some metrics."""
+    own = matrices(three_way(rule, parted, parted.rows))
+    together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
+    possible = matrices(rule._reachable().T)
+    found = {
+        side: gates.unmeasurable_metrics(
+            own[name], options, constant=not all(possible[name]), whole=together.get(name)
+        )
+        for side, name in zip(Sides._fields, ("ruling_out", "ruled_in"), strict=True)
+    }
+    # Review finds every positive that is not ruled out, so it needs some rows that are.
+    return found | {"reviewed": found["ruling_out"]}
+
+
 def measure(
     rule: TriageRule,
     sample: Sample,
@@ -117,6 +145,7 @@ def measure(
     sides: Sides,
     aim: Aim | None = None,
     budget: float | None = None,
+    unmeasurable: Mapping[str, Collection[str]] = {},
 ) -> dict[str, Any]:
     """The attributes that both results have.
 
@@ -127,9 +156,14 @@ def measure(
     table = three_way(rule, parted, parted.mass)
     found, sizes = estimated(rule, table, cells, source, sample.groups, options, aim)
     zones = {name: _zone(found[name], sample, options, tuned) for name in ZONES}
-    outer, outer_chances = _figures(found["ruling_out"], sample, sides.ruling_out, tuned)
-    inner, inner_chances = _figures(found["ruled_in"], sample, sides.ruling_in, tuned)
-    after, _ = _figures(found["reviewed"], sample, options, tuned)
+    (outer, outer_chances), (inner, inner_chances), (after, _) = (
+        _figures(found[matrix], sample, own, tuned, unmeasurable.get(name, ()))
+        for name, matrix, own in (
+            ("ruling_out", "ruling_out", sides.ruling_out),
+            ("ruling_in", "ruled_in", sides.ruling_in),
+            ("reviewed", "reviewed", options),
+        )
+    )
     chances = None
     if (posterior := found["undecided"].posterior) is not None:
         chances = outer_chances | {
@@ -169,11 +203,15 @@ def measure(
 
 
 def _figures(
-    matrix: Matrix, sample: Sample, options: Options, tuned: bool
+    matrix: Matrix,
+    sample: Sample,
+    options: Options,
+    tuned: bool,
+    unmeasurable: Collection[str] = (),
 ) -> tuple[ClassFigures, dict[str, float]]:
     """Every metric of one matrix, and the chance that each of its constraints holds."""
     counts = binary.as_reported(matrix.observed, sample)
-    figures, shared = binary.figures_of(counts, matrix.posterior, options)
+    figures, shared = binary.figures_of(counts, matrix.posterior, options, None, unmeasurable)
     estimates = figures.estimates if tuned else None
     return ClassFigures(counts, figures.metrics, estimates, figures.intervals), dict(
         shared["chances"] or {}
@@ -204,7 +242,8 @@ def _handful_warnings(
 ) -> tuple[str, ...]:
     rows = three_way(rule, cells, cells.mass if options.weight_kind == "frequency" else cells.rows)
     found = []
-    for verb, size in zip(("out", "in"), rows.sum(axis=0)[::2], strict=True):
+    ends = zip(("out", "in"), rows.sum(axis=0)[::2], rule._reachable()[::2, 0], strict=True)
+    for verb, size, reachable in ends:
         if 0 < size < cautions.HANDFUL:
             found.append(
                 f"The rule rules {verb} only {counted(size, 'row')} here, so that zone's risk "
@@ -212,4 +251,6 @@ def _handful_warnings(
             )
         elif tuned and not size:
             found.append(f"The rule rules {verb} no row. Ask for less, or use a better score.")
+        elif not size and reachable:
+            found.append(f"The rule rules {verb} no row here, so figures that need one are n/a.")
     return tuple(found)

@@ -1,6 +1,5 @@
 """What `evaluate` returns."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -25,7 +24,7 @@ from phicut._tuning.intervals import Interval
 from phicut._tuning.options import Options
 from phicut.metrics._catalog import RATIOS, title_of
 from phicut.metrics._counts import Counts, has_both_classes
-from phicut.metrics._rates import is_of_no_rows, plain_rates
+from phicut.metrics._rates import plain_rates
 
 _FIXED = "The rule was fixed beforehand. If these rows helped to choose it, the figures flatter it."
 _AS_GIVEN = "The rule was applied as given, with no tuning."
@@ -107,7 +106,8 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         For the metric that the rule gets on the population.
     counts : Counts
     metrics, intervals : mapping
-        The value and the interval of every built-in metric.
+        The value and the interval of every built-in metric. One that these rows cannot measure is
+        NaN: its constraints do not pass, and their chances and bounds are NaN too.
     chances : mapping of str to float
         The chance that each constraint holds on the population.
     passed : bool
@@ -119,7 +119,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     gaps : mapping of str to Gap, or None
         With ``by=``, each metric's largest difference between two segments.
     auc, auc_interval, auc_error, brier, calibration_slope, calibration_intercept
-        As in `Tuning`. With one class they are None, and a metric that needs both is NaN.
+        As in `Tuning`. With one class they are None.
     constraints, guarantee, metric, confidence, interval_kind, prevalence
         What was asked for.
     prevalence_interval : (float, float) or None
@@ -143,9 +143,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     bounds: Mapping[str, float] | None
     interval_kind: str
     _profile: Profile | None  # None unless one cut parts two classes
-
-    def _shown(self, name: str) -> float:
-        return math.nan if is_of_no_rows(name, self.counts) else self.metrics[name]
+    _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
 
     def _summary(self) -> list[Block]:
         headline = phrases.headline_names(self.metric, self.constraints)

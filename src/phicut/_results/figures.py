@@ -1,5 +1,6 @@
 """A rule's figures, from which every tuning and evaluation is assembled."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,6 +27,18 @@ class Figures(NamedTuple):
 
     def asked(self, by_metric: Mapping[str, Any] | None) -> Any:
         return None if by_metric is None else by_metric.get(self.metric)
+
+    def without(self, names: Collection[str]) -> "Figures":
+        """With NaN for these metrics."""
+
+        def blanked(figures: Any, blank: Any) -> Any:
+            return figures and Frozen({n: blank if n in names else v for n, v in figures.items()})
+
+        return self._replace(
+            metrics=blanked(self.metrics, math.nan),
+            estimates=blanked(self.estimates, math.nan),
+            intervals=blanked(self.intervals, (math.nan, math.nan)),
+        )
 
 
 def reported_metrics(goal: Goal, but: Collection[str] = ()) -> list[Metric]:

@@ -45,7 +45,8 @@ class Period(Record):
     estimates, intervals : mapping
         The same for each figure, by its name.
     chances : mapping
-        The chance that each constraint holds. If all the rows have labels, those decide it.
+        The chance that each constraint holds. If all the rows have labels, those decide it. It
+        is NaN if they cannot measure it, or if there is no status.
     decisions, prevalences : mapping
         The share of rows that get each decision, and the estimated share of each class.
     observed, observed_interval, observed_metrics
@@ -78,6 +79,7 @@ class Period(Record):
     observed: float | None = None
     observed_interval: Interval | None = None
     observed_metrics: Mapping[str, float] | None = None
+    _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
     _belied: bool = False  # whether the labels and the estimates are too far apart for chance
 
     def to_dict(self) -> dict[str, Any]:
@@ -127,8 +129,8 @@ class Monitoring(Period, Reportable):
     failing : tuple of str
         The constraints that probably fail on all the rows, or beyond doubt in some period.
     passed : bool
-        Whether there is no drift, no constraint is failing, and no period lacks over a quarter of
-        its scores.
+        Whether there is no drift, every constraint could be checked and none is failing, and no
+        period lacks over a quarter of its scores.
     metric, constraints, tolerance, confidence
         What was asked for.
     warnings : tuple of str

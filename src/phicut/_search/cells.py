@@ -150,17 +150,20 @@ def _sides(mass: Array) -> tuple[Array, Array]:
     return below, above
 
 
-def runs_backwards(cells: Cells, direction: str) -> bool:
-    """Whether a rank test shows the positives clearly on the side that is not flagged.
+def runs_backwards(
+    cells: Cells, direction: str, errors: float = 1.9, sizes: Array | None = None
+) -> bool:
+    """Whether a rank test shows the positives on the side that is not flagged.
 
-    The AUC must fall short of 0.5 by 1.9 of Mann and Whitney's standard errors, and by 0.05, so
-    that neither noise nor a trifling difference on many rows draws a warning.
+    The AUC must fall short of 0.5 by so many of Mann and Whitney's standard ``errors``, and by
+    0.05, so that neither noise nor a trifling difference on many rows counts. ``sizes`` say how
+    many independent rows each class is worth.
     """
     negatives, positives = cells.mass / cells.mass.sum(axis=1, keepdims=True)
     auc = float(positives @ (np.cumsum(negatives) - negatives / 2))
     shortfall = 0.5 - auc if direction == "higher" else auc - 0.5
-    m, n = cells.rows.sum(axis=1)
-    return bool(shortfall > max(0.05, 1.9 * math.sqrt((m + n + 1) / (12 * m * n))))
+    m, n = cells.rows.sum(axis=1) if sizes is None else sizes
+    return bool(shortfall > max(0.05, errors * math.sqrt((1 / m + 1 / n + 1 / m / n) / 12)))
 
 
 def run_starts(values: Array) -> Array:

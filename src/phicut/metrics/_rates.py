@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from phicut.metrics._catalog import Builtin
+from phicut.metrics._constraints import COST_A_ROW
 from phicut.metrics._counts import Counts, at_prevalence, has_both_classes
 from phicut.metrics._metric import Metric
 
@@ -13,7 +14,8 @@ PREDICTIVE = {"precision": ([0], [1]), "npv": ([3], [2])}
 OF_ALL_ROWS = {"flag_rate": ([0, 1], [2, 3]), "accuracy": ([0, 3], [1, 2])}
 RATES = WITHIN_A_CLASS | PREDICTIVE | OF_ALL_ROWS
 
-_NEED_NO_NEGATIVE = ("f1", "fbeta", "jaccard")
+# Rows that a segment would be expected to have on a side of the cut, for none to be no accident.
+_BEYOND_CHANCE = 5
 
 
 def plain_rates(prevalence: float | None) -> list[str]:
@@ -31,14 +33,48 @@ def is_of_no_rows(name: str, counts: Counts) -> bool:
     return name in PREDICTIVE and not hits_and_trials(name, counts)[1]
 
 
+def why_unmeasurable(
+    metric: Metric, rows: Counts, *, constant: bool = False, whole: Counts | None = None
+) -> str | None:
+    """Why a fixed rule's counts say nothing of this metric on the population, if they do not.
+
+    Rows of one class measure only the rates within it. Rows that all lie on one side of the cut
+    may have been picked by the rule, as reviewed rows are, and measure only that side's predictive
+    value, unless the rule is ``constant``. ``whole`` has all the rows, if these are a segment.
+    """
+    tp, fp, fn, tn = rows
+    if not any(rows):
+        return "there are no rows"
+    # The flag rate needs no labels, and only its author knows what a custom metric needs.
+    if metric.name == "flag_rate" or not (isinstance(metric, Builtin) or metric is COST_A_ROW):
+        return None
+    if not has_both_classes(rows):
+        if metric.name in WITHIN_A_CLASS and hits_and_trials(metric.name, rows)[1]:
+            return None
+        return f"no row is {'negative' if tp + fn else 'positive'}"
+    if tp + fp and fn + tn:
+        return None
+    reason = f"the rule flags {'every' if tp + fp else 'no'} row"
+    if metric.name in PREDICTIVE:
+        return reason if is_of_no_rows(metric.name, rows) else None
+    if constant or (whole is not None and _one_sided_by_chance(rows, whole)):
+        return None
+    # That a rule finds nothing, or clears nothing in a segment, is a finding that flatters no one.
+    is_worst = metric.greater_is_better and metric(*rows) == 0
+    return None if is_worst and (whole is not None or not tp + fp) else reason
+
+
+def _one_sided_by_chance(rows: Counts, whole: Counts) -> bool:
+    if not (whole.tp + whole.fp and whole.fn + whole.tn):
+        return False
+    recall, fpr = whole.tp / (whole.tp + whole.fn), whole.fp / (whole.fp + whole.tn)
+    expected = rows.tp * (1 - recall) + rows.fp * (1 - fpr) + rows.fn * recall + rows.tn * fpr
+    return bool(expected < _BEYOND_CHANCE)
+
+
 def is_defined(metric: Metric, counts: Counts) -> bool:
     """Whether the rows that it is a statement about exist."""
-    if not isinstance(metric, Builtin) or metric.linear:
-        return True
-    if metric.name in RATES:
-        return bool(hits_and_trials(metric.name, counts)[1] > 0)
-    needs_negatives = metric.name.partition(":")[0] not in _NEED_NO_NEGATIVE
-    return bool(counts.tp + counts.fn > 0 and (counts.fp + counts.tn > 0 or not needs_negatives))
+    return why_unmeasurable(metric, counts, constant=True) is None
 
 
 def measured(metric: Metric, counts: Counts, prevalence: float | None) -> float:

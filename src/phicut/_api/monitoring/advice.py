@@ -1,9 +1,11 @@
 """What to do about a rule with one output, and what to beware of."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from phicut._api.gates import unchecked
 from phicut._api.monitoring.periods import Watcher
 from phicut._errors import counted, listed
 from phicut._labels import Label
@@ -68,6 +70,8 @@ def judged(
         max(whole.prevalences[c], p / 2) if comparable else p
         for c, p in zip(rule._classes, reference.prevalences, strict=True)
     )
+    unknown = any(map(math.isnan, whole.chances.values()))
+    unknown |= any(period._unscored for period in (whole, *periods))
     return Monitoring(
         **{**vars(whole), "status": status, **gain},
         rule=rule,
@@ -79,7 +83,7 @@ def judged(
         suggested=suggested,
         rows_to_label=int(float(f"{_ENOUGH / rarest:.2g}")) if advice == "label" else None,
         failing=tuple(failing),
-        passed=not (status == "drift" or failing or any(p._unscored for p in (whole, *periods))),
+        passed=not (status == "drift" or failing or unknown),
         constraints=tuple(constraint.text for constraint in watcher.figures.constraints),
         tolerance=float(watcher.tolerance),
         confidence=options.confidence,
@@ -101,7 +105,8 @@ def _since(periods: Sequence[Period], doubt: float) -> int:
 def _warnings(
     watcher: Watcher, whole: Period, periods: Sequence[Period], belied: Sequence[Period]
 ) -> tuple[str, ...]:
-    tally, told = watcher.reference.tally, []
+    tally = watcher.reference.tally
+    told = [unchecked(text, why, "by the labels") for text, why in whole._unchecked.items()]
     sizes = tally.mass.sum(axis=1) / tally.one_row.mean(axis=1)
     if few := [c for c, size in zip(watcher.rule._classes, sizes, strict=True) if size < _FEW]:
         told.append(

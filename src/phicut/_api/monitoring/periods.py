@@ -46,17 +46,22 @@ class Watcher:
         drawn = [self.figures(each.draws) for each in (estimate, *others)]
         intervals = {n: self.interval(v, *(d[n] for d in drawn)) for n, v in values.items()}
         metric, deciding, seen, seen_interval = self.figures.metric, drawn[0], None, None
-        belied = False
+        belied, unchecked = False, {}
         if new.n_labelled:
             truth = observed(self.reference, new, self.options.n_resamples, rng)
-            seen, seen_draws = Frozen(self.values(truth.table)), self.figures(truth.draws)
+            unmeasurable = self.figures.unmeasurable(truth.table, self.rule)
+            seen = Frozen(self.values(truth.table) | dict.fromkeys(unmeasurable, math.nan))
+            seen_draws = self.figures(truth.draws)
             seen_interval = self.interval(seen[metric], seen_draws[metric])
             relied_on = {metric, "prevalence", *(c.metric.name for c in self.figures.constraints)}
             belied = status is not None and any(
                 _apart(intervals[name], self.interval(seen[name], seen_draws[name]))
                 for name in relied_on & values.keys()
             )
-            deciding = seen_draws if new.n_labelled == new.n_rows else deciding
+            if new.n_labelled == new.n_rows:
+                names = {c.text: c.metric.name for c in self.figures.constraints}
+                unchecked = {t: unmeasurable[n] for t, n in names.items() if n in unmeasurable}
+                deciding = seen_draws
         chances = {
             c.text: float(c.admits(deciding[c.metric.name]).mean()) if status else math.nan
             for c in self.figures.constraints
@@ -74,12 +79,13 @@ class Watcher:
             interval=intervals[metric],
             estimates=Frozen(values),
             intervals=Frozen(intervals),
-            chances=Frozen(chances),
+            chances=Frozen(chances | dict.fromkeys(unchecked, math.nan)),
             decisions=self.decisions(estimate.table),
             prevalences=_shares(self.rule._classes, estimate.table.sum(axis=1)),
             observed=None if seen is None else seen[metric],
             observed_interval=seen_interval,
             observed_metrics=seen,
+            _unchecked=Frozen(unchecked),
             _belied=belied,
         )
 

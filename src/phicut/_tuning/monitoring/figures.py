@@ -7,13 +7,14 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, refuse_options
+from phicut._rules.base import Rule
 from phicut._search.zones import CUT_OF, reviewed
 from phicut._tuning.options import Options
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts
 from phicut.metrics._multiclass import class_metric
-from phicut.metrics._rates import is_defined
+from phicut.metrics._rates import is_defined, why_unmeasurable
 
 _ALWAYS = "mcc", "recall", "specificity", "precision", "npv", "flag_rate"
 
@@ -44,6 +45,15 @@ class BinaryFigures:
     def undefined(self, table: Array) -> list[str]:
         """The metrics that are about rows which this table lacks."""
         return [n for n, m in self.metrics.items() if not is_defined(m, self.counts(n, table))]
+
+    def unmeasurable(self, labelled: Array, rule: Rule) -> dict[str, str]:
+        """The reason for each metric that a table of labelled rows cannot measure."""
+        constant = not rule._reachable()[[0, -1]].all()
+        reasons = {
+            name: why_unmeasurable(metric, self.counts(name, labelled), constant=constant)
+            for name, metric in self.metrics.items()
+        }
+        return {name: reason for name, reason in reasons.items() if reason is not None}
 
 
 class TriageFigures(BinaryFigures):
@@ -82,6 +92,9 @@ class ClassFigures(BinaryFigures):
 
     def undefined(self, table: Array) -> list[str]:
         return []
+
+    def unmeasurable(self, labelled: Array, rule: Rule) -> dict[str, str]:
+        return {}
 
 
 FIGURES = {"binary": BinaryFigures, "triage": TriageFigures, "multiclass": ClassFigures}
