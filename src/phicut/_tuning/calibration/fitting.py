@@ -54,8 +54,7 @@ class CellRisks:
     def refitted(self, risks: Array, mass: Array) -> Array:
         """Each replicate's ``risks``, by one step of Newton's method from the sample's."""
         change = mass / self._mass_of_a_row[:, None, None] - self.rows[:, None]
-        surprise = change[1] - change.sum(axis=0) * self.splines.risks()
-        return shifted(risks, surprise @ self.splines.smoother().T)
+        return shifted(risks, self.splines.refitting_shifts(change))
 
     def residuals(self) -> tuple[Array, Array]:
         """The positives beyond those expected below each edge, and the variance of that."""
