@@ -2,12 +2,14 @@
 
 import contextlib
 import errno
+import json
 import math
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 
@@ -17,10 +19,16 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
 
 PathLike = str | os.PathLike[str]
+Kind = Literal["rule", "model", "page", "table"]
 
 ZIP = b"PK\x03\x04"
 MAX_UNPACKED_BYTES = 2 * 2**30  # far above any real workbook or model, and within memory
 _MOST_LINKS = 40  # as many as Linux follows
+_MOST_PARSED = 2**25  # bytes, which no rule exceeds
+_RULE_START = re.compile(rb'\s*\{\s*"format"\s*:\s*"phicut-rule"')
+_PAGE_START = re.compile(
+    rb"<!doctype html>.*default-src 'none'.*<title>Decision rule</title>", re.DOTALL
+)
 
 
 def descriptor_of(path: PathLike) -> int | None:
@@ -35,6 +43,11 @@ def descriptor_of(path: PathLike) -> int | None:
     return None
 
 
+def is_replaced(path: PathLike) -> bool:
+    """Whether writing there makes a new file. A device, a pipe or a descriptor is written to."""
+    return descriptor_of(path) is None and (os.path.isfile(path) or not os.path.exists(path))
+
+
 def is_read_only(path: PathLike) -> bool:
     """Whether a file is marked so. Renaming over it would succeed, as would anything by root."""
     if not os.path.isfile(path) or descriptor_of(path) is not None:
@@ -42,18 +55,50 @@ def is_read_only(path: PathLike) -> bool:
     return not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222)
 
 
+def check_replaceable(path: PathLike, kind: Kind) -> None:
+    """Refuse to replace a file of another kind, which is most likely a slip of the name."""
+    if not (is_replaced(path) and os.path.exists(path) and os.path.getsize(path)):
+        return
+    if (found := _kind_of(path)) != kind:
+        held = f"is not a phicut {kind}" if found == "table" else f"is a phicut {found}"
+        raise InputError(
+            f"{os.fspath(path)} {held}, and writing the {kind} there would destroy it. "
+            "Choose another name, or delete that file first."
+        )
+
+
+def _kind_of(path: PathLike) -> Kind:
+    """By its content. Whatever phicut did not make may be a table."""
+    with open(path, "rb") as file:
+        start = file.read(1024)
+        if _PAGE_START.match(start):
+            return "page"
+        if _RULE_START.match(start):  # even if the rest is damaged
+            return "rule"
+        if start.lstrip().startswith(b"{") and os.path.getsize(path) <= _MOST_PARSED:
+            with contextlib.suppress(ValueError, RecursionError):  # another tool may sort the keys
+                if json.loads(start + file.read()).get("format") == "phicut-rule":
+                    return "rule"
+    if start.startswith(ZIP):
+        with contextlib.suppress(InputError), open_archive(path, "a model") as archive:
+            if {"model.json", "rule.json"} <= set(archive.namelist()):
+                return "model"
+    return "table"
+
+
 @contextlib.contextmanager
-def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+def whole_file(path: PathLike, kind: Kind | None = None) -> Iterator[BinaryIO]:
     """Open a file that appears at ``path`` only once the block has ended well."""
-    descriptor = descriptor_of(path)
-    if descriptor is not None or (os.path.exists(path) and not os.path.isfile(path)):
-        # A device or a pipe must be written to, not replaced. So must a descriptor, and without
-        # opening it anew, which would empty a file that the shell is appending to.
+    if not is_replaced(path):
+        # Opening a descriptor anew would empty a file that the shell is appending to.
+        descriptor = descriptor_of(path)
         with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
             yield file
         return
     if is_read_only(path):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
+    if kind:
+        check_replaceable(path, kind)
     target = Path(path).resolve()
     draft = target.with_name(f".phicut-{os.urandom(6).hex()}.tmp")
     try:

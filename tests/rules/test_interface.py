@@ -16,7 +16,7 @@ from phicut._rules.entries import read_fields
 
 @dataclass(frozen=True)
 class ReviewAbroad(phicut.ThresholdRule):
-    _kind, _version = "review_abroad", 3
+    _kind = "review_abroad"
     _needs = property(lambda self: Needs([None], ["risk"], [None], {"by": "market"}))
     _outputs = property(lambda self: [Output(("approve", "decline", "review"))])
 
@@ -31,7 +31,7 @@ class ReviewAbroad(phicut.ThresholdRule):
 def test_a_new_kind_is_saved_loaded_and_applied(cli, monkeypatch):
     ReviewAbroad(0.5).save("rule")
     Path("rows.csv").write_text("risk,market\n0.1,home\n0.9,home\n0.9,abroad\n,home\n")
-    assert "version 3, newer" in cli.error("apply", "rule", "rows.csv")
+    assert "does not know" in cli.error("apply", "rule", "rows.csv")
     monkeypatch.setitem(storage.KINDS, "review_abroad", ReviewAbroad)
     assert phicut.load_rule("rule") == ReviewAbroad(0.5)
     lines = cli("apply", "rule", "rows.csv").stdout.splitlines()

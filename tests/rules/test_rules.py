@@ -26,7 +26,8 @@ def test_a_saved_rule_comes_back_the_same(tmp_path, problem, direction, metric):
 
 def test_the_first_format_still_opens():
     rule = phicut.load_rule(SAMPLES / "rule-v1-threshold.json")
-    assert rule == ThresholdRule(0.205, "higher", "Poor", "Good", "s100b", "outcome")
+    assert rule == ThresholdRule(0.205, "higher", "Poor", "Good", "s100b", compare_in="float64")
+    assert rule.label_column == "outcome"
 
 
 @pytest.mark.parametrize(
@@ -52,8 +53,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "rule.json").write_text("old")
+    ThresholdRule(0.2).save(tmp_path / "rule.json")
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(OSError, match=r"No space.*rule\.json"):
         ThresholdRule(0.5).save(tmp_path / "rule.json")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [phicut.load_rule(path) for path in tmp_path.iterdir()] == [ThresholdRule(0.2)]

@@ -13,6 +13,7 @@ from phicut._errors import InputError, refuse_options
 from phicut._inputs.costs import CostSample, Stated, cost_sample, raw_costs
 from phicut._inputs.frames import in_memory
 from phicut._inputs.sample import Columns, Sample
+from phicut._inputs.scale import with_checked_scale
 from phicut._labels import Label
 from phicut._messages import Message
 from phicut._report import phrases
@@ -70,7 +71,7 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
         fitted.curve.simplified(), stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names
     )
     gains = rule._gains(population.batch.scores, costs)
-    rule = replace(rule, min_gain=least_gain(population, gains))
+    rule = replace(rule, min_gain=least_gain(population, gains), probabilities=sample.probabilities)
     flagged = rule._cut._flags(gains)
     counts = binary.as_reported(counts_of(population.batch, flagged), sample)
     posterior, sizes, flattery = None, class_sizes(sample.source, options), 0.0
@@ -151,10 +152,11 @@ def evaluate_costs(
             raise InputError(Message(template, role))
     pos_label = options.pos_label if written else rule.positive
     sample, costs, stated, segments = _read(columns, wanted, pos_label, data, rule)
+    sample = with_checked_scale(rule, sample)
     if not sample.source.survey.rows[0].any() and rule.negative != sample.blank.positive:
         sample = replace(sample, blank=replace(sample.blank, negative=rule.negative))
     if written:
-        rule = sample.rule(rule.threshold, rule.direction)
+        rule = replace(sample.blank, threshold=rule.threshold, direction=rule.direction)
         rule = rule if negative is None else replace(rule, negative=negative)
     whole = _checked_against(cost_evaluation(rule, sample, costs, stated, options), on_cost)
     if segments is None:

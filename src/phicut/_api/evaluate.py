@@ -21,6 +21,7 @@ from phicut._errors import InputError, excerpt
 from phicut._inputs.frames import from_frame
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix, classed, labelled
 from phicut._inputs.sample import Columns, Sample
+from phicut._inputs.scale import with_checked_scale, with_checked_scales
 from phicut._inputs.segments import rows_by_segment
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
@@ -186,8 +187,9 @@ def evaluate_written(
         return evaluate_costs(rule, columns, costs, data, options, written=True, negative=negative)
     options.check(rule._task)
     sample = make_sample(columns, options.pos_label, data, Focus(threshold=rule.threshold), rule)
+    sample = with_checked_scale(rule, sample)
     sample = _naming_the_absent(sample, rule.negative if negative is None else negative)
-    named = sample.rule(rule.threshold, rule.direction)
+    named = replace(sample.blank, threshold=rule.threshold, direction=rule.direction)
     return evaluate_sample(
         named if negative is None else replace(named, negative=negative), sample, options
     )
@@ -196,9 +198,11 @@ def evaluate_written(
 def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) -> Evaluation:
     if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
         raw = make_matrix(columns, None, data, rule._needs.scores, rule)
-        sample = as_one_score(rule, raw, classed(raw, rule._outputs[0].outcomes, tuning=False))
+        checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
+        sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked))
     else:
         sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.threshold), rule)
+        sample = with_checked_scale(rule, sample)
     _check_spelling(sample)
     return evaluate_sample(rule, _naming_the_absent(sample, rule.negative), options)
 
@@ -210,13 +214,14 @@ def _segmented(rule: Any, columns: Columns, data: Any, options: Options) -> Eval
         if data is None:
             raise InputError(Message("This rule needs each row's segment. Give {by}."))
         columns = columns._replace(by=rule._with_segments(None).segment_column)
-    sample = make_sample(columns, rule.positive, data, None, rule)
+    sample = with_checked_scale(rule, make_sample(columns, rule.positive, data, None, rule))
     _check_spelling(sample)
     return evaluate_by_segment(rule, _naming_the_absent(sample, rule.negative), options)
 
 
 def _triage(rule: Any, columns: Columns, data: Any, options: Options) -> TriageEvaluation:
     sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.high), rule)
+    sample = with_checked_scale(rule, sample)
     _check_spelling(sample)
     return evaluate_zones(rule, _naming_the_absent(sample, rule.negative), options)
 
@@ -258,7 +263,7 @@ def _joint(
     checked: CheckedMatrix,
     problem: Callable[[CheckedMatrix], JointProblem],
 ) -> JointEvaluation:
-    whole = evaluate_problem(rule, problem(checked))
+    whole = evaluate_problem(rule, problem(with_checked_scales(rule, raw, checked)))
     if raw.rest.segments is None:
         return whole
     segments = {

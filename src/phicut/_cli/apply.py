@@ -20,7 +20,7 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import open_saved, rule_scores
 from phicut._errors import InputError, refuse_options
-from phicut._files import descriptor_of
+from phicut._files import descriptor_of, is_replaced
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,7 +59,7 @@ def apply(
     from phicut._sources.output.deciding import RuleDecider, check_free
     from phicut._sources.output.writing import write_extended
 
-    check_outputs([out], [saved, file])
+    check_outputs({"table": out}, [saved, file])
     refuse_options("apply, which keeps every row", drop_missing=reading.drop_missing)
     if as_json and (out is None or descriptor_of(out) == 1):
         raise InputError("--json takes standard output. Give the rows a file with --out.")
@@ -70,9 +70,10 @@ def apply(
         refuse_options("a rule", score_name=score_name)
         needed = rule_scores(table, rule, score, [*rule._needs.further.values()])
         decider = RuleDecider(rule, table, needed, prediction_name)
-        write_extended(
-            table, out, list(dict.fromkeys([*needed, *decider.further.values()])), decider
-        )
+        if out is None or not is_replaced(out):  # rows that are sent on cannot be taken back
+            decider.look_ahead()
+        needed = list(dict.fromkeys([*needed, *decider.further.values()]))
+        write_extended(table, out, needed, decider, decider.check_scales)
     else:
         from phicut._estimator.scored import ScoredTable
 

@@ -56,7 +56,7 @@ def compare(
     """
     from phicut._api.compare import compare_columns
 
-    check_outputs([out, showing.report], [file, *(rule or ())])
+    check_outputs({"rule": out, "page": showing.report}, [file, *(rule or ())])
     fixed, costs = [_fixed_rule(text) for text in rule or ()], parse_costs(cost)
     wanted = [*(score or ()), *(each._needs.scores[0] for each in fixed)]
     table = reading.open(file, [*filter(None, [label]), *wanted])

@@ -20,7 +20,7 @@ import typer
 
 from phicut import _progress
 from phicut._errors import InfeasibleError, InputError
-from phicut._files import descriptor_of, is_read_only
+from phicut._files import Kind, check_replaceable, descriptor_of, is_read_only
 from phicut._messages import Message, spelled
 from phicut._report.progress import Progress
 from phicut._report.summary import as_text, printable
@@ -43,6 +43,9 @@ def as_flag(name: str, value: str | None) -> str:
         return flag
     if value.startswith("["):  # a list, which a flag takes with commas
         return f"{flag} {shlex.quote(','.join(map(str, ast.literal_eval(value))))}"
+    if value.startswith("{"):  # a mapping, which a flag takes one entry at a time
+        entries = ast.literal_eval(value).items()
+        return " ".join(f"{flag} {shlex.quote(f'{key}={own}')}" for key, own in entries)
     return flag + " " + value.strip("'")
 
 
@@ -87,13 +90,19 @@ def _make_printable(sql: str) -> None:
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work, a file that would replace an input or cannot be written."""
+def check_outputs(
+    outputs: Mapping[Kind, Path | None] | list[Path | None], inputs: Iterable[str | Path | None]
+) -> None:
+    """Refuse, before any work, a file that cannot be written or would replace what it must not."""
     taken = [Path(path) for path in inputs if path is not None]
     for source in taken:
         if _same_file(sys.stdout, sys.stdin if str(source) == "-" else source):
             raise InputError(f"Standard output leads into the input {source}. Send it elsewhere.")
-    for path in (path for path in outputs if path is not None):
+    for kind, path in (
+        outputs.items() if isinstance(outputs, Mapping) else [(None, p) for p in outputs]
+    ):
+        if path is None:
+            continue
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
         if not path.resolve().parent.is_dir():
@@ -109,6 +118,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
                 raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
             if path.resolve() == other.resolve() or _same_file(path, other):
                 raise InputError(f"Writing {path} would replace {other}. Choose another name.")
+        if kind:
+            check_replaceable(path, kind)
         taken.append(path)
 
 

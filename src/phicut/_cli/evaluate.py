@@ -65,7 +65,7 @@ def evaluate(
     """
     from phicut._api.evaluate import evaluate_columns, evaluate_written
 
-    check_outputs([showing.report], [saved, file, prevalence_from])
+    check_outputs({"page": showing.report}, [saved, file, prevalence_from])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
     options = measuring.options(pos_label=positive, **own)
     if check and not options.constraints:

@@ -81,7 +81,7 @@ def monitor(
     from phicut._api.monitoring.sides import checked_plan
     from phicut._sources.monitoring.reading import Plan
 
-    check_outputs([out, showing.report], [saved, file, reference])
+    check_outputs({"rule": out, "page": showing.report}, [saved, file, reference])
     check_settings(period, every, tolerance)
     options = measuring.options()
     rule, model = open_saved(saved, positive, negative, trusted)

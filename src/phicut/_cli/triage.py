@@ -66,7 +66,7 @@ def triage(
     """
     from phicut._api.triage import triage_columns
 
-    check_outputs([out, showing.report], [file, prevalence_from])
+    check_outputs({"rule": out, "page": showing.report}, [file, prevalence_from])
     for flag, names in (("--label", label), ("--score", score)):
         if names and len(names) > 1:
             raise InputError(f"Triage takes one {flag}, not {listed(names)}. Run it for each.")

@@ -62,7 +62,7 @@ def tune(
       phicut tune "scores/*.parquet" --score risk --calibrated --sql postgres
       phicut tune scores.csv --label kind --score a --score b --score c --classes A,B,C
     """
-    check_outputs([out, showing.report], [file, cutting.prevalence_from])
+    check_outputs({"rule": out, "page": showing.report}, [file, cutting.prevalence_from])
     costs = parse_costs(cost)
     segments = one_by(by)
     taken = [*measuring.columns, segments, *cost_columns(costs)]

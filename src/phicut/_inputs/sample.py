@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
 from phicut._inputs.faults import Wording, two_classes
 from phicut._inputs.segments import as_segments, rows_by_segment
 from phicut._labels import Label
+from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
@@ -48,8 +50,16 @@ class Sample:
         source = ArraySource(batch, self.source.focus)
         return Sample(source, self.blank, groups, bfloat16=self.bfloat16)
 
+    @cached_property
+    def probabilities(self) -> bool | None:
+        """Whether the scores are probabilities, as a rule that is tuned on them records it."""
+        cells = self.source.survey
+        return look_like_probabilities(np.append(cells.low, cells.high), cells.rows.sum())
+
     def rule(self, threshold: float | None, direction: str) -> ThresholdRule:
-        rule = replace(self.blank, threshold=threshold, direction=direction)
+        """A rule that was tuned on these rows."""
+        known = self.probabilities
+        rule = replace(self.blank, threshold=threshold, direction=direction, probabilities=known)
         return in_bfloat16(rule) if self.bfloat16 else rule
 
 

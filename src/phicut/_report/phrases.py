@@ -83,6 +83,8 @@ def finding(
 
 
 def chance(share: float) -> str:
+    if math.isnan(share):
+        return "not known"
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"about {share:.0%}"
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from phicut._errors import InputError
-from phicut._files import PathLike, plain, whole_file
+from phicut._files import PathLike, check_replaceable, plain, whole_file
 from phicut._messages import Message
 from phicut._report.parts import Draw, Explorer
 from phicut._report.summary import Block, as_html, as_text
@@ -118,7 +118,7 @@ class Reportable(Result):
         Parameters
         ----------
         path : str or path
-            Where to write the page, if anywhere.
+            Where to write the page, if anywhere. It replaces only another of phicut's pages.
 
         Returns
         -------
@@ -127,9 +127,11 @@ class Reportable(Result):
         """
         from phicut._report.page import render_page
 
+        if path is not None:
+            check_replaceable(path, "page")
         page = render_page(self)
         if path is not None:
-            with whole_file(path) as file:
+            with whole_file(path, "page") as file:
                 file.write(page.encode())
         return page
 

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from phicut._files import plain
 from phicut._labels import Label, label_array
 from phicut._rules import base, entries
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores
+from phicut._rules.scale import Scale
 from phicut._rules.sql import get_dialect
 from phicut._rules.threshold import spell
 
@@ -34,7 +35,8 @@ class MulticlassRule(Rule):
     weights : ndarray of shape (K, K)
     offsets : ndarray of shape (K,)
     score_columns : tuple of str, or None
-    label_column : str or None
+    label_column, probabilities
+        As in `ThresholdRule`.
 
     Examples
     --------
@@ -49,16 +51,20 @@ class MulticlassRule(Rule):
     weights: Array
     offsets: Array
     score_columns: tuple[str, ...] | None = None
-    label_column: str | None = None
+    label_column: str | None = field(default=None, compare=False)
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("weights", "offsets"):
             object.__setattr__(self, name, read_only(np.array(getattr(self, name), np.float64)))
+        entries.check_probabilities(self.probabilities)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, MulticlassRule) and all(
-            np.array_equal(mine, theirs) if isinstance(mine, np.ndarray) else mine == theirs
-            for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+        return (
+            isinstance(other, MulticlassRule)
+            and (self.classes, self.score_columns) == (other.classes, other.score_columns)
+            and np.array_equal(self.weights, other.weights)
+            and np.array_equal(self.offsets, other.offsets)
         )
 
     def __hash__(self) -> int:
@@ -78,6 +84,7 @@ class MulticlassRule(Rule):
         """
         matrix = as_matrix(scores, "scores", len(self.classes), self._needs.frame_columns)
         reject_nan(matrix, "scores")
+        self._check_scales(matrix)
         return label_array(self.classes).take(choices(self, matrix))
 
     def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
@@ -159,6 +166,7 @@ class MulticlassRule(Rule):
             "offsets": self.offsets.tolist(),
             "score_columns": plain(self.score_columns),
             "label_column": self.label_column,
+            **entries.optional_entries(self),
         }
 
     def __str__(self) -> str:
@@ -176,7 +184,14 @@ class MulticlassRule(Rule):
             for value in entries.read_list(row, size, "weights or offsets"):
                 entries.read_number(value, "weight or offset")
         names = entries.read_names(fields["score_columns"], size)
-        return cls(classes, fields["weights"], fields["offsets"], names, fields["label_column"])
+        return cls(**fields | {"classes": classes, "score_columns": names})
+
+    @property
+    def _scales(self) -> Sequence[Scale]:
+        """The greatest score is the same one on any scale, unless it is weighted or offset."""
+        size = len(self.classes)
+        adjusted = self.offsets.any() or not np.array_equal(self.weights, np.eye(size))
+        return [Scale(self.probabilities if adjusted else False)] * size
 
     @property
     def _needs(self) -> Needs:

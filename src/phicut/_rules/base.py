@@ -9,11 +9,12 @@ from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, needs_extra, refuse_options
 from phicut._files import PathLike, whole_file
 from phicut._labels import Label
+from phicut._rules.scale import Scale
 
 if TYPE_CHECKING:
     from phicut._rules.segment_values import BySegment
 
-FORMAT = "phicut-rule"
+FORMAT, FORMAT_VERSION = "phicut-rule", 3
 
 # A sequence of columns; a transposed matrix is one.
 Scores = Sequence[Array] | Array
@@ -50,7 +51,6 @@ class Rule(ABC):
     """What the rest of phicut may ask of a rule. It never asks which kind it holds."""
 
     _kind: ClassVar[str]  # in a saved file
-    _version: ClassVar[int] = 1  # the first format that has this kind
     _task: ClassVar[str]  # how it is judged: "binary", "multiclass", "multilabel" or "triage"
     _is_one_cut: ClassVar[bool] = False  # whether it is one threshold on one score
     _has_one_threshold: ClassVar[bool] = False  # perhaps on a difference of scores
@@ -128,9 +128,15 @@ class Rule(ABC):
         raise NotImplementedError
 
     @property
-    def _thresholds(self) -> Sequence[float | None]:
-        """One for each score that is cut as it is, to show the scale that the score should have."""
-        return []
+    @abstractmethod
+    def _scales(self) -> Sequence[Scale]:
+        """What it knows of the scale that each score should have."""
+
+    def _check_scales(self, matrix: Array) -> None:
+        """Refuse columns of scores that cannot be on the scale that it was tuned on."""
+        names = self._needs.scores or [None] * len(self._scales)
+        for scale, column, name in zip(self._scales, matrix.T, names, strict=True):
+            scale.check_array(column, name)
 
     @property
     def _parts(self) -> Sequence["Rule"]:
@@ -165,14 +171,15 @@ class Rule(ABC):
         Parameters
         ----------
         path : str or path
+            A file that is there is replaced only if it holds a rule, or is empty.
         """
         content = serialised(self)
-        with whole_file(path) as file:
+        with whole_file(path, "rule") as file:
             file.write(content)
 
 
 def serialised(rule: Rule) -> bytes:
-    document = {"format": FORMAT, "version": rule._version, **rule.to_dict()}
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **rule.to_dict()}
     return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
 
 

@@ -1,8 +1,8 @@
 """The rule that decides each row from its score and its costs."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,8 +24,16 @@ from phicut._rules.amounts import (
     refuse_names,
 )
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
-from phicut._rules.entries import read_fields, read_labels, read_number, storable
+from phicut._rules.entries import (
+    check_probabilities,
+    optional_entries,
+    read_fields,
+    read_labels,
+    read_number,
+    storable,
+)
 from phicut._rules.risks import RiskCurve
+from phicut._rules.scale import Scale
 from phicut._rules.sql import Dialect, get_dialect
 from phicut._rules.threshold import ThresholdRule, spell
 
@@ -51,7 +59,7 @@ class CostRule(Rule):
         What each outcome costs: a number, a column's name, or None for a column with no name.
     min_gain : float or None
         What flagging must be expected to save: 0, unless a constraint binds. None flags nothing.
-    positive, negative, score_column, label_column
+    positive, negative, score_column, label_column, probabilities
         As in `ThresholdRule`.
 
     Examples
@@ -63,7 +71,7 @@ class CostRule(Rule):
     [0, 1]
     """
 
-    _kind, _version, _task = "costs", 2, "binary"
+    _kind, _task = "costs", "binary"
 
     curve: RiskCurve
     tp: float | str | None = 0.0
@@ -74,11 +82,13 @@ class CostRule(Rule):
     positive: Label = 1
     negative: Label = 0
     score_column: str | None = None
-    label_column: str | None = None
+    label_column: str | None = field(default=None, compare=False)
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         numbers = {r: c for r, c in self._costs.items() if not isinstance(c, str | None)}
         vars(self).update({role: one_cost(role, cost) for role, cost in numbers.items()})
+        check_probabilities(self.probabilities)
         cut = self._cut
         vars(self).update(min_gain=cut.threshold, positive=cut.positive, negative=cut.negative)
 
@@ -105,6 +115,7 @@ class CostRule(Rule):
             return self.predict(as_array(scores, "scores").reshape(1), costs=costs).tolist()[0]
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
+        self._scales[0].check_array(column)
         flagged = self._cut._flags(self._gains(column, self._checked(column, costs)))
         return label_array([self.negative, self.positive]).take(flagged)
 
@@ -189,6 +200,7 @@ class CostRule(Rule):
             "negative": storable(self.negative),
             "score_column": self.score_column,
             "label_column": self.label_column,
+            **optional_entries(self),
             "curve": {"scores": list(self.curve.scores), "risks": list(self.curve.risks)},
         }
 
@@ -224,6 +236,10 @@ class CostRule(Rule):
     @property
     def _costs(self) -> dict[str, float | str | None]:
         return {role: getattr(self, role) for role in Costs._fields}
+
+    @property
+    def _scales(self) -> Sequence[Scale]:
+        return [Scale(self.probabilities, self.curve.scores)]
 
     @property
     def _needs(self) -> Needs:

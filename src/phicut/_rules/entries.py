@@ -8,6 +8,9 @@ from typing import Any
 from phicut._errors import InputError, excerpt, listed
 from phicut._labels import Label
 
+# Entries that version 3 added, and what a rule has if its file lacks them.
+OPTIONAL = {"compare_in": "float64", "probabilities": None}
+
 
 def storable(label: Label) -> Label:
     """Return a label that JSON and SQL hold as it is, and refuse any other."""
@@ -23,7 +26,8 @@ def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
     """The value of each of a kind's fields, if the entry has those and no others."""
     if not isinstance(entry, dict) or entry.get("kind") != kind._kind:
         raise ValueError(f"{excerpt(entry)} is no kind of rule that belongs there")
-    names = {field.name for field in fields(kind)}
+    names = {field.name for field in fields(kind) if field.init}
+    entry = {name: OPTIONAL[name] for name in names & OPTIONAL.keys()} | entry
     if lacking := names - entry.keys():
         raise ValueError(f"it lacks {listed(sorted(lacking))}")
     if extra := entry.keys() - names - {"kind"}:
@@ -32,6 +36,17 @@ def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
         if not isinstance(entry[name], str | None):
             raise ValueError(f"the column name {excerpt(entry[name])} is not text")
     return {name: entry[name] for name in names}
+
+
+def optional_entries(rule: Any) -> dict[str, Any]:
+    """Those that say more than their absence would."""
+    own = {name: getattr(rule, name, absent) for name, absent in OPTIONAL.items()}
+    return {name: value for name, value in own.items() if value != OPTIONAL[name]}
+
+
+def check_probabilities(value: Any) -> None:
+    if not isinstance(value, bool | None):
+        raise InputError(f"probabilities must be True, False or None, not {excerpt(value)}.")
 
 
 def read_list(values: Any, size: int, what: str) -> list[Any]:

@@ -1,14 +1,15 @@
 """One threshold rule for each label."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phicut._arrays import Array, as_matrix
+from phicut._arrays import Array, as_array, as_matrix
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, named_columns
-from phicut._rules.entries import read_fields
+from phicut._rules.entries import optional_entries, read_fields
+from phicut._rules.scale import Scale
 from phicut._rules.sql import get_dialect
 from phicut._rules.threshold import ThresholdRule, spell
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MultilabelRule(Rule):
     """Decides each label by its own column of scores.
 
@@ -25,6 +26,8 @@ class MultilabelRule(Rule):
     Parameters
     ----------
     rules : tuple of ThresholdRule
+    probabilities : bool or None
+        As in `ThresholdRule`, for all the labels. By default, each rule keeps what it knows.
 
     Examples
     --------
@@ -35,6 +38,22 @@ class MultilabelRule(Rule):
     _kind = _task = "multilabel"
 
     rules: tuple[ThresholdRule, ...]
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.probabilities is not None:
+            vars(self).update(rules=tuple(r._knowing(self.probabilities) for r in self.rules))
+        elif len(known := {rule.probabilities for rule in self.rules}) == 1:
+            vars(self).update(probabilities=known.pop())
+
+    def __eq__(self, other: object) -> bool:
+        """The labels count, since they name the columns of decisions."""
+        if not isinstance(other, MultilabelRule):
+            return False
+        return (self.rules, self._needs.subjects) == (other.rules, other._needs.subjects)
+
+    def __hash__(self) -> int:
+        return hash(self.rules)
 
     @property
     def score_columns(self) -> tuple[str, ...] | None:
@@ -54,8 +73,10 @@ class MultilabelRule(Rule):
         -------
         ndarray of shape (n, K)
         """
-        matrix = as_matrix(scores, "scores", len(self.rules), self._needs.frame_columns)
-        pairs = zip(self.rules, matrix.T, strict=True)
+        names = self._needs.frame_columns
+        matrix = as_matrix(scores, "scores", len(self.rules), names)
+        self._check_scales(matrix)
+        pairs = zip(self._exact_for(column_types(scores, names)).rules, matrix.T, strict=True)
         return np.column_stack([rule.predict(column) for rule, column in pairs])
 
     def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
@@ -108,17 +129,21 @@ class MultilabelRule(Rule):
         return [rule.to_spark(column).alias(name) for rule, column, name in self._named(columns)]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"kind": self._kind, "rules": [rule.to_dict() for rule in self.rules]}
+        shared = optional_entries(self)
+        entries = (rule.to_dict().items() for rule in self.rules)
+        rules = [{name: value for name, value in own if name not in shared} for own in entries]
+        return {"kind": self._kind, **shared, "rules": rules}
 
     def __str__(self) -> str:
         return f"Decide each of {len(self.rules):,} labels by a threshold of its own."
 
     @classmethod
     def _from_dict(cls, entry: Any) -> Self:
-        rules = read_fields(entry, cls)["rules"]
+        fields = read_fields(entry, cls)
+        rules, known = fields["rules"], fields["probabilities"]
         if not isinstance(rules, list) or not rules:
             raise ValueError("it lists no rules")
-        return cls(tuple(map(ThresholdRule._from_dict, rules)))
+        return cls(tuple(map(ThresholdRule._from_dict, rules)), probabilities=known)
 
     @property
     def _needs(self) -> Needs:
@@ -133,8 +158,14 @@ class MultilabelRule(Rule):
         return [Output(pairs[at], n, slice(at, at + 1)) for at, n in enumerate(names)]
 
     @property
-    def _thresholds(self) -> Sequence[float | None]:
-        return [rule.threshold for rule in self.rules]
+    def _scales(self) -> Sequence[Scale]:
+        return [rule._scales[0] for rule in self.rules]
+
+    def _exact_for(self, dtypes: Sequence[np.dtype[Any]]) -> Self:
+        """The rule for columns that had these types, if any are given, once they share one."""
+        if not dtypes:
+            return self
+        return type(self)(tuple(map(ThresholdRule._exact_for, self.rules, dtypes)))
 
     @property
     def _parts(self) -> Sequence[Rule]:
@@ -173,3 +204,12 @@ class MultilabelRule(Rule):
         """Each rule, with the names of its score and of its decision."""
         names = self._needs.score_names("prediction")
         return list(zip(self.rules, named_columns(columns, self._needs), names, strict=True))
+
+
+def column_types(frame: Any, names: Sequence[str] | None) -> list[np.dtype[Any]]:
+    """The type of each column that `as_matrix` would read from a frame. A matrix gives none."""
+    own = list(getattr(frame, "column_names", getattr(frame, "columns", ())))
+    chosen = names if names and set(names) <= set(own) else own
+    if len(set(own)) < len(own):
+        return []
+    return [as_array(frame[name], "scores").dtype for name in chosen]

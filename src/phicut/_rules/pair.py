@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,13 +13,14 @@ from phicut._labels import Label
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Needs, Outcomes, Output, Scores
 from phicut._rules.entries import read_labels, read_names, storable
+from phicut._rules.scale import Scale, finite_cuts
 from phicut._rules.threshold import ThresholdRule
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PairRule(ThresholdRule):
     """Cuts the positive class's column or, if ``difference``, that less the other column.
 
@@ -27,7 +28,7 @@ class PairRule(ThresholdRule):
 
     Parameters
     ----------
-    threshold, direction, positive, negative, score_column, label_column
+    threshold, direction, positive, negative, score_column, label_column, probabilities
         As in `ThresholdRule`.
     classes : tuple
         The class of each of the two columns.
@@ -42,6 +43,8 @@ class PairRule(ThresholdRule):
 
     _kind, _is_one_cut = "pair", False
 
+    # Like every rule for classes, it adds and compares in float64.
+    compare_in: str = field(default="float64", init=False, repr=False)
     classes: tuple[Label, ...] = (0, 1)
     difference: bool = False
     score_columns: tuple[str, ...] | None = None
@@ -66,7 +69,9 @@ class PairRule(ThresholdRule):
         ndarray of shape (n,)
         """
         if as_array(scores, "scores").ndim == 2:
-            scores = self._one_score(as_matrix(scores, "scores", 2, self.score_columns).T)
+            matrix = as_matrix(scores, "scores", 2, self.score_columns)
+            self._check_scales(matrix)
+            scores = self._one_score(matrix.T)
         return super().predict(scores)
 
     def to_sql(self, column: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
@@ -119,6 +124,15 @@ class PairRule(ThresholdRule):
     @property
     def _needs(self) -> Needs:
         return self._as_argmax()._needs
+
+    @property
+    def _scales(self) -> Sequence[Scale]:
+        cuts = () if self.difference else finite_cuts(self.threshold)
+        return [Scale(self.probabilities, cuts if c == self.positive else ()) for c in self.classes]
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        return *super()._identity, self.classes, self.difference, self.score_columns
 
     @property
     def _outputs(self) -> list[Output]:

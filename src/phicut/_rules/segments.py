@@ -1,7 +1,7 @@
 """The rule that has a threshold for each segment."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +22,8 @@ from phicut._errors import InputError, excerpt, listed, warn
 from phicut._labels import Label, factorised_segments, label_array
 from phicut._messages import Message
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
-from phicut._rules.entries import read_fields
+from phicut._rules.entries import OPTIONAL, read_fields
+from phicut._rules.scale import Scale
 from phicut._rules.segment_values import BySegment, as_moment, read_value, stored
 from phicut._rules.sql import Dialect, get_dialect
 from phicut._rules.threshold import ThresholdRule, limit_for
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _BLOCK = 2**18  # rows decided at once, which bounds the temporary arrays
 _MOST_LISTED = 4  # cuts that fit in a sentence
 _FEWEST_ROWS = 10  # fewer may well all be of new segments
-_OWN = "threshold", "direction"  # all else about a segment's rule is the default's
+_OWN = "threshold", "direction", "compare_in"  # all else about a segment's rule is the default's
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class SegmentRule(Rule):
         For a row whose segment is missing or unseen. All the rules have its labels and columns.
     segment_column : str or None
         The column of segments that it was tuned on, where that had a name.
+    probabilities : bool or None
+        As in `ThresholdRule`, for all the segments. By default, what ``default`` knows.
 
     Examples
     --------
@@ -60,11 +63,12 @@ class SegmentRule(Rule):
     [1, 0, 1]
     """
 
-    _kind, _version, _task = "segments", 2, "binary"
+    _kind, _task = "segments", "binary"
 
     rules: Mapping[Any, ThresholdRule]
     default: ThresholdRule
     segment_column: str | None = None
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, Mapping):
@@ -83,6 +87,11 @@ class SegmentRule(Rule):
                     f"{rule!r} differs from the default rule in its labels or its columns. "
                     "Give all the rules the same."
                 )
+        known = self.default.probabilities if self.probabilities is None else self.probabilities
+        vars(self).update(probabilities=known, default=self.default._knowing(known))
+        if any(rule.probabilities is not known for rule in self.rules.values()):
+            rules = {value: rule._knowing(known) for value, rule in self.rules.items()}
+            vars(self).update(rules=BySegment(rules))
 
     @property
     def positive(self) -> Label:
@@ -127,6 +136,7 @@ class SegmentRule(Rule):
             )
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
+        self._scales[0].check_array(column)
         places, unseen = self._places(by)
         check_lengths({"scores": column, "by": places})
         if unseen and len(places) >= _FEWEST_ROWS and places.max() < 0:
@@ -157,8 +167,7 @@ class SegmentRule(Rule):
         score, segment = sql.name(self.default._column(column)), sql.name(self._column(by))
         positive, negative = sql.literals([self.positive, self.negative])
         decisions = [
-            f"CASE WHEN {sql.compare(score, rule.direction, rule.threshold)} "
-            f"THEN {positive} ELSE {negative} END"
+            f"CASE WHEN {rule._condition(sql, score)} THEN {positive} ELSE {negative} END"
             for rule in self._cuts
         ]
         chosen = decisions[-1]
@@ -185,7 +194,8 @@ class SegmentRule(Rule):
 
         def flags(batch: pl.Series) -> pl.Series:
             scores, segments = batch.struct.unnest()
-            scores = scores if scores.dtype.is_integer() else scores.cast(pl.Float64)
+            if not (scores.dtype.is_integer() or scores.dtype.is_float()):
+                scores = scores.cast(pl.Float64)
             numbers = as_number_column(scores.fill_null(0), "scores")
             return pl.Series(self._decide([numbers], {"by": segments})[0])
 
@@ -218,7 +228,7 @@ class SegmentRule(Rule):
             "segment_column": self.segment_column,
             "default": default,
             "rules": [
-                {"segment": stored(value), **{name: entry[name] for name in _OWN}}
+                {"segment": stored(value), **{name: entry[name] for name in _OWN if name in entry}}
                 for value, entry in zip(self._segments.places, entries, strict=True)
             ],
         }
@@ -248,13 +258,13 @@ class SegmentRule(Rule):
         if not isinstance(fields["rules"], list):
             raise ValueError(f"its rules are {excerpt(fields['rules'])}, not a list")
         for each in fields["rules"]:
-            if not isinstance(each, dict) or each.keys() != {"segment", *_OWN}:
+            if not isinstance(each, dict) or {*each, "compare_in"} != {"segment", *_OWN}:
                 raise ValueError(f"{excerpt(each)} is not a segment, a threshold and a direction")
             if (value := read_value(each["segment"])) in rules:
                 raise ValueError(f"its segment {excerpt(value)} is repeated")
-            own = {name: each[name] for name in _OWN}
+            own = {name: (OPTIONAL | each)[name] for name in _OWN}
             rules[value] = ThresholdRule._from_dict(fields["default"] | own)
-        return cls(rules, default, fields["segment_column"])
+        return cls(rules, default, fields["segment_column"], probabilities=fields["probabilities"])
 
     @property
     def _segments(self) -> BySegment:
@@ -267,8 +277,8 @@ class SegmentRule(Rule):
         return *self.rules.values(), self.default
 
     @property
-    def _thresholds(self) -> Sequence[float | None]:
-        return self.default._thresholds
+    def _scales(self) -> Sequence[Scale]:
+        return self.default._scales
 
     @property
     def _needs(self) -> Needs:
@@ -316,17 +326,20 @@ class SegmentRule(Rule):
         return places[codes], unseen
 
     @cached_property
-    def _limits(self) -> tuple[Array, Array]:
+    def _limits_by_type(self) -> dict[np.dtype[Any], tuple[Array, Array]]:
+        return {}
+
+    def _limits(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Each cut's sign, and the least float that it flags once the scores have that sign."""
-        signs = np.array([1.0 if rule.direction == "higher" else -1.0 for rule in self._cuts])
-        limits = [
-            np.nan if r.threshold is None else limit_for(r.threshold, r.direction, integers=False)
-            for r in self._cuts
-        ]
-        return signs, signs * limits
+        if dtype not in self._limits_by_type:
+            signs = np.array([float(rule._way) for rule in self._cuts])
+            cuts = ((rule._threshold_for(dtype), rule.direction) for rule in self._cuts)
+            limits = [np.nan if t is None else limit_for(t, d, integers=False) for t, d in cuts]
+            self._limits_by_type[dtype] = signs, signs * limits
+        return self._limits_by_type[dtype]
 
     def _flags_in(self, scores: Array, places: Array) -> Array:
-        flags, (signs, limits) = np.empty(len(scores), bool), self._limits
+        flags, (signs, limits) = np.empty(len(scores), bool), self._limits(scores.dtype)
         for start in range(0, len(scores), _BLOCK):
             block = slice(start, start + _BLOCK)
             own, at = scores[block], places[block]

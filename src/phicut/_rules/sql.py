@@ -29,6 +29,8 @@ class Dialect:
     collation: str = ""  # under which texts are equal only if their characters are
     moment_format: str = "CAST({} AS TIMESTAMP)"
     moment_literal: str = "TIMESTAMP {}"
+    # Whether a column is of float32, if that can be told. A decimal takes on a float's type.
+    float32_test: str = "COALESCE(0.1, {0}) <> {tenth}"
 
     def name(self, column: str) -> str:
         opening, closing = self.quotes[0], self.quotes[1]
@@ -87,6 +89,14 @@ class Dialect:
             return f"{score} {beyond} {largest}"
         return f"{score} {beyond}= {self.number(threshold)}"
 
+    def except_float32(self, condition: str, score: str, value: float, *, flagged: bool) -> str:
+        """The condition, with the other answer for one float32: that nearest to the threshold."""
+        if not self.float32_test:
+            return condition
+        narrow = self.float32_test.format(score, tenth=self.number(0.1))
+        equal = f"{score} = {self.number(value)} AND {narrow}"
+        return f"{condition} {'OR' if flagged else 'AND NOT'} ({equal})"
+
 
 class _MySql(Dialect):
     def literal(self, value: Label) -> str:
@@ -138,8 +148,13 @@ _SPARK = Dialect(
     backslash_strings=True,
     double_format="CAST({} AS DOUBLE)",
     text_format="CAST({} AS STRING)",
+    float32_test="typeof({}) = 'float'",
 )
-_TRINO = Dialect(nan_test="is_nan({0})", moment_format="CAST({} AS TIMESTAMP(6))")
+_TRINO = Dialect(
+    nan_test="is_nan({0})",
+    moment_format="CAST({} AS TIMESTAMP(6))",
+    float32_test="typeof({}) = 'real'",
+)
 
 DIALECTS = {
     "ansi": Dialect(nan_test=_PORTABLE_NAN),
@@ -150,6 +165,7 @@ DIALECTS = {
         backslash_strings=True,
         backslash_names=True,
         double_format="CAST({} AS FLOAT64)",
+        float32_test="",
         text_format="CAST({} AS STRING)",
     ),
     "clickhouse": Dialect(
@@ -159,24 +175,30 @@ DIALECTS = {
         backslash_names=True,
         double_format="toFloat64({})",
         text_format="toString({})",
+        float32_test="toTypeName({}) LIKE '%Float32%'",
         moment_format="toDateTime64({}, 6)",
         moment_literal="toDateTime64({}, 6)",
     ),
     "databricks": _SPARK,
-    "duckdb": Dialect(nan_test="isnan({0})", collation='"C"'),
+    "duckdb": Dialect(nan_test="isnan({0})", collation='"C"', float32_test="typeof({}) = 'FLOAT'"),
     "mysql": _MySql(
         "``",
         double_format="({} + 0e0)",
         text_format="CONVERT({} USING utf8mb4)",
         collation="utf8mb4_bin",
+        float32_test="",
         moment_format="CAST({} AS DATETIME(6))",
     ),
     "oracle": _Oracle(
         nan_test=_PORTABLE_NAN, booleans=("0", "1"), double_format="CAST({} AS BINARY_DOUBLE)"
     ),
-    "postgres": Dialect(nan_test=_POSTGRES_NAN, collation='"C"'),
+    "postgres": Dialect(
+        nan_test=_POSTGRES_NAN, collation='"C"', float32_test="pg_typeof({})::text = 'real'"
+    ),
     "redshift": Dialect(nan_test=_POSTGRES_NAN, backslash_strings=True),
-    "snowflake": Dialect(nan_test="{0} = CAST('NaN' AS DOUBLE)", backslash_strings=True),
+    "snowflake": Dialect(
+        nan_test="{0} = CAST('NaN' AS DOUBLE)", backslash_strings=True, float32_test=""
+    ),
     "spark": _SPARK,
     # SQLite takes an unknown double-quoted name for a string, and may misround the
     # shortest spelling of a double.
@@ -187,6 +209,7 @@ DIALECTS = {
         collation="BINARY",
         moment_format="julianday({})",
         moment_literal="julianday({})",
+        float32_test="",
     ),
     "sqlserver": _SqlServer(
         "[]",

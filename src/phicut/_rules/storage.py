@@ -6,7 +6,7 @@ from typing import Any, NoReturn, get_args
 from phicut._errors import InputError, excerpt
 from phicut._files import ZIP, PathLike, distinct_entries, open_archive
 from phicut._rules.argmax import MulticlassRule
-from phicut._rules.base import FORMAT
+from phicut._rules.base import FORMAT, FORMAT_VERSION
 from phicut._rules.costs import CostRule
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.pair import PairRule
@@ -55,7 +55,7 @@ def load_rule(path: PathLike) -> AnyRule:
             content = member.read(MAX_RULE_BYTES + 1)
     try:
         version, entry = _document(content)
-        newest, kind = max(known._version for known in KINDS.values()), entry["kind"]
+        newest, kind = FORMAT_VERSION, entry["kind"]
         if version <= newest and kind in KINDS:
             return KINDS[kind]._from_dict(entry)
     except (ValueError, RecursionError) as error:

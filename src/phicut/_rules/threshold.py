@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,16 +13,26 @@ from phicut._errors import InputError, check_choice, excerpt
 from phicut._files import plain
 from phicut._labels import Label, label_array, native
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
-from phicut._rules.entries import read_fields, read_labels, read_threshold, storable
-from phicut._rules.sql import get_dialect
+from phicut._rules.entries import (
+    check_probabilities,
+    optional_entries,
+    read_fields,
+    read_labels,
+    read_threshold,
+    storable,
+)
+from phicut._rules.scale import Scale, finite_cuts
+from phicut._rules.sql import Dialect, get_dialect
 
 if TYPE_CHECKING:
     import polars as pl
 
 IN_WORDS = {">=": "{} or higher", "<=": "{} or lower", ">": "above {}", "<": "below {}"}
+_FLOAT32 = np.dtype(np.float32)
+_NARROW = _FLOAT32, np.dtype(np.float16)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ThresholdRule(Rule):
     """Flags ``score >= threshold`` (direction ``"higher"``) or ``<=`` (``"lower"``).
 
@@ -35,14 +45,21 @@ class ThresholdRule(Rule):
         The labels predicted for the flagged rows and for the rest.
     score_column, label_column : str or None
         The columns that it was tuned on, where they had names.
+    compare_in : {"column", "float64"}
+        Whether the threshold is first rounded to the type of float32 or float16 scores, as NumPy
+        rounds it, so that a float32 5.7 reaches a threshold of 5.7. A rule from a file of format 1
+        or 2 has ``"float64"``, and does not round.
+    probabilities : bool or None
+        Whether it was tuned on probabilities, if that is known. If so, it refuses scores of which
+        most lie outside 0 to 1, such as percentages.
 
     Examples
     --------
     >>> rule = ThresholdRule(0.205, positive="Poor", negative="Good")
     >>> rule.predict([0.1, 0.205]).tolist()
     ['Good', 'Poor']
-    >>> print(rule.to_sql("s100b", dialect="sqlserver"))
-    CASE WHEN [s100b] IS NULL THEN NULL WHEN [s100b] >= 0.205e0 THEN N'Poor' ELSE N'Good' END
+    >>> print(rule.to_sql("s100b", dialect="bigquery"))
+    CASE WHEN `s100b` IS NULL OR IS_NAN(`s100b`) THEN NULL WHEN `s100b` >= 0.205e0 THEN 'Poor' ...
     """
 
     _kind, _task, _is_one_cut = "threshold", "binary", True
@@ -53,11 +70,15 @@ class ThresholdRule(Rule):
     positive: Label = 1
     negative: Label = 0
     score_column: str | None = None
-    label_column: str | None = None
+    label_column: str | None = field(default=None, compare=False)
+    compare_in: str = field(default="column", kw_only=True, repr=False)
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         vars(self).update({n: native(vars(self)[n]) for n in ("threshold", "positive", "negative")})
         check_choice("direction", self.direction, ("higher", "lower"))
+        check_choice("compare_in", self.compare_in, ("column", "float64"))
+        check_probabilities(self.probabilities)
         if not isinstance(self.threshold, int | float | None) or is_missing(self.threshold or 0):
             raise InputError(f"The threshold must be a number, not {excerpt(self.threshold)}.")
         if self.positive == self.negative:
@@ -65,6 +86,13 @@ class ThresholdRule(Rule):
                 f"Both of the rule's labels are {excerpt(self.positive)}. "
                 "Name the positive one and the negative one."
             )
+
+    def __eq__(self, other: object) -> bool:
+        alike = isinstance(other, type(self)) and other._kind == self._kind
+        return alike and self._identity == cast(Self, other)._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     def predict(self, scores: ArrayLike) -> Any:
         """Return one of the two labels for each score. A NaN score is an error.
@@ -81,6 +109,7 @@ class ThresholdRule(Rule):
             return self.predict(as_array(scores, "scores").reshape(1)).tolist()[0]
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
+        self._scales[0].check_array(column)
         return label_array([self.negative, self.positive]).take(self._flags(column))
 
     def to_sql(self, column: str | None = None, *, dialect: str = "ansi") -> str:
@@ -105,8 +134,7 @@ class ThresholdRule(Rule):
         positive, negative = sql.literals([self.positive, self.negative])
         return (
             f"CASE WHEN {sql.is_missing(score)} THEN NULL "
-            f"WHEN {sql.compare(score, self.direction, self.threshold)} "
-            f"THEN {positive} ELSE {negative} END"
+            f"WHEN {self._condition(sql, score)} THEN {positive} ELSE {negative} END"
         )
 
     def to_polars(self, column: str | None = None) -> "pl.Expr":
@@ -134,7 +162,7 @@ class ThresholdRule(Rule):
             whole = beyond(score.cast(pl.Int128, strict=False), limit)
             flagged = whole.fill_null(beyond(wide, float(self.threshold)))
         else:
-            flagged = beyond(wide, float(self.threshold))
+            flagged = beyond(wide, self._polars_threshold(score))
         positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
         decided = pl.when(flagged).then(positive).otherwise(negative)
         return pl.when(wide.is_not_nan()).then(decided).alias("prediction")
@@ -162,6 +190,7 @@ class ThresholdRule(Rule):
             "negative": storable(self.negative),
             "score_column": self.score_column,
             "label_column": self.label_column,
+            **optional_entries(self),
         }
 
     def __str__(self) -> str:
@@ -201,8 +230,58 @@ class ThresholdRule(Rule):
         return replace(self, threshold=self._way * cut + 0.0)
 
     @property
-    def _thresholds(self) -> Sequence[float | None]:
-        return [self.threshold] if self._is_one_cut else []
+    def _scales(self) -> Sequence[Scale]:
+        return [Scale(self.probabilities, finite_cuts(self.threshold))]
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        """All that its decisions depend on."""
+        thresholds = self.threshold, *map(self._threshold_for, _NARROW)
+        return thresholds, self.direction, self.positive, self.negative, self.score_column
+
+    def _threshold_for(self, dtype: np.dtype[Any]) -> float | None:
+        """The threshold that decides scores of this type as the rule does, with no rounding."""
+        threshold, way = self.threshold, self._way
+        if threshold is None or self.compare_in == "float64" or dtype not in _NARROW:
+            return threshold
+        before = math.nextafter(threshold, -way * math.inf)
+        with np.errstate(over="ignore", under="ignore"):
+            nearest, was_float32 = float(dtype.type(threshold)), float(np.float32(before)) == before
+        if nearest in (threshold, 0, math.inf, -math.inf):
+            return threshold
+        # "Above 5.8" is held as the next float64, and must leave out the float32 5.8.
+        strict = was_float32 or "=" not in self._comparison()[0]
+        if (way * nearest > way * threshold) != strict:
+            return threshold
+        return math.nextafter(nearest, way * math.inf) if strict else nearest
+
+    def _exact_for(self, dtype: np.dtype[Any]) -> Self:
+        """The rule for scores that had this type, once they are widened, as they are in cells."""
+        threshold = self._threshold_for(dtype)
+        if threshold == self.threshold:
+            return self
+        return replace(self, threshold=threshold, compare_in="float64")
+
+    def _condition(self, sql: Dialect, score: str) -> str:
+        """The SQL that is true where it flags."""
+        condition = sql.compare(score, self.direction, self.threshold)
+        if self.threshold is None or self._threshold_for(_FLOAT32) == self.threshold:
+            return condition
+        nearest = np.float32(self.threshold)
+        flagged = bool(self._flags(np.array([nearest]))[0])
+        return sql.except_float32(condition, score, float(nearest), flagged=flagged)
+
+    def _polars_threshold(self, score: "pl.Expr") -> "pl.Expr":
+        """`_threshold_for` the column's type, which an expression is not told."""
+        import polars as pl
+
+        # A literal takes on the type of a column of floats, and its rounding shows which that is.
+        tenth = pl.when(pl.lit(False)).then(score).otherwise(0.1).cast(pl.Float64)
+        threshold = pl.lit(self.threshold, pl.Float64)
+        for dtype in _NARROW:
+            if (own := self._threshold_for(dtype)) != self.threshold:
+                threshold = pl.when(tenth == float(dtype.type(0.1))).then(own).otherwise(threshold)
+        return threshold
 
     @property
     def _titled_thresholds(self) -> dict[str, float | None]:
@@ -213,6 +292,10 @@ class ThresholdRule(Rule):
     def _is_constant(self) -> bool:
         return self.threshold in (None, -math.inf if self.direction == "higher" else math.inf)
 
+    def _knowing(self, probabilities: bool | None) -> Self:
+        same = probabilities is self.probabilities
+        return self if same else replace(self, probabilities=probabilities)
+
     def _rule_for(self, segment: Label) -> Self:
         return self
 
@@ -222,10 +305,10 @@ class ThresholdRule(Rule):
 
     def _flags(self, scores: Array) -> Array:
         """Which of these numbers the rule flags."""
-        if self.threshold is None:
+        if (threshold := self._threshold_for(scores.dtype)) is None:
             return np.zeros(scores.shape, dtype=bool)
-        limit = limit_for(self.threshold, self.direction, integers=scores.dtype.kind != "f")
-        # NumPy would round a Python float to the type of float32 scores.
+        limit = limit_for(threshold, self.direction, integers=scores.dtype.kind != "f")
+        # NumPy would round a Python float to the scores' type, whatever the rule says.
         exact = np.float64(limit) if isinstance(limit, float) else limit
         return scores >= exact if self.direction == "higher" else scores <= exact
 
@@ -319,6 +402,11 @@ def midways(passed: Array, flagged: Array, dtype: np.dtype[Any]) -> Array:
         middle = (passed + flagged) / 2
         middle = np.where(np.isinf(middle), passed / 2 + flagged / 2, middle)
         adjacent = np.nextafter(passed.astype(dtype), flagged.astype(dtype)) == flagged
+        # So may float32 scores be that were widened on their way here.
+        narrow = passed.astype(np.float32)
+        adjacent |= (narrow == passed) & (
+            np.nextafter(narrow, flagged.astype(np.float32)) == flagged
+        )
     return np.where(adjacent | ~np.isfinite(middle), flagged, middle)
 
 

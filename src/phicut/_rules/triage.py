@@ -1,8 +1,7 @@
 """The rule with two cuts, which leaves the scores between them undecided."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +14,14 @@ from phicut._files import plain
 from phicut._labels import Label, label_array, loose_key, native
 from phicut._messages import Message
 from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
-from phicut._rules.entries import read_fields, read_labels, read_threshold, storable
+from phicut._rules.entries import (
+    optional_entries,
+    read_fields,
+    read_labels,
+    read_threshold,
+    storable,
+)
+from phicut._rules.scale import Scale, finite_cuts
 from phicut._rules.sql import get_dialect
 from phicut._rules.threshold import IN_WORDS, ThresholdRule
 
@@ -23,9 +29,18 @@ if TYPE_CHECKING:
     import polars as pl
 
 _OPPOSITE = {">=": "<", "<=": ">", ">": "<=", "<": ">="}
+_SHARED = (
+    "direction",
+    "positive",
+    "negative",
+    "score_column",
+    "label_column",
+    "compare_in",
+    "probabilities",
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TriageRule(Rule):
     """Rules a row out, rules it in, or leaves it undecided.
 
@@ -37,7 +52,7 @@ class TriageRule(Rule):
     low, high : float, int or None
         With ``low <= high``; if they are equal, no row is undecided. None is a cut beyond every
         score on the positive side, so that no row is ruled in.
-    direction, positive, negative, score_column, label_column
+    direction, positive, negative, score_column, label_column, compare_in, probabilities
         As in `ThresholdRule`.
     undecided_label
         What is predicted between the cuts. Where the three labels differ in type, SQL, Polars,
@@ -50,7 +65,7 @@ class TriageRule(Rule):
     ['discharge', 'observe', 'admit']
     """
 
-    _kind, _version, _task = "triage", 2, "triage"
+    _kind = _task = "triage"
 
     low: float | None
     high: float | None
@@ -59,7 +74,9 @@ class TriageRule(Rule):
     negative: Label = 0
     undecided_label: Label = "undecided"
     score_column: str | None = None
-    label_column: str | None = None
+    label_column: str | None = field(default=None, compare=False)
+    compare_in: str = field(default="column", kw_only=True, repr=False)
+    probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         names = "low", "high", "positive", "negative", "undecided_label"
@@ -71,6 +88,15 @@ class TriageRule(Rule):
                 f"The cuts cross: low is {self.low!r} and high is {self.high!r}. Give low <= high."
             )
         check_third_label(self.undecided_label, self.negative, self.positive)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TriageRule) and (self._cuts, self._labels) == (
+            other._cuts,
+            other._labels,
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._cuts)
 
     def predict(self, scores: ArrayLike) -> Any:
         """Return one of the three labels for each score. A NaN score is an error.
@@ -87,6 +113,7 @@ class TriageRule(Rule):
             return self.predict(as_array(scores, "scores").reshape(1)).tolist()[0]
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
+        self._scales[0].check_array(column)
         return label_array(self._labels).take(self._flags(column))
 
     def to_sql(self, column: str | None = None, *, dialect: str = "ansi") -> str:
@@ -104,10 +131,7 @@ class TriageRule(Rule):
         sql = get_dialect(dialect)
         score = sql.name(self._ruling_in._column(column))
         negative, undecided, positive = sql.literals(self._labels)
-        ruled_in, kept = (
-            sql.compare(score, self.direction, cut.threshold)
-            for cut in (self._ruling_in, self._ruling_out)
-        )
+        ruled_in, kept = (cut._condition(sql, score) for cut in (self._ruling_in, self._ruling_out))
         return (
             f"CASE WHEN {sql.is_missing(score)} THEN NULL WHEN {ruled_in} THEN {positive} "
             f"WHEN {kept} THEN {undecided} ELSE {negative} END"
@@ -160,6 +184,7 @@ class TriageRule(Rule):
             "undecided_label": storable(self.undecided_label),
             "score_column": self.score_column,
             "label_column": self.label_column,
+            **optional_entries(self),
         }
 
     def __str__(self) -> str:
@@ -182,8 +207,7 @@ class TriageRule(Rule):
     def _between(cls, ruling_out: ThresholdRule, ruling_in: ThresholdRule, label: Label) -> Self:
         cuts = ruling_out.threshold, ruling_in.threshold
         low, high = cuts if ruling_in.direction == "higher" else cuts[::-1]
-        shared = "direction", "positive", "negative", "score_column", "label_column"
-        return cls(low, high, undecided_label=label, **{n: getattr(ruling_in, n) for n in shared})
+        return cls(low, high, undecided_label=label, **{n: getattr(ruling_in, n) for n in _SHARED})
 
     @classmethod
     def _from_dict(cls, entry: Any) -> Self:
@@ -204,18 +228,19 @@ class TriageRule(Rule):
         return self._cut_at(self.high if self.direction == "higher" else self.low)
 
     def _cut_at(self, threshold: float | None) -> ThresholdRule:
-        names = self.score_column, self.label_column
-        return ThresholdRule(threshold, self.direction, self.positive, self.negative, *names)
+        return ThresholdRule(threshold, **{name: getattr(self, name) for name in _SHARED})
+
+    def _exact_for(self, dtype: np.dtype[Any]) -> Self:
+        outer, inner = (cut._exact_for(dtype) for cut in self._cuts)
+        return self._between(outer, replace(inner, compare_in="float64"), self.undecided_label)
 
     @property
     def _cuts(self) -> Sequence[ThresholdRule]:
         return self._ruling_out, self._ruling_in
 
     @property
-    def _thresholds(self) -> Sequence[float | None]:
-        """The larger finite cut says the most about the scale."""
-        finite = (cut for cut in (self.low, self.high) if cut is not None and abs(cut) < math.inf)
-        return [max(finite, key=abs, default=None)]
+    def _scales(self) -> Sequence[Scale]:
+        return [Scale(self.probabilities, finite_cuts(self.low, self.high))]
 
     @property
     def _titled_thresholds(self) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from phicut.metrics._counts import Counts
 
 def cells_parted_by(source: Source, rule: ThresholdRule | TriageRule) -> Cells:
     """Cells of which the rule flags each whole or not at all."""
-    cells = source.survey
+    cells, rule = source.survey, rule._exact_for(source.dtype)
     while (astride := rule._flags(cells.low) != rule._flags(cells.high)).any():
         cells = source.split(cells, astride)
     return cells

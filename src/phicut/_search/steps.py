@@ -1,7 +1,8 @@
 """Thresholds that are multiples of a step, as an assay reports them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,19 @@ class Step:
     """Its multiples are the decimals that people write: three steps of 0.1 are 0.3."""
 
     size: float
+    dtype: np.dtype[Any] = field(default=np.dtype(np.float64))  # of the scores
 
     def multiple(self, count: Array) -> Array:
         exact = Fraction(str(self.size))
         return np.asarray(count * float(exact.numerator) / float(exact.denominator))
+
+    @np.errstate(all="ignore")
+    def as_compared(self, multiples: Array) -> Array:
+        """A rule rounds its threshold to the type of narrow scores, if that can hold it."""
+        if self.dtype.kind != "f":
+            return multiples
+        rounded = multiples.astype(self.dtype).astype(np.float64)
+        return np.where(np.isfinite(rounded) & (rounded != 0), rounded, multiples)
 
     @np.errstate(all="ignore")
     def nearest(self, scores: Array) -> Array:
@@ -41,7 +51,8 @@ class Step:
         found = np.full(len(count), np.nan)
         for shift in (-1, 1, 0):
             tried = self.multiple(count + shift) + 0.0
-            found = np.where((below < tried) & (tried <= above), tried, found)
+            compared = self.as_compared(tried)
+            found = np.where((below < compared) & (compared <= above), tried, found)
         return found
 
     def allows(self, cells: Cells, direction: str) -> Array:

@@ -73,7 +73,8 @@ def candidate_multiples(source: Source, best: Cut, sizes: Array, goal: Goal, ste
     else:
         nearest = nearest[: len(usual) - 1]
     own = [step.threshold(best)] if 0 < best.edge < len(best.cells) else []
-    return cells_between(source, np.unique([*nearest, *own, 0.5]), goal.directions)
+    marks = step.as_compared(np.array([*nearest, *own, 0.5]))
+    return cells_between(source, np.unique(marks), goal.directions)
 
 
 def quantile_cells(source: Source, size: float) -> Cells:

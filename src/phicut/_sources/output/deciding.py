@@ -13,10 +13,10 @@ from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._rules.amounts import unusable
 from phicut._rules.base import Output, Rule, label_literals, suffixed
+from phicut._rules.scale import Extent, Scale
 from phicut._sources.columns import NumberColumn
 from phicut._sources.limits import undecided
 from phicut._sources.output.defaults import DefaultCount
-from phicut._sources.output.scale import ScaleCheck
 from phicut._sources.table import Table
 
 _MOST_TOLD = 8  # outcomes whose counts fit in one line
@@ -27,6 +27,11 @@ def check_free(table: Table, names: Sequence[str], renaming: str) -> None:
     for name in filter(table.has, names):
         template = "{} already has a column {!r}. Name the new one with {}."
         raise InputError(Message(template, table.name, name, option(renaming)))
+
+
+def _extended(extents: Sequence[Extent], scores: Sequence[Array]) -> list[Extent]:
+    pairs = zip(extents, scores, strict=True)
+    return [extent + Extent.of(np.ma.compressed(column)) for extent, column in pairs]
 
 
 class RuleDecider:
@@ -47,7 +52,8 @@ class RuleDecider:
         self.rows = self.blanks = self.first_blank = 0
         self.doubts = self.first_doubt = 0
         self.incomplete: set[str] = set()  # the added columns that lacked a score
-        self.scales = [ScaleCheck(*pair) for pair in zip(scores, rule._thresholds, strict=False)]
+        self.scales = rule._scales
+        self.extents = [Extent()] * len(scores)
         self.defaults = None
         if rule._segments is not None:
             self.defaults = DefaultCount(table, self.further["by"], rule._segments)
@@ -68,8 +74,7 @@ class RuleDecider:
             self.first_blank = start + int(blank.argmax())
         self.rows, self.blanks = self.rows + len(blank), self.blanks + int(blank.sum())
         filled = [np.where(gaps, 0, column) for gaps, column in zip(blanks, scores, strict=True)]
-        for scale, column, gaps in zip(self.scales, filled, blanks, strict=False):
-            scale.add(column[~gaps] if gaps.any() else column)
+        self.extents = _extended(self.extents, scores)
         doubts = undecided(self.rule, filled, [column.sides for column in self.scores], further)
         doubt = np.any(doubts, axis=0) & ~blank
         if not self.doubts and doubt.any():
@@ -84,8 +89,31 @@ class RuleDecider:
         )
         return pl.DataFrame(dict(zip(self.added, columns, strict=True)))
 
+    def look_ahead(self) -> None:
+        """Refuse scores on another scale before any row is written, if the first ones show it."""
+        if not any(scale.probabilities for scale in self.scales):
+            return
+        readers = [NumberColumn(self.table, column.name) for column in self.scores]
+        names, extents = list(dict.fromkeys(r.name for r in readers)), [Extent()] * len(readers)
+        for start, frame in self.table.numbered(names, names):
+            extents = _extended(extents, [reader.read(frame, start) for reader in readers])
+            if not any(map(Scale.refuses, self.scales, extents)):
+                return
+        self.check_scales(extents)
+
+    def check_scales(self, extents: Sequence[Extent] = ()) -> None:
+        """By default, of the rows that were decided."""
+        for scale, extent, column in zip(
+            self.scales, extents or self.extents, self.scores, strict=True
+        ):
+            scale.check(extent, column.name)
+
     def warnings(self) -> list[str]:
-        found = [warning for scale in self.scales if (warning := scale.warning())]
+        found = [
+            f"Warning: {warning}"
+            for scale, extent, column in zip(self.scales, self.extents, self.scores, strict=True)
+            for warning in scale.warnings(extent, column.name)
+        ]
         if self.doubts:
             found.append(
                 f"Warning: Left {counted(self.doubts, 'row')} blank, first at "

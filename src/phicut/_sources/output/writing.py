@@ -3,7 +3,7 @@
 import contextlib
 import gzip
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -55,19 +55,36 @@ def plan_output(table: Table, out: Path | None) -> OutputPlan:
     return OutputPlan(format, suffix, copied=False)
 
 
-def write_extended(table: Table, out: Path | None, needed: Sequence[str], decide: Decide) -> None:
-    """Write to ``out`` in the format that its name implies, or else to standard output."""
-    format, suffix, copied = plan_output(table, out)
+def write_extended(
+    table: Table,
+    out: Path | None,
+    needed: Sequence[str],
+    decide: Decide,
+    check: Callable[[], None] = lambda: None,
+) -> None:
+    """Write to ``out`` in the format that its name implies, or else to standard output.
+
+    ``check`` may refuse the rows once all are decided, and the file is then left as it was.
+    """
+    plan = plan_output(table, out)
     with _opened(out) as file:
-        if copied:
-            return table.copy_adding(file, needed, decide)
-        stored, columnar = Stored.of(table), format in (PARQUET, ARROW)
-        if stored and columnar:
-            return write_tables(stored.extended(needed, decide), file, format.name)
-        assert format.write is not None
-        guard = watched(file) if columnar else contextlib.nullcontext(file)
-        with readable(table.name, f"write {format.name} from"), guard as target:
-            format.write(_extended(table, stored, format, needed, decide), target, suffix)
+        _write(table, file, plan, needed, decide)
+        check()
+
+
+def _write(
+    table: Table, file: BinaryIO, plan: OutputPlan, needed: Sequence[str], decide: Decide
+) -> None:
+    format, suffix, copied = plan
+    if copied:
+        return table.copy_adding(file, needed, decide)
+    stored, columnar = Stored.of(table), format in (PARQUET, ARROW)
+    if stored and columnar:
+        return write_tables(stored.extended(needed, decide), file, format.name)
+    assert format.write is not None
+    guard = watched(file) if columnar else contextlib.nullcontext(file)
+    with readable(table.name, f"write {format.name} from"), guard as target:
+        format.write(_extended(table, stored, format, needed, decide), target, suffix)
 
 
 def _extended(
@@ -102,7 +119,7 @@ def _opened(out: Path | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    with whole_file(out) as file:
+    with whole_file(out, "table") as file:
         if out.suffix.lower() != ".gz":
             yield file
         else:

@@ -73,7 +73,7 @@ def estimated(
 
     ``aim`` is what chose the rule among these cells, if these rows chose it.
     """
-    observed = matrices(table)
+    observed, rule = matrices(table), rule._exact_for(source.dtype)
     if not options.n_resamples:
         return {n: Matrix(c, None) for n, c in observed.items()}, class_sizes(source, options)
     rng = options.generator()
