@@ -54,6 +54,9 @@ def test_null_and_nan_give_null_and_text_stays_text(database, threshold, directi
 
 def test_narrow_floats_and_long_integers(database):
     rules, expected = zip(*edge_cases(), strict=True)
+    if database.dialect == "sqlite":  # it has no float32, and holds such scores widened
+        wide = [r.predict(EDGES[r.score_column][:4].to_numpy().tolist()).tolist() for r in rules]
+        expected = [[*own, *rest[4:]] for own, rest in zip(wide, expected, strict=True)]
     rows = database.select(", ".join(r.to_sql(dialect=database.dialect) for r in rules), EDGES)
     assert list(map(list, zip(*rows, strict=True))) == list(expected)
 

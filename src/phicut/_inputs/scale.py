@@ -18,7 +18,7 @@ _BEYOND_PROBABILITIES = TriageRule(0, math.nextafter(1, 2))
 
 def with_checked_scale(rule: Rule, sample: Sample) -> Sample:
     """Refuse scores on another scale, and add a warning for those that may be on one."""
-    scale, name = max(rule._scales, key=lambda each: len(each.cuts)), sample.blank.score_column
+    scale, name = rule._scales[0], sample.blank.score_column
     # The first pass gives bounds on the counts, which nearly always spare a second.
     seen = _extent(sample.source.survey)
     if scale.refuses(seen) or scale.warnings(seen, name):
@@ -29,12 +29,8 @@ def with_checked_scale(rule: Rule, sample: Sample) -> Sample:
 
 def with_checked_scales(rule: Rule, raw: RawMatrix, checked: CheckedMatrix) -> CheckedMatrix:
     """`with_checked_scale`, for several scores a row."""
-    warnings, names = [], raw.score_columns
-    for at, (scale, column) in enumerate(zip(rule._scales, raw.rest.scores.T, strict=True)):
-        seen, name = Extent.of(column), names[at] if names else None
-        scale.check(seen, name)
-        warnings += scale.warnings(seen, name)
-    return checked._replace(notes=(*checked.notes, *warnings[:1]))  # the columns share a cause
+    warnings = rule._check_scales(rule._extents(raw.rest.scores.T), raw.score_columns)
+    return checked._replace(notes=(*checked.notes, *warnings))
 
 
 def _extent(cells: Cells) -> Extent:

@@ -84,7 +84,7 @@ class MulticlassRule(Rule):
         """
         matrix = as_matrix(scores, "scores", len(self.classes), self._needs.frame_columns)
         reject_nan(matrix, "scores")
-        self._check_scales(matrix)
+        self._scales[0].check_array(matrix)
         return label_array(self.classes).take(choices(self, matrix))
 
     def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
@@ -191,7 +191,7 @@ class MulticlassRule(Rule):
         """The greatest score is the same one on any scale, unless it is weighted or offset."""
         size = len(self.classes)
         adjusted = self.offsets.any() or not np.array_equal(self.weights, np.eye(size))
-        return [Scale(self.probabilities if adjusted else False)] * size
+        return [Scale(self.probabilities if adjusted else False, n_classes=size)]
 
     @property
     def _needs(self) -> Needs:

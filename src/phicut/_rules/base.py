@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, needs_extra, refuse_options
 from phicut._files import PathLike, whole_file
 from phicut._labels import Label
-from phicut._rules.scale import Scale
+from phicut._rules.scale import Extent, Scale
 
 if TYPE_CHECKING:
     from phicut._rules.segment_values import BySegment
@@ -130,13 +132,21 @@ class Rule(ABC):
     @property
     @abstractmethod
     def _scales(self) -> Sequence[Scale]:
-        """What it knows of the scale that each score should have."""
+        """What it knows of the scale that the scores of each output should have."""
 
-    def _check_scales(self, matrix: Array) -> None:
-        """Refuse columns of scores that cannot be on the scale that it was tuned on."""
-        names = self._needs.scores or [None] * len(self._scales)
-        for scale, column, name in zip(self._scales, matrix.T, names, strict=True):
-            scale.check_array(column, name)
+    def _extents(self, scores: Scores) -> list[Extent]:
+        """Where the scores of each output lie. NaN is left out."""
+        each = (scores[output.scores] for output in self._outputs)
+        return [Extent.of(own[0] if len(own) == 1 else np.transpose(own)) for own in each]
+
+    def _check_scales(self, extents: Sequence[Extent], names: Sequence[str] | None) -> list[str]:
+        """Refuse scores on another scale, and return a warning for those that may be on one."""
+        each = names if names and len(names) == len(extents) else [None] * len(extents)
+        warnings = []
+        for scale, seen, name in zip(self._scales, extents, each, strict=True):
+            scale.check(seen, name)
+            warnings += scale.warnings(seen, name)
+        return warnings
 
     @property
     def _parts(self) -> Sequence["Rule"]:

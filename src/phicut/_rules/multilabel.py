@@ -75,7 +75,6 @@ class MultilabelRule(Rule):
         """
         names = self._needs.frame_columns
         matrix = as_matrix(scores, "scores", len(self.rules), names)
-        self._check_scales(matrix)
         pairs = zip(self._exact_for(column_types(scores, names)).rules, matrix.T, strict=True)
         return np.column_stack([rule.predict(column) for rule, column in pairs])
 

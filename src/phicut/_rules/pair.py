@@ -13,7 +13,7 @@ from phicut._labels import Label
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Needs, Outcomes, Output, Scores
 from phicut._rules.entries import read_labels, read_names, storable
-from phicut._rules.scale import Scale, finite_cuts
+from phicut._rules.scale import Scale
 from phicut._rules.threshold import ThresholdRule
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class PairRule(ThresholdRule):
         """
         if as_array(scores, "scores").ndim == 2:
             matrix = as_matrix(scores, "scores", 2, self.score_columns)
-            self._check_scales(matrix)
+            self._scales[0].check_array(matrix)
             scores = self._one_score(matrix.T)
         return super().predict(scores)
 
@@ -127,8 +127,7 @@ class PairRule(ThresholdRule):
 
     @property
     def _scales(self) -> Sequence[Scale]:
-        cuts = () if self.difference else finite_cuts(self.threshold)
-        return [Scale(self.probabilities, cuts if c == self.positive else ()) for c in self.classes]
+        return [Scale(False) if self.difference else Scale(self.probabilities, n_classes=2)]
 
     @property
     def _identity(self) -> tuple[Any, ...]:

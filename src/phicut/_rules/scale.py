@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import InputError
+from phicut._errors import InputError, counted
 
 _FEWEST_ROWS = 10  # fewer may all lie in one range by chance
 _FEWEST_OUTSIDE = 3  # one or two may be the odd rows of a marker that is seldom above 1
@@ -28,6 +28,10 @@ class Extent:
 
     @classmethod
     def of(cls, scores: Array) -> Self:
+        """A row of several classes' scores counts once: by its greatest, unless one is negative."""
+        if scores.ndim == 2:
+            least = scores.min(axis=1)
+            scores = np.where(least < 0, least, scores.max(axis=1))
         if scores.dtype.kind == "f" and not (finite := np.isfinite(scores)).all():
             scores = scores[finite]
         if not scores.size:
@@ -51,10 +55,11 @@ class Extent:
 
 
 class Scale(NamedTuple):
-    """What a rule knows of the scale of one of its scores."""
+    """What a rule knows of the scale of the scores behind one of its outputs."""
 
     probabilities: bool | None
     cuts: tuple[float, ...] = ()  # the finite scores at which its decisions change
+    n_classes: int = 0  # if it chooses among their scores
 
     def refuses(self, seen: Extent) -> bool:
         most = 2 * seen.outside > seen.rows and seen.outside >= _FEWEST_OUTSIDE
@@ -78,7 +83,14 @@ class Scale(NamedTuple):
         if self.probabilities:
             odd = seen.outside > _RARE * seen.rows or max(-seen.low, seen.high) > _FAR
             return [f"{_not_probabilities(seen, name)} Check their unit."] if odd else []
-        if not self.cuts or seen.rows < _FEWEST_ROWS:
+        if seen.rows < _FEWEST_ROWS:
+            return []
+        if self.probabilities is None and seen.low * self.n_classes >= 99 and seen.high <= 100:
+            return [
+                "The classes' scores look like percentages, and the rule does not know its scale. "
+                "If it was tuned on probabilities, divide them by 100."
+            ]
+        if not self.cuts:
             return []
         first, last = min(self.cuts), max(self.cuts)
         if not seen.outside:
@@ -118,8 +130,9 @@ def look_like_probabilities(scores: Array, rows: float | None = None) -> bool | 
 def _not_probabilities(seen: Extent, name: str | None) -> str:
     where = "" if name is None else f" in column {name!r}"
     return (
-        f"The rule was tuned on probabilities, but {seen.outside:,} of the {seen.rows:,} scores"
-        f"{where} lie outside 0 to 1: they run from {seen.low:.6g} to {seen.high:.6g}."
+        f"The rule was tuned on probabilities, but {seen.outside:,} of {counted(seen.rows, 'row')} "
+        f"{'has' if seen.outside == 1 else 'have'} a score outside 0 to 1{where}, as far out as "
+        f"{seen.low if -seen.low > seen.high - 1 else seen.high:.6g}."
     )
 
 

@@ -29,11 +29,6 @@ def check_free(table: Table, names: Sequence[str], renaming: str) -> None:
         raise InputError(Message(template, table.name, name, option(renaming)))
 
 
-def _extended(extents: Sequence[Extent], scores: Sequence[Array]) -> list[Extent]:
-    pairs = zip(extents, scores, strict=True)
-    return [extent + Extent.of(np.ma.compressed(column)) for extent, column in pairs]
-
-
 class RuleDecider:
     """Gives the columns of decisions for each batch of a table, and counts them."""
 
@@ -52,8 +47,7 @@ class RuleDecider:
         self.rows = self.blanks = self.first_blank = 0
         self.doubts = self.first_doubt = 0
         self.incomplete: set[str] = set()  # the added columns that lacked a score
-        self.scales = rule._scales
-        self.extents = [Extent()] * len(scores)
+        self.extents = [Extent()] * len(rule._outputs)
         self.defaults = None
         if rule._segments is not None:
             self.defaults = DefaultCount(table, self.further["by"], rule._segments)
@@ -74,7 +68,7 @@ class RuleDecider:
             self.first_blank = start + int(blank.argmax())
         self.rows, self.blanks = self.rows + len(blank), self.blanks + int(blank.sum())
         filled = [np.where(gaps, 0, column) for gaps, column in zip(blanks, scores, strict=True)]
-        self.extents = _extended(self.extents, scores)
+        self.extents = self._with_batch(self.extents, scores)
         doubts = undecided(self.rule, filled, [column.sides for column in self.scores], further)
         doubt = np.any(doubts, axis=0) & ~blank
         if not self.doubts and doubt.any():
@@ -91,29 +85,22 @@ class RuleDecider:
 
     def look_ahead(self) -> None:
         """Refuse scores on another scale before any row is written, if the first ones show it."""
-        if not any(scale.probabilities for scale in self.scales):
+        scales, names = self.rule._scales, [column.name for column in self.scores]
+        if not any(scale.probabilities for scale in scales):
             return
-        readers = [NumberColumn(self.table, column.name) for column in self.scores]
-        names, extents = list(dict.fromkeys(r.name for r in readers)), [Extent()] * len(readers)
-        for start, frame in self.table.numbered(names, names):
-            extents = _extended(extents, [reader.read(frame, start) for reader in readers])
-            if not any(map(Scale.refuses, self.scales, extents)):
+        readers, extents = [NumberColumn(self.table, n) for n in names], [Extent()] * len(scales)
+        for start, frame in self.table.numbered(list(dict.fromkeys(names)), names):
+            extents = self._with_batch(extents, [reader.read(frame, start) for reader in readers])
+            if not any(map(Scale.refuses, scales, extents)):
                 return
-        self.check_scales(extents)
+        self.rule._check_scales(extents, names)
 
-    def check_scales(self, extents: Sequence[Extent] = ()) -> None:
-        """By default, of the rows that were decided."""
-        for scale, extent, column in zip(
-            self.scales, extents or self.extents, self.scores, strict=True
-        ):
-            scale.check(extent, column.name)
+    def check_scales(self) -> list[str]:
+        """Refuse the rows that were decided, or warn of them, if they are on another scale."""
+        return self.rule._check_scales(self.extents, [column.name for column in self.scores])
 
     def warnings(self) -> list[str]:
-        found = [
-            f"Warning: {warning}"
-            for scale, extent, column in zip(self.scales, self.extents, self.scores, strict=True)
-            for warning in scale.warnings(extent, column.name)
-        ]
+        found = [f"Warning: {warning}" for warning in self.check_scales()]
         if self.doubts:
             found.append(
                 f"Warning: Left {counted(self.doubts, 'row')} blank, first at "
@@ -151,6 +138,10 @@ class RuleDecider:
             f"{told} Left {counted(self.blanks, 'row')} blank for want of {wanted}, "
             f"first at {self.table.locate(self.first_blank)}."
         )
+
+    def _with_batch(self, extents: Sequence[Extent], scores: Sequence[Array]) -> list[Extent]:
+        unmasked = [np.ma.filled(c.astype(float), np.nan) if np.ma.isMA(c) else c for c in scores]
+        return list(map(Extent.__add__, extents, self.rule._extents(unmasked)))
 
     def _labelled(self, output: Output, chosen: Array, blank: Array) -> pl.Series:
         labels = output.outcomes

@@ -60,7 +60,7 @@ def write_extended(
     out: Path | None,
     needed: Sequence[str],
     decide: Decide,
-    check: Callable[[], None] = lambda: None,
+    check: Callable[[], object] = lambda: None,
 ) -> None:
     """Write to ``out`` in the format that its name implies, or else to standard output.
 
