@@ -164,7 +164,11 @@ class Reading:
     missing: list[str] | None = option(
         "--missing TEXT", "What means missing, instead of NA and its kin. May be repeated."
     )
-    drop_missing: bool = switch("--drop-missing", "Drop and count the rows with a missing value.")
+    drop_missing: bool = switch(
+        "--drop-missing",
+        "Drop and count the rows with a missing value. A gap in a model's feature is filled, and "
+        "its row is left in.",
+    )
 
     def open(self, path: str, expected: Sequence[str] | None = None) -> "Table":
         from phicut._sources.opening import open_table
