@@ -44,6 +44,19 @@ def test_two_separate_optima_are_not_averaged_into_the_valley():
     assert tuned.in_sample.value > 0.9 * phicut.optimize(y, np.arange(800)).value
 
 
+@pytest.mark.parametrize("method", ["smooth", "bagged", "exact"])
+def test_no_method_is_drawn_into_the_dip_between_two_peaks(method):
+    lost = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        y = rng.random(60) < 0.5
+        scores = rng.normal(0, 0.4, 60) + 2 * y + 4 * (rng.random(60) < 0.5)
+        cut = phicut.tune(y, scores, method=method, n_resamples=200).rule.threshold
+        tpr, fpr = (stats.norm.sf(cut, [mean, mean + 4], 0.4).mean() for mean in (2, 0))
+        lost.append(3**-0.5 - phicut.metrics.mcc(tpr, fpr, 1 - tpr, 1 - fpr))
+    assert max(lost) < 0.1
+
+
 def test_perfect_separation_is_cut_in_the_gap_and_not_called_certain():
     tuned = phicut.tune([0] * 30 + [1] * 30, [*range(30), *range(100, 130)])
     assert 29 < tuned.rule.threshold < 100

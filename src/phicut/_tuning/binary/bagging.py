@@ -17,8 +17,8 @@ _MIN_BEATEN = 0.1  # a mean that beats a smaller share of the optima lies betwee
 class Bagger:
     """Averages the best cuts of bootstrap replicates into one cut (bagging).
 
-    It takes the direction that most of them chose. If their mean is worse than nearly all of
-    them, they have two modes, and only the heavier is kept.
+    It takes the direction that most of them chose, and the peak. If their mean is still worse
+    than nearly all of them, they have two modes, and only the heavier is kept.
     """
 
     objective: Objective
@@ -33,6 +33,7 @@ class Bagger:
         allowed = feasible & same_side
         allowed = np.where(allowed.any(axis=1, keepdims=True), allowed, feasible)
         merits = np.take_along_axis(merit, optima, axis=1)
+        kept = _on_the_commonest_peak(optima, kept, merit < merits.min(axis=1, keepdims=True))
         for _ in range(3):
             rank = self._mean_rank(edges, kept)
             distance = np.abs(self.ranks[self.objective.edges] - rank)
@@ -66,6 +67,13 @@ class Bagger:
                 return ranks
             scores = np.interp(ranks, ranks[finite], scores[finite] / np.abs(scores[finite]).max())
         return np.asarray(scores)
+
+
+def _on_the_commonest_peak(optima: Array, kept: Array, dips: Array) -> Array:
+    """Peaks are parted by the ``dips``: the cuts that are worse than every optimum."""
+    peaks = np.take_along_axis(np.cumsum(dips, axis=1), optima, axis=1)
+    commonest = [np.bincount(own, votes).argmax() for own, votes in zip(peaks, kept, strict=True)]
+    return np.asarray(kept & (peaks == np.c_[commonest]))
 
 
 def _mean(values: Array, kept: Array) -> Array:
