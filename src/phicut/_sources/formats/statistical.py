@@ -34,7 +34,11 @@ class Dataset(Typed):
         _check_size(file, width * (about.number_rows or file.path.stat().st_size // row_bytes))
         frame, about = _read(file, reader, row_limit=MAX_CELLS // width + 1)
         _check_size(file, width * frame.height)
-        super().__init__(pl.DataFrame(list(map(_whole, frame))).lazy(), file.name, options)
+        # The library widens Stata's usual type, but a written cut is compared at its precision.
+        narrow = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+        cells = pl.DataFrame(list(map(_whole, frame)))
+        cells = cells.cast({name: pl.Float32 for name in narrow if cells[name].dtype.is_float()})
+        super().__init__(cells.lazy(), file.name, options)
         self.meanings = about.variable_value_labels
 
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:

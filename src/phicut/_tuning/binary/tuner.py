@@ -55,7 +55,7 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
     goal, bagged = options.goal, options.method == "bagged"
     best, sizes = best_cut(source, goal), class_sizes(source, options)
     guarantee = _guarantee(source, groups, options) if options.guarantee else None
-    step = None if options.step is None else Step(options.step)
+    step = None if options.step is None else Step(options.step, source.dtype)
     if step is None:
         pinned = np.empty(0) if guarantee is None else guarantee.pinned()
         objective = Objective(candidate_cuts(source, best, sizes, pinned), goal)
@@ -186,7 +186,9 @@ def midway_in_odds(cut: Cut, dtype: np.dtype[Any]) -> float | None:
     if not 0 < low < high < 1:
         return None
     middle = float(expit(logit(np.array(neighbours)).mean()))
-    return middle if low < dtype.type(middle) < high else None
+    # Scores of float32 may have been widened beside others, and the rule will meet them narrow.
+    parts = low < dtype.type(middle) < high and float(np.float32(middle)) not in (low, high)
+    return middle if parts else None
 
 
 def shortened(cut: Cut, midway: float | None) -> float | None:

@@ -71,11 +71,6 @@ class Splines(NamedTuple):
         within = np.hstack(list(shares[..., None] * steps)) @ np.hstack(list(self.bases)).T
         return np.asarray(within + (shares.T - self.shares) @ self.log_odds)
 
-    def smoother(self) -> Array:
-        """How each cell's log odds move with one more positive than expected in each other."""
-        left = (self.shares[:, None, None] * self.bases) @ self.covariances
-        return np.asarray(np.hstack(list(left)) @ np.hstack(list(self.bases)).T)
-
 
 class _Priors(NamedTuple):
     scales: Array
