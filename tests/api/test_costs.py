@@ -163,7 +163,7 @@ def test_an_amount_that_only_follows_the_score_draws_none():
     [
         ({"metric": "f1"}, "metric= cannot be used with costs="),
         ({"step": 0.1}, "step= cannot"),
-        ({"method": "exact"}, "method= cannot"),
+        ({"method": "exact"}, "method=.* cannot"),
         ({"constraints": "recall>=0.5", "guarantee": True}, "No guarantee"),
         ({"costs": {"fx": 1}}, "Unknown cost 'fx'"),
         ({"costs": {"fp": 0}}, "no decision is better"),

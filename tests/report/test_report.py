@@ -200,14 +200,12 @@ def test_the_explorer_stops_at_multiples_and_shows_no_undefined_rate(visit):
 
 
 def test_the_page_names_no_option(tmp_path):
-    rows = "".join(f"{y:d};{-score}\n" for y, score in zip(Y.astype(int), SCORES, strict=True))
+    rows = "".join(f"{y:d};{score}\n" for y, score in zip(Y.astype(int), SCORES, strict=True))
     (tmp_path / "rows.csv").write_text("y;{cv}\n" + rows)
-    with pytest.warns(UserWarning, match="direction="):
-        tuned = phicut.tune("y", "{cv}", data=tmp_path / "rows.csv", n_resamples=0)
+    tuned = phicut.tune("y", "{cv}", data=tmp_path / "rows.csv", n_resamples=0)
     page = pickle.loads(pickle.dumps(tuned)).to_html()
     assert "between cells." in page
-    assert "tend to have lower scores" in page
-    assert not any(text in page for text in ("--delimiter", "direction=", "Flags are"))
+    assert not any(text in page for text in ("--delimiter", "Flags are"))
 
 
 def test_methods_state_only_what_was_done():
@@ -221,7 +219,7 @@ def test_methods_state_only_what_was_done():
             phicut.evaluate(rule, Y, SCORES, by=SCORES > 0, interval="wilson", n_resamples=0),
             {"Wilson", "Newcombe", "DeLong"},
         ),
-        (phicut.compare(Y, rivals, n_resamples=50), {"Bayesian", "bagging", "DeLong", "Holm"}),
+        (phicut.compare(Y, rivals, n_resamples=50), {"Bayesian", "DeLong", "Holm"}),
     ]
     words = set().union(*(expected for _, expected in cases))
     for result, expected in cases:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from phicut._api import binary, cautions
+from phicut._api import assumptions, binary, cautions, gates
 from phicut._api.arguments import is_matrix
 from phicut._arrays import Array
 from phicut._errors import InputError, refuse_options
@@ -16,7 +16,6 @@ from phicut._inputs.sample import Columns, Sample
 from phicut._inputs.scale import with_checked_scale
 from phicut._labels import Label
 from phicut._messages import Message
-from phicut._report import phrases
 from phicut._results.base import Frozen
 from phicut._results.costs import Baseline, CostEvaluation, CostTuning
 from phicut._results.figures import Figures
@@ -33,6 +32,7 @@ from phicut._tuning.calibration.fitting import fit_curve
 from phicut._tuning.candidates import quantile_cells
 from phicut._tuning.costs.cautions import dependence_warnings, reversal_warning, tail_warning
 from phicut._tuning.costs.cuts import cheapest_cut, counts_of, least_gain
+from phicut._tuning.costs.knots import kept_curve
 from phicut._tuning.costs.means import Population
 from phicut._tuning.costs.optimism import optimism_of
 from phicut._tuning.intervals import Interval, posterior_of
@@ -64,11 +64,13 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
     population, blank = population_of(sample, options), sample.blank
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
+    assumptions.check_direction(sample, options)
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
     fitted = fit_curve(sample.source, sample.groups, options)
+    assumptions.check_monotone(sample, fitted.cells, options, only_at_ends=True)
     names = blank.positive, blank.negative, blank.score_column, blank.label_column
     rule = CostRule(
-        fitted.curve.simplified(), stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names
+        kept_curve(fitted), stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names
     )
     gains = rule._gains(population.batch.scores, costs)
     rule = replace(rule, min_gain=least_gain(population, gains), probabilities=sample.probabilities)
@@ -169,11 +171,7 @@ def evaluate_costs(
 
 
 def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> CostEvaluation:
-    broken = tuple(
-        f"These rows break {constraint.text}: it is {phrases.figure(seen.value)}."
-        for constraint in on_cost
-        if not constraint.admits(seen.value)
-    )
+    broken = gates.failures(on_cost, seen.metrics, seen._unmeasurable)
     return replace(
         seen,
         constraints=(*seen.constraints, *(constraint.text for constraint in on_cost)),

@@ -92,8 +92,8 @@ def evaluate(
     rule : any kind of rule
         It knows its positive class. Write a published cut as ``ThresholdRule(0.205)``.
     y_true, y_score
-        As in `tune`. With ``data=``, each defaults to the columns that the rule remembers. Rows
-        of one class give the figures that are defined, and NaN for the rest.
+        As in `tune`. With ``data=``, each defaults to the columns that the rule remembers. A
+        figure that the rows cannot measure is NaN, and no constraint on it passes.
     metric, sample_weight, weight_kind, groups, average, prevalence, data
         As in `tune`.
     costs : mapping

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import Array, as_number_column, check_lengths
+from phicut._arrays import Array, as_number_column, check_lengths, check_paired
 from phicut._inputs.audit import Policy, Raw
 from phicut._inputs.faults import Wording, two_classes
 from phicut._inputs.frames import from_frame
@@ -17,7 +17,6 @@ from phicut._inputs.sample import (
     column_name,
     group_codes,
     inspect_all,
-    pairing_warnings,
 )
 from phicut._inputs.segments import rows_by_segment
 from phicut._labels import Label
@@ -54,16 +53,16 @@ def raw_costs(columns: Columns, costs: Mapping[str, Any], pos_label: Label, data
     columns, wording = from_frame(data, columns), Wording()
     rows = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
     found: dict[str, Any] = Costs()._asdict() | dict(costs)
-    stated, given = dict(found), []
+    stated, given = dict(found), wording.named(columns)
     for role, cost in costs.items():
         if isinstance(cost, float):
             continue
         stated[role], found[role] = name_of(cost), amounts_of(role, cost, data)
-        given.append(cost)
+        given[f"the cost {role}"] = column_of(cost, data)
         check_lengths({wording.score: rows.scores, f"the cost {role}": found[role]})
     names = column_name(columns.scores), column_name(columns.labels)
-    unpaired = pairing_warnings(*columns, *given)
-    about = names, Policy(pos_label), wording, lambda dropped: unpaired
+    check_paired(given)
+    about = names, Policy(pos_label), wording, lambda dropped: ()
     return RawCosts(rows, Costs(**found), stated, *about)
 
 
@@ -71,10 +70,14 @@ def name_of(cost: Any) -> str | None:
     return cost if isinstance(cost, str) else column_name(cost)
 
 
-def amounts_of(role: str, cost: Any, data: Any) -> Array:
+def column_of(cost: Any, data: Any) -> Any:
     """From a column, or from its name in a frame."""
     named = data is not None and isinstance(cost, str)
-    return as_amounts(role, from_frame(data, Columns(cost, None)).labels if named else cost)
+    return from_frame(data, Columns(cost, None)).labels if named else cost
+
+
+def amounts_of(role: str, cost: Any, data: Any) -> Array:
+    return as_amounts(role, column_of(cost, data))
 
 
 def cost_sample(raw: RawCosts, *, one_class_will_do: bool) -> CostSample:

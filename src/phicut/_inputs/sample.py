@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import Array, as_column, as_number_column, check_lengths
+from phicut._arrays import Array, as_column, as_number_column, check_lengths, check_paired
 from phicut._containers import is_bfloat16, reordered_index
 from phicut._errors import InputError, warn
 from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
@@ -89,6 +89,7 @@ class Columns(NamedTuple):
 def from_arrays(
     columns: Columns, policy: Policy, wording: Wording, focus: Focus | None = None
 ) -> Sample:
+    check_paired(wording.named(columns))
     raw = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
     # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
     batch, kept, audit = inspect_all(raw, replace(policy, trust_scores=True))
@@ -99,7 +100,7 @@ def from_arrays(
     names = column_name(columns.scores), column_name(columns.labels)
     blank = ThresholdRule(None, "higher", positive, negative, *names)
     grouped = None if raw.groups is None else Grouped(batch, group_codes(raw.groups, kept, wording))
-    sample = Sample(source, blank, grouped, pairing_warnings(*columns), is_bfloat16(columns.scores))
+    sample = Sample(source, blank, grouped, (), is_bfloat16(columns.scores))
     return sample.parted(
         (raw if kept is None else raw.rows(kept)).segments, column_name(columns.by)
     )

@@ -9,8 +9,8 @@ from phicut._arrays import Array
 from phicut._report import figures, phrases
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Explorer
+from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
-from phicut._search.steps import Step
 from phicut._tuning.candidates import within_unit
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import Counts, at_prevalence, pick
@@ -19,12 +19,12 @@ from phicut.metrics._rates import PREDICTIVE, hits_and_trials
 
 def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
     """Everything is worked out here; the page's script only shows one stop at a time."""
-    profile, axis = result._profile, ScoreAxis.of(result._profile)
+    profile = Stops.of_result(result)
+    axis = ScoreAxis.of(profile)
     counts = at_prevalence(profile.counts, result.prevalence)
     names = phrases.headline_names(result.metric, result.constraints)
     values = [profile.values, *(CATALOG[name](*counts) for name in names[1:])]
     values = [_where_defined(*each, counts) for each in zip(names, values, strict=True)]
-    thresholds = _thresholds(result, step)
     band = np.full((2, len(axis.places)), np.nan) if profile.band is None else profile.band
     band = np.where(np.isfinite(band).all(axis=0) & np.isfinite(values[0]), band, np.nan)
     heights = np.concatenate([[0], values[0], *band])
@@ -55,8 +55,8 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         "rule": result.rule,
         "caution": caution,
         "step": step and spell(step),
-        "stops": [stop(edge, cut) for edge, cut in thresholds.items()],
-        "chosen": list(thresholds).index(profile.chosen),
+        "stops": [stop(edge, cut) for edge, cut in enumerate(profile.cuts)],
+        "chosen": profile.chosen,
         "titles": [title_of(name) for name in names],
         "line": points(axis.places, values[0]),
         "band": points([*axis.places, *axis.places[::-1]], [*band[0], *band[1][::-1]]),
@@ -75,15 +75,3 @@ def _where_defined(name: str, values: Array, counts: Counts) -> Array:
     if name not in PREDICTIVE:
         return values
     return np.where(hits_and_trials(name, counts)[1] > 0, values, np.nan)
-
-
-def _thresholds(result: Any, step: float | None) -> dict[int, float | None]:
-    """The threshold at each edge where the rule could have cut."""
-    profile, direction = result._profile, result.rule.direction
-    cells, dtype = profile.cells, np.dtype(profile.dtype)
-    cuts = {edge: cells.threshold(edge, direction, dtype) for edge in range(len(cells) + 1)}
-    if step is not None:
-        multiples = Step(step).between(cells.high[:-1], cells.low[1:], direction)
-        cuts |= enumerate(multiples.tolist(), 1)
-    cuts[profile.chosen] = result.rule.threshold
-    return {edge: cut for edge, cut in cuts.items() if cut is None or not np.isnan(float(cut))}

@@ -10,6 +10,8 @@ from phicut._labels import segment_name
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Draw
 from phicut._report.phrases import figure, interval_heading
+from phicut._report.stops import Stops
+from phicut._rules.base import FEWEST_SHOWN
 from phicut._rules.threshold import spell
 from phicut._tuning.calibration.fitting import CellRisks, Fitted
 from phicut._tuning.candidates import within_unit
@@ -42,7 +44,8 @@ def of_one_cut() -> dict[str, Draw]:
 
 
 def threshold(result: Any, ax: Axes) -> None:
-    profile, axis = result._profile, ScoreAxis.of(result._profile)
+    profile = Stops.of_result(result)
+    axis = ScoreAxis.of(profile)
     ax.plot(axis.scores, profile.values, color=BLUE, label="on these rows")
     if profile.band is not None:
         band = interval_heading(result.confidence)
@@ -59,7 +62,8 @@ def threshold(result: Any, ax: Axes) -> None:
 
 def two_rates(result: Any, ax: Axes) -> None:
     """Sensitivity and specificity against the cut, between which a triage rule's zone lies."""
-    counts, axis = result._profile.counts, ScoreAxis.of(result._profile, for_classes=True)
+    stops = Stops.of_result(result)
+    counts, axis = stops.counts, ScoreAxis.of(stops, for_classes=True)
     for name, colour, dashes in (("recall", BLUE, "-"), ("specificity", "#1b7f5c", ":")):
         ax.plot(axis.scores, CATALOG[name](*counts), color=colour, ls=dashes, label=title_of(name))
     _on_scores(result, ax, axis, "cut")
@@ -67,8 +71,8 @@ def two_rates(result: Any, ax: Axes) -> None:
 
 
 def scores(result: Any, ax: Axes) -> None:
-    cells, rule = result._profile.cells, result.rule
-    axis = ScoreAxis.of(result._profile, for_classes=True)
+    stops, rule = Stops.of_result(result), result.rule
+    cells, axis = stops.cells, ScoreAxis.of(stops, for_classes=True)
     n_bins = int(np.clip(2 * np.sqrt(cells.rows.sum(axis=1).min()), 8, 36))
     edges = np.unique(np.abs(axis.places - np.linspace(0, 1, n_bins + 1)[:, None]).argmin(axis=1))
     edges[-1] = len(cells)
@@ -85,7 +89,7 @@ def scores(result: Any, ax: Axes) -> None:
 
 def roc(result: Any, ax: Axes) -> None:
     fpr, _ = _trace(result, ax, "fpr", "recall")
-    _finish_roc(ax, fpr[result._profile.chosen])
+    _finish_roc(ax, fpr)
 
 
 def rival_rocs(comparison: Any, ax: Axes) -> None:
@@ -94,7 +98,7 @@ def rival_rocs(comparison: Any, ax: Axes) -> None:
     names = sorted(results, key=lambda name: (name != comparison.best, -results[name].auc))
     handles, labels, rates = [], [], []
     for at, name in enumerate(names):
-        profile = results[name]._profile
+        profile = Stops.of_result(results[name])
         x, y = (CATALOG[rate](*profile.counts) for rate in ("fpr", "recall"))
         named = at < len(_RIVAL_STYLES)
         colour, dashes, marker = _RIVAL_STYLES[at] if named else ("#bbbbbb", "-", ".")
@@ -120,7 +124,7 @@ def _finish_roc(ax: Axes, fpr: float) -> None:
 
 
 def decision_curve(result: Any, ax: Axes) -> None:
-    profile, cells = result._profile, result._profile.cells
+    profile = Stops.of_result(result)
     counts = at_prevalence(profile.counts, result.prevalence)
     tp, fp = (count / sum(counts) for count in counts[:2])
     share, risks = tp.max(), np.arange(1, 100) / 100
@@ -133,11 +137,9 @@ def decision_curve(result: Any, ax: Axes) -> None:
 
     ax.plot(risks, benefit(profile.chosen, risks), color=ORANGE, lw=2, label="this rule")
     if result.brier is not None:
-        own = np.union1d(risks, cells.low[(cells.low > risks[0]) & (cells.low < risks[-1])])
-        edges = np.searchsorted(cells.low, own)
-        # The counts are known only at risks that fall between cells.
-        known = np.append(-np.inf, cells.high)[edges] < own
-        line = own[known], benefit(edges[known], own[known])
+        own = np.append(0, profile.thresholds[1:-1])
+        edges = np.flatnonzero(own < 1)
+        line = own[edges], benefit(edges, own[edges])
         ax.plot(*line, color=BLUE, ls="-.", label="score cut at each risk")
     everyone = (tp + fp).argmax()
     ax.plot(risks, benefit(everyone, risks), color=GREY, ls="--", label="treat all")
@@ -162,21 +164,19 @@ def mcc_f1(result: Any, ax: Axes) -> None:
 def calibration(result: Any, ax: Axes) -> None:
     profile, rule = result._profile, result.rule
     fitted = Fitted(CellRisks(profile.cells, profile.sizes), ("higher", "lower"), None)
-    axis = ScoreAxis.of(profile, for_classes=True)
-    _risks(fitted, result.confidence, axis, ax)
+    axis = _risks(fitted, result.confidence, Stops.of_result(result), ax)
     _on_scores(result, ax, axis, rule.score_column or "score")
     finish(ax, f"share truly {rule.positive}")
 
 
 def fitted_curve(result: Any, ax: Axes) -> None:
-    axis = ScoreAxis.of_cells(result._fitted.cells)
-    _risks(result._fitted, result.confidence, axis, ax)
+    axis = _risks(result._fitted, result.confidence, _stops_of_curve(result), ax)
     _score_scale(ax, axis, result.score_column or "score")
     finish(ax, f"share truly {result.positive}")
 
 
 def curves_by_segment(result: Any, ax: Axes) -> None:
-    axis = ScoreAxis.of_cells(result._fitted.cells)
+    axis = ScoreAxis.of(_stops_of_curve(result), for_classes=True)
     across, shown = axis.score(np.linspace(0, 1, 200)), _largest(result, len(_RIVAL_STYLES))
     lines = [
         ax.plot(across, result.segments[value]._curve(across), color=colour, ls=dashes)[0]
@@ -188,28 +188,35 @@ def curves_by_segment(result: Any, ax: Axes) -> None:
     _legend(ax, lines, [_abridged(segment_name(value)) for value in shown])
 
 
+def _stops_of_curve(result: Any) -> Stops:
+    cells = result._fitted.cells
+    return Stops.of_cells(cells, cells.rows.sum(axis=1))
+
+
 def _largest(result: Any, most: int) -> list[Any]:
-    largest = sorted(result.segments, key=lambda value: -result.segments[value]._basis.rows)[:most]
-    return [value for value in result.segments if value in largest]
+    rows = {value: each._basis.rows for value, each in result.segments.items()}
+    largest = sorted(rows, key=lambda value: -rows[value])[:most]
+    return [value for value in rows if value in largest and rows[value] >= FEWEST_SHOWN]
 
 
 def by_segment(result: Any, ax: Axes) -> None:
     """The largest segments' metrics, with their intervals."""
     shown = _largest(result, _MOST_SEGMENTS)
     places, segments = np.arange(len(shown)), [result.segments[value] for value in shown]
-    if result.intervals is not None:
+    if result.intervals is not None and shown:
         low, high = np.transpose([each.intervals[result.metric] for each in segments])
         ax.hlines(places, low, high, color=BLUE, label=interval_heading(result.confidence))
     ax.plot([each._shown(result.metric) for each in segments], places, "o", color=BLUE, ms=4)
     ax.axvline(result._reported[result.metric], color=GREY, ls=":", label="all rows together")
     names = [_abridged(segment_name(value)) for value in shown]
     ax.set_yticks(places, names, fontsize="small", parse_math=False)
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel=title_of(result.metric))
+    ax.set(ylim=(max(len(shown), 1) - 0.5, -0.5), xlabel=title_of(result.metric))
     finish(ax, f"the {len(shown)} largest" if len(shown) < len(result.segments) else "")
 
 
-def _risks(fitted: Fitted | SegmentCurve, confidence: float, axis: ScoreAxis, ax: Axes) -> None:
+def _risks(fitted: Fitted | SegmentCurve, confidence: float, stops: Stops, ax: Axes) -> ScoreAxis:
     """The curve with its band, and the shares that were seen in a few stretches of scores."""
+    axis = ScoreAxis.of(stops, for_classes=True)
     cells, across = fitted.cells, axis.score(np.linspace(0, 1, 200))
     low, high = (end(across) for end in fitted.band(confidence))
     ax.fill_between(
@@ -217,8 +224,9 @@ def _risks(fitted: Fitted | SegmentCurve, confidence: float, axis: ScoreAxis, ax
     )
     ax.plot(across, fitted.curve(across), color=BLUE, label="fitted")
     if not cells.mass.any(axis=1).all():
-        return
-    starts = cells.balanced_starts(int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12)))
+        return axis
+    n_points = int(np.clip(cells.rows.sum(axis=1).min() // 5, 4, 12))
+    starts = stops.edges[stops.cells.balanced_starts(n_points)]
     middles = (cells.low / 2 + cells.high / 2).clip(axis.scores[0], axis.scores[-1])
     mass = cells.mass / cells.mass.sum()
     if (share := fitted.prevalence) is not None:
@@ -232,22 +240,24 @@ def _risks(fitted: Fitted | SegmentCurve, confidence: float, axis: ScoreAxis, ax
     if (rate := positives.sum()) < 0.02:
         ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(rate)))
     ax.set_ylim(bottom=0)
+    return axis
 
 
 def _abridged(name: str) -> str:
     return name if len(name) <= 24 else f"{name[:23]}…"
 
 
-def _trace(result: Any, ax: Axes, across: str, up: str) -> tuple[Array, Array]:
-    profile = result._profile
+def _trace(result: Any, ax: Axes, across: str, up: str) -> tuple[float, float]:
+    """Draw one metric against another, and return the rule's point."""
+    profile = Stops.of_result(result)
     counts = at_prevalence(profile.counts, result.prevalence)
     x, y = CATALOG[across](*counts), CATALOG[up](*counts)
     defined = (counts.tp + counts.fp > 0) | (across == "fpr")
-    ax.plot(x[defined], y[defined], color=BLUE, label="every cut")
+    ax.plot(x[defined], y[defined], color=BLUE, label="other cuts")
     point = x[profile.chosen], y[profile.chosen]
     ax.plot(*point, "D", color=ORANGE, clip_on=False, zorder=3, label="this rule")
     ax.set_xlabel(title_of(across))
-    return x, y
+    return point
 
 
 def _on_scores(result: Any, ax: Axes, axis: ScoreAxis, name: str) -> None:

@@ -167,7 +167,11 @@ def _parts(watch: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]
         row += [figure(part.observed)] * bool(watch.n_labelled)
         chances = (part.chances[text] for text in limits)
         rows.append([*row, *("n/a" if math.isnan(c) else f"{c:.0%}" for c in chances)])
-    blocks: list[Block] = [TextTable([rows[0], *rows[1:][-_MOST_SHOWN:]], whole=rows)]
+    # A period's labels are withheld where they are so few that a figure would tell each one.
+    on_the_page = rows
+    if watch.n_labelled:
+        on_the_page = phrases.withheld(rows, [part.n_labelled for _, part in parts], len(head))
+    blocks: list[Block] = [TextTable([rows[0], *rows[1:][-_MOST_SHOWN:]], whole=on_the_page)]
     if len(parts) > _MOST_SHOWN:
         blocks.append(Omission(f"The report has {len(parts) - _MOST_SHOWN:,} more before these."))
     return [*blocks, *["Under each constraint is the chance that it holds."] * bool(limits)]

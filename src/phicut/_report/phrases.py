@@ -1,5 +1,6 @@
 """Pieces that several summaries share."""
 
+import decimal
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from phicut._report.summary import Block, Lead, TextTable
-from phicut._rules.base import Rule
+from phicut._rules.base import FEWEST_SHOWN, Rule
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts
@@ -55,8 +56,14 @@ def best_threshold(interval: tuple[float, float] | None, confidence: float) -> l
         return []
     low, high = interval
     distance, size = high - low, max(abs(low), abs(high))
-    digits = max(math.ceil(math.log10(size / distance)) + 2, 4) if 0 < distance < math.inf else 4
-    between, heading = f"{low:.{digits}g} and {high:.{digits}g}", interval_heading(confidence)
+    digits = max(math.ceil(math.log10(size / distance)) + 2, 3) if 0 < distance < math.inf else 3
+    # Each end is some row's score, so it is rounded outwards.
+    low, high = (
+        float(decimal.Context(digits, rounding).create_decimal(f"{end:.{max(digits, 7)}g}"))
+        for end, rounding in ((low, decimal.ROUND_FLOOR), (high, decimal.ROUND_CEILING))
+    )
+    shown = max(digits, 6)
+    between, heading = f"{low:.{shown}g} and {high:.{shown}g}", interval_heading(confidence)
     return [f"The population's best threshold lies between {between} ({heading})."]
 
 
@@ -80,6 +87,14 @@ def finding(
         return []
     within = "" if interval is None else f" ({interval_heading(confidence)} {span(interval)})"
     return [Lead(f"On these rows, {title} is {figure(value)}{within}.")]
+
+
+def withheld(table: list[list[str]], sizes: Iterable[int], first: int) -> list[list[str]]:
+    """For a page: without the cells from ``first`` on, in rows that rest on too few of the data."""
+    return [
+        [*row[:first], *["withheld"] * len(row[first:])] if 0 < size < FEWEST_SHOWN else row
+        for row, size in zip(table, [0, *sizes], strict=True)
+    ]
 
 
 def chance(share: float) -> str:

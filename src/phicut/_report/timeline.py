@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from phicut._report.figures import BLUE, GREY, ORANGE, finish
 from phicut._report.monitoring import titled
 from phicut._report.parts import Draw
+from phicut._rules.base import FEWEST_SHOWN
 from phicut.metrics._constraints import parse_with_labels
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def over_time(watch: "Monitoring", ax: Axes, name: str) -> None:
         if any(own):
             ax.plot(at[own], values[own], marker, color=colour, ms=size, label=status or "too few")
     seen = np.array([(period.observed_metrics or {}).get(name, np.nan) for period in periods])
+    seen[[period.n_labelled < FEWEST_SHOWN for period in periods]] = np.nan
     if name not in ("flag_rate", "undecided") and not np.isnan(seen).all():
         ax.plot(at, seen, "x", color="#1b1b1b", ms=size, label="by the labels")
     ticks = at[:: -(-len(at) // _MOST_TICKS)]

@@ -8,6 +8,7 @@ import numpy as np
 from phicut._report import figures, phrases
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Explorer
+from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
 from phicut._search.lookup import edge_of
 from phicut.metrics._catalog import get, title_of
@@ -18,10 +19,9 @@ from phicut.metrics._rates import PREDICTIVE, hits_and_trials
 
 def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
     """Each cut's figures are worked out here. The page's script adds those of the zones."""
-    profile, rule = result._profile, result.rule
+    profile, rule = Stops.of_result(result), result.rule
     cells, axis = profile.cells, ScoreAxis.of(profile, for_classes=True)
     counts, higher = at_prevalence(profile.counts, result.prevalence), rule.direction == "higher"
-    dtype, edges = np.dtype(profile.dtype), range(len(cells) + 1)
     below = np.column_stack([np.zeros(2), cells.mass.cumsum(axis=1)])
 
     def shown(name: str) -> list[str]:
@@ -29,8 +29,10 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         return [*map(phrases.figure, np.where(defined, get(name)(*counts), math.nan).tolist())]
 
     def described(side: str, cut: Any, constraints: tuple[str, ...]) -> dict[str, Any]:
-        chosen = edge_of(cut, cells)
-        thresholds = [cells.threshold(edge, rule.direction, dtype) for edge in edges]
+        chosen, thresholds = (
+            edge_of(cut._exact_for(np.dtype(profile.dtype)), cells),
+            [*profile.cuts],
+        )
         thresholds[chosen] = cut.threshold
         met = [c.admits(c.metric(*counts)) for c in parse_constraints(constraints)]
         names = result._metric_names()[side]
@@ -40,7 +42,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
             "thresholds": ["none" if each is None else spell(each) for each in thresholds],
             "titles": [title_of(name) for name in names],
             "metrics": [shown(name) for name in names],
-            "feasible": np.all([np.ones(len(edges), bool), *met], axis=0).tolist(),
+            "feasible": np.all([np.ones(len(thresholds), bool), *met], axis=0).tolist(),
         }
 
     def line(name: str) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from phicut._rules.segment_values import BySegment
 
 FORMAT, FORMAT_VERSION = "phicut-rule", 3
+FEWEST_SHOWN = 5  # rows behind anything in a rule or a page, which are handed on
 
 # A sequence of columns; a transposed matrix is one.
 Scores = Sequence[Array] | Array

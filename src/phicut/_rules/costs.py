@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phicut._arrays import Array, as_array, as_number_column, check_lengths, is_scalar, reject_nan
+from phicut._arrays import (
+    Array,
+    as_array,
+    as_number_column,
+    check_lengths,
+    check_paired,
+    is_scalar,
+    reject_nan,
+)
 from phicut._errors import InputError, excerpt, listed
 from phicut._files import plain
 from phicut._labels import Label, label_array
@@ -116,6 +124,8 @@ class CostRule(Rule):
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
         self._scales[0].check_array(column)
+        if isinstance(costs, Mapping):
+            check_paired({"scores": scores, **{f"the cost {r}": c for r, c in costs.items()}})
         flagged = self._cut._flags(self._gains(column, self._checked(column, costs)))
         return label_array([self.negative, self.positive]).take(flagged)
 

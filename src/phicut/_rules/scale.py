@@ -105,8 +105,8 @@ class Scale(NamedTuple):
             return []
         where = f"at {first:.6g}" if first == last else f"between {first:.6g} and {last:.6g}"
         return [
-            f"{'The score' if name is None else f'Column {name!r}'} runs from {seen.low:.6g} to "
-            f"{seen.high:.6g}, and the rule cuts {where}. Check that it has the scale and the "
+            f"{'The score' if name is None else f'Column {name!r}'} runs from {seen.low:.3g} to "
+            f"{seen.high:.3g}, and the rule cuts {where}. Check that it has the scale and the "
             "unit that the rule was tuned on."
         ]
 
@@ -132,7 +132,7 @@ def _not_probabilities(seen: Extent, name: str | None) -> str:
     return (
         f"The rule was tuned on probabilities, but {seen.outside:,} of {counted(seen.rows, 'row')} "
         f"{'has' if seen.outside == 1 else 'have'} a score outside 0 to 1{where}, as far out as "
-        f"{seen.low if -seen.low > seen.high - 1 else seen.high:.6g}."
+        f"{seen.low if -seen.low > seen.high - 1 else seen.high:.3g}."
     )
 
 

@@ -14,6 +14,7 @@ from phicut._arrays import (
     as_array,
     as_number_column,
     check_lengths,
+    check_paired,
     is_missing,
     is_scalar,
     reject_nan,
@@ -138,6 +139,7 @@ class SegmentRule(Rule):
         reject_nan(column, "scores")
         self._scales[0].check_array(column)
         places, unseen = self._places(by)
+        check_paired({"scores": scores, "by": by})
         check_lengths({"scores": column, "by": places})
         if unseen and len(places) >= _FEWEST_ROWS and places.max() < 0:
             warn(

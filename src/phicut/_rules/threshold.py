@@ -426,3 +426,18 @@ def midway(passed: Any, flagged: Any, dtype: np.dtype[Any]) -> float:
     decimal = float(f"{middle:.12g}")
     between = min(passed, flagged) < decimal < max(passed, flagged)
     return decimal if between and abs(decimal - middle) <= 2 * math.ulp(middle) else middle
+
+
+@np.errstate(over="ignore", under="ignore")
+def roundest(below: float, above: float, dtype: np.dtype[Any]) -> tuple[int, float] | None:
+    """The fewest digits that a number strictly between two scores can have, and that number."""
+    if below < 0 < above:
+        return 0, 0.0
+    middle = below / 2 + above / 2
+    if math.isinf(middle):
+        middle = 2 * below + 1 if middle > 0 else 2 * above - 1
+    for digits in range(1, 18):
+        cut = float(f"{middle:.{digits}g}")
+        if below < (float(dtype.type(cut)) if dtype.kind == "f" else cut) < above:
+            return digits, cut
+    return None

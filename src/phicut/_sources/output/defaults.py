@@ -6,7 +6,7 @@ from phicut._arrays import Array, is_missing
 from phicut._errors import counted, listed
 from phicut._labels import Label
 from phicut._rules.segment_values import BySegment
-from phicut._sources.columns import group_cells, tidied
+from phicut._sources.columns import group_cells, tidied_names
 from phicut._sources.table import Table
 
 _MOST_NAMED = 5  # unseen values in a warning
@@ -22,7 +22,7 @@ class DefaultCount:
         self.examples: dict[Label, None] = {}
 
     def read(self, frame: pl.DataFrame) -> pl.Series:
-        return tidied(self.table, group_cells(frame, self.name), self.segments)
+        return tidied_names(self.table, self.name, group_cells(frame, self.name), self.segments)
 
     def add(self, cells: pl.Series, decided: Array, start: int) -> None:
         rows = cells.to_frame("cell").with_row_index("row").filter(pl.Series(decided))
