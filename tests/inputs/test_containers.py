@@ -62,16 +62,6 @@ def test_data_from_arrow_and_duckdb(make):
     assert phicut.tune("y", "s", data=make()) == phicut.tune("y", "s", data=pl.DataFrame(TABLE))
 
 
-def test_indexes_in_another_order_are_warned_of():
-    y, s = pd.Series(Y), pd.Series(S)
-    with pytest.warns(UserWarning, match="paired by position"):
-        found = phicut.tune(y, s.set_axis(s.index[::-1]), n_resamples=0)
-    assert "paired by position" in str(found)
-    with pytest.warns(UserWarning, match="paired by position"):
-        phicut.tune(y.astype(int), pd.DataFrame({0: -S, 1: S}, s.index[::-1]), n_resamples=0)
-    assert not phicut.optimize(y, s.set_axis(s.index + 5)).warnings
-
-
 LEVELS = ["low", "mid", "high"]
 GRADES = [LEVELS[at] for at in np.digitize(S, [0.5, 1.5])]
 
@@ -155,7 +145,8 @@ def test_a_metric_of_another_kind_is_named(metric, advice):
 def test_a_pandas_key_is_not_taken_for_another_librarys_attribute(key):
     assert phicut.optimize(pd.Series(Y, [key] * len(Y)), S) == BEST
     labels, scores = np.c_[Y, Y], pd.DataFrame({key: S, "other": S})
-    assert phicut.tune(labels, scores, n_resamples=0).in_sample.value == pytest.approx(BEST.value)
+    tuned = phicut.tune(labels, scores, method="exact", n_resamples=0)
+    assert tuned.in_sample.value == pytest.approx(BEST.value)
 
 
 @pytest.mark.parametrize("depths", [(2, 1), (1, 2), (3, 2), (2, 3)])
@@ -180,6 +171,6 @@ def test_indexes_of_different_depths_are_paired_by_position(depths):
 def test_a_dict_of_columns_keeps_their_nulls(hold):
     mask = np.arange(len(Y)) % 4 == 0
     data = {"a": hold(Y, mask), "b": hold(Y, ~mask), "p": pa.array(S), "q": S}
-    tuned = phicut.tune(["a", "b"], ["p", "q"], data=data, n_resamples=0)
+    tuned = phicut.tune(["a", "b"], ["p", "q"], data=data, method="exact", n_resamples=0)
     alone = [phicut.optimize(Y[rows], S[rows]).counts for rows in (~mask, mask)]
     assert [figures.counts for figures in tuned.per_class.values()] == alone

@@ -1,12 +1,14 @@
-"""Stopping where the rows contradict what a rule or a curve assumes of the score."""
+"""Stopping where the rows contradict what a rule or a curve assumes of them."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from phicut._errors import InputError, listed
+from phicut._errors import InputError, listed, warn
 from phicut._inputs.sample import Sample
-from phicut._labels import Label, segment_name
+from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
+from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells
 from phicut._tuning.candidates import quantile_cells
 from phicut._tuning.options import Options
@@ -46,6 +48,22 @@ def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
     return options.direction is None and clearly_backwards(
         sample.source, sample.groups, options, n_tests
     )
+
+
+def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tuple[str, ...]:
+    """Warn of a negative class that is not the rule's, or stop if it looks like the positive."""
+    found = sample.blank.negative
+    if loose_key(found) == loose_key(rule.negative):
+        return ()
+    told = f"The rule's negative class is {rule.negative!r}, but these rows have {found!r}"
+    flagging = replace(options, direction=rule._cuts[0].direction)
+    if clearly_backwards(sample.source, sample.groups, flagging):
+        raise InputError(
+            f"{told}, and those are the ones whose scores point to {rule.positive!r}. The labels "
+            f"seem to be coded in another way: write them as {rule.positive!r} for the class to "
+            f"flag and {rule.negative!r} for the other."
+        )
+    return warn(f"{told}, which was taken for it.")
 
 
 def check_monotone(

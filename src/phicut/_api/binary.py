@@ -76,7 +76,8 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
         )
     else:
         trivial = cautions.trivial_warnings(cut.counts, posterior, options)
-        warnings += trivial + cautions.handful_warnings(_rows_behind(rule, cut.cells, options))
+        rows = _rows_behind(rule._exact_for(source.dtype), cut.cells, options)
+        warnings += trivial + cautions.handful_warnings(rows)
         peaks = () if trivial or options.guarantee else _peaks(profile, cut, sizes, options)
     figures, shared = figures_of(as_reported(cut.counts, sample), posterior, options)
     return Tuning._of(
@@ -107,6 +108,7 @@ class Measured(NamedTuple):
 
 
 def measure_cut(rule: ThresholdRule, sample: Sample, options: Options) -> Measured:
+    rule = rule._exact_for(sample.source.dtype)
     parted = cells_parted_by(sample.source, rule)
     cells = parted.join(run_starts(rule._flags(parted.low)))
     counts = as_reported(split_counts(cells.mass, rule._flags(cells.low)), sample)
@@ -120,7 +122,7 @@ def evaluate_sample(
 ) -> Evaluation:
     """``measure`` counts the rule on all the rows. In any one segment it is a single cut."""
     check_exact_bounds(sample, options)
-    warnings = cautions.label_warnings(rule, sample)
+    warnings = assumptions.check_classes(rule, sample, options)
     if sample.segments is None:
         return _evaluation(rule, sample, options, measure(rule, sample, options), warnings)
     if options.guarantee:
@@ -301,7 +303,7 @@ def _rows_behind(rule: ThresholdRule, cells: Cells, options: Options) -> Counts:
 
 
 def _peaks(profile: Profile, cut: Cut, sizes: Array, options: Options) -> tuple[float, ...]:
-    step = None if options.step is None else Step(options.step)
+    step = None if options.step is None else Step(options.step, np.dtype(profile.dtype))
     allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
     edges = cautions.two_peaks(profile, options.goal.sign, allowed, sizes.min())
     cuts, dtype = [replace(cut, edge=edge) for edge in edges], np.dtype(profile.dtype)

@@ -5,11 +5,9 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import counted, warn
 from phicut._inputs.sample import Sample
-from phicut._labels import loose_key
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.profile import Profile
-from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal
 from phicut._tuning.intervals import Posterior
@@ -58,15 +56,6 @@ def group_warnings(n_groups: int | None) -> tuple[str, ...]:
     return (Message(template, n_groups),)
 
 
-def label_warnings(rule: ThresholdRule, sample: Sample) -> tuple[str, ...]:
-    if loose_key(sample.blank.negative) == loose_key(rule.negative):
-        return ()
-    return warn(
-        f"The rule's negative class is {rule.negative!r}, but these rows have "
-        f"{sample.blank.negative!r}, which was taken for it."
-    )
-
-
 def handful_warnings(rows: Counts) -> tuple[str, ...]:
     """``rows`` are the numbers of rows behind the four counts."""
     sides = {"flags": rows.tp + rows.fp, "passes": rows.fn + rows.tn}
@@ -84,10 +73,11 @@ def one_side_warnings(rows: Counts, cells: Cells) -> tuple[str, ...]:
     """For rows of both classes that all lie on one side of the cut."""
     which, lacking = ("every", "passes") if rows.tp + rows.fp else ("no", "flags")
     low, high = (phrases.figure(float(end)) for end in (cells.low[0], cells.high[-1]))
+    span = "" if low == high else f", which run from {low} to {high}"
     return (
         f"The rule flags {which} row here, so the figures that need rows which it {lacking} are "
         "n/a. If the rule picked these rows, as for a review, add a random sample of the rest, "
-        f"with weights. Otherwise check the unit of the scores, which run from {low} to {high}.",
+        f"with weights. Otherwise check the unit of the scores{span}.",
     )
 
 

@@ -13,6 +13,7 @@ from phicut._tuning.options import Options
 from phicut._tuning.prevalence import fit_mixture
 
 _POOR_FIT = 0.005  # a p-value: one true mixture in 200 is warned of
+_REFUTED, _UNEXPLAINED = 1e-6, 0.05  # a p-value and a share of the scores, which together stop it
 
 
 def estimate_prevalence(
@@ -28,8 +29,8 @@ def estimate_prevalence(
 ) -> PrevalenceEstimate:
     """Estimate the share of positives among scores that have no labels.
 
-    It assumes that each class's scores fall as they do on the labelled rows, and warns if
-    no mixture of the two fits.
+    It assumes that each class's scores fall as they do on the labelled rows, and stops if
+    clearly no mixture of the two fits.
 
     Parameters
     ----------
@@ -61,10 +62,16 @@ def estimate_prevalence(
     if not len(unlabelled):
         raise InputError("There are no new scores. Give the scores of some unlabelled rows.")
     sample = make_sample(Columns(y_true, y_score, sample_weight), options.pos_label, data)
-    share, (low, high), fit = fit_mixture(sample.source, unlabelled, options)
+    share, (low, high), fit, unexplained = fit_mixture(sample.source, unlabelled, options)
+    if fit < _REFUTED and unexplained > _UNEXPLAINED:
+        raise InputError(
+            "The new scores fit no mixture of the two classes, so more than the prevalence has "
+            "changed, and they cannot show what it is. Check that the model and the scale are the "
+            "same, or label a random sample of the new rows and count its positives."
+        )
     doubts = {
-        "The new scores fit no mixture of the two classes, so more than the prevalence has "
-        "changed and its estimate is unreliable. Label some of the new rows.": fit < _POOR_FIT,
+        "The new scores seem to fit no mixture of the two classes, so more than the prevalence may "
+        "have changed and its estimate is in doubt. Label some of the new rows.": fit < _POOR_FIT,
         "These scores say little about the prevalence: the classes overlap too much for so "
         "few rows. Give more labelled rows.": high - low > 0.5,
         f"The estimate is at its bound, {share:.0%}. Either one class is all but absent, or the "

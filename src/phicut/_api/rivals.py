@@ -14,6 +14,7 @@ from phicut._api.binary import evaluate_sample, tune_sample
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError, listed
 from phicut._inputs.sample import Sample
+from phicut._inputs.scale import with_checked_scale
 from phicut._labels import loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
@@ -145,7 +146,8 @@ def _alone(
         _progress.tick(f"Measuring {name}")
         try:
             if name in rules:
-                results[name] = measure.evaluated(_named(rules[name], sample), sample, each[name])
+                rule, rows = _named(rules[name], sample), with_checked_scale(rules[name], sample)
+                results[name] = measure.evaluated(rule, rows, each[name])
             else:
                 results[name] = measure.tuned(sample, each[name])
         except InfeasibleError as error:
@@ -229,5 +231,8 @@ def _warnings(results: Results, eligible: Mapping[str, float]) -> tuple[str, ...
             shared = len(results) > 1 and all(warning in r.warnings for r in results.values())
             told.append(warning if shared else Message("{}: {}", name, warning))
     if barred := [name for name in results if name not in eligible]:
-        told.append(f"{listed(barred)} cannot win, for a fixed rule must meet the constraints too.")
+        told.append(
+            f"{listed(barred)} cannot win, for a fixed rule must meet the constraints too, and "
+            "these rows must be able to measure it."
+        )
     return tuple(dict.fromkeys(told))

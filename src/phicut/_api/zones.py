@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._api import binary, cautions, gates
+from phicut._api import assumptions, binary, cautions, gates
 from phicut._errors import InputError, counted
 from phicut._inputs.sample import Sample
 from phicut._report.profile import Profile
@@ -54,7 +54,7 @@ def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> Triage
     sides = _sides_of(options)
     binary.check_exact_bounds(sample, options)
     parted = cells_parted_by(sample.source, rule)
-    warnings = cautions.label_warnings(rule._ruling_in, sample)
+    warnings = assumptions.check_classes(rule._ruling_in, sample, options)
     whole = _evaluation(rule, sample, parted, sides, warnings)
     if sample.segments is None:
         return whole
@@ -90,9 +90,10 @@ def _evaluation(
     whole: Cells | None = None,
 ) -> TriageEvaluation:
     """``whole`` has the cells of all the rows, if these are a segment."""
-    starts = run_starts(rule._flags(parted.low))
+    exact = rule._exact_for(sample.source.dtype)
+    starts = run_starts(exact._flags(parted.low))
     cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
-    options, lacking = sides.ruling_in, _unmeasurable(rule, parted, whole, sides.ruling_in)
+    options, lacking = sides.ruling_in, _unmeasurable(exact, parted, whole, sides.ruling_in)
     found = measure(rule, sample, parted, cells, sides, unmeasurable=lacking)
     verdicts = [
         gates.judge(found[side].counts, found[side].metrics, lacking[side], own)
@@ -153,8 +154,9 @@ def measure(
     """
     options, source = replace(sides.ruling_in, constraints=()), sample.source
     goal, tuned = options.goal, aim is not None
-    table = three_way(rule, parted, parted.mass)
-    found, sizes = estimated(rule, table, cells, source, sample.groups, options, aim)
+    exact = rule._exact_for(source.dtype)
+    table = three_way(exact, parted, parted.mass)
+    found, sizes = estimated(exact, table, cells, source, sample.groups, options, aim)
     zones = {name: _zone(found[name], sample, options, tuned) for name in ZONES}
     (outer, outer_chances), (inner, inner_chances), (after, _) = (
         _figures(found[matrix], sample, own, tuned, unmeasurable.get(name, ()))
@@ -173,7 +175,7 @@ def measure(
             chances[budget_text(budget)] = float(np.mean(flag_rate(*posterior.draws) <= budget))
     profile, basis = None, binary.basis_of_sample(sample, options)
     if has_both_classes(inner.counts):
-        cut = Cut(cells, edge_of(rule._ruling_in, cells), rule.direction, inner.counts)
+        cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
         profile = Profile.of(cut, source.dtype, goal, None, sizes)
     warnings = cautions.size_warnings(sizes, sample) + cautions.group_warnings(basis.groups)
     warnings += getattr(options.prevalence, "warnings", ())
@@ -196,7 +198,7 @@ def measure(
         "confidence": options.confidence,
         "prevalence": goal.prevalence,
         "prevalence_interval": None if in_field is None else in_field.interval,
-        "warnings": warnings + _handful_warnings(rule, parted, options, tuned),
+        "warnings": warnings + _handful_warnings(exact, parted, options, tuned),
         "_profile": profile,
         "_basis": basis,
     }

@@ -21,6 +21,7 @@ class Mixture(NamedTuple):
     share: float
     interval: tuple[float, float]
     fit: float  # the p-value of the hypothesis that some mixture made the new scores
+    unexplained: float  # the share of the new scores that would have to move for it to fit
 
 
 def fit_mixture(source: Source, new_scores: Array, options: Options) -> Mixture:
@@ -50,7 +51,8 @@ def fit_mixture(source: Source, new_scores: Array, options: Options) -> Mixture:
     # Two bins leave no degree of freedom, so only a misfit at about the 0.001 level counts.
     fit = chdtrc(len(cells) - 2, misfit.min()) if len(cells) > 2 else misfit.min() < 11
     share, low, high = map(float, (_CANDIDATES[misfit.argmin()], inside[0], inside[-1]))
-    return Mixture(share, (low, high), float(fit))
+    unexplained = abs(new / size - expected[misfit.argmin()]).sum() / 2
+    return Mixture(share, (low, high), float(fit), float(unexplained))
 
 
 def prevalence_draws(options: Options, rng: np.random.Generator) -> Array | None:

@@ -27,9 +27,11 @@ def clearly_backwards(
     source: Source, groups: Grouped | None, options: Options, n_tests: int = 1
 ) -> bool:
     """Whether the positives lie on the side that is not flagged, in one of ``n_tests`` scores."""
-    errors = normal_quantile(1 - 2 * _FALSE_ALARM / n_tests)
+    if not source.survey.mass.any(axis=1).all():
+        return False
     if not runs_backwards(source.survey, options.direction_used, errors=0):
         return False  # which spares a pass over the groups
+    errors = normal_quantile(1 - 2 * _FALSE_ALARM / n_tests)
     sizes = independent_sizes(source, groups, options)
     return runs_backwards(source.survey, options.direction_used, errors, sizes)
 
