@@ -106,10 +106,13 @@ def test_rows_with_no_segment_are_judged_too(gate):
     assert any(gate in warning and "(missing)" in warning for warning in seen.warnings)
 
 
-def test_tuning_guarantees_nothing_for_rows_with_no_segment():
+def test_tuning_guarantees_nothing_that_it_cannot_see():
     asked = {"constraints": "each:recall>=0.7", "guarantee": True, "n_resamples": 0}
     with pytest.raises(phicut.InputError, match="500 rows with no segment"):
         phicut.tune(Y, S, by=np.where(SITE == "c", None, SITE), **asked)
+    asked["constraints"] = "each:precision>=0.5"
+    with pytest.raises(phicut.InfeasibleError, match="in 'c', whose rows are all of one class"):
+        phicut.tune(Y | (SITE == "c"), S, by=SITE, **asked)
 
 
 @pytest.mark.parametrize("rule", [RULE, ZONES])

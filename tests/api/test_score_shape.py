@@ -39,6 +39,14 @@ def test_a_backward_score_stops_unless_a_direction_is_given(call):
         call(Y, -S, direction="higher", n_resamples=0)
 
 
+@pytest.mark.filterwarnings("ignore:The positives tend")
+def test_segments_that_each_run_forwards_are_not_stopped():
+    rich = np.random.default_rng(1).random(len(Y)) < np.where(Y, 0.9, 0.1)
+    with pytest.raises(phicut.InputError, match="clearly have lower"):
+        phicut.tune(Y, S - 10 * rich)
+    assert phicut.tune(Y, S - 10 * rich, by=rich, n_resamples=0).in_sample.value > 0.7
+
+
 def test_optimize_only_warns():
     with pytest.warns(UserWarning, match="tend to have lower"):
         assert phicut.optimize(Y, -S).rule.direction == "higher"

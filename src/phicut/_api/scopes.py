@@ -8,7 +8,7 @@ import numpy as np
 
 from phicut._api.cautions import HANDFUL
 from phicut._api.gates import unchecked
-from phicut._errors import InputError, counted, listed
+from phicut._errors import InfeasibleError, InputError, counted, listed
 from phicut._inputs.sample import Sample
 from phicut._labels import Label, segment_name
 from phicut._report import phrases
@@ -25,24 +25,32 @@ from phicut.metrics._rates import OF_ALL_ROWS, WITHIN_A_CLASS, hits_and_trials, 
 def check_tunable(sample: Sample, options: Options) -> None:
     """Refuse the constraints on segments that tuning could only seem to meet."""
     parts = sample.segments or {}
-    for constraint in options.scoped("each") if options.guarantee and None in parts else ():
-        rows = counted(parts[None].source.survey.rows.sum(), "row")
-        raise InputError(
-            f"{constraint.text} cannot be guaranteed for the {rows} with no segment, which the "
-            "default threshold would decide. Give them a segment, such as 'unknown', or leave "
-            "them out."
-        )
+    for constraint in options.scoped("each") if options.guarantee else ():
+        if None in parts:
+            rows = counted(parts[None].source.survey.rows.sum(), "row")
+            raise InputError(
+                f"{constraint.text} cannot be guaranteed for the {rows} with no segment, which the "
+                "default threshold would decide. Give them a segment, such as 'unknown', or leave "
+                "them out."
+            )
+        if lone := [value for value, part in parts.items() if not _can_measure(part, constraint)]:
+            raise InfeasibleError(
+                f"No threshold can be guaranteed to meet {constraint.text} in {_names(lone)}, "
+                "whose rows are all of one class. Add rows, or merge such a segment with another."
+            )
     for constraint in options.scoped("gap"):
-        masses = [part.source.survey.mass.sum(axis=1) for part in _named(parts).values()]
-        each = [
-            Counts(positives, negatives, positives, negatives) for negatives, positives in masses
-        ]
-        if sum(is_defined(constraint.metric, counts) for counts in each) < 2:
+        if sum(_can_measure(part, constraint) for part in _named(parts).values()) < 2:
             raise InputError(
                 f"{constraint.text} needs two segments whose rows can measure "
                 f"{constraint.metric.name}, and these rows have fewer. Add rows of both classes to "
                 "each segment, or leave the constraint out."
             )
+
+
+def _can_measure(part: Sample, constraint: Constraint) -> bool:
+    """At a cut that has rows on both of its sides."""
+    negatives, positives = part.source.survey.mass.sum(axis=1)
+    return is_defined(constraint.metric, Counts(positives, negatives, positives, negatives))
 
 
 def all_chances(
@@ -112,12 +120,11 @@ def _unchecked(constraint: Constraint, segments: Mapping[Label, Evaluation]) -> 
 
 def unbound_warnings(segments: Mapping[Label, Any], options: Options) -> tuple[str, ...]:
     """Of the segments whose thresholds a constraint played no part in choosing."""
-    verb = "cannot be guaranteed in" if options.guarantee else "leaves out"
     told = []
     for constraint in options.scoped("each", "gap"):
         if left := _unmeasured(constraint, _named(segments)):
             told.append(
-                f"{constraint.text} {verb} {_names(left)}, where the rows that its metric is about "
+                f"{constraint.text} leaves out {_names(left)}, where the rows that its metric is about "
                 "do not exist."
             )
         if None in segments:
