@@ -37,7 +37,7 @@ def losses(design: Design, seed: Any) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     population = Population.of(design, rng)
     y, scores, by = population.draw(design.rows, rng)
-    one = threshold(phicut.tune(y, scores, method="smooth", n_resamples=0).rule)
+    one = threshold(phicut.tune(y, scores, n_resamples=0).rule)
 
     def alone(rows: np.ndarray, **how: Any) -> float:
         both = 0 < y[rows].sum() < rows.sum()
@@ -46,8 +46,10 @@ def losses(design: Design, seed: Any) -> dict[str, float]:
     parts = [by == at for at in range(design.segments)]
     cuts = {
         "one cut": one,
-        "alone, bagged": np.array([alone(rows, n_resamples=100) for rows in parts]),
-        "alone, smooth": np.array([alone(rows, method="smooth", n_resamples=0) for rows in parts]),
+        "alone, bagged": np.array(
+            [alone(rows, method="bagged", n_resamples=100) for rows in parts]
+        ),
+        "alone, smooth": np.array([alone(rows, n_resamples=0) for rows in parts]),
     }
     for name, method in (("by=, exact", "exact"), ("by=", "smooth")):
         rule = phicut.tune(y, scores, by=by, method=method, n_resamples=0).rule

@@ -58,7 +58,7 @@ def refusal(task, options):
     if task == "multiclass" and options.get("method") == "smooth":
         return ["method='smooth'"]
     if "average" in options:
-        return [f"{name}=" for name in options.keys() & {"direction", "constraints", "guarantee"}]
+        return [f"{name}=" for name in options.keys() & {"constraints", "guarantee"}]
     if "guarantee" not in options:
         return []
     if "constraints" not in options:
@@ -81,6 +81,27 @@ def test_a_combination_with_no_meaning_is_refused_by_name(seed):
     options = draw_options(random.Random(seed), task, must_work=False)
     with pytest.raises(phicut.InputError, match="|".join(refusal(task, options))):
         phicut.tune(*TASKS[task], data=FRAME, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"method": "bagged", "by": "y2"}, "method='bagged' cannot be used with by="),
+        ({"method": "bagged", "costs": {"fn": "w"}}, "method='bagged' cannot be used with costs="),
+        ({"metric": "mcc", "costs": {"fn": "w"}}, "metric= cannot be used with costs="),
+        ({"method": "bagged", "n_resamples": 0}, "method='bagged' needs resamples"),
+    ],
+)
+def test_an_option_that_is_given_is_never_taken_for_one_left_out(options, cause):
+    with pytest.raises(phicut.InputError, match=cause):
+        phicut.tune("y1", "p1", data=FRAME, **options)
+
+
+@pytest.mark.parametrize("method", [None, "smooth", "bagged", "exact"])
+@pytest.mark.parametrize("task", ["binary", "pair", "multilabel"])
+def test_the_method_is_smooth_unless_another_is_given(task, method):
+    tuned = phicut.tune(*TASKS[task], data=FRAME, method=method, n_resamples=40)
+    assert tuned.method == (method or "smooth")
 
 
 def by_hand(task, rule, options):

@@ -29,8 +29,8 @@ FRAME = pl.DataFrame(
 )
 RULE, COSTS = phicut.ThresholdRule(0.4), {"fp": 2, "fn": "amount"}
 VALUES = {
-    "metric": ["f1", "kappa"],
-    "method": ["exact", "smooth"],
+    "metric": ["mcc", "f1", "kappa"],
+    "method": ["exact", "smooth", "bagged"],
     "direction": ["auto"],
     "sample_weight": ["w"],
     "weight_kind": ["frequency"],
@@ -73,7 +73,8 @@ def causes(call, options):
         "costs": call == "monitor" and has("costs"),
         "step": tuning_costs and has("step"),
         "guarantee": tuning_costs and has("guarantee"),
-        "method": tuning_costs and options.get("method") == "exact",
+        "method": tuning_costs and options.get("method") in ("exact", "bagged"),
+        "bagged": has("by") and options.get("method") == "bagged",
         "direction": call == "triage" and has("direction"),
     }
     return [word for word, applies in found.items() if applies]

@@ -9,8 +9,12 @@ from oracle import EXACT
 from scipy import interpolate, special
 
 import phicut
+from phicut._search.cells import Batch
+from phicut._search.source import ArraySource
 from phicut._sources import samples
-from phicut._tuning.calibration.splines import basis
+from phicut._tuning.calibration.scales import scales_of
+from phicut._tuning.calibration.splines import basis, fit_splines
+from phicut._tuning.candidates import quantile_cells
 
 Y, S = binormal(4000)
 GRID = np.linspace(-1, 3, 9)
@@ -60,6 +64,24 @@ def test_the_band_covers_the_true_risk():
     curves = [phicut.calibrate(*binormal(600, 0.1, seed)) for seed in range(60)]
     ends = np.array([[np.interp(1.5, c.scores, end) for end in (c.lower, c.upper)] for c in curves])
     assert covers((ends[:, 0] < true_risk(1.5)) & (true_risk(1.5) < ends[:, 1]))
+
+
+def test_a_replicates_curve_moves_as_a_whole_new_fit_does():
+    """One that keeps the sample's weights for the fits moves too little, and hides optimism."""
+    rng = np.random.default_rng(0)
+    y, scores = LAWS["two-humped"].draw(60, 600, rng)
+    cells = quantile_cells(ArraySource(Batch(scores, y, None)), len(y))
+    scales = scales_of(cells, len(y))
+    splines = fit_splines(scales, cells.mass)
+    change = 0.1 * (
+        rng.standard_gamma(cells.mass[:, None], (2, 8, len(cells))) - cells.mass[:, None]
+    )
+    again = [fit_splines(scales, cells.mass + change[:, at]) for at in range(8)]
+    moved = (
+        np.array([fit.shares @ fit.log_odds for fit in again]) - splines.shares @ splines.log_odds
+    )
+    error = splines.refitting_shifts(change) - moved
+    assert np.linalg.norm(error) < 0.15 * np.linalg.norm(moved)
 
 
 HARD = {kind: (Y, change(S)) for kind, change in AWKWARD.items() if kind != "long integers"} | {
@@ -131,13 +153,13 @@ def test_a_short_simulation_is_honest_and_beats_the_exact_cut():
     assert covers(smooth["covered"].to_list())
 
 
-def test_it_is_taken_by_the_estimator_compare_and_the_command(cli):
+def test_it_is_the_default_of_the_estimator_compare_and_the_command(cli):
     rule = phicut.tune(Y, S, method="smooth").rule
-    found = phicut.compare(Y, {"a": S, "b": S.round()}, method="smooth", n_resamples=50)
+    found = phicut.compare(Y, {"a": S, "b": S.round()}, n_resamples=50)
     assert found.results["a"].rule.threshold == rule.threshold
-    assert phicut.PlugInClassifier(method="smooth").fit(S[:, None], Y).tuning_.method == "smooth"
+    assert phicut.PlugInClassifier().fit(S[:, None], Y).tuning_.method == "smooth"
     pl.DataFrame({"y": Y, "s": S}).write_csv("rows")
-    assert cli.json("tune", "rows", "--method=smooth")["rule"]["threshold"] == rule.threshold
+    assert cli.json("tune", "rows")["rule"]["threshold"] == rule.threshold
 
 
 def test_long_close_integers_get_a_smooth_cut_though_no_curve():

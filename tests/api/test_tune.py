@@ -27,13 +27,14 @@ def test_a_short_simulation_meets_the_targets():
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-@pytest.mark.parametrize("direction", ["higher", "auto"])
-def test_awkward_scores_get_a_sound_rule(kind, direction, every_path):
+@pytest.mark.parametrize(("method", "direction"), [(None, None), ("bagged", "auto")])
+def test_awkward_scores_get_a_sound_rule(kind, method, direction, every_path):
     y, scores = binormal(800)
     scores = AWKWARD[kind](scores)
-    tuned = phicut.tune(y, scores, direction=direction, n_resamples=200)
+    tuned = phicut.tune(y, scores, method=method, direction=direction, n_resamples=200)
     assert tuned.in_sample.value == pytest.approx(matthews_corrcoef(y, tuned.rule.predict(scores)))
-    assert tuned.in_sample.value >= phicut.optimize(y, scores).value - 0.06
+    # The curve heeds the sample's own peak less than bagging does.
+    assert tuned.in_sample.value >= phicut.optimize(y, scores).value - (0.06 if method else 0.08)
     assert tuned.interval[0] <= tuned.estimate <= tuned.interval[1]
     assert "On new rows" in repr(tuned)
 
@@ -79,10 +80,11 @@ def test_the_result_depends_on_the_rows_and_the_seed_alone():
     assert pickle.loads(pickle.dumps(tuned)) == tuned
 
 
-def test_no_resampling_gives_the_exact_cut_and_no_estimate():
+def test_no_resampling_gives_the_same_cut_and_no_estimate():
     y, scores = binormal()
     bare, exact = phicut.tune(y, scores, n_resamples=0), phicut.tune(y, scores, method="exact")
-    assert bare.rule == exact.rule == phicut.optimize(y, scores).rule
+    assert (bare.method, bare.rule) == ("smooth", phicut.tune(y, scores).rule)
+    assert exact.rule == phicut.optimize(y, scores).rule
     assert bare.estimate is bare.interval is bare.threshold_interval is None
     assert exact.estimate < exact.in_sample.value
 
@@ -261,4 +263,6 @@ def test_summaries_say_what_is_undefined_weighted_or_estimated():
 @pytest.mark.filterwarnings("ignore:The positives tend")
 def test_scores_that_run_backwards_are_named_when_no_cut_is_feasible():
     with pytest.raises(phicut.InfeasibleError, match="direction='lower'"):
-        phicut.tune([1] * 30 + [0] * 30, range(60), constraints="precision>=0.9")
+        phicut.tune(
+            [1] * 30 + [0] * 30, range(60), constraints="precision>=0.9", direction="higher"
+        )
