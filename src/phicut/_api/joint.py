@@ -1,37 +1,45 @@
 """Tuning and evaluating a rule for several classes or labels, from checked rows to the result."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from phicut._api import gates
 from phicut._api.cautions import group_warnings
 from phicut._arrays import Array, read_only
 from phicut._errors import InputError, listed, warn
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix
 from phicut._labels import Label
+from phicut._messages import Message
 from phicut._results.base import Frozen
 from phicut._results.basis import Basis, basis_of
 from phicut._results.evaluation import JointEvaluation
 from phicut._results.figures import ClassFigures, Figures, reported_metrics
+from phicut._results.tags import tags_per_row
 from phicut._results.tuning import JointInSample, JointTuning
+from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule, renamed
 from phicut._rules.multilabel import MultilabelRule
+from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.goal import Goal
 from phicut._tuning.binary.guarantee import fixed_rule_verdict
 from phicut._tuning.joint import tables
-from phicut._tuning.joint.multiclass import choose_rule, held_out_tallies
+from phicut._tuning.joint.multiclass import choose_rule, errors_below_chance, held_out_tallies
 from phicut._tuning.joint.multilabel import LabelTuner
 from phicut._tuning.options import Options
 from phicut.metrics._catalog import CATALOG, RATIOS
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._multiclass import REPORTED, class_metric
+from phicut.metrics._rates import why_unmeasurable
 
 _FOR_EACH = ("mcc", "f1", "recall", "specificity", "precision", "npv")
 _FEW = 10  # rows of a class, whose recall is then known only to about 0.3 either way
+_SEEMS_WORSE, _CLEARLY_WORSE = 2.0, 3.7  # standard errors; noise passes the second once in 10,000
+_TRIFLING = 0.05  # of MCC
 
 
 class JointProblem(NamedTuple):
@@ -63,9 +71,9 @@ class JointProblem(NamedTuple):
         average, goals = options.average or "macro", [o.goal for o in options.for_labels(names)]
         constraints = dict.fromkeys(c for goal in goals for c in goal.constraints)
         goal = replace(goals[0], constraints=tuple(constraints))
-        metrics = tables.LabelMetrics(
-            reported_metrics(goal, but=RATIOS), average, slice(None) if known.all() else known
-        )
+        # One label with no false alarm makes a ratio infinite, and so its mean over the labels.
+        reported = reported_metrics(goal, but=RATIOS if average == "macro" else ())
+        metrics = tables.LabelMetrics(reported, average, slice(None) if known.all() else known)
         told = checked.notes, checked.dropped
         return cls(checked.rows, names, metrics, goal.metric.name, average, options, *told, goals)
 
@@ -124,14 +132,34 @@ class JointProblem(NamedTuple):
             *self.naming(few, (sizes > 0) & (sizes < _FEW)),
         )
 
-    def broken(self, table: Array) -> tuple[str, ...]:
-        """A warning for each constraint that some label's counts break."""
-        breaking = defaultdict(list)
-        for name, goal, counts in zip(self.names, self.goals, table, strict=False):
+    def unmeasurable(self, rule: Rule, table: Array, *, tuned: bool) -> list[dict[str, str]]:
+        """For each label, the reason for each of its figures that its rows cannot measure."""
+        found: list[dict[str, str]] = [{} for _ in self.names]
+        for own, goal, part, counts in zip(found, self.goals, rule._parts, table, strict=False):
+            constant = tuned or not part._reachable().all()
+            for metric in (
+                *map(CATALOG.__getitem__, _FOR_EACH),
+                *(c.metric for c in goal.constraints),
+            ):
+                if reason := why_unmeasurable(metric, Counts(*counts), constant=constant):
+                    own[metric.name] = reason
+        return found
+
+    def failures(self, table: Array, unmeasurable: list[dict[str, str]]) -> tuple[str, ...]:
+        """A warning for each constraint that some label's counts break, or cannot check."""
+        failing = defaultdict(list)
+        each = zip(self.names, self.goals, table, unmeasurable, strict=False)
+        for name, goal, counts, reasons in each:
             for constraint in goal.constraints:
-                if not constraint.admits(constraint.metric(*counts)):
-                    breaking[constraint.text].append(name)
-        return tuple(f"These rows break {c} for {listed(names)}." for c, names in breaking.items())
+                reason = reasons.get(constraint.metric.name)
+                if reason or not constraint.admits(constraint.metric(*counts)):
+                    failing[constraint.text, reason].append(name)
+        return tuple(
+            gates.unchecked(text, reason, f"for {listed(names)}")
+            if reason
+            else f"These rows break {text} for {listed(names)}."
+            for (text, reason), names in failing.items()
+        )
 
     def naming(self, template: str, which: Any) -> tuple[str, ...]:
         """The message with the names of the classes or labels that it holds for, if any."""
@@ -157,16 +185,37 @@ class JointProblem(NamedTuple):
                 own, centres = pick(draws, (..., at)), estimates or metrics
                 spans = {n: [*self.options.span(CATALOG[n](*own)), v] for n, v in centres.items()}
                 intervals = Frozen({n: (float(min(s)), float(max(s))) for n, s in spans.items()})
-                chances = _chances(self.goals[at], own, any(counts[at])) if self.goals else None
+                chances = _chances(self.goals[at], own) if self.goals else None
             figures[label] = ClassFigures(
                 Counts(*counts[at]), metrics, estimates, intervals, chances
             )
         return Frozen(figures)
 
 
-def _chances(goal: Goal, draws: Counts, labelled: bool) -> Frozen[float]:
-    held = {c.text: c.admits(c.metric(*draws)) for c in goal.constraints}
-    return Frozen({text: float(each.mean()) if labelled else np.nan for text, each in held.items()})
+def _chances(goal: Goal, draws: Counts) -> Frozen[float]:
+    return Frozen({c.text: float(c.admits(c.metric(*draws)).mean()) for c in goal.constraints})
+
+
+def _blanked(
+    problem: JointProblem, per_class: Mapping[Any, ClassFigures], unmeasurable: list[dict[str, str]]
+) -> Frozen[ClassFigures]:
+    """With NaN for each figure, chance and bound that a label's rows cannot support."""
+
+    def without(figures: Any, names: Collection[str], blank: Any = np.nan) -> Any:
+        return figures and Frozen({n: blank if n in names else v for n, v in figures.items()})
+
+    found = dict(per_class)
+    for label, goal, names in zip(per_class, problem.goals, unmeasurable, strict=False):
+        own, texts = per_class[label], [c.text for c in goal.constraints if c.metric.name in names]
+        found[label] = ClassFigures(
+            own.counts,
+            without(own.metrics, names),
+            without(own.estimates, names),
+            without(own.intervals, names, (np.nan, np.nan)),
+            without(own.chances, texts),
+            without(own.bounds, texts),
+        )
+    return Frozen(found)
 
 
 def _always(rows: tables.Matrix) -> Array:
@@ -177,19 +226,58 @@ def _always(rows: tables.Matrix) -> Array:
 def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
     problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
     rows, metric, rng = checked.rows, class_metric(options.metric_used, size), options.generator()
+    argmax = problem.counted(MulticlassRule(tuple(range(size)), np.eye(size), np.zeros(size)))
+    warnings = _check_better_than_chance(problem, argmax)
     found = choose_rule(rows, metric, options)
+    found = replace(found, probabilities=look_like_probabilities(rows.scores))
     rule = renamed(found, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
-    argmax = problem.counted(replace(rule, weights=np.eye(size), offsets=np.zeros(size)))
-    warnings: tuple[str, ...] = ()
-    if problem.observed(argmax).metrics["mcc"] <= -max(0.05, 2 / np.sqrt(len(rows.mass))):
-        warnings = warn(
-            "The greatest score is less often right than chance. Check that the columns are in the "
-            f"order {listed(problem.names)}, and that a higher score means more likely."
-        )
     held_out = held_out_tallies(rows, metric, options, rng) if options.n_resamples else []
     expected = problem.table(held_out) if held_out else None
     method = options.method or "bagged"
     return _tuning(problem, rule, argmax, held_out, expected, warnings, method=method)
+
+
+def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str, ...]:
+    """Stop if plain argmax is clearly worse and no direction is given. Warn if it seems so."""
+    options = problem.options
+    if options.direction_used != "higher":
+        template = (
+            "{direction:{!r}} cannot be used with more than two classes. If a lower score means "
+            "more likely, negate the scores."
+        )
+        raise InputError(Message(template, options.direction))
+    errors = errors_below_chance(problem.rows, options)
+    if errors < _SEEMS_WORSE or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
+        return ()
+    told = (
+        "The greatest score is less often right than chance. Check that the columns are in the "
+        f"order {listed(problem.names)}, and that a higher score means more likely."
+    )
+    if errors < _CLEARLY_WORSE or options.direction is not None:
+        return warn(told)
+    template = (
+        "{} Give each column's class with {classes}, or negate scores that are losses or "
+        "distances. If all is as it should be, give {direction:'higher'}."
+    )
+    raise InputError(Message(template, told))
+
+
+def _check_directions(problem: JointProblem, tuner: LabelTuner, rule: Rule) -> tuple[str, ...]:
+    """Stop if some label's scores clearly run backwards, unless a direction is given."""
+    seems, clearly = tuner.backwards()
+    if problem.options.direction is None and clearly.any():
+        positives = dict.fromkeys(rule._outputs[at].outcomes[1] for at in np.flatnonzero(clearly))
+        template = (
+            "For {0}, rows of the positive class, {1}, clearly have lower scores, but higher ones "
+            "are flagged unless a direction is given. Check that each label has its own score. If "
+            "low scores point to a label, give {direction:{2!r}}. If the other class is the one "
+            "to flag, name it with {pos_label}."
+        )
+        (labels,) = problem.naming("{}", clearly)
+        remedy = "lower" if clearly.all() else "auto"
+        raise InputError(Message(template, labels, listed(positives), remedy))
+    told = "The scores of {} run against the direction that is flagged. Check their columns."
+    return warn(*problem.naming(told, seems))
 
 
 def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
@@ -198,25 +286,25 @@ def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Joi
         raise InputError("All the labels have one value. Give rows with and without a label.")
 
     def named(cuts: list[ThresholdRule]) -> Any:
-        names: Any = {"scores": raw.score_columns, "labels": raw.label_columns}
-        return renamed(MultilabelRule(tuple(cuts)), checked.classes, **names)
+        names: Any = {"scores": checked.score_columns, "labels": raw.label_columns}
+        rule = MultilabelRule(tuple(cuts), probabilities=probabilities)
+        return renamed(rule, checked.classes, **names)
 
     scores = scores[checked.rows.labelled]
+    probabilities = look_like_probabilities(scores, len(truth))
     usual = ThresholdRule(0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0)
     untuned = named([usual] * len(checked.classes))
     problem = JointProblem.of_labels(checked, untuned._needs.subjects, options)
     tuner = LabelTuner(checked.rows, untuned._needs.subjects, options)
-    cuts = tuner.macro() if problem.average == "macro" else tuner.micro()
+    warnings = _check_directions(problem, tuner, untuned)
+    cuts = tuner.cuts()
     rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]
     rule = named(list(map(in_bfloat16, rules)) if raw.bfloat16 else rules)
     tallies, before = problem.tallies(rule), problem.counted(untuned)
     expected = np.maximum(problem.table(tallies) - [cut.optimism for cut in cuts], 0)
-    backwards = "The scores of {} run against the direction that is flagged. Check their columns."
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
     varied = truth.any(axis=0) & ~_always(checked.rows)
-    warnings = warn(*problem.naming(backwards, tuner.backwards()))
     warnings += problem.naming(constant, varied & ~rule._reachable().all(axis=1))
-    warnings += problem.broken(problem.table(tallies))  # as a label of one value may
     return _tuning(problem, rule, before, tallies, expected, warnings)
 
 
@@ -229,7 +317,12 @@ def _tuning(
     warnings: tuple[str, ...],
     **own: Any,
 ) -> JointTuning:
-    figures, shared = problem.figures(rule, tallies, problem.counted(rule), expected)
+    seen = problem.counted(rule)
+    figures, shared = problem.figures(rule, tallies, seen, expected)
+    unmeasurable = problem.unmeasurable(rule, seen, tuned=True)
+    shared["per_class"] = _blanked(problem, shared["per_class"], unmeasurable)
+    shared["tags_per_row"] = tags_per_row(seen) if problem.average else None
+    warnings += problem.failures(seen, unmeasurable)  # as a label of one value may have
     before = problem.observed(untuned)
     own["in_sample"] = JointInSample._of(
         figures, untuned_value=before.asked(before.metrics), untuned_counts=before.counts
@@ -242,10 +335,12 @@ def evaluate_problem(rule: Rule, problem: JointProblem) -> JointEvaluation:
     tallies = problem.tallies(rule)
     seen, warnings = problem.table(tallies), problem.warnings(tuned=False)
     figures, shared = problem.figures(rule, tallies, seen, None)
-    broken = problem.broken(seen)
+    unmeasurable = problem.unmeasurable(rule, seen, tuned=False)
+    broken = problem.failures(seen, unmeasurable)
     if problem.options.guarantee:
         shared["per_class"], unshown = _bounded(problem, shared["per_class"])
         broken += problem.naming("The constraints are not shown to hold for {}.", unshown)
+    shared["per_class"] = _blanked(problem, shared["per_class"], unmeasurable)
     verdict: Any = {"warnings": broken + warnings, "passed": not broken}
     return JointEvaluation._of(rule, figures, problem.options, **verdict, **shared)
 

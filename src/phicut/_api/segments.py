@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phicut._api import binary, cautions, scopes
+from phicut._api import assumptions, binary, cautions, scopes
 from phicut._errors import InputError, counted, listed
 from phicut._inputs.sample import Sample
 from phicut._inputs.segments import check_some
@@ -58,6 +58,7 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     basis = binary.basis_of_sample(sample, options)
     warnings += cautions.size_warnings(found.sizes(TOGETHER), sample)
     warnings += cautions.group_warnings(basis.groups) + getattr(options.prevalence, "warnings", ())
+    warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells, options)
     warnings += _segment_warnings(parts, segments, direction)
     warnings += scopes.unbound_warnings(segments, options)
     warnings += scopes.coarse_gap_warnings(segments, options)
@@ -145,7 +146,7 @@ def _own(
     figures, shared = binary.figures_of(counts, posterior, options, asked)
     sizes, profile = found.sizes(at), None
     if has_both_classes(counts):
-        cut = binary.as_cut(rule, cells, counts)
+        cut = binary.as_cut(rule._exact_for(sample.source.dtype), cells, counts)
         profile = Profile.of(cut, sample.source.dtype, options.goal, None, sizes)
         shared |= binary.score_figures(sample, cut, options)
     return OwnTuning._of(

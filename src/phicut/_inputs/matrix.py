@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import Array, as_array, as_matrix, check_lengths, is_missing, names_of
+from phicut._arrays import (
+    Array,
+    as_array,
+    as_matrix,
+    check_lengths,
+    check_paired,
+    is_missing,
+    names_of,
+)
 from phicut._containers import is_bfloat16
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._inputs.audit import (
@@ -20,17 +28,18 @@ from phicut._inputs.audit import (
     missing_labels,
 )
 from phicut._inputs.faults import CONVENTIONS, OPPOSITES, Wording, raise_faults, two_classes
-from phicut._inputs.order import named_order
 from phicut._inputs.sample import (
     Columns,
     as_labels,
     as_raw,
     column_name,
     group_codes,
-    pairing_warnings,
 )
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._messages import Message
+from phicut._rules.base import Rule
+from phicut._rules.column_names import mentions, named_order, numbering, settled
+from phicut._rules.multilabel import column_types
 from phicut._tuning.joint.tables import Matrix
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all
@@ -48,6 +57,7 @@ class RawMatrix(NamedTuple):
     # Is told how many rows were dropped, and returns what the user should know of the source.
     notes: Callable[[int], tuple[str, ...]] = lambda dropped: ()
     bfloat16: bool = False  # whether the scores came in that type
+    dtypes: Sequence[np.dtype[Any]] = ()  # of each column, before they shared one
 
 
 class CheckedMatrix(NamedTuple):
@@ -58,6 +68,7 @@ class CheckedMatrix(NamedTuple):
     kept: Array  # where each row was among those given
     notes: tuple[str, ...]
     dropped: int = 0  # for a missing value
+    score_columns: tuple[str, ...] | None = None  # in the order of the rows' scores
 
     def of_rows(self, rows: Array) -> "CheckedMatrix":
         scores, truth, mass, groups = self.rows
@@ -94,7 +105,7 @@ def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) 
         check_lengths({wording.score: scores, wording.weight: weights})
         rest = rest._replace(weights=weights)
     labels = [rest.labels, *(as_labels(part, wording.label) for part in parts[1:])]
-    unpaired = pairing_warnings(*columns)
+    check_paired(wording.named(columns))
     return RawMatrix(
         labels,
         rest,
@@ -102,8 +113,8 @@ def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) 
         tuple(by_name) if by_name else names_of(given),
         Policy(pos_label),
         wording,
-        lambda dropped: unpaired,
-        is_bfloat16(given),
+        bfloat16=is_bfloat16(given),
+        dtypes=column_types(given, names),
     )
 
 
@@ -115,18 +126,35 @@ def classed(raw: RawMatrix, classes: Any, *, tuning: bool = True) -> CheckedMatr
     raise_faults(audit, raw.wording)
     if tuning and len(audit.labels) < 2:
         two_classes(audit, raw.policy, raw.wording)
-    names = _classes(raw, classes, audit)
-    remedy = Message("Put them in that order, or name each one's class with {classes}.")
-    order = _other_order(raw, names, remedy)
+    names, headed = _classes(raw, classes, audit), raw.score_columns
+    if headed and classes is None:
+        names = _as_headed(headed, names)
     checked = with_classes(raw, names, kept, audit)
-    if order is None:
+    given = classes is not None and tuning
+    order = settled(mentions(headed, names), len(names)) if headed and given else None
+    if order is None or order == sorted(order):
         return checked
     template = (
-        "The columns {} were taken for the classes {}, but their names point to another order. "
-        "If they are right, give {classes:{!r}}."
+        "The columns {} were taken for the classes {}, as {classes!s} says, but their names point "
+        "to another order. If the names are right, leave it out."
     )
-    warned = warn(Message(template, listed(raw.score_columns or ()), listed(names), order))
+    warned = warn(Message(template, listed(headed or ()), listed(names)))
     return checked._replace(notes=checked.notes + warned)
+
+
+def _as_headed(headed: Sequence[str], classes: list[Label]) -> list[Label]:
+    """Each column's class: the one that its name identifies, or else the sorted classes in turn."""
+    found = mentions(headed, classes)
+    if (order := settled(found, len(classes))) is not None:
+        return [classes[at] for at in np.argsort(order)]
+    numbers = numbering(headed) or []
+    if found or numbers != sorted(numbers):
+        template = (
+            "The names of the columns {} do not settle which is for each of the classes {}. "
+            "Give the classes in the order of the columns, with {classes}."
+        )
+        raise InputError(Message(template, listed(headed), listed(classes)))
+    return classes
 
 
 def with_classes(
@@ -171,25 +199,44 @@ def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
     return [from_text(label) if typed and isinstance(label, str) else label for label in names]
 
 
-def _other_order(raw: RawMatrix, names: Sequence[Label], remedy: str) -> list[Label] | None:
-    """Refuse an order that is plainly wrong, and return one that the names only suggest."""
-    headed, wanted = list(raw.score_columns or ()), [str(name) for name in names]
-    if headed != wanted and set(headed) == set(wanted):
-        template = "The score columns are headed {}, but would be taken for {}. {}"
-        raise InputError(Message(template, listed(headed), listed(names), remedy))
-    order = named_order(headed, names) if headed else None
-    return None if order == list(names) else order
+def _paired(raw: RawMatrix, rule: Rule | None) -> RawMatrix:
+    """With each label beside the score that its name identifies.
+
+    A rule has put the scores in its own order. With none, they take that of the labels.
+    """
+    labels, scores = [name for name in raw.label_columns if name], raw.score_columns
+    if len(labels) < len(raw.labels):
+        return raw
+    if rule is None:
+        order = named_order(scores or (), labels)
+        if not scores or order == sorted(order):
+            return raw
+        return raw._replace(
+            rest=raw.rest._replace(scores=raw.rest.scores[:, order]),
+            score_columns=tuple(scores[at] for at in order),
+        )
+    known = None if None in rule._needs.labels else rule._needs.labels
+    order, weights = named_order(labels, known, scores), raw.rest.weights
+    if weights is not None and weights.ndim == 2:
+        weights = weights[:, order]
+    return raw._replace(
+        labels=[raw.labels[at] for at in order],
+        label_columns=[labels[at] for at in order],
+        rest=raw.rest._replace(weights=weights),
+    )
 
 
-def labelled(raw: RawMatrix, positives: Sequence[Label] = ()) -> CheckedMatrix:
-    """Check rows that have a score for each of several labels. A rule knows its ``positives``."""
-    scores = raw.rest.scores
-    if len(raw.labels) != scores.shape[1]:
+def labelled(
+    raw: RawMatrix, positives: Sequence[Label] = (), rule: Rule | None = None
+) -> CheckedMatrix:
+    """Check rows that have a score for each of several labels, which may be to judge a rule."""
+    if len(raw.labels) != raw.rest.scores.shape[1]:
         raise InputError(
-            f"There are {len(raw.labels)} labels a row but {scores.shape[1]} scores. "
+            f"There are {len(raw.labels)} labels a row but {raw.rest.scores.shape[1]} scores. "
             "Give one score column for each label."
         )
-    order = _other_order(raw, raw.label_columns, "Put the labels and the scores in one order.")
+    raw = raw if positives and rule is None else _paired(raw, rule)
+    scores = raw.rest.scores
     names = [name or str(at) for at, name in enumerate(raw.label_columns)]
     weights = np.ones(len(scores)) if raw.rest.weights is None else raw.rest.weights
     weights = np.broadcast_to(weights.reshape(len(scores), -1), scores.shape)
@@ -224,11 +271,6 @@ def labelled(raw: RawMatrix, positives: Sequence[Label] = ()) -> CheckedMatrix:
     if not usable[sound].all():
         notes += _unlabelled_notes(names, usable[~dropped])
         raw = raw._replace(rest=raw.rest._replace(weights=np.where(usable, weights, 0)))
-    if order is not None:
-        notes += warn(
-            f"The scores {listed(raw.score_columns or ())} were paired with the labels "
-            f"{listed(names)}, but their names point to {listed(order)}. Put them in one order."
-        )
     checked = _checked(raw, truth, pairs, None if sound.all() else np.flatnonzero(sound), notes)
     return checked._replace(dropped=int(dropped.sum()))
 
@@ -279,4 +321,6 @@ def _checked(
         codes = firsts[at]
     floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
     checked = Matrix(floats[rows], truth[rows], mass[rows], codes)
-    return CheckedMatrix(checked, classes, np.arange(len(scores))[rows], notes)
+    return CheckedMatrix(
+        checked, classes, np.arange(len(scores))[rows], notes, 0, raw.score_columns
+    )

@@ -6,6 +6,7 @@ from phicut._report import phrases
 from phicut._report.summary import Block, TextTable
 from phicut._results.figures import ClassFigures
 from phicut.metrics._constraints import parse_constraints, texts_by_label
+from phicut.metrics._rates import is_defined
 
 
 def constraint_table(per_label: Mapping[str, ClassFigures], texts: Sequence[str]) -> Block:
@@ -14,12 +15,10 @@ def constraint_table(per_label: Mapping[str, ClassFigures], texts: Sequence[str]
     for label, own in texts_by_label(texts, per_label).items():
         figures = per_label[label]
         for constraint in parse_constraints(own):
-            text, labelled = constraint.text, any(figures.counts)
-            value = float(constraint.metric(*figures.counts)) if labelled else None
+            text, known = constraint.text, is_defined(constraint.metric, figures.counts)
+            value = float(constraint.metric(*figures.counts)) if known else None
             bound = "" if figures.bounds is None else phrases.figure(figures.bounds[text])
-            chance = ""
-            if figures.chances is not None:
-                chance = phrases.chance(figures.chances[text]) if labelled else "n/a"
+            chance = "" if figures.chances is None else phrases.chance(figures.chances[text])
             rows.append([label, text, phrases.figure(value), bound, chance])
     filled = (column for column in zip(*rows, strict=True) if any(column[1:]))
     return TextTable(list(zip(*filled, strict=True)))

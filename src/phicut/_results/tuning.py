@@ -20,6 +20,7 @@ from phicut._results.basis import Basis
 from phicut._results.figures import ClassFigures, Figures, class_table
 from phicut._results.label_constraints import constraint_table
 from phicut._results.scores import ScoreFigures
+from phicut._results.tags import tags_told
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.multilabel import MultilabelRule
@@ -283,6 +284,9 @@ class Tuning(ScoreFigures, BaseTuning):
         held = "{} holds on these rows; the chance that it holds on the population is {}."
         told: list[Block] = []
         for text, chance in self.chances.items():
+            if math.isnan(chance):
+                told.append(f"{text} cannot be checked in every segment, so it may not hold.")
+                continue
             remedy = (
                 "use {guarantee:True}" if self._guarantees(text) else "ask for a stricter limit"
             )
@@ -307,6 +311,9 @@ class JointTuning(BaseTuning):
     estimate, interval, estimates, intervals
         As in `Tuning`.
     per_class : mapping of class or label to ClassFigures
+    tags_per_row : mapping or None
+        For labels, how many of them a row is ``"flagged"`` for and how many are ``"true"``, on
+        average over these rows.
     in_sample : JointInSample
     metric, average, method, confidence, constraints, guarantee
         What was asked for. One label's constraint reads ``"recall[toxic]>=0.9"``.
@@ -322,6 +329,7 @@ class JointTuning(BaseTuning):
     rule: MulticlassRule | MultilabelRule
     in_sample: JointInSample
     per_class: Mapping[Any, ClassFigures]
+    tags_per_row: Mapping[str, float] | None
     average: str | None
     guarantee: bool
 
@@ -336,6 +344,7 @@ class JointTuning(BaseTuning):
         before, after = map(phrases.figure, (self.in_sample.untuned_value, self.in_sample.value))
         untuned = "every cut at 0.5 (or 0, for margins)" if self.average else "plain argmax"
         return [
+            *tags_told(self.tags_per_row),
             "Each one, on new rows:" if self.estimates else "Each one, on these rows:",
             class_table(self.per_class),
             *self._on_constraints(),
@@ -373,6 +382,12 @@ class JointTuning(BaseTuning):
         shared = "The chance of error was shared equally among the constrained labels (Bonferroni)."
         if self.average:
             chosen = "A threshold for each label was chosen"
+        if self.average and self.method == "smooth":
+            chosen += (
+                ", with each label replaced by its risk as fitted by hierarchical logistic splines "
+                "that shrink the labels toward a common curve,"
+            )
+        elif self.average:
             estimated = "Estimates were corrected by the bootstrap for the optimism of that choice."
         return [
             *methods.rows(self._basis),

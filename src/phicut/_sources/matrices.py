@@ -29,14 +29,14 @@ def read_matrix(
         names = tuple(table.find(str(name)) for name in columns.scores)
         if len(set(names)) < max(len(names), 2):
             raise InputError(f"The score columns {listed(names)} must be two or more, each once.")
-        scores = read_numbers(table, names, rule)
+        scores, dtypes = _read_typed(table, names, rule)
         if rule is None and len(_found(table, columns.labels)) > 1:  # each column gets a cut
             for name, column in zip(names, scores.T, strict=True):
                 if limits := table.limits.get(name):
                     column[:] = limits.merged(column, name)
         raw = for_the_caller(read_targets(table, columns, pos_label, scores), table, data)
         wording = replace(raw.wording, score=f"One of {listed(names)}")
-        return raw._replace(score_columns=names, wording=wording)
+        return raw._replace(score_columns=names, wording=wording, dtypes=dtypes)
 
 
 def read_rivals(
@@ -58,7 +58,7 @@ def read_rivals(
             check_loaded(column.nbytes * len(names), "compare")
         raw = for_the_caller(read_targets(table, columns, pos_label, column), table, data)
         amounts = {
-            role: read_numbers(table, [table.find(str(check_name(name)))])[:, 0]
+            role: read_numbers(table, [table.find(str(check_name(name)))])[:, 0].astype(float)
             for role, name in costs.items()
         }
         about = raw.label_columns[0], raw.policy, raw.wording, raw.notes
@@ -106,21 +106,33 @@ def _found(table: Table, names: Any) -> list[str]:
 
 def read_numbers(table: Table, names: Sequence[str], rule: Rule | None = None) -> Array:
     """A column for each name, with NaN for missing. ``rule`` is one that they are to judge."""
+    return _read_typed(table, names, rule)[0]
+
+
+def _read_typed(
+    table: Table, names: Sequence[str], rule: Rule | None
+) -> tuple[Array, list[np.dtype[Any]]]:
+    """Also the type that each column had."""
     readers, parts, doubts = [NumberColumn(table, name) for name in names], [], 0
     for start, frame in table.numbered(names, names):
-        columns = [reader.read_floats(frame, start) for reader in readers]
+        columns = [_floats(reader.read(frame, start)) for reader in readers]
         parts.append(np.column_stack(columns))
         if rule is not None and table.limits and len(names) == len(rule._needs.subjects):
             doubts += np.any(undecided(rule, columns, [r.sides for r in readers]), axis=0).sum()
         check_loaded(8 * len(names) * (start + frame.height), "several scores or no labels")
     if doubts:
         table.remark(doubt_told(doubts))
-    return np.concatenate(parts)
+    return np.concatenate(parts), [column.dtype for column in columns]
+
+
+def _floats(column: Array) -> Array:
+    """A rule compares float32 in its own precision, so that type is kept."""
+    return column if column.dtype == np.float32 else np.ma.filled(column.astype(np.float64), np.nan)
 
 
 def read_complete(table: Table, names: Sequence[str]) -> tuple[Array, Array]:
     """Return the rows that have all these numbers, and their positions."""
-    matrix = read_numbers(table, names)
+    matrix = read_numbers(table, names).astype(np.float64, copy=False)
     for name, column in zip(names, np.isnan(matrix).T, strict=True):
         if column.any() and not table.options.drop_missing:
             audit = Audit({"missing score": Seen(int(column.sum()), (0, int(column.argmax())))})

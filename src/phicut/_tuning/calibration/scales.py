@@ -30,24 +30,32 @@ def middles(cells: Cells) -> Array:
     return np.asarray(ends.clip(least - width, most + width).mean(axis=0))
 
 
+def own_scale(cells: Cells) -> tuple[Array, bool]:
+    """Each cell's log odds, if the scores could be probabilities, and whether they could."""
+    scores = middles(cells)
+    inner = scores[(scores > 0) & (scores < 1)]
+    if not (within_unit(cells) and len(inner)):
+        return scores / (np.abs(scores).max() or 1), False
+    # An exact 0 or 1 lies a little beyond the nearest other score.
+    return logit(scores.clip(max(inner[0] / 2, 1e-300), min((1 + inner[-1]) / 2, 1 - 2**-53))), True
+
+
 def scales_of(cells: Cells, size: float) -> Scales:
     """``size`` is the number of independent rows."""
     scores, edges = middles(cells), below(cells)
-    inner = scores[(scores > 0) & (scores < 1)]
-    if is_probability := within_unit(cells) and len(inner) > 0:
-        # An exact 0 or 1 lies a little beyond the nearest other score.
-        own = logit(scores.clip(max(inner[0] / 2, 1e-300), min((1 + inner[-1]) / 2, 1 - 2**-53)))
-    else:
-        own = scores / (np.abs(scores).max() or 1)
+    own, is_probability = own_scale(cells)
     ranks = log_odds_of_rank(edges[:-1] / 2 + edges[1:] / 2, edges[-1], size)
     roots = np.sqrt(scores - min(scores[0], 0))
-    shares = (cells.mass / cells.mass.sum(axis=1, keepdims=True)).mean(axis=0)
-    places, spans = [], []
-    for scale in (own, ranks, roots):
-        low, high = np.interp([_TAIL, 1 - _TAIL], np.cumsum(shares) - shares / 2, scale)
-        spans.append(float(high - low) or 1.0)
-        with np.errstate(over="ignore"):
-            place = ((scale - low) / spans[-1]).clip(-1e100, 1e100)
-        # One outlier must not steer the curve.
-        places.append(place.clip(0, 1) + _BEYOND * np.arcsinh((place - place.clip(0, 1)) / _BEYOND))
+    places, spans = zip(*(placed(scale, cells.mass) for scale in (own, ranks, roots)), strict=True)
     return Scales(np.array(places), spans[0] if is_probability else None)
+
+
+def placed(scale: Array, mass: Array) -> tuple[Array, float]:
+    """Rising values, moved so that their bulk lies between 0 and 1; and how wide that bulk was."""
+    shares = (mass / mass.sum(axis=1, keepdims=True)).mean(axis=0)
+    low, high = np.interp([_TAIL, 1 - _TAIL], np.cumsum(shares) - shares / 2, scale)
+    span = float(high - low) or 1.0
+    with np.errstate(over="ignore"):
+        place = ((scale - low) / span).clip(-1e100, 1e100)
+    # One outlier must not steer the curve.
+    return place.clip(0, 1) + _BEYOND * np.arcsinh((place - place.clip(0, 1)) / _BEYOND), span

@@ -25,6 +25,21 @@ def choose_rule(rows: Matrix, metric: ClassMetric, options: Options) -> Multicla
     return MulticlassRule(tuple(range(points.n_classes)), *found)
 
 
+def errors_below_chance(rows: Matrix, options: Options) -> float:
+    """By how many standard errors plain argmax is less often right than it would be by chance."""
+    size, chosen = rows.scores.shape[1], rows.scores.argmax(axis=1)
+    true, predicted = (
+        np.bincount(c, rows.mass, size) / rows.mass.sum() for c in (rows.truth, chosen)
+    )
+    # Each row's agreement, less what its class and its choice would have if they were independent.
+    excess = (chosen == rows.truth) - predicted[rows.truth] - true[chosen] + true @ predicted
+    parts = rows.mass * excess
+    variance = parts @ (excess if options.weight_kind == "frequency" else parts)
+    if rows.groups is not None:
+        variance = (np.bincount(rows.groups, parts) ** 2).sum()
+    return float(-parts.sum() / np.sqrt(variance)) if variance > 0 else 0.0
+
+
 def class_tally(rows: Matrix, chosen: Array) -> Tally:
     return rows.truth * rows.scores.shape[1] + chosen, rows.mass
 

@@ -14,12 +14,15 @@ from phicut._errors import InfeasibleError, listed
 from phicut._messages import Message, joined
 from phicut._search.cells import Batch, runs_backwards
 from phicut._search.exact import best_cut
-from phicut._search.goal import DIRECTIONS, Goal
+from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Outcome, thread_count
 from phicut._tuning.binary.tuner import check_guarantee, tune_threshold
+from phicut._tuning.binomial import normal_quantile
+from phicut._tuning.joint.shared_curve import LabelCandidates, SharedCurve, with_shared_direction
 from phicut._tuning.joint.tables import Matrix
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import Grouped
+from phicut._tuning.shape import clearly_backwards
 from phicut.metrics._catalog import Builtin, cost
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import Counts
@@ -28,6 +31,7 @@ from phicut.metrics._multiclass import binary_metric
 
 _LABELS_FOR_A_THREAD = 4  # fewer do not repay the cost of starting one
 _MOST_EXPLAINED = 10  # infeasible labels; any more are only named
+_FALSE_WARNING = 0.03  # the chance that any label of mere noise seems to run backwards
 
 
 class LabelCut(NamedTuple):
@@ -45,9 +49,34 @@ class LabelTuner(NamedTuple):
     names: list[str]
     options: Options
 
-    def macro(self) -> list[LabelCut]:
-        """A guarantee is for all labels together: those that it binds share the chance of error.
+    def cuts(self) -> list[LabelCut]:
+        if self.options.method_used == "smooth":
+            return self._by_shared_curve()
+        if self.options.average == "micro":
+            return self._micro_either_way()
+        return self._each_alone(lambda *own: _cut(*own)[0])
 
+    def _by_shared_curve(self) -> list[LabelCut]:
+        found = self._each_alone(LabelCandidates.of)
+        labels = [label for label in found if isinstance(label, LabelCandidates)]
+        if self.options.direction == "auto":
+            labels = with_shared_direction(labels)
+        settled = [_one_answer(batch)[1] for batch in self._batches() if _has_one_value(batch)]
+        plain = replace(self.options, constraints=(), guarantee=False, _keys=())
+        curve = SharedCurve(labels, sum(settled, np.zeros(4)), plain)
+        thresholds = curve.thresholds() if labels else []
+        optimism = np.zeros((len(labels), 4))
+        if labels and self.options.n_resamples:
+            optimism = curve.optimism().counts[0]
+        cuts = map(LabelCut, thresholds, [label.direction for label in labels], optimism)
+        return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
+
+    def _each_alone(
+        self, work: Callable[[Batch, Array | None, Options], Outcome]
+    ) -> list[Outcome | LabelCut]:
+        """What ``work`` makes of each label under its own constraints, or else its one answer.
+
+        A guarantee is for all labels together: those that it binds share the chance of error.
         That is Bonferroni's correction, which holds however the labels depend on each other.
         """
         each = self.options.for_labels(self.names)
@@ -55,27 +84,26 @@ class LabelTuner(NamedTuple):
             confidence = 1 - (1 - self.options.confidence) / sharing
             each = [replace(options, confidence=confidence) for options in each]
         named = {constraint.label for constraint in parse_with_labels(self.options.constraints)}
-        cuts, failures = [], {}
         batches, groups = self._batches(), self._on_each_label(self.rows.groups)
+        failures = {}
 
-        def attempt(label: int) -> LabelCut | InfeasibleError:
+        def attempt(label: int) -> Any:
             batch, options = batches[label], each[label]
             try:
-                cut, expected = self._cut(batch, groups[label], options)
-                if _has_one_value(batch) and (options.guarantee or self.names[label] in named):
-                    _check_untuned(Counts(*expected), options)
+                if not _has_one_value(batch):
+                    return work(batch, groups[label], options)
+                cut, counts = _one_answer(batch)
+                if options.guarantee or self.names[label] in named:
+                    _check_untuned(Counts(*counts), options)
+                return cut
             except InfeasibleError as error:
-                return error
-            return cut
+                failures[label] = error.args[0]
 
-        for name, found in zip(self.names, self._for_each_label(attempt), strict=True):
-            if isinstance(found, InfeasibleError):
-                failures[name] = found.args[0]
-            else:
-                cuts.append(found)
+        found = self._for_each_label(attempt)
         if failures:
-            raise _infeasible(failures, sharing, self.options.confidence)
-        return cuts
+            by_name = {self.names[label]: failures[label] for label in sorted(failures)}
+            raise _infeasible(by_name, sharing, self.options.confidence)
+        return found
 
     def check_guarantee(self) -> None:
         """Refuse rows that are not independent, for each label that has a guarantee."""
@@ -86,34 +114,60 @@ class LabelTuner(NamedTuple):
                 grouped = None if own is None else Grouped(batch, own)
                 check_guarantee(ArraySource(batch), grouped, options)
 
-    def micro(self) -> list[LabelCut]:
+    def _micro_either_way(self) -> list[LabelCut]:
+        """A label whose lower scores are flagged is tuned on their negatives."""
+        lower = np.full(len(self.names), self.options.direction == "lower")
+        for at, batch in enumerate(self._batches() if self.options.direction == "auto" else ()):
+            if not _has_one_value(batch):
+                lower[at] = best_cut(ArraySource(batch), self.options.goal).direction == "lower"
+        scores = (
+            np.where(lower, -self.rows.scores, self.rows.scores)
+            if lower.any()
+            else self.rows.scores
+        )
+        options = replace(self.options, direction="higher")
+        cuts = LabelTuner(self.rows._replace(scores=scores), self.names, options)._micro()
+        return [
+            cut._replace(threshold=cut.threshold and -cut.threshold, direction="lower")
+            if turned
+            else cut
+            for cut, turned in zip(cuts, lower, strict=True)
+        ]
+
+    def _micro(self) -> list[LabelCut]:
         """At the optimum all labels share one break-even probability, and so one cost ratio."""
         batches, goal = self._batches(), self.options.goal
         own_groups = self._on_each_label(self.rows.groups)
         share = _break_even([batch for batch in batches if len(batch.scores)], goal)
         priced = replace(self.options, metric=cost(fp=share, fn=1 - share))
-        tuned = self._for_each_label(lambda at: self._cut(batches[at], own_groups[at], priced))
+        tuned = self._for_each_label(lambda at: _cut(batches[at], own_groups[at], priced))
         cuts, expected = zip(*tuned, strict=True)
-        if self.options.method == "exact" or not self.options.n_resamples:
+        if self.options.method == "exact":
             return list(cuts)
         # Where the scores are on one scale, one threshold for all is steadier.
         groups = np.arange(len(self.rows.mass)) if self.rows.groups is None else self.rows.groups
         by_row = self.rows.groups is None and self.options.weight_kind == "frequency"
         pooled = None if by_row else np.concatenate(self._on_each_label(groups))
-        shared, together = self._cut(Batch.stack(batches), pooled, self.options)
+        shared, together = _cut(Batch.stack(batches), pooled, self.options)
         if goal.merit(Counts(*together)) < goal.merit(Counts(*np.sum(expected, axis=0))):
             return list(cuts)
         positives = np.array([self.rows.mass_of(at) @ y for at, y in enumerate(self.rows.truth.T)])
         return [shared._replace(optimism=shared.optimism * p / positives.sum()) for p in positives]
 
     def backwards(self) -> Array:
-        """Which labels' scores clearly run against the goal's one direction."""
-        direction, *others = DIRECTIONS[self.options.direction_used]
-        against = np.zeros(len(self.names), dtype=bool)
-        for label, batch in enumerate(self._batches()):
-            if not others and 0 < batch.positive.sum() < len(batch.positive):
-                against[label] = runs_backwards(ArraySource(batch).survey, direction)
-        return against
+        """Which labels' scores seem to run against the one direction, and which clearly do."""
+        found, size = np.zeros((2, len(self.names)), dtype=bool), len(self.names)
+        errors = normal_quantile(1 - 2 * _FALSE_WARNING / size)
+        each = zip(self._batches(), self._on_each_label(self.rows.groups), strict=True)
+        for label, (batch, codes) in enumerate(each):
+            if self.options.direction != "auto" and not _has_one_value(batch):
+                source, groups = (
+                    ArraySource(batch),
+                    None if codes is None else Grouped(batch, codes),
+                )
+                found[0, label] = runs_backwards(source.survey, self.options.direction_used, errors)
+                found[1, label] = clearly_backwards(source, groups, self.options, size)
+        return found
 
     def _for_each_label(self, work: Callable[[int], Outcome]) -> list[Outcome]:
         """In threads, unless the labels share a generator or call a function of the user's."""
@@ -142,18 +196,24 @@ class LabelTuner(NamedTuple):
     def _on_each_label(self, groups: Array | None) -> list[Any]:
         return [None if groups is None else groups[rows] for rows in self._labelled_rows()]
 
-    def _cut(self, batch: Batch, groups: Array | None, options: Options) -> tuple[LabelCut, Array]:
-        """Also return the counts to expect."""
-        if _has_one_value(batch):
-            always = bool(batch.positive.any())
-            cut = LabelCut(-np.inf if always else None, "higher", np.zeros(4))
-            total = len(batch.scores) if batch.weights is None else batch.weights.sum()
-            return cut, total * np.eye(4)[0 if always else 3]
-        grouped = None if groups is None else Grouped(batch, groups)
-        tuned = tune_threshold(ArraySource(batch), grouped, options)
-        seen = np.array(tuned.cut.counts)
-        expected = np.array(tuned.uncertainty.posterior.expected) if tuned.uncertainty else seen
-        return LabelCut(tuned.threshold, tuned.cut.direction, seen - expected), expected
+
+def _cut(batch: Batch, groups: Array | None, options: Options) -> tuple[LabelCut, Array]:
+    """One label's own, and the counts to expect."""
+    if _has_one_value(batch):
+        return _one_answer(batch)
+    grouped = None if groups is None else Grouped(batch, groups)
+    tuned = tune_threshold(ArraySource(batch), grouped, options)
+    seen = np.array(tuned.cut.counts)
+    expected = np.array(tuned.uncertainty.posterior.expected) if tuned.uncertainty else seen
+    return LabelCut(tuned.threshold, tuned.cut.direction, seen - expected), expected
+
+
+def _one_answer(batch: Batch) -> tuple[LabelCut, Array]:
+    """For a label of one value, with its counts."""
+    always = bool(batch.positive.any())
+    cut = LabelCut(-np.inf if always else None, "higher", np.zeros(4))
+    total = len(batch.scores) if batch.weights is None else batch.weights.sum()
+    return cut, total * np.eye(4)[0 if always else 3]
 
 
 def _has_one_value(batch: Batch) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -177,8 +177,10 @@ def joint_intervals(
     overall, each = [], []
     # Jeffreys' half a row is shared out among the classes.
     prior = np.full(smoothed.sum(), 0.5 / len(expected))
-    step = max(_CELLS_AT_ONCE // max(shape), 1)
-    for weights, halves in _draws(sizes, prior, options.n_resamples, step, rng):
+    step = max(_CELLS_AT_ONCE // max(shape), _FEWEST_AT_ONCE)
+    for start in range(0, options.n_resamples, step):
+        count = min(step, options.n_resamples - start)
+        weights, halves = (rng.standard_gamma(own, (count, len(own))) for own in (sizes, prior))
         counts = np.maximum((weights / sizes) @ held + shift, 0)
         each.append(np.array(metrics.each(metrics.tables(counts, cells, expected.shape))))
         counts[:, smoothed] += one_row * halves
@@ -200,23 +202,6 @@ def _by_unit(tallies: Iterable[Tally], units: Array, shape: tuple[int, int]) -> 
     parts = [sparse.csr_array((mass, (units, cells)), shape).tocoo() for cells, mass in tallies]
     mass, rows, cells = map(np.concatenate, zip(*((p.data, *p.coords) for p in parts), strict=True))
     return sparse.csr_array((mass, (rows, cells)), shape)
-
-
-def _draws(
-    sizes: Array, prior: Array, count: int, step: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """Replicates' weights and priors, drawn ``step`` at a time, and given in larger batches."""
-    starts = range(0, count, step)
-    for batch in range(0, len(starts), together := max(_FEWEST_AT_ONCE // step, 1)):
-        drawn = [
-            [
-                rng.standard_gamma(shape, (min(step, count - at), len(shape)))
-                for shape in (sizes, prior)
-            ]
-            for at in starts[batch : batch + together]
-        ]
-        weights, halves = map(np.concatenate, zip(*drawn, strict=True))
-        yield weights, halves
 
 
 def _units(rows: Matrix, options: Options, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -19,14 +19,14 @@ from phicut.metrics._catalog import mcc
 
 def own_candidates(source: Source, goal: Goal, options: Options) -> Cells:
     """Those that it would have alone. ``goal`` has the constraints that bind each segment."""
-    sizes, step = class_sizes(source, options), options.step and Step(options.step)
+    sizes, step = class_sizes(source, options), options.step and Step(options.step, source.dtype)
     if not sizes.all():
         cells = quantile_cells(source, sizes.sum())
         if not step:
             return cells
         nearest = step.nearest(np.concatenate([cells.low, cells.high]).astype(np.float64))
         marks = np.unique(step.nearest(nearest + np.c_[[-step.size, 0, step.size]]))
-        return cells_between(source, marks, goal.directions)
+        return cells_between(source, np.unique(step.as_compared(marks)), goal.directions)
     if not np.isfinite(goal.value(source.survey.counts(goal.directions[0]))).any():
         goal = replace(goal, metric=mcc)  # a ratio may have no value on a few rows
     best = best_cut(source, goal)

@@ -4,7 +4,7 @@ The segments are resampled at once, so that their counts can be summed and two r
 """
 
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
@@ -16,19 +16,13 @@ from phicut._tuning.intervals import Interval, Posterior, posterior_of
 from phicut._tuning.options import Options
 from phicut._tuning.prevalence import prevalence_draws
 from phicut._tuning.resampling import bucket_table, independent_sizes, resample
+from phicut._tuning.segments.optimism import Optimism
 from phicut._tuning.segments.scopes import own_prevalence
 from phicut._tuning.segments.table import Segment, bucketed
 from phicut.metrics._counts import Counts, at_prevalence
 
 TOGETHER: Final = None  # in the place of a segment's position
 _MOVED = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # the counts, when a row of a class is flagged
-
-
-class Optimism(NamedTuple):
-    """By how much the counts flatter each rule in each segment, from cross-validation."""
-
-    counts: Array
-    errors: Array  # how each fold disagrees with the rest, which shows the error of that figure
 
 
 class SegmentEstimates:
@@ -46,9 +40,10 @@ class SegmentEstimates:
         """Each of a segment's ``rules`` flags each of its ``cells`` whole or not at all."""
         self.whole, self.segments, self.rules = whole, segments, rules
         self.options, self.rng = options.binding(), options.generator()
+        self._on_cells = [[rule._exact_for(whole.source.dtype) for rule in own] for own in rules]
         self.zones = [
             own.join(run_starts(np.sum([rule._flags(own.low) for rule in rivals], axis=0)))
-            for own, rivals in zip(cells, rules, strict=True)
+            for own, rivals in zip(cells, self._on_cells, strict=True)
         ]
         self.mass = self._counted([own.mass for own in self.zones])
         self.resampled = self._counted(self._replicates())
@@ -124,7 +119,7 @@ class SegmentEstimates:
     def _counted(self, masses: Sequence[Array]) -> Array:
         found = [
             [split_counts(mass, rule._flags(own.low)) for rule in rivals]
-            for mass, own, rivals in zip(masses, self.zones, self.rules, strict=True)
+            for mass, own, rivals in zip(masses, self.zones, self._on_cells, strict=True)
         ]
         return np.swapaxes(found, 0, 1)
 

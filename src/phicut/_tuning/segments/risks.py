@@ -1,5 +1,6 @@
 """Each segment's η: the common curve, or the segment's departure from it, by their evidence."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from phicut._tuning.calibration.fitting import MOST_ROWS, CellRisks, bounded
 from phicut._tuning.calibration.scales import scales_of
 from phicut._tuning.candidates import expit, logit
 from phicut._tuning.segments.hierarchy import aligned, design, fit_hierarchy
-from phicut._tuning.segments.table import SegmentTable
+from phicut._tuning.segments.table import SegmentTable, SlotTable
 
 _NEGLIGIBLE = 1e-3  # share of the best scale's evidence
 _MISFIT = 2.2  # of Kuiper's statistic, which noise passes in under 1 segment of 500
@@ -29,11 +30,71 @@ class Curves(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SegmentRisks:
+class Risks(ABC):
     """Fitted to ``mass``, which is the table's own or a part of it."""
 
-    table: SegmentTable
+    table: SlotTable
     mass: Array
+
+    @cached_property
+    @abstractmethod
+    def log_odds(self) -> Array:
+        """By segment and slot, as the curves have them."""
+
+    @cached_property
+    def refuted(self) -> Array:
+        """The segments in which a stretch of scores has far more or fewer positives than fitted."""
+        negatives, positives = self.mass / self._mass_of_a_row[..., None]
+        risks, total = expit(self.log_odds + self._offsets[:, None]), negatives + positives
+        excess = np.cumsum(positives - total * risks, axis=1)
+        reach = excess.max(axis=1, initial=0) - excess.min(axis=1, initial=0)
+        return np.asarray(reach > _MISFIT * np.sqrt((total * risks * (1 - risks)).sum(axis=1) + 1))
+
+    @cached_property
+    def risks(self) -> Array:
+        """By the curves, or by the counts where those refute them, as many rows will."""
+        risks = expit(self.log_odds)
+        prior = _ROWS_OF_THE_CURVE * self._mass_of_any_row[:, None]
+        counted = (self.mass[1] + prior * risks) / (self.mass.sum(axis=0) + prior)
+        return np.where(self.refuted[:, None], counted, risks)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each slot's mass, and a little more, so that none is empty."""
+        borrowed = _BORROWED_ROWS * self._mass_of_any_row[:, None] * self.table.shares
+        return np.asarray(self.mass.sum(axis=0) + borrowed)
+
+    @property
+    def expected(self) -> Array:
+        """The mass of each class that the risks expect."""
+        return np.asarray(self.weights * np.array([1 - self.risks, self.risks]))
+
+    @cached_property
+    def _mass_of_any_row(self) -> Array:
+        return np.asarray(self.table.mass.sum(axis=(0, 2)) / self._sizes.sum(axis=0))
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.asarray(self.table.sizes.clip(max=MOST_ROWS))
+
+    @cached_property
+    def _mass_of_a_row(self) -> Array:
+        """By class and segment. An absent class would weigh as it does in the other segments."""
+        mass, sizes = self.table.mass.sum(axis=2), self._sizes
+        usual = np.repeat((mass.sum(axis=1) / sizes.sum(axis=1))[:, None], mass.shape[1], axis=1)
+        return np.asarray(np.divide(mass, sizes, out=usual, where=sizes > 0))
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """What counting rows, and not their mass, adds to each segment's log odds."""
+        return np.asarray(np.log(self._mass_of_a_row[0] / self._mass_of_a_row[1]))
+
+
+@dataclass(frozen=True)
+class SegmentRisks(Risks):
+    """The curves of segments whose scores are on one scale."""
+
+    table: SegmentTable
     moderated: bool = True  # whether the common curve is the one that a smooth cut goes by
     scales: tuple[int, ...] = (0, 1, 2, 3)  # the score, its rank, its root, and the score aligned
 
@@ -75,47 +136,8 @@ class SegmentRisks:
         return Curves(self.table.in_slots(mean), self.table.in_slots(np.sqrt(variances)), kept)
 
     @cached_property
-    def refuted(self) -> Array:
-        """The segments in which a stretch of scores has far more or fewer positives than fitted."""
-        negatives, positives = self.mass / self._mass_of_a_row[..., None]
-        risks, total = expit(self.curves.log_odds + self._offsets[:, None]), negatives + positives
-        excess = np.cumsum(positives - total * risks, axis=1)
-        reach = excess.max(axis=1, initial=0) - excess.min(axis=1, initial=0)
-        return np.asarray(reach > _MISFIT * np.sqrt((total * risks * (1 - risks)).sum(axis=1) + 1))
-
-    @cached_property
-    def risks(self) -> Array:
-        """By the curves, or by the counts where those refute them, as many rows will."""
-        risks = expit(self.curves.log_odds)
-        prior = _ROWS_OF_THE_CURVE * self._mass_of_any_row[:, None]
-        counted = (self.mass[1] + prior * risks) / (self.mass.sum(axis=0) + prior)
-        return np.where(self.refuted[:, None], counted, risks)
-
-    @cached_property
-    def weights(self) -> Array:
-        """Each slot's mass, and a little more, so that none is empty."""
-        borrowed = _BORROWED_ROWS * self._mass_of_any_row[:, None] * self.table.shares
-        return np.asarray(self.mass.sum(axis=0) + borrowed)
-
-    @cached_property
-    def _mass_of_any_row(self) -> Array:
-        return np.asarray(self.table.mass.sum(axis=(0, 2)) / self._sizes.sum(axis=0))
-
-    @cached_property
-    def _sizes(self) -> Array:
-        return np.asarray(self.table.sizes.clip(max=MOST_ROWS))
-
-    @cached_property
-    def _mass_of_a_row(self) -> Array:
-        """By class and segment. An absent class would weigh as it does in the other segments."""
-        mass, sizes = self.table.mass.sum(axis=2), self._sizes
-        usual = np.repeat((mass.sum(axis=1) / sizes.sum(axis=1))[:, None], mass.shape[1], axis=1)
-        return np.asarray(np.divide(mass, sizes, out=usual, where=sizes > 0))
-
-    @cached_property
-    def _offsets(self) -> Array:
-        """What counting rows, and not their mass, adds to each segment's log odds."""
-        return np.asarray(np.log(self._mass_of_a_row[0] / self._mass_of_a_row[1]))
+    def log_odds(self) -> Array:
+        return self.curves.log_odds
 
     @cached_property
     def _in_cells(self) -> Array:

@@ -24,6 +24,7 @@ from phicut.metrics._counts import Counts
 from phicut.metrics._metric import ROUNDING
 
 MOST_ENUMERATED = 2**17  # sets of cuts, which take about a hundredth of a second
+_LARGEST_MERIT = 1e6  # a ratio may be infinite, and merits are summed
 _MOST_MOVES = 100  # of one segment's cut at a time, after the exact search
 _MOST_WINDOWS = 4096  # that are checked for a gap
 _WINDOWS_TRIED = (12, 6, 4)  # in each round, with one gap, two, or more
@@ -72,10 +73,14 @@ class JointSearch:
             return _better(found, self._at(rival))
         return found
 
+    def best_of(self, allowed: Array) -> Found:
+        """With no regard to the gaps."""
+        return self._enumerated(allowed) or self._polished(allowed, self._on_the_path(allowed))
+
     def _within(self, allowed: Array, gaps: Sequence[GapLimit]) -> Found | None:
         """A gap is met if the metric lies in one window for all the segments."""
         if not gaps:
-            return self._enumerated(allowed) or self._polished(allowed, self._on_the_path(allowed))
+            return self.best_of(allowed)
         (constraint, values, _), floors = gaps[0], _window_floors(gaps[0], allowed)
         count = _WINDOWS_TRIED[min(len(self.gaps), 3) - 1] * (3 if self.exact else 1)
         tried: dict[int, Found | None] = {}
@@ -171,6 +176,7 @@ class JointSearch:
     @cached_property
     def _parts(self) -> Array:
         own = np.zeros_like(self.observed.tp) if self.own_merits is None else self.own_merits
+        own = np.fmin(np.fmax(own, -_LARGEST_MERIT), _LARGEST_MERIT)
         return np.array([*self.observed, *self.expected, own])
 
     @cached_property

@@ -52,25 +52,15 @@ class Slots(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SegmentTable:
+class SlotTable:
     """Arrays run over class, segment and slot. Slots rise, and end with empty ones as padding.
 
     Edge ``i`` lies just below slot ``i``. The last edge lies above every segment's last slot.
     """
 
-    segments: Sequence[Segment]
     slots: Sequence[Slots]
-    shared: Cells  # of all the rows together
     sizes: Array  # how many independent rows each class of each segment is worth
-
-    @classmethod
-    def of(
-        cls, segments: Sequence[Segment], own: Sequence[Cells], shared: Cells, options: Options
-    ) -> Self:
-        pairs = zip(segments, own, strict=True)
-        slots = [Slots.of(each.source, cells, shared, options) for each, cells in pairs]
-        sizes = np.column_stack([independent_sizes(*each, options) for each in segments])
-        return cls(segments, slots, shared, sizes)
+    groups: Sequence[Grouped]  # of each segment, or none
 
     @cached_property
     def width(self) -> int:
@@ -79,6 +69,56 @@ class SegmentTable:
     @cached_property
     def mass(self) -> Array:
         return self._padded([each.cells.mass for each in self.slots])
+
+    @cached_property
+    def shares(self) -> Array:
+        """About what share of a segment's new rows will lie in each slot."""
+        return np.asarray(self.mass.sum(axis=0) / self.mass.sum(axis=(0, 2))[:, None])
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        """The mass of each fold, when the rows or the groups are dealt out at random."""
+        if self.groups:
+            yield from self._folds_of_groups(count, rng)
+            return
+        rows = self._padded([np.ceil(each.rows).clip(max=2**53) for each in self.slots])
+        left, of_a_row = rows.astype(np.int64), self.mass / rows.clip(min=1)
+        for remaining in range(count, 0, -1):
+            dealt = rng.binomial(left, 1 / remaining)
+            left -= dealt
+            yield dealt * of_a_row
+
+    def _folds_of_groups(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        lows = [each.low for each in self.slots]
+        buckets, places, weights = bucketed(self.groups, lows, self.width)
+        folds = (rng.permutation(buckets.max() + 1) % count)[buckets]
+        for fold in range(count):
+            rows = np.flatnonzero(folds == fold)
+            mass = np.bincount(places[rows], weights[rows], self.mass.size)
+            yield mass.reshape(self.mass.shape)
+
+    def _padded(self, by_cell: Sequence[Array]) -> Array:
+        table = np.zeros((2, len(self.slots), self.width))
+        for at, (each, values) in enumerate(zip(self.slots, by_cell, strict=True)):
+            table[:, at, each.held] = values
+        return table
+
+
+@dataclass(frozen=True)
+class SegmentTable(SlotTable):
+    """For segments whose scores are on one scale, so that their rows can be taken together."""
+
+    segments: Sequence[Segment]
+    shared: Cells  # of all the rows together
+
+    @classmethod
+    def of(
+        cls, segments: Sequence[Segment], own: Sequence[Cells], shared: Cells, options: Options
+    ) -> Self:
+        pairs = zip(segments, own, strict=True)
+        slots = [Slots.of(each.source, cells, shared, options) for each, cells in pairs]
+        sizes = np.column_stack([independent_sizes(*each, options) for each in segments])
+        groups = [each.groups for each in segments if each.groups is not None]
+        return cls(slots, sizes, groups, segments, shared)
 
     @cached_property
     def shared_edges(self) -> Array:
@@ -112,28 +152,6 @@ class SegmentTable:
         slots = self.slots[at]
         return middles(Cells(slots.low, slots.high, np.empty(0)))
 
-    def folds(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        """The mass of each fold, when the rows or the groups are dealt out at random."""
-        if self.segments[0].groups is not None:
-            yield from self._folds_of_groups(count, rng)
-            return
-        rows = self._padded([np.ceil(each.rows).clip(max=2**53) for each in self.slots])
-        left, of_a_row = rows.astype(np.int64), self.mass / rows.clip(min=1)
-        for remaining in range(count, 0, -1):
-            dealt = rng.binomial(left, 1 / remaining)
-            left -= dealt
-            yield dealt * of_a_row
-
-    def _folds_of_groups(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        grouped = [each.groups for each in self.segments if each.groups is not None]
-        lows = [each.low for each in self.slots]
-        buckets, places, weights = bucketed(grouped, lows, self.width)
-        folds = (rng.permutation(buckets.max() + 1) % count)[buckets]
-        for fold in range(count):
-            rows = np.flatnonzero(folds == fold)
-            mass = np.bincount(places[rows], weights[rows], self.mass.size)
-            yield mass.reshape(self.mass.shape)
-
     @cached_property
     def _places(self) -> Array:
         places, known = np.zeros(self.mass.shape[1:]), middles(self.shared)
@@ -144,12 +162,6 @@ class SegmentTable:
             own = np.fmin(np.fmax(own, cell - 0.5), cell + 0.5).clip(0, len(known) - 1)
             row[:] = own.take(np.arange(self.width), mode="clip")
         return places
-
-    def _padded(self, by_cell: Sequence[Array]) -> Array:
-        table = np.zeros((2, len(self.slots), self.width))
-        for at, (each, values) in enumerate(zip(self.slots, by_cell, strict=True)):
-            table[:, at, each.held] = values
-        return table
 
 
 def bucketed(grouped: Sequence[Grouped], lows: Sequence[Array], width: int) -> tuple[Array, ...]:

@@ -22,7 +22,7 @@ from phicut._tuning.binary.tuner import Tuned, check_guarantee, shortened, tune_
 from phicut._tuning.options import Options
 from phicut._tuning.segments import scopes
 from phicut._tuning.segments.candidates import own_candidates
-from phicut._tuning.segments.estimates import Optimism
+from phicut._tuning.segments.optimism import Optimism, cross_validated, or_else
 from phicut._tuning.segments.risks import SegmentRisks
 from phicut._tuning.segments.search import GapLimit, JointSearch
 from phicut._tuning.segments.table import Segment, SegmentTable
@@ -30,9 +30,7 @@ from phicut.metrics._counts import Counts, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
 
-FOLDS = 10
 _EXACT_REPEATS = 4  # exact cuts are quick to find, and jump from fold to fold
-_LARGEST_MERIT = 1e6  # a ratio may be infinite, and merits are summed
 
 
 class SegmentCuts(NamedTuple):
@@ -113,30 +111,17 @@ class _Tuner:
         return cuts
 
     def optimism(self, cuts: Array) -> Optimism:
-        """By cross-validation: what the cuts gain on the rows that chose them, over those held out.
+        """Of the segments' own cuts, and then of the default."""
 
-        Fixed cuts gain nothing over all the folds, so their gain in each is taken off as noise.
-        """
-        whole, found = self.table.mass, []
-        default, segments = self._default_cuts(self.default.cut.edge), np.arange(len(cuts))
+        def choose_again(mass: Array) -> list[Array]:
+            risks = self._risks and self._risks.refitted(mass)
+            default = self._default_cuts(self._default_edge(mass, risks))
+            again = self._choose(mass, risks, or_else(self._allowed(mass, default), cuts), default)
+            return [cuts if again is None else again, default]
+
+        rules = [cuts, self._default_cuts(self.default.cut.edge)]
         rng, repeats = self.options.generator(), _EXACT_REPEATS if self._exact else 1
-        for held_out in (fold for _ in range(repeats) for fold in self.table.folds(FOLDS, rng)):
-            mass = np.where(whole - held_out > 1e-12 * whole, whole - held_out, 0)
-            chosen = [cuts, default]
-            if mass.any(axis=(1, 2)).all():
-                risks = self._risks and self._risks.refitted(mass)
-                chosen[1] = self._default_cuts(self._default_edge(mass, risks))
-                allowed = self._allowed(mass, chosen[1])
-                stranded = ~allowed.any(axis=1)
-                allowed[stranded, cuts[stranded]] = True
-                again = self._choose(mass, risks, allowed, chosen[1])
-                chosen[0] = cuts if again is None else again
-            surplus = np.array(self._counts(mass / (FOLDS - 1) - held_out))
-            moved, fixed = (surplus[:, segments, each] for each in (chosen, [cuts, default]))
-            found.append((moved - fixed).transpose(1, 2, 0))
-        parts = np.stack(found, axis=-1)
-        errors = (parts - parts.mean(axis=-1, keepdims=True)) / np.sqrt(repeats)
-        return Optimism(parts.sum(axis=-1) / repeats, errors)
+        return cross_validated(self.table, rules, choose_again, self._counts, rng, repeats)
 
     def threshold(self, at: int, cut: int) -> float | None:
         direction, slots = self.options.direction_used, self.table.slots[at]
@@ -160,7 +145,9 @@ class _Tuner:
         """By the curves. If their cuts cannot meet the constraints, by the counts."""
         observed = self._counts(mass * self._factors)
         for by_curves in [False] if risks is None else [True, False]:
-            expected = self._expected(risks) if risks and by_curves else observed
+            expected = observed
+            if risks and by_curves:
+                expected = self._counts(risks.expected * self._factors)
             merits = self._own_merits(expected, default)
             gaps = []
             for limit in self.options.scoped("gap"):
@@ -172,19 +159,13 @@ class _Tuner:
                 return found.cuts
         return None
 
-    def _expected(self, risks: SegmentRisks) -> Counts:
-        return self._counts(
-            risks.weights * np.array([1 - risks.risks, risks.risks]) * self._factors
-        )
-
     def _own_merits(self, counts: Counts, default: Array) -> Array | None:
         if self.options.average != "macro":
             return None
         merits = self._goal.sign * self._values(self._goal.metric, counts)
         # Where the metric says nothing, stay as near the default as the constraints allow.
         nearness = -1e-9 * np.abs(np.arange(self.table.width + 1) - default[:, None])
-        merits = np.where(np.isnan(merits).all(axis=1, keepdims=True), nearness, merits)
-        return np.asarray(np.fmin(np.fmax(merits, -_LARGEST_MERIT), _LARGEST_MERIT))
+        return np.where(np.isnan(merits).all(axis=1, keepdims=True), nearness, merits)
 
     def _allowed(self, mass: Array, default: Array) -> Array:
         allowed, in_field = self._candidates.copy(), self._counts(mass * self._factors)
@@ -286,7 +267,11 @@ class _Tuner:
 
     @cached_property
     def _step(self) -> Step | None:
-        return None if self.options.step is None else Step(self.options.step)
+        return (
+            None
+            if self.options.step is None
+            else Step(self.options.step, self.table.segments[0].source.dtype)
+        )
 
     @property
     def _exact(self) -> bool:

@@ -1,0 +1,68 @@
+"""Each label's η, from the hierarchy that segments have, with a label as a segment.
+
+Labels need not be on one scale, so the hierarchy is fitted twice: to the scores, and to their
+ranks for each positive. Neither is quite true, and their mean does better than the likelier alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._tuning.calibration.scales import own_scale, placed
+from phicut._tuning.candidates import log_odds_of_rank, logit
+from phicut._tuning.segments.hierarchy import Hierarchy, design, fit_hierarchy
+from phicut._tuning.segments.risks import Risks
+from phicut._tuning.segments.table import SlotTable
+
+
+@dataclass(frozen=True)
+class LabelRisks(Risks):
+    """Arrays run over label and slot. Every scale rises toward the side that is flagged."""
+
+    ranks: Array  # as log odds
+    scales: Sequence[Array]  # on which the labels' scores may be alike
+
+    @classmethod
+    def of(cls, table: SlotTable, signs: Array) -> Self:
+        """A label's sign is -1 if its lower scores are flagged."""
+        scores, ranks = np.zeros((2, *table.shares.shape))
+        probabilities = []
+        for at, (slots, shares) in enumerate(zip(table.slots, table.shares, strict=True)):
+            scores[at, slots.held], is_probability = own_scale(slots.cells)
+            ranks[at] = log_odds_of_rank(shares.cumsum() - shares / 2, 1, table.sizes[:, at].sum())
+            probabilities.append(is_probability or len(slots.held) == 1)
+        scores *= signs[:, None]
+        centred = scores - (table.shares * scores).sum(axis=1, keepdims=True)
+        spreads = (table.shares * np.abs(centred)).sum(axis=1, keepdims=True)
+        standard = centred / np.where(spreads > 0, spreads, 1)
+        scales = [standard, scores] if all(probabilities) else [standard]
+        return cls(table, table.mass, ranks * signs[:, None], scales)
+
+    def refitted(self, mass: Array) -> Self:
+        """To most of the same rows, on the scale that all of them chose."""
+        return replace(self, mass=mass, scales=[self._by_score[0]])
+
+    @cached_property
+    def log_odds(self) -> Array:
+        positives, rows = (part.sum(axis=-1) for part in (self.mass[1], self.mass.sum(axis=0)))
+        prevalence = (positives + self._mass_of_a_row[1] / 2) / (rows + self._mass_of_a_row[1])
+        by_rank = self._fitted(self.ranks + logit(prevalence)[:, None])
+        return np.asarray((by_rank.log_odds + self._by_score[1].log_odds) / 2)
+
+    @cached_property
+    def _by_score(self) -> tuple[Array, Hierarchy]:
+        fits = ((scale, self._fitted(scale)) for scale in self.scales)
+        return max(fits, key=lambda fit: fit[1].evidence)
+
+    def _fitted(self, scale: Array) -> Hierarchy:
+        rows, order = self.mass / self._mass_of_a_row[..., None], scale.argsort(axis=None)
+        places = np.empty(scale.size)
+        places[order] = placed(scale.ravel()[order], rows.reshape(2, -1)[:, order])[0]
+        # A slot says as much as it has rows of the rarer class, which no curve is needed to tell.
+        information = rows.sum(axis=0) * 1e-3 + rows[rows.sum(axis=(1, 2)).argmin()]
+        columns = design(places.reshape(scale.shape), information)
+        return fit_hierarchy(columns, rows, self._offsets, parted=True)
