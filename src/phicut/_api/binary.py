@@ -1,4 +1,4 @@
-"""Tuning and evaluating one threshold, from checked rows to the result."""
+"""The figures of a rule for two classes, and the evaluation of one that is fixed."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -8,26 +8,23 @@ import numpy as np
 
 from phicut._api import assumptions, cautions, gates, scopes
 from phicut._arrays import Array
-from phicut._errors import InfeasibleError, InputError, listed
+from phicut._errors import InputError, listed
 from phicut._inputs.sample import Sample
 from phicut._labels import segment_name
-from phicut._messages import Message, joined
+from phicut._messages import Message
 from phicut._report.profile import Profile
 from phicut._results.base import Frozen
 from phicut._results.basis import Basis, basis_of
 from phicut._results.evaluation import Evaluation
 from phicut._results.figures import Figures, every_metric, reported_metrics
-from phicut._results.tuning import InSample, Tuning
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.exact import Cut
-from phicut._search.goal import Goal
 from phicut._search.lookup import cells_parted_by, edge_of, split_counts
-from phicut._search.steps import Step
 from phicut._tuning.auc import Auc
-from phicut._tuning.binary.tuner import check_guarantee, obstacles, tune_threshold
+from phicut._tuning.binary.tuner import check_guarantee
 from phicut._tuning.binomial import INTERVALS
-from phicut._tuning.candidates import thinned, within_unit
+from phicut._tuning.candidates import thinned
 from phicut._tuning.distributions import distributions
 from phicut._tuning.intervals import Interval, Posterior, posterior_of
 from phicut._tuning.options import Options
@@ -42,59 +39,6 @@ from phicut._tuning.segments.scopes import (
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts, has_both_classes
 from phicut.metrics._rates import PREDICTIVE, hits_and_trials, plain_rates
-
-
-def tune_sample(sample: Sample, options: Options) -> Tuning:
-    goal, source, basis = options.goal, sample.source, basis_of_sample(sample, options)
-    assumptions.check_direction(sample, options)
-    backwards = cautions.direction_warnings(sample, goal)
-    warnings = sample.notes + backwards
-    try:
-        cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
-    except InfeasibleError as error:
-        raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
-    warnings += assumptions.turn_warnings(sample, cut.cells, options)
-    warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(basis.groups)
-    warnings += getattr(options.prevalence, "warnings", ())
-    posterior, threshold_interval, band = None, None, None
-    if uncertainty is not None:
-        posterior, threshold_interval, band, direction_share = uncertainty
-        if direction_share < options.confidence:
-            warnings += ("These rows do not settle whether to flag higher or lower scores.",)
-    rule, profile = (
-        sample.rule(threshold, cut.direction),
-        Profile.of(cut, source.dtype, goal, band, sizes),
-    )
-    peaks: tuple[float, ...] = ()
-    if rule._is_constant:
-        remedy = "Relax a constraint" if goal.constraints else "Check the metric"
-        if options.guarantee:
-            remedy = "Relax a constraint or the confidence, or add rows"
-        warnings += (
-            "This rule gives every row the same answer, since no allowed cut does better. "
-            f"{remedy}, or use a better score.",
-        )
-    else:
-        trivial = cautions.trivial_warnings(cut.counts, posterior, options)
-        rows = _rows_behind(rule._exact_for(source.dtype), cut.cells, options)
-        warnings += trivial + cautions.handful_warnings(rows)
-        peaks = () if trivial or options.guarantee else _peaks(profile, cut, sizes, options)
-    figures, shared = figures_of(as_reported(cut.counts, sample), posterior, options)
-    return Tuning._of(
-        rule,
-        figures,
-        options,
-        in_sample=InSample._of(figures, value_at_half=_value_at_half(cut, goal)),
-        threshold_interval=threshold_interval,
-        warnings=warnings,
-        step=options.step,
-        peaks=peaks,
-        _can_guarantee=not any(obstacles(source, sample.groups, options)),
-        _profile=profile,
-        _basis=basis,
-        **shared,
-        **score_figures(sample, cut, options),
-    )
 
 
 class Measured(NamedTuple):
@@ -114,7 +58,7 @@ def measure_cut(rule: ThresholdRule, sample: Sample, options: Options) -> Measur
     counts = as_reported(split_counts(cells.mass, rule._flags(cells.low)), sample)
     posterior, sizes = _fixed_posterior(rule, cells, counts, sample, options)
     cut = as_cut(rule, parted, counts) if has_both_classes(counts) else None
-    return Measured(counts, _rows_behind(rule, cells, options), posterior, sizes, cut)
+    return Measured(counts, rows_behind(rule, cells, options), posterior, sizes, cut)
 
 
 def evaluate_sample(
@@ -297,26 +241,11 @@ def basis_of_sample(sample: Sample, options: Options) -> Basis:
     return basis_of(negatives + positives, positives, sample.dropped, groups, weighted, options)
 
 
-def _rows_behind(rule: ThresholdRule, cells: Cells, options: Options) -> Counts:
+def rows_behind(rule: ThresholdRule, cells: Cells, options: Options) -> Counts:
     rows = cells.mass if options.weight_kind == "frequency" else cells.rows
     return split_counts(rows, rule._flags(cells.low))
-
-
-def _peaks(profile: Profile, cut: Cut, sizes: Array, options: Options) -> tuple[float, ...]:
-    step = None if options.step is None else Step(options.step, np.dtype(profile.dtype))
-    allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
-    edges = cautions.two_peaks(profile, options.goal.sign, allowed, sizes.min())
-    cuts, dtype = [replace(cut, edge=edge) for edge in edges], np.dtype(profile.dtype)
-    return tuple(step.threshold(c) if step else c.threshold(dtype) or 0.0 for c in cuts)
 
 
 def as_reported(counts: Counts, sample: Sample) -> Counts:
     """Integers for rows, floats for weights."""
     return Counts(*map(int if sample.source.unit is None else float, counts))
-
-
-def _value_at_half(cut: Cut, goal: Goal) -> float | None:
-    """The metric at the usual cut, which is a candidate if the scores look like probabilities."""
-    if cut.direction != "higher" or not within_unit(cut.cells):
-        return None
-    return float(goal.value(split_counts(cut.cells.mass, cut.cells.low >= 0.5)))

@@ -9,7 +9,7 @@ from phicut._api.rival_costs import ByCosts
 from phicut._api.rivals import ByMetric, compare_samples
 from phicut._arrays import check_paired, names_of
 from phicut._errors import InputError, excerpt, listed, unknown
-from phicut._inputs.costs import Stated, amounts_of, name_of
+from phicut._inputs.costs import Stated, amounts_of, column_of, name_of
 from phicut._inputs.faults import Wording
 from phicut._inputs.frames import from_frame, in_memory
 from phicut._inputs.rivals import raw_rivals, rival_samples
@@ -136,7 +136,7 @@ def compare_columns(
         scores = {name: from_frame(frame, Columns(None, name)).scores for name in names}
         rest = from_frame(data, columns._replace(scores=None))
         named = {f"the score {name!r}": column for name, column in scores.items()}
-        priced = {f"the cost {role}": _column_of(cost, data) for role, cost in varying.items()}
+        priced = {f"the cost {role}": column_of(cost, data) for role, cost in varying.items()}
         check_paired(Wording().named(rest) | named | priced)
         raw = raw_rivals(rest._replace(scores=scores), pos_label)
         raw = raw._replace(amounts={r: amounts_of(r, c, data) for r, c in varying.items()})
@@ -149,11 +149,6 @@ def compare_columns(
     focuses = {name: Focus(each[name].goal) for name in names}
     focuses |= {name: Focus(threshold=rule.threshold) for name, rule in rules.items()}
     return compare_samples(ByMetric(), rival_samples(raw, focuses)[0], rules, each, options)
-
-
-def _column_of(cost: Any, data: Any) -> Any:
-    named = data is not None and isinstance(cost, str)
-    return from_frame(data, Columns(cost, None)).labels if named else cost
 
 
 def _at_costs(rule: Any, stated: Stated) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 
 from phicut import _progress
 from phicut._api.assumptions import check_directions
-from phicut._api.binary import evaluate_sample, tune_sample
+from phicut._api.binary import evaluate_sample
+from phicut._api.one_cut import tune_sample
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError, listed
 from phicut._inputs.sample import Sample

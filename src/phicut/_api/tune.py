@@ -14,7 +14,7 @@ from phicut._api.arguments import (
     make_sample,
 )
 from phicut._api.assumptions import check_direction
-from phicut._api.binary import tune_sample
+from phicut._api.one_cut import tune_sample
 from phicut._api.scopes import check_tunable
 from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix, classed, labelled

@@ -1,5 +1,6 @@
 """What `calibrate` returns."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -125,11 +126,11 @@ class Calibration(Reportable):
         change = f"rises with {name} from {least} to {most}"
         change = change if way else f"falls with {name} from {most} to {least}"
         rows = [[name, "probability", phrases.interval_heading(self.confidence)]]
-        for at in np.unique(
-            np.linspace(0, len(self.scores) - 1, _SHOWN).round().astype(int)
-        ).tolist():
-            span = phrases.span((self.lower[at], self.upper[at]))
-            rows.append([f"{self.scores[at]:.6g}", phrases.figure(self.risks[at]), span])
+        places = (np.linspace(0.03, 0.97, _SHOWN) * (len(self.scores) - 1)).round().astype(int)
+        scores, curves = _rounded(self.scores[places]), (self.risks, self.lower, self.upper)
+        figures = (RiskCurve(tuple(self.scores), tuple(each))(scores) for each in curves)
+        for score, risk, low, high in zip(scores, *figures, strict=True):
+            rows.append([f"{score:.12g}", phrases.figure(risk), phrases.span((low, high))])
         at_another = [f"That is at a prevalence of {phrases.percent(self.prevalence or 0)}."]
         return [
             Lead(f"The probability of {self.positive} {change}."),
@@ -143,12 +144,13 @@ class Calibration(Reportable):
         if not self.segments:
             return []
         levels = self.risks.min() + np.ptp(self.risks) * np.array([[0.25], [0.5], [0.75]])
-        scores = self.scores[np.unique(np.abs(self.risks - levels).argmin(axis=1))]
-        rows = [["", "rows", *(f"at {score:.4g}" for score in scores)]]
+        scores = _rounded(self.scores[np.abs(self.risks - levels).argmin(axis=1)])
+        rows = [["", "rows", *(f"at {score:.12g}" for score in scores)]]
         for value, each in self.segments.items():
             risks = map(phrases.figure, each._curve(scores))
             rows.append([segment_name(value), phrases.amount(each._basis.rows), *risks])
-        return ["That is for all the rows together. In each segment it is:", *abridged(rows)]
+        page = phrases.withheld(rows, (each._basis.rows for each in self.segments.values()), 2)
+        return ["That is for all the rows together. In each segment it is:", *abridged(rows, page)]
 
     _has_rates = False
 
@@ -178,3 +180,14 @@ class Calibration(Reportable):
         by = "by=..., " if self.segments or isinstance(self._fitted, SegmentCurve) else ""
         asked = f"{by}prevalence={self.prevalence}, confidence={self.confidence}"
         return f"phicut.calibrate(..., {asked})"
+
+
+def _rounded(scores: Array) -> Array:
+    """Round numbers near these that still tell them apart, so that none is a row's own score."""
+    distinct = np.unique(scores)
+    if len(distinct) == 1:
+        return np.array([float(f"{distinct[0]:.3g}")])
+    gaps = np.diff(distinct / 2)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    digits = (-math.floor(math.log10(gap)) for gap in nearest)
+    return np.unique(list(map(round, distinct.tolist(), digits)))

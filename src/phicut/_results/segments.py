@@ -77,21 +77,16 @@ def segment_blocks(
     names, heading = list(names), phrases.interval_heading(confidence)
     spans = f", with its {heading}" if next(iter(segments.values())).intervals else ""
     blocks: list[Block] = [f"Each segment{where}{spans}:", *_side_by_side(segments, names)]
-    rows = [
-        [
-            title_of(name),
-            f"{segment_name(gap.highest)} less {segment_name(gap.lowest)}",
-            phrases.figure(gap.value),
-            "n/a" if gap.interval is None else phrases.span(gap.interval),
-        ]
-        for name in names
-        if (gap := gaps.get(name))
-    ]
-    return (
-        [*blocks, TextTable([["largest gap", "between", "size", heading], *rows])]
-        if rows
-        else blocks
-    )
+    shown = {name: gaps[name] for name in names if name in gaps}
+    if not shown:
+        return blocks
+    rows = [["largest gap", "between", "size", heading]]
+    for name, gap in shown.items():
+        between = f"{segment_name(gap.highest)} less {segment_name(gap.lowest)}"
+        span = "n/a" if gap.interval is None else phrases.span(gap.interval)
+        rows.append([title_of(name), between, phrases.figure(gap.value), span])
+    sizes = (min(segments[v]._basis.rows for v in (g.highest, g.lowest)) for g in shown.values())
+    return [*blocks, TextTable(rows, whole=phrases.withheld(rows, sizes, 1))]
 
 
 def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block]:
@@ -107,16 +102,18 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
     if any(rule is not first for rule in rules):
         cuts = ["flags", *map(_cut, [first, *rules])]
         rows = [[row[0], cut, *row[1:]] for row, cut in zip(rows, cuts, strict=True)]
+    sizes = [each._basis.rows for each in segments.values()]
+    page = phrases.withheld(rows, sizes, rows[0].index("rows") + 1)
     if len(segments) <= 3:
-        return [TextTable(list(zip(*rows, strict=True)))]
-    return abridged(rows)
+        return [TextTable(list(zip(*rows, strict=True)), whole=list(zip(*page, strict=True)))]
+    return abridged(rows, page)
 
 
-def abridged(rows: list[list[str]]) -> list[Block]:
-    """A table with a row for each segment. The page has all of it."""
+def abridged(rows: list[list[str]], page: list[list[str]]) -> list[Block]:
+    """A table with a row for each segment. The ``page`` has every row and column."""
     table, more = [row[:6] for row in rows[: _MOST_SHOWN + 1]], len(rows) - 1 - _MOST_SHOWN
     left_out = [Omission(f"The result's segments hold {more:,} more.")] if more > 0 else []
-    return [TextTable(table, whole=rows), *left_out]
+    return [TextTable(table, whole=page), *left_out]
 
 
 def with_named_segments(result: Any) -> dict[str, Any]:
