@@ -54,7 +54,7 @@ def test_an_axis_does_not_end_at_an_extreme_row(plot):
         seen = phicut.evaluate(phicut.ThresholdRule(11), Y, scores, n_resamples=0)
         return getattr(phicut.plot, plot)(seen, ax=Figure().subplots()).get_xlim()
 
-    moved = SCORES + 1000 * (SCORES == SCORES.max()) - 5 * (SCORES == SCORES.min())
+    moved = SCORES + 1000 * (SCORES.max() == SCORES) - 5 * (SCORES.min() == SCORES)
     assert ends(SCORES) == ends(moved) == tuple(np.round(ends(SCORES)))
 
 
@@ -78,6 +78,7 @@ def test_a_table_of_counts_keeps_a_stop_for_each_grade():
     assert [s["threshold"] for s in seen._explorer().data["stops"][1:-1]] == ["1.5", "3", "3.5"]
 
 
+@pytest.mark.filterwarnings("ignore:There are too few")
 def test_a_tiny_segment_or_period_is_withheld():
     names, rule = ["lone", *["a", "b", "c", "d"] * 30][:120], phicut.ThresholdRule(11)
     seen = phicut.evaluate(rule, Y, SCORES, by=names, **QUICK)

@@ -72,7 +72,7 @@ def test_other_results_are_those_of_the_decimals():
         compared = phicut.compare(Y, rivals, rules=rules, **QUICK).results["old"]
         return zones.counts, zones.interval, priced.value, watch.decisions, compared.counts
 
-    assert figures(NARROW) == figures(WIDE)
+    assert figures(NARROW) == figures(WIDE) == figures(WIDE.astype(np.float16))
 
 
 @pytest.mark.parametrize("source", ["pandas", "polars", "file"])
@@ -82,7 +82,7 @@ def test_each_label_is_compared_in_its_own_type(source, tmp_path):
     )
     columns = {"a": NARROW, "b": WIDE, "y": Y, "z": Y}
     data = (pd if source == "pandas" else pl).DataFrame(columns)
-    assert (rule.predict(data).T == (WIDE >= 5.7)).all()
+    assert ((WIDE >= 5.7) == rule.predict(data).T).all()
     if source == "file":
         data.write_parquet(data := tmp_path / "rows.parquet")
     seen = phicut.evaluate(rule, data=data, **QUICK)

@@ -25,6 +25,7 @@ from phicut._inputs.scale import with_checked_scale, with_checked_scales
 from phicut._inputs.segments import rows_by_segment
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
+from phicut._results.base import Frozen
 from phicut._results.evaluation import Evaluation, JointEvaluation
 from phicut._results.triage import TriageEvaluation
 from phicut._rules.argmax import MulticlassRule
@@ -197,7 +198,7 @@ def evaluate_written(
 
 def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) -> Evaluation:
     if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
-        raw = make_matrix(columns, None, data, rule._needs.scores, rule)
+        raw = _matrix(rule, columns, data)
         checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
         sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked))
     else:
@@ -248,13 +249,18 @@ def _multiclass(rule: Rule, columns: Columns, data: Any, options: Options) -> Jo
     return _joint(rule, raw, checked, lambda rows: JointProblem.of_classes(rows, options))
 
 
-def _multilabel(rule: Rule, columns: Columns, data: Any, options: Options) -> JointEvaluation:
+def _multilabel(
+    rule: MultilabelRule, columns: Columns, data: Any, options: Options
+) -> JointEvaluation:
     names = list(rule._needs.subjects)
     if set(names) <= set(names_of(columns.labels) or ()):
         columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
     raw = _matrix(rule, columns, data)
-    checked = labelled(raw, [output.outcomes[1] for output in rule._outputs])
-    return _joint(rule, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
+    checked = labelled(raw, [output.outcomes[1] for output in rule._outputs], rule)
+    exact = rule._exact_for(raw.dtypes)
+    seen = _joint(exact, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
+    parts = seen.segments and Frozen({v: replace(s, rule=rule) for v, s in seen.segments.items()})
+    return replace(seen, rule=rule, segments=parts)
 
 
 def _joint(
@@ -277,7 +283,9 @@ def _matrix(rule: Rule, columns: Columns, data: Any) -> RawMatrix:
     size = len(rule._needs.subjects)
     if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
         raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
-    return make_matrix(columns, None, data, rule._needs.frame_columns, rule)
+    if data is not None:
+        columns = columns._replace(scores=rule._needs.in_order(columns.scores))
+    return make_matrix(columns, None, data, rule._needs.columns_of(columns.scores), rule)
 
 
 _BY_TASK: dict[str, Callable[..., Evaluation | JointEvaluation | TriageEvaluation]] = {

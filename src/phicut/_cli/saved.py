@@ -63,4 +63,4 @@ def rule_scores(
     if len(names) != wanted:
         found = f", not {listed(names)}" if names else ""
         raise InputError(f"This rule takes {wanted} scores a row{found}. Give --score for each.")
-    return [table.find(name) for name in names]
+    return rule._needs.in_order([table.find(name) for name in names])

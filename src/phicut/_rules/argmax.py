@@ -82,7 +82,7 @@ class MulticlassRule(Rule):
         -------
         ndarray of shape (n,)
         """
-        matrix = as_matrix(scores, "scores", len(self.classes), self._needs.frame_columns)
+        matrix = as_matrix(scores, "scores", len(self.classes), self._needs.columns_of(scores))
         reject_nan(matrix, "scores")
         self._scales[0].check_array(matrix)
         return label_array(self.classes).take(choices(self, matrix))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from phicut._arrays import Array
+from phicut._arrays import Array, names_of
 from phicut._errors import InputError, excerpt, needs_extra, refuse_options
 from phicut._files import PathLike, whole_file
 from phicut._labels import Label
+from phicut._rules.column_names import named_order
 from phicut._rules.scale import Extent, Scale
 
 if TYPE_CHECKING:
@@ -36,6 +37,18 @@ class Needs(NamedTuple):
     def frame_columns(self) -> Sequence[str]:
         """What the scores are found by in a frame that has all these columns."""
         return self.scores or self.subjects
+
+    def in_order(self, given: Sequence[Any]) -> list[Any]:
+        """These names of score columns, each in the place that its name identifies."""
+        unnamed = len(self.labels) > 1 and None in self.labels  # then known only by position
+        order = named_order(list(map(str, given)), self.scores, None if unnamed else self.subjects)
+        return [given[at] for at in order]
+
+    def columns_of(self, frame: Any) -> Sequence[str]:
+        """What to read the scores by. Anything that lacks these names is read by position."""
+        names, known = names_of(frame), self.scores or self.subjects
+        fits = names is not None and len(names) == len(known) and set(names) != set(known)
+        return self.in_order(names) if names and fits else known
 
     def score_names(self, stem: str) -> list[str]:
         """Names for a model's scores."""
@@ -136,7 +149,8 @@ class Rule(ABC):
         """What it knows of the scale that the scores of each output should have."""
 
     def _extents(self, scores: Scores) -> list[Extent]:
-        """Where the scores of each output lie. NaN is left out."""
+        """Where the scores of each output lie. What is NaN or masked is left out."""
+        scores = [np.ma.filled(c.astype(float), np.nan) if np.ma.isMA(c) else c for c in scores]
         each = (scores[output.scores] for output in self._outputs)
         return [Extent.of(own[0] if len(own) == 1 else np.transpose(own)) for own in each]
 
@@ -223,4 +237,4 @@ def named_columns(given: Sequence[str] | None, needs: Needs) -> Sequence[str]:
     if names is None or isinstance(names, str) or len(names) != count:
         found = "this rule remembers none" if names is None else f"{excerpt(names)} is not that"
         raise InputError(f"Name the {count} score columns, in a list: {found}.")
-    return names
+    return needs.in_order(names)

@@ -73,7 +73,7 @@ class MultilabelRule(Rule):
         -------
         ndarray of shape (n, K)
         """
-        names = self._needs.frame_columns
+        names = self._needs.columns_of(scores)
         matrix = as_matrix(scores, "scores", len(self.rules), names)
         pairs = zip(self._exact_for(column_types(scores, names)).rules, matrix.T, strict=True)
         return np.column_stack([rule.predict(column) for rule, column in pairs])

@@ -69,7 +69,7 @@ class PairRule(ThresholdRule):
         ndarray of shape (n,)
         """
         if as_array(scores, "scores").ndim == 2:
-            matrix = as_matrix(scores, "scores", 2, self.score_columns)
+            matrix = as_matrix(scores, "scores", 2, self._needs.columns_of(scores))
             self._scales[0].check_array(matrix)
             scores = self._one_score(matrix.T)
         return super().predict(scores)

@@ -97,9 +97,10 @@ class Scale(NamedTuple):
             changed = first < 0 or last > 1
         else:
             far = max(seen.low - last, first - seen.high) > _FAR * (seen.high - seen.low) > 0
-            within = 0 <= first < 1 and 0 < last <= 1
+            within = self.probabilities is None and 0 <= first < 1 and 0 < last <= 1
+            like_percentages = not seen.negative and 2 * _FAR < seen.high <= 100
             changed = far or (
-                self.probabilities is None and within and 2 * seen.over_one > seen.rows
+                within and seen.over_one > (0.5 if like_percentages else 0.9) * seen.rows
             )
         if not changed:
             return []

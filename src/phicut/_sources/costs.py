@@ -37,7 +37,9 @@ def read_costs(
             scores = limits.merged(scores, score)
         raw = for_the_caller(read_targets(table, columns, pos_label, scores), table, data)
         stated = Costs()._asdict() | dict(costs) | named
-        found = Costs(**stated | {role: read[name] for role, name in named.items()})
+        found = Costs(
+            **stated | {r: read[name].astype(float, copy=False) for r, name in named.items()}
+        )
         wording = replace(raw.wording, score=f"Column {score!r}")
         about = (score, raw.label_columns[0]), raw.policy, wording, raw.notes
         return RawCosts(raw.rest, found, stated, *about)

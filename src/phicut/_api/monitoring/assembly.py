@@ -1,6 +1,6 @@
 """Learn the reference, count the new rows, and judge each of the rule's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from phicut._labels import Label
 from phicut._messages import Message
 from phicut._results.monitoring import Monitoring
 from phicut._rules.base import Rule
+from phicut._rules.scale import Extent
 from phicut._sources.monitoring.classes import as_spelled, numbered
 from phicut._sources.monitoring.opening import open_side
 from phicut._sources.monitoring.passes import Counting, Keeping
@@ -38,6 +39,7 @@ def monitor_sides(
     with open_side(data, plan, notes) as side:
         plan = side.resolved(plan, labelled=True)
         batches = side.run(Keeping(plan))
+        notes += _checked_scales(plan, batches, "the reference")
         learnt = [
             _learnt(part, [parts[at] for parts in batches], plan.labels[at], options)
             for at, part in enumerate(rule._parts)
@@ -48,6 +50,7 @@ def monitor_sides(
         new_plan = side.resolved(new_plan, labelled=False)
         layouts = [reference.layout for reference in references]
         counts = side.run(Counting(new_plan, layouts, classes))
+        notes += _checked_scales(new_plan, counts.values(), "the new rows")
         for at, part in enumerate(rule._parts):
             if not any(own[at].n_rows for own in counts.values()):
                 wanted = ["a score", *(f"a value of {n!r}" for n in part._needs.further.values())]
@@ -80,6 +83,18 @@ def _options_of_parts(rule: Rule, options: Options) -> list[Options]:
     if len(rule._parts[0]._classes) > MAX_CLASSES:
         raise InputError(f"monitor takes at most {MAX_CLASSES} classes. Merge some.")
     return options.for_labels(rule._needs.subjects) if rule._task == "multilabel" else [options]
+
+
+def _checked_scales(plan: Plan, summaries: Iterable[Sequence[Any]], where: str) -> list[str]:
+    """Each summary has an entry, with an extent, for each output of the rule."""
+    by_output = zip(*summaries, strict=True)
+    extents = [sum((entry.extent for entry in own), Extent()) for own in by_output]
+    if plan.model is not None or not extents:
+        return []
+    try:
+        return [f"For {where}: {told}" for told in plan.rule._check_scales(extents, plan.scores)]
+    except InputError as error:
+        raise InputError(f"For {where}: {error}") from None
 
 
 def _dropped(parts: Sequence[Part]) -> Any:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from phicut._arrays import as_column, check_lengths, is_missing
@@ -81,7 +80,7 @@ def _as_series(values: Any, name: str) -> pl.Series:
     if column.dtype.kind == "M":
         return pl.Series(column.astype("datetime64[us]"))
     if column.dtype.kind in "biuf":
-        return pl.Series(column.astype(np.float32) if column.dtype == np.float16 else column)
+        return pl.Series(column)
     cells: Sequence[Any] = [None if is_missing(c) else native(c) for c in column.tolist()]
     # Polars would move a time to UTC, and perhaps to another day.
     cells = [c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in cells]

@@ -9,6 +9,7 @@ import numpy as np
 
 from phicut._errors import InputError
 from phicut._labels import Label
+from phicut._rules.scale import Extent
 from phicut._sources.engines.cluster import Partition
 from phicut._sources.monitoring.classes import numbered
 from phicut._sources.monitoring.periods import check_count
@@ -106,13 +107,15 @@ class Counting(Pass[ByPeriod]):
             (p.rows._replace(classes=p.labels and numbered(p.labels, own, batch.locate)), p.lacking)
             for p, own in zip(batch.parts, self.classes, strict=True)
         ]
+        extents = [part.extent for part in batch.parts]
         for period, index in _rows_by_period(batch):
             histograms = []
-            for (rows, lacking), layout in zip(parts, self.layouts, strict=True):
+            for (rows, lacking), layout, extent in zip(parts, self.layouts, extents, strict=True):
                 own, left_out = rows.take(index), lacking[index]
                 absent = left_out if own.weights is None else left_out | (own.weights == 0)
                 own = own.take(~absent) if absent.any() else own
-                histograms.append(layout.count(own, int(left_out.sum())))
+                histograms.append(layout.count(own, int(left_out.sum()))._replace(extent=extent))
+            extents = [Extent()] * len(extents)  # they are the batch's, and so count once
             yield {period: histograms}
 
 

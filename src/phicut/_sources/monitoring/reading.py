@@ -14,6 +14,7 @@ from phicut._labels import Label
 from phicut._messages import Message
 from phicut._rules.amounts import unusable
 from phicut._rules.base import Rule
+from phicut._rules.scale import Extent
 from phicut._sources.columns import NumberColumn, factorised, group_cells, read_labels, tidied_names
 from phicut._sources.monitoring.periods import PeriodColumn
 from phicut._sources.output.defaults import DefaultCount
@@ -49,6 +50,7 @@ class Part(NamedTuple):
     rows: Rows  # with no classes yet
     labels: Coded | None
     lacking: Array  # which rows have no score, or lack something else that is needed
+    extent: Extent  # of its scores
 
 
 class Batch(NamedTuple):
@@ -104,16 +106,18 @@ def read_batches(table: Table, plan: Plan, *, strict: bool) -> Iterator[Batch]:
         gaps = [
             checked(*pair) for pair in zip(plan.scores, map(missing_numbers, scores), strict=True)
         ]
+        extents = rule._extents(scores)
         scores = [np.where(g, 0, s) if g.any() else s for s, g in zip(scores, gaps, strict=True)]
         parts = []
-        for part, output, label in zip(rule._parts, rule._outputs, plan.labels, strict=True):
+        each = zip(rule._parts, rule._outputs, plan.labels, extents, strict=True)
+        for part, output, label, extent in each:
             score, outcomes = part._placed(scores[output.scores], inputs)
             rising = part._way * np.asarray(score, np.float64)
             labels = None if label is None else coded(read_labels(table, frame[label]))
             if label and labels and len(plan.labels) == 1:
                 checked(label, np.isin(labels.codes, labels.blanks))
             rows = Rows(rising, outcomes.astype(np.intp), None, weights, buckets)
-            parts.append(Part(rows, labels, lacking | np.any(gaps[output.scores], axis=0)))
+            parts.append(Part(rows, labels, lacking | np.any(gaps[output.scores], axis=0), extent))
         yield Batch(parts, None if periods is None else periods.read(frame, start), locate)
 
 

@@ -140,8 +140,7 @@ class RuleDecider:
         )
 
     def _with_batch(self, extents: Sequence[Extent], scores: Sequence[Array]) -> list[Extent]:
-        unmasked = [np.ma.filled(c.astype(float), np.nan) if np.ma.isMA(c) else c for c in scores]
-        return list(map(Extent.__add__, extents, self.rule._extents(unmasked)))
+        return list(map(Extent.__add__, extents, self.rule._extents(scores)))
 
     def _labelled(self, output: Output, chosen: Array, blank: Array) -> pl.Series:
         labels = output.outcomes

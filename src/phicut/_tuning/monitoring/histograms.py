@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._rules.scale import Extent
 
 BUCKETS = 256  # of whole groups; their spread then measures a variance to about a tenth
 UNLABELLED = -1
@@ -104,6 +105,7 @@ class Histogram(NamedTuple):
     n_labelled: int
     n_missing: int  # left out
     n_outside: int  # of the reference's range
+    extent: Extent = Extent()  # which has meaning only when summed over all the periods
 
     def merged(self, other: "Histogram") -> "Histogram":
         return Histogram(*(a + b for a, b in zip(self, other, strict=True)))  # type: ignore[operator]
