@@ -7,12 +7,57 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.goal import Goal
+from phicut._tuning.binomial import normal_quantile
 from phicut._tuning.options import Options
 from phicut.metrics._counts import Counts, at_prevalence, has_both_classes, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import measured
 
 Interval = tuple[float, float]
+
+_MOST_SHIFT = 1.5  # times the one seen on rows that were learnt, which may understate it
+
+
+class Variation(NamedTuple):
+    """What refitting a model adds to the uncertainty of each cell's share of its true class.
+
+    Each field has an entry for each cell of the flattened table of counts.
+    """
+
+    classes: Array  # the cell's true class
+    spread: Array  # the factor by which the share's error grows
+    shift: Array  # how far the share seems to move
+
+    @staticmethod
+    def of(rule: Any, options: Options) -> "Variation | None":
+        """None, unless a refitted model is to give the rule its scores."""
+        measure = getattr(options, "_variation", None)
+        return None if measure is None else measure(rule)
+
+    def applied(
+        self, draws: Array, expected: Array, rng: np.random.Generator, cells: Any = slice(None)
+    ) -> Array:
+        """Spread and shift replicates of these cells' counts, and keep each class's total."""
+        classes, spread, shift = (part[cells] for part in self)
+
+        def totals(counts: Array) -> Array:
+            places = classes + (classes.max() + 1) * np.arange(len(counts))[:, None]
+            return np.asarray(np.bincount(places.ravel(), counts.ravel())[places])
+
+        def shares(counts: Array) -> Array:
+            return np.asarray(counts / totals(counts).clip(np.finfo(float).tiny))
+
+        centre = shares(expected[None])
+        moved = centre + spread * (shares(draws) - centre)
+        moved += shift * rng.uniform(0, _MOST_SHIFT, (len(draws), 1))
+        return np.asarray(shares(moved.clip(0)) * totals(draws))
+
+    def widened(self, centre: float, span: Interval, shift: float, options: Options) -> Interval:
+        """The same for the interval of a mean, which the cells' shifts move by ``shift``."""
+        reach = _MOST_SHIFT * shift
+        error = normal_quantile(options.confidence) * reach / np.sqrt(12)
+        below, above = np.hypot(self.spread.max() * (np.array(span) - centre), error)
+        return centre + min(reach / 2 - below, 0), centre + max(reach / 2 + above, 0)
 
 
 class Posterior(NamedTuple):
@@ -33,6 +78,13 @@ class Posterior(NamedTuple):
 
     def shuffled(self, rng: np.random.Generator) -> "Posterior":
         return self._replace(draws=pick(self.draws, rng.permutation(len(self.draws.tp))))
+
+    def varied(self, rule: Any, options: Options) -> "Posterior":
+        if (variation := Variation.of(rule, options)) is None:
+            return self
+        counts = np.transpose(self.draws), np.array(self.expected)
+        draws = variation.applied(*counts, options.generator())
+        return self._replace(draws=Counts(*draws.T))
 
     def chances(self, goal: Goal) -> dict[str, float]:
         return {c.text: float(c.admits(c.metric(*self.draws)).mean()) for c in goal.constraints}
