@@ -70,10 +70,21 @@ def make_matrix(
 ) -> RawMatrix:
     """``names`` are the score columns that the ``rule`` to be judged remembers."""
     if data is None or in_memory(data):
-        return raw_matrix(from_frame(data, columns), pos_label, names if data is None else None)
+        raw = raw_matrix(from_frame(data, columns), pos_label, names if data is None else None)
+        return _under_keys(raw, columns) if isinstance(data, Mapping) else raw
     from phicut._sources.matrices import read_matrix
 
     return read_matrix(data, columns, pos_label, rule)
+
+
+def _under_keys(raw: RawMatrix, keys: Columns) -> RawMatrix:
+    """A mapping's columns do not carry their names, as a frame's do."""
+    labels = keys.labels if isinstance(keys.labels, list | tuple) else [keys.labels]
+    if all(isinstance(key, str) for key in keys.scores):
+        raw = raw._replace(score_columns=tuple(keys.scores))
+    if len(labels) == len(raw.labels) and all(isinstance(key, str) for key in labels):
+        raw = raw._replace(label_columns=list(labels))
+    return raw
 
 
 def is_matrix(values: Any, data: Any) -> bool:

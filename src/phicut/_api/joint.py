@@ -107,7 +107,8 @@ class JointProblem(NamedTuple):
             )
             figures = figures._replace(estimates=self._values(centre), intervals=Frozen(intervals))
         per_class = self._each(seen, expected, draws)
-        asked = {"average": self.average, "guarantee": options.guarantee}
+        asked: dict[str, Any] = {"average": self.average, "guarantee": options.guarantee}
+        asked["tags_per_row"] = tags_per_row(seen) if self.average else None
         return figures, {**asked, "per_class": per_class, "_basis": self.basis()}
 
     def basis(self) -> Basis:
@@ -321,7 +322,6 @@ def _tuning(
     figures, shared = problem.figures(rule, tallies, seen, expected)
     unmeasurable = problem.unmeasurable(rule, seen, tuned=True)
     shared["per_class"] = _blanked(problem, shared["per_class"], unmeasurable)
-    shared["tags_per_row"] = tags_per_row(seen) if problem.average else None
     warnings += problem.failures(seen, unmeasurable)  # as a label of one value may have
     before = problem.observed(untuned)
     own["in_sample"] = JointInSample._of(

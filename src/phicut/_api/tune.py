@@ -109,9 +109,11 @@ def tune(
     method : {"smooth", "bagged", "exact"}
         The best cut on a curve fitted from score to risk, which does best on new rows and is the
         default; the centre of the best cuts of bootstrap samples; or the best cut of these rows.
-        For several classes, the local search shrunk toward argmax or, if exact, not.
+        For several classes, the local search shrunk toward argmax or, if exact, not. With several
+        labels, smooth lets them share a curve.
     classes : sequence
-        The class of each column of scores. By default, the sorted labels.
+        The class of each column of scores. By default, the one that its name identifies, as in
+        ``p_mild``, or else the sorted labels.
     average : {"macro", "micro"}
         The mean of the labels' or the segments' own metrics, or the metric of their summed
         counts. The default is macro for labels, and micro for segments.
@@ -189,7 +191,7 @@ def tune_columns(
         options.check_tuning("multiclass")
         return tune_classes(raw, checked, options)
     options.check_tuning("pair")
-    sample = as_one_score(_blank_pair(raw, checked), raw, checked)
+    sample = as_one_score(_blank_pair(raw, checked, options), raw, checked)
     doubts = _check_against_each_other(checked, options)
     swapped = "If the columns are in the other order, give {classes:{!r}}."
     check_direction(sample, options, Message(swapped, list(checked.classes[0])[::-1]))
@@ -208,7 +210,6 @@ def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tu
         raise InputError(Message(template))
     options.check_tuning("segments")
     sample = make_sample(columns, options.pos_label, data)
-    check_direction(sample, options)
     check_tunable(sample, options)
     return tune_by_segment(sample, options)
 
@@ -235,9 +236,14 @@ def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple
     return ()
 
 
-def _blank_pair(raw: RawMatrix, checked: CheckedMatrix) -> Any:
-    """The positive class is the one that convention names, or else the second."""
-    classes, policy = checked.classes[0], raw.policy
+def _blank_pair(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any:
+    """The positive class is the one that convention names, or else the second.
+
+    That is the second in sorted order, however the columns lie, unless the classes were given.
+    """
+    classes: Any = checked.classes[0]
+    turned = options.classes is None and classes[0] > classes[1]
+    classes, policy = classes[::-1] if turned else classes, raw.policy
     named = [policy.is_positive(policy.key(label)) for label in classes]
     if policy.pos_label is not None and not any(named):
         raise InputError(
@@ -245,6 +251,7 @@ def _blank_pair(raw: RawMatrix, checked: CheckedMatrix) -> Any:
             f"{excerpt(policy.pos_label)} is neither. The two must be spelled alike."
         )
     at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
+    at = 1 - at if turned else at
     margins = not are_probabilities(checked.rows.scores)
     blank = PairRule(None, positive=at, negative=1 - at, difference=margins)
     return renamed(blank, checked.classes, scores=raw.score_columns, labels=raw.label_columns)

@@ -16,6 +16,7 @@ from phicut._results.figures import ClassFigures, Figures, class_table
 from phicut._results.label_constraints import constraint_table
 from phicut._results.scores import ScoreFigures
 from phicut._results.segments import Gap, gaps_among, segment_blocks, with_named_segments
+from phicut._results.tags import tags_told
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.multilabel import MultilabelRule
@@ -222,6 +223,8 @@ class JointEvaluation(BaseEvaluation):
         As in `Evaluation`.
     counts
         As in `JointInSample`.
+    tags_per_row
+        As in `JointTuning`.
     per_class : mapping of class or label to ClassFigures
     metric, average, confidence, constraints, guarantee
         What was asked for.
@@ -236,6 +239,7 @@ class JointEvaluation(BaseEvaluation):
 
     rule: MulticlassRule | MultilabelRule
     per_class: Mapping[Any, ClassFigures]
+    tags_per_row: Mapping[str, float] | None
     average: str | None
     guarantee: bool
 
@@ -243,6 +247,7 @@ class JointEvaluation(BaseEvaluation):
         names = phrases.joint_names(self.metric, self.average, self.metrics)
         return [
             *self._opening(names, f"{self.average} average" if self.average else "on these rows"),
+            *tags_told(self.tags_per_row),
             class_table(self.per_class),
             *self._on_constraints(),
             phrases.counts_table(self.per_class, self.counts),

@@ -79,10 +79,10 @@ class ClassFigures(Record):
     def _cell(self, name: str) -> str:
         if not any(self.counts):
             return "n/a"
-        value = phrases.figure((self.estimates or self.metrics)[name])
-        if self.intervals is None:
-            return value
-        return "{} ({:.2f} to {:.2f})".format(value, *self.intervals[name])
+        value = (self.estimates or self.metrics)[name]
+        if self.intervals is None or math.isnan(value):
+            return phrases.figure(value)
+        return "{} ({:.2f} to {:.2f})".format(phrases.figure(value), *self.intervals[name])
 
 
 def class_table(per_class: Mapping[Any, ClassFigures]) -> TextTable:

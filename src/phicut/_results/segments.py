@@ -102,8 +102,8 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
     if any(rule is not first for rule in rules):
         cuts = ["flags", *map(_cut, [first, *rules])]
         rows = [[row[0], cut, *row[1:]] for row, cut in zip(rows, cuts, strict=True)]
-    sizes = [each._basis.rows for each in segments.values()]
-    page = phrases.withheld(rows, sizes, rows[0].index("rows") + 1)
+    held = [each._basis.rows for each in segments.values()]
+    page = phrases.withheld(rows, held, rows[0].index("rows") + 1)
     if len(segments) <= 3:
         return [TextTable(list(zip(*rows, strict=True)), whole=list(zip(*page, strict=True)))]
     return abridged(rows, page)

@@ -66,7 +66,7 @@ def turn_of(cells: Cells, source: Source, sizes: Array, options: Options) -> Tur
         high = below[..., -1:] - below[..., last]
         one_row = cells.mass.sum(axis=1, keepdims=True) / sizes[:, None]
         left, right = (_evidence(end, middle, one_row, rarer) for end in (low, high))
-    evidence = np.where(left * right > 0, np.minimum(abs(left), abs(right)), 0)
+    evidence = np.where(np.sign(left) == np.sign(right), np.minimum(abs(left), abs(right)), 0)
     if not (evidence > _DEVIANCE).any():
         return None
     best = int(np.where(evidence > _DEVIANCE, abs(left + right), 0).argmax())
