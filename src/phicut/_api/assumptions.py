@@ -9,7 +9,7 @@ from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._rules.threshold import ThresholdRule
-from phicut._search.cells import Cells, runs_backwards
+from phicut._search.cells import Cells
 from phicut._tuning.candidates import quantile_cells
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import independent_sizes
@@ -45,13 +45,8 @@ def _backwards_error(positive: Label, whose: str, direction: object, otherwise: 
 
 
 def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
-    if options.direction or not clearly_backwards(sample.source, sample.groups, options, n_tests):
-        return False
-    # Segments that lie apart can run backwards together, though each runs forwards.
-    surveys = [part.source.survey for part in (sample.segments or {}).values()]
-    surveys = [cells for cells in surveys if cells.mass.any(axis=1).all()]
-    against, along = (sum(runs_backwards(c, side) for c in surveys) for side in ("higher", "lower"))
-    return against >= along
+    unasked = options.direction is None
+    return unasked and clearly_backwards(sample.source, sample.groups, options, n_tests)
 
 
 def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tuple[str, ...]:
