@@ -42,6 +42,7 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
         sample.rule(threshold, cut.direction),
         Profile.of(cut, source.dtype, goal, band, sizes),
     )
+    posterior = posterior and posterior.varied(rule, options)
     peaks: tuple[float, ...] = ()
     if rule._is_constant:
         remedy = "Relax a constraint" if goal.constraints else "Check the metric"
