@@ -137,7 +137,7 @@ def test_binning_order_and_direction_change_nothing(asked, monkeypatch):
     frame = pl.DataFrame({"y": Y, "s": SCORES}).sort("s").lazy()
     streamed = phicut.triage("y", "s", data=frame, n_resamples=20, **asked)
     assert streamed.zones == whole.zones
-    assert streamed.rule._thresholds == whole.rule._thresholds
+    assert (streamed.rule.low, streamed.rule.high) == (whole.rule.low, whole.rule.high)
 
 
 def test_one_cut_that_meets_both_is_the_best_such_cut():
