@@ -35,7 +35,7 @@ from phicut._tuning.costs.cuts import cheapest_cut, counts_of, least_gain
 from phicut._tuning.costs.knots import kept_curve
 from phicut._tuning.costs.means import Population
 from phicut._tuning.costs.optimism import optimism_of
-from phicut._tuning.intervals import Interval, posterior_of
+from phicut._tuning.intervals import Interval, Variation, posterior_of
 from phicut._tuning.options import TASKS, Options
 from phicut._tuning.prevalence import prevalence_draws
 from phicut._tuning.resampling import Grouped, class_sizes, resample
@@ -84,10 +84,13 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
         mass, sizes = resample(cells, decided.source, decided.groups, options, rng)
         at_cut = counts, split_counts(mass, cells.low > 0), surplus
         in_field, constant = prevalence_draws(options, rng), rule._cut._is_constant
-        posterior = posterior_of(*at_cut, sizes, in_field, rng, constant=constant)
+        posterior = posterior_of(*at_cut, sizes, in_field, rng, constant=constant).varied(
+            rule, options
+        )
     del gains
     figures, shared = binary.figures_of(counts, posterior, options)
-    value, interval = _cost(population, costs, flagged, -flattery)
+    variation = Variation.of(rule, options)
+    value, interval = _cost(population, costs, flagged, -flattery, variation)
     figures = Figures(
         figures.metric,
         counts,
@@ -238,7 +241,11 @@ def _rows(population: Population, flagged: Array) -> Counts:
 
 
 def _cost(
-    population: Population, costs: Costs, flagged: Any, correction: float = 0.0
+    population: Population,
+    costs: Costs,
+    flagged: Any,
+    correction: float = 0.0,
+    variation: Variation | None = None,
 ) -> tuple[float, Interval | None]:
     """The cost a row on these rows, and the interval about its corrected value."""
     paid = costs.paid(population.batch.positive, flagged)
@@ -247,6 +254,11 @@ def _cost(
         return value, None
     unseen = population.half_a_mistake(costs) if np.ndim(flagged) else 0.0
     low, high = population.interval(paid, value + correction, unseen)
+    if variation is not None:
+        positive, (_, more_fp, more_fn, _) = population.batch.positive, variation.shift
+        mistakes = costs.paid(positive, ~positive) - costs.paid(positive, positive)
+        shift = population.mean(mistakes * np.where(positive, more_fn, more_fp))
+        low, high = variation.widened(value + correction, (low, high), shift, population.options)
     least = min(value + correction, *(float(np.min(cost)) for cost in costs))
     return value, (float(max(low, least)), float(high))
 

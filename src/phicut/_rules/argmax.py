@@ -184,7 +184,8 @@ class MulticlassRule(Rule):
             for value in entries.read_list(row, size, "weights or offsets"):
                 entries.read_number(value, "weight or offset")
         names = entries.read_names(fields["score_columns"], size)
-        return cls(**fields | {"classes": classes, "score_columns": names})
+        fields.update(classes=classes, score_columns=names)
+        return cls(**fields)
 
     @property
     def _scales(self) -> Sequence[Scale]:

@@ -33,11 +33,6 @@ class Needs(NamedTuple):
     labels: Sequence[str | None]
     further: Mapping[str, str] = {}  # other columns, such as a segment's, by their role
 
-    @property
-    def frame_columns(self) -> Sequence[str]:
-        """What the scores are found by in a frame that has all these columns."""
-        return self.scores or self.subjects
-
     def in_order(self, given: Sequence[Any]) -> list[Any]:
         """These names of score columns, each in the place that its name identifies."""
         unnamed = len(self.labels) > 1 and None in self.labels  # then known only by position

@@ -29,8 +29,9 @@ class Dialect:
     collation: str = ""  # under which texts are equal only if their characters are
     moment_format: str = "CAST({} AS TIMESTAMP)"
     moment_literal: str = "TIMESTAMP {}"
-    # Whether a column is of float32, if that can be told. A decimal takes on a float's type.
-    float32_test: str = "COALESCE(0.1, {0}) <> {tenth}"
+    # Whether a column is of float32, if that can be told. A decimal takes on a float's type,
+    # and then differs from the second term, which is 0.1 as a double.
+    float32_test: str = "COALESCE(0.1, {0}) <> {1}"
 
     def name(self, column: str) -> str:
         opening, closing = self.quotes[0], self.quotes[1]
@@ -93,7 +94,7 @@ class Dialect:
         """The condition, with the other answer for one float32: that nearest to the threshold."""
         if not self.float32_test:
             return condition
-        narrow = self.float32_test.format(score, tenth=self.number(0.1))
+        narrow = self.float32_test.format(score, self.number(0.1))
         equal = f"{score} = {self.number(value)} AND {narrow}"
         return f"{condition} {'OR' if flagged else 'AND NOT'} ({equal})"
 

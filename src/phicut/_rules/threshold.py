@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 IN_WORDS = {">=": "{} or higher", "<=": "{} or lower", ">": "above {}", "<": "below {}"}
 _FLOAT32 = np.dtype(np.float32)
-_NARROW = _FLOAT32, np.dtype(np.float16)
+_NARROW: tuple[np.dtype[Any], ...] = _FLOAT32, np.dtype(np.float16)
 
 
 @dataclass(frozen=True, eq=False)

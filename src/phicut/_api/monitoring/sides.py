@@ -30,7 +30,7 @@ def side_of(
     if data is None:
         return _of_arrays(rule, model, given, arguments, prefix, title)
     if given.scores is not None:
-        model, scores = None, _names(given.scores)
+        model, scores = None, rule._needs.in_order(_names(given.scores))
     elif model is None:
         scores = remembered(arguments[1], rule._needs.scores)
     else:
@@ -108,7 +108,7 @@ def _of_arrays(
         scores = model._rule_scores(scores)
     if has_columns(scores):
         needs = rule._needs
-        matrix = as_matrix(scores, arguments[1], len(needs.subjects), needs.frame_columns)
+        matrix = as_matrix(scores, arguments[1], len(needs.subjects), needs.columns_of(scores))
         columns = dict(zip(needs.score_names(arguments[1]), matrix.T, strict=True))
     else:
         columns = {arguments[1]: as_number_column(scores, arguments[1])}

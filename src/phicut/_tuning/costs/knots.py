@@ -18,7 +18,7 @@ def kept_curve(fitted: Fitted) -> RiskCurve:
             starts.append(at)
             held = 0
         held += own
-    scores, knots = middles(cells), []
+    scores, knots = middles(cells), list[float]()
     for run, sizes in zip(*(np.split(each, starts[1:]) for each in (scores, rows)), strict=True):
         common = run[sizes >= FEWEST_SHOWN]
         found = None if len(common) else roundest(float(run[0]), float(run[-1]), scores.dtype)
