@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from study import ROOT, read
 from threadpoolctl import threadpool_limits
 
-from phicut import PlugInClassifier
+import phicut
 
 ROWS, NEW_ROWS = 3000, 20_000
 TABLES = "law", "mammography", "jm1_defects", "insurance_fraud", "bioassay_tdp1"
@@ -24,6 +25,8 @@ LEARNERS = {
     "auto": "auto",
     "logistic": "logistic",
 }
+AIMS = {"2% budget": {"metric": "recall", "constraints": "flag_rate<=0.02"}, "best MCC": {}}
+RATES = "flag_rate", "recall", "specificity"
 
 
 def drawn(table: str, data: Path, seed: int) -> Any:
@@ -39,67 +42,67 @@ def drawn(table: str, data: Path, seed: int) -> Any:
     return X[known], y[known], X[new], y[new]
 
 
-def inside(tuning: Any, name: str, flagged: np.ndarray) -> bool:
-    """The new rows are a sample too, so their own error widens the interval."""
+def measured(tuning: Any, plain: Any, name: str, hits: np.ndarray) -> dict[str, Any]:
+    """The new rows are a sample too, so their own variance is allowed for."""
     low, high = np.array(tuning.intervals[name]) - tuning.estimates[name]
-    own = 1.96 * flagged.std() / np.sqrt(len(flagged))
-    return bool(
-        -np.hypot(low, own) <= flagged.mean() - tuning.estimates[name] <= np.hypot(high, own)
-    )
+    error, own = hits.mean() - tuning.estimates[name], hits.var() / len(hits)
+    reach = np.hypot([low, high], 1.96 * np.sqrt(own))
+    return {
+        "rate": name,
+        "inside": -reach[0] <= error <= reach[1],
+        "width": high - low,
+        "plain width": np.ptp(plain.intervals[name]),
+        "squared error": error**2 - own,
+    }
 
 
-def trial(learner: str, table: str, data: Path, seed: int) -> dict[str, Any]:
+def trial(learner: str, table: str, data: Path, seed: int) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")
     X, y, new, truth = drawn(table, data, seed)
-    budget = {"metric": "recall", "constraints": "flag_rate<=0.02", "random_state": seed}
+    found = []
     with threadpool_limits(1):
-        # The two halves of `fit`, so that one set of folds serves both rules.
-        model = PlugInClassifier(LEARNERS[learner], random_state=seed)
-        folds = model._cross_validate(X, y, None, None, {})
-        model._choose_rule(folds)
-        free, mean = model.tuning_, model.predict_proba(new)[:, 1]
-        uncorrected = model.retune(**budget).tuning_
-        model._choose_rule(folds)
-        changed = model.estimator_.drawn is not None or model.rule_ != uncorrected.rule
-        averaged = uncorrected.rule.predict(mean)
-        flagged, unbound = model.predict(new) if changed else averaged, free.rule.predict(mean)
-    tuning = model.tuning_
-    return {
-        "learner": learner,
-        "table": table,
-        "the mean flags": averaged.mean(),
-        "and is inside": inside(uncorrected, "flag_rate", averaged),
-        "changed": changed,
-        "the model flags": flagged.mean(),
-        "inside": inside(tuning, "flag_rate", flagged),
-        "recall inside": inside(tuning, "recall", flagged[truth == 1]),
-        "recall lost": truth[np.argsort(-mean)[: flagged.sum()]].sum() / truth.sum()
-        - flagged[truth == 1].mean(),
-        "budget warned": any("may not hold on new" in told for told in tuning.warnings),
-        "warned": any("miss their intervals" in told for told in free.warnings),
-        "flag rate": inside(free, "flag_rate", unbound),
-        "recall": inside(free, "recall", unbound[truth == 1]),
-        "specificity": inside(free, "specificity", 1 - unbound[truth == 0]),
-    }
+        model = phicut.PlugInClassifier(LEARNERS[learner], random_state=seed).fit(X, y)
+        scores = model.predict_proba(new)[:, 1]
+        for aim, options in AIMS.items():
+            tuning = model.retune(**{"metric": None, "constraints": ()} | options).tuning_
+            plain = phicut.tune(y, model.held_out_scores_, direction="higher", **options)
+            flagged = tuning.rule.predict(scores)
+            run = {"aim": aim, "learner": learner, "table": table, "flagged": flagged.mean()}
+            hits = flagged, flagged[truth == 1], 1 - flagged[truth == 0]
+            found += [
+                run | measured(tuning, plain, *each) for each in zip(RATES, hits, strict=True)
+            ]
+    return found
+
+
+def cells(runs: pd.DataFrame) -> Iterator[Any]:
+    yield len(runs) // len(RATES)
+    yield f"{runs['flagged'].mean():.2%}"
+    by_rate = [runs[runs["rate"] == name] for name in RATES]
+    yield from (f"{own['inside'].mean():.0%}" for own in by_rate)
+    yield f"{100 * by_rate[0]['width'].mean():.2f}"
+    yield f"{runs['width'].sum() / runs['plain width'].sum():.2f}"
+    # A normal interval that is just wide enough spans 3.92 root mean squared errors.
+    used = runs[runs["width"] > 0]
+    yield f"{1 / (3.92 * np.sqrt((used['squared error'] / used['width'] ** 2).mean())):.2f}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
-    parser.add_argument("--runs", type=int, default=20, help="on each table")
+    parser.add_argument("--runs", type=int, default=20, help="of each learner on each table")
+    parser.add_argument("--seed", type=int, default=100, help="the first run's")
+    parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    seeds = range(100, 100 + options.runs)
+    seeds = range(options.seed, options.seed + options.runs)
     jobs = ((name, table, options.data, s) for name in LEARNERS for table in TABLES for s in seeds)
-    results = pd.DataFrame(Parallel(-1)(delayed(trial)(*job) for job in jobs))
-    bound, unbound = results.columns[2:10], results.columns[11:]
-    for key, columns in (("learner", bound), ("table", bound), ("warned", unbound)):
-        rows = [
-            [
-                name,
-                len(own),
-                *(f"{own[c].mean():.{0 if own[c].dtype == bool else 2}%}" for c in columns),
-            ]
-            for name, own in results.groupby(key, sort=False)
-        ]
-        print_table([key, "runs", *columns], rows)
-    print(results.groupby("learner")["warned"].mean().to_string())
+    trials = Parallel(options.jobs)(delayed(trial)(*job) for job in jobs)
+    results = pd.DataFrame([row for rows in trials for row in rows])
+    inside = [f"{name.replace('_', ' ')} inside" for name in RATES]
+    widths = "flag rate's width ×100", "width / tune's", "width / needed"
+    for key in ("learner", "table"):
+        rows = []
+        for aim, runs in results.groupby("aim", sort=False):
+            parts = [*runs.groupby(key, sort=False), *([("all", runs)] if key == "learner" else [])]
+            rows += [[aim, name, *cells(own)] for name, own in parts]
+        print_table(["aim", key, "runs", "flagged", *inside, *widths], rows)

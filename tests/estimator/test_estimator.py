@@ -47,7 +47,8 @@ def test_the_rule_is_tuned_on_scikit_learns_out_of_fold_scores():
     folds, learner = selection.StratifiedKFold(4), LogisticRegression()
     model = PlugInClassifier(learner, cv=folds, n_jobs=1).fit(X, y)
     scores = selection.cross_val_predict(learner, X, y, cv=folds, method="predict_proba")[:, 1]
-    assert model.tuning_.to_dict() == phicut.tune(y, scores).to_dict()
+    plain = phicut.tune(y, scores)
+    assert (model.rule_, model.tuning_.estimates) == (plain.rule, plain.estimates)
     expected = learner.fit(X, y).predict_proba(X)
     np.testing.assert_allclose(model.predict_proba(X), expected)
     assert np.array_equal(model.predict(X), expected[:, 1] >= model.best_threshold_)

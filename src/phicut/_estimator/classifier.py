@@ -1,6 +1,6 @@
 """The plug-in classifier."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -19,14 +19,14 @@ from phicut import _progress
 from phicut._api.costs import check_tuning
 from phicut._api.evaluate import evaluate_columns
 from phicut._api.tune import tune_columns
-from phicut._arrays import Array, names_of
+from phicut._arrays import Array, check_paired, names_of
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.costs import checked_costs, costs_of
 from phicut._estimator.decisions import positive_index, rule_input, rule_scores
-from phicut._estimator.folds import is_own_split, make_splits, take_rows
+from phicut._estimator.folds import Split, is_own_split, make_splits, take_rows
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
     UNLABELLED,
@@ -38,9 +38,11 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
+from phicut._estimator.refit import Refit
 from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
+from phicut._estimator.ties import with_deployed_ties
 from phicut._files import PathLike
 from phicut._inputs.sample import Columns
 from phicut._labels import Label
@@ -92,7 +94,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     estimator_
         What gives the scores: the one fitted model.
     tuning_
-        The result of `tune` on the held-out scores.
+        The result of `tune` on the held-out scores. Where the model was fitted again, its intervals
+        and chances allow for that too.
     rule_
         Its rule.
     held_out_scores_ : ndarray of shape (n,) for two classes, or else (n, K)
@@ -119,6 +122,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
+    _refit: Refit | None = None  # None if the held-out scores are the model's own
 
     def __init__(
         self,
@@ -189,7 +193,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
     ) -> Folds | None:
         """The first half of `fit`. A frozen model has no folds."""
         self._check_parameters()
-        self._response = self._response_method()
+        self._response, self._refit = self._response_method(), None
+        check_paired({"X": X, "y": y, **params, **(costs if isinstance(costs, Mapping) else {})})
         X, y = validate_data(self, indexable(X), y, skip_check_array=True)
         if isinstance(X, list) and hasattr(self, "n_features_in_") and len({*map(len, X)}) > 1:
             del self.n_features_in_  # lists of tokens are no features
@@ -214,14 +219,27 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             self._is_held_out = np.ones(len(rows.y), dtype=bool)
             return None
         self._check_before_fitting(rows, options)
-        folds = self._learn(rows, routed, options.generator())
+        rng = options.generator()
+        folds = self._learn(rows, routed, rng)
         tested, self.estimator_ = tested_rows(folds.splits), folds.deployed
         self._held_out = rows._replace(X=None).take(tested)._replace(X=folds.scores)
         self._is_held_out = np.isin(np.arange(len(rows.y)), tested)
         self._held_costs = costs_of(self._held_costs, tested)
+        if not self._scored_by_itself:
+            self._allow_for_the_refit(folds, rng)
         return folds
 
-    def _choose_rule(self, _: Any = None) -> None:
+    def _allow_for_the_refit(self, folds: Folds, rng: np.random.Generator) -> None:
+        self._refit = Refit.of(folds, self._scores_by, rng)
+        if self._task == "multiclass":  # a row's scores cannot be moved one by one
+            return
+        own = folds.scores
+        if self._learner is None:  # a blend's held-out scores are mixed in other shares
+            own = self._held_out_by(folds.models, folds.rows.X, folds.splits)
+        scores, self._refit = with_deployed_ties(self._held_out, own, self._refit, folds, rng)
+        self._held_out = self._held_out._replace(X=scores)
+
+    def _choose_rule(self) -> None:
         """The second half."""
         _progress.step("Tuning the rule")
         self.tuning_ = self._tune(self._held_out, self._options())
@@ -282,6 +300,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             The accuracy, as for any classifier. For this model's own metric, use `evaluate`.
         """
         check_is_fitted(self)
+        check_paired({"X": X, "y": y, "sample_weight": sample_weight})
         if self._classes is not None:
             return float(super().score(X, y, sample_weight))
         _, truth, weights, _ = targets.checked_rows(X, y, sample_weight, None)
@@ -392,7 +411,12 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         X, y, weights, groups = rows
         splits = make_splits(self.cv, X, y, rows.present, groups, routed.splitter, rng)
         self._scored_by_itself = len(splits) == 1
-        self._averaged = False
+        if self.ensemble and not self._scored_by_itself:
+            raise InputError(
+                "ensemble=True would deploy the mean of the folds' models, which can flag far more "
+                "or fewer rows than the held-out scores show. Leave it out, and one model is "
+                "fitted on all the rows. To average models, give a BaggingClassifier as estimator."
+            )
         self._check_guarantee(self.guarantee, self._scored_by_itself)
         if self._learner is None:
             if weights is not None and self.weight_kind == "importance":
@@ -409,11 +433,14 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         refit = [] if self._scored_by_itself else [np.arange(len(y))]
         members = fit([train for train, _ in splits] + refit)
         models, deployed = members[: len(splits)], members[-1]
-        tests = (take_rows(X, test) for _, test in splits)
-        scores = held_out_scores(list(map(self._scores_by, models, tests)), splits)
+        scores = self._held_out_by(models, X, splits)
         if isinstance(deployed, list):  # a model for each label
             deployed = Average([deployed], self._classes, response=self._response)
         return Folds(rows._replace(X=X), splits, models, deployed, scores, fit)
+
+    def _held_out_by(self, models: list[Any], X: Any, splits: Sequence[Split]) -> Array:
+        tests = (take_rows(X, test) for _, test in splits)
+        return held_out_scores(list(map(self._scores_by, models, tests)), splits)
 
     def _scores_by(self, model: Any, X: Any) -> Array:
         return respond(model, X, self._response, self._classes)

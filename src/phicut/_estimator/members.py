@@ -50,8 +50,6 @@ class Folds(NamedTuple):
     deployed: Any
     scores: Array  # the held-out ones, of `tested_rows`
     fit_again: Callable[[list[Array]], list[Member]]  # a like model on each of these sets of rows
-    # What ``models`` give those rows, if that differs: a blend's shares were chosen on them.
-    own_scores: Array | None = None
 
 
 def fit_members(
@@ -113,13 +111,22 @@ def tested_rows(splits: Sequence[Split]) -> Array:
     return np.unique(np.concatenate([test for _, test in splits]))
 
 
+def first_tests(splits: Sequence[Split]) -> Array:
+    """The first split that tests each of `tested_rows`."""
+    return _first_of_each([np.full(len(test), at) for at, (_, test) in enumerate(splits)], splits)
+
+
 def held_out_scores(parts: Sequence[Array], splits: Sequence[Split]) -> Array:
-    """Those of `tested_rows`, from each split's. A row that was tested twice gets its mean."""
-    tests = [test for _, test in splits]
-    _, places, times = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
-    total = np.zeros((len(times), parts[0].shape[1]))
-    np.add.at(total, places, np.concatenate(parts))
-    return np.asarray(total / times[:, None])
+    """Those of `tested_rows`, from each split's. A row that was tested twice keeps its first.
+
+    The mean of several models' scores would have thinner tails than the deployed model's.
+    """
+    return _first_of_each(parts, splits)
+
+
+def _first_of_each(parts: Sequence[Array], splits: Sequence[Split]) -> Array:
+    first = np.unique(np.concatenate([test for _, test in splits]), return_index=True)[1]
+    return np.asarray(np.concatenate(parts)[first])
 
 
 def _offers(method: str) -> Any:

@@ -1,10 +1,11 @@
 """What a fitted classifier and a loaded model have in common: from rows to decisions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from phicut._arrays import Array, reject_nan
+from phicut._arrays import Array, check_paired, reject_nan
 from phicut._containers import unwrapped
 from phicut._errors import InputError
 from phicut._estimator.decisions import margins, predictions, rule_scores
@@ -36,6 +37,7 @@ class Predicting:
         -------
         ndarray of shape (n,), or (n, K) for several labels
         """
+        _check_costs_paired(X, costs)
         return predictions(self._new_scores(X), self.rule_, self._classes, costs)
 
     def decision_function(self, X: Any, *, costs: Any = None) -> Array:
@@ -51,6 +53,7 @@ class Predicting:
         -------
         ndarray of shape (n,) for two classes, or else (n, K)
         """
+        _check_costs_paired(X, costs)
         return margins(self._new_scores(X), self.rule_, self._classes, costs)
 
     def predict_proba(self, X: Any) -> Array:
@@ -107,6 +110,11 @@ class Predicting:
 
     def _new_scores(self, X: Any, method: str | None = None) -> Array:
         return self._scores(self._checked(X), method)
+
+
+def _check_costs_paired(X: Any, costs: Any) -> None:
+    if isinstance(costs, Mapping):
+        check_paired({"X": X, **costs})
 
 
 def check_not_one_row(X: Any, features: int) -> None:

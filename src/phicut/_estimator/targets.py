@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from phicut._arrays import Array, as_array, as_matrix, is_missing
+from phicut._arrays import Array, as_array, as_matrix, check_paired, is_missing
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.members import UNLABELLED, Rows
 from phicut._inputs.audit import Policy, coded
 from phicut._inputs.faults import Wording, raise_faults
 from phicut._inputs.matrix import has_columns
-from phicut._inputs.sample import Columns, as_raw, inspect_all, pairing_warnings
+from phicut._inputs.sample import Columns, as_raw, inspect_all
 from phicut._messages import Message
 from phicut._tuning.options import Options
 
@@ -25,7 +25,7 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Rows:
     if not several:
         labels = column_or_1d(labels, warn=True)
     check_consistent_length(X, labels)
-    pairing_warnings(X, y, weights, groups)
+    check_paired({"X": X, "y": y, "sample_weight": weights, "groups": groups})
     wording = Wording("y", "y")
     by_label = None
     if several and has_columns(weights):
