@@ -247,14 +247,14 @@ def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str
             "more likely, negate the scores."
         )
         raise InputError(Message(template, options.direction))
-    errors = errors_below_chance(problem.rows, options)
-    if errors < _SEEMS_WORSE or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
+    seems = errors_below_chance(problem.rows._replace(groups=None), options) > _SEEMS_WORSE
+    if not seems or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
         return ()
     told = (
         "The greatest score is less often right than chance. Check that the columns are in the "
         f"order {listed(problem.names)}, and that a higher score means more likely."
     )
-    if errors < _CLEARLY_WORSE or options.direction is not None:
+    if options.direction or errors_below_chance(problem.rows, options) < _CLEARLY_WORSE:
         return warn(told)
     template = (
         "{} Give each column's class with {classes}, or negate scores that are losses or "
@@ -302,10 +302,12 @@ def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Joi
     rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]
     rule = named(list(map(in_bfloat16, rules)) if raw.bfloat16 else rules)
     tallies, before = problem.tallies(rule), problem.counted(untuned)
-    expected = np.maximum(problem.table(tallies) - [cut.optimism for cut in cuts], 0)
+    chooses = rule._reachable().all(axis=1)  # a label that gets one answer has no optimism
+    optimism = np.array([cut.optimism for cut in cuts]) * chooses[:, None]
+    expected = np.maximum(problem.table(tallies) - optimism, 0)
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
     varied = truth.any(axis=0) & ~_always(checked.rows)
-    warnings += problem.naming(constant, varied & ~rule._reachable().all(axis=1))
+    warnings += problem.naming(constant, varied & ~chooses)
     return _tuning(problem, rule, before, tallies, expected, warnings)
 
 

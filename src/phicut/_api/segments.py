@@ -28,6 +28,7 @@ from phicut._tuning.segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._tuning.segments.scopes import in_segment
 from phicut._tuning.segments.table import Segment
 from phicut._tuning.segments.tuner import tune_segments
+from phicut._tuning.shape import clearly_backwards
 from phicut.metrics._counts import has_both_classes
 
 
@@ -35,7 +36,7 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     options = replace(options, average=options.average or "micro")
     whole, parts, pooled = _segment(sample), _parts(sample), options.binding("pooled")
     averaged = _averaged(parts, options)
-    warnings = sample.notes + cautions.direction_warnings(sample, pooled.goal)
+    warnings = sample.notes + _check_direction(sample, parts, pooled)
     cuts = tune_segments(whole, parts, options)
     direction = cuts.default.cut.direction
     default = sample.rule(cuts.default.threshold, direction)
@@ -163,6 +164,37 @@ def _own(
         _basis=binary.basis_of_sample(sample, options),
         **shared,
     )
+
+
+def _check_direction(
+    sample: Sample, parts: Mapping[Label, Segment], options: Options
+) -> tuple[str, ...]:
+    """Stop if no direction was given, and the score clearly runs backwards within segments.
+
+    All the rows together may run backwards only because the riskier segments score lower.
+    """
+    both = {value: part for value, part in parts.items() if part.masses.all()}
+    lead = sum(_rank_lead(part.source.survey) for part in both.values())
+    against = not both or (lead < 0) == (options.direction_used == "higher")
+    if against:
+        assumptions.check_direction(sample, options)
+    unasked = both.items() if options.direction is None else ()
+    if names := [v for v, part in unasked if clearly_backwards(*part, options, len(both))]:
+        template = (
+            "In {}, rows of the positive class, {!r}, clearly have lower scores, but higher ones "
+            "are flagged unless a direction is given. Check the scores and labels there. One "
+            "direction holds for all the segments, so if they are right, give {direction:{!r}}."
+        )
+        where, remedy = listed(map(segment_name, names)), "lower" if against else "higher"
+        raise InputError(Message(template, where, sample.blank.positive, remedy))
+    return cautions.direction_warnings(sample, options.goal) if against else ()
+
+
+def _rank_lead(cells: Cells) -> float:
+    """How far the AUC lies above 0.5, weighted as in van Elteren's test of several strata."""
+    totals = cells.mass.sum(axis=1)
+    negatives, positives = cells.mass / totals[:, None]
+    return float((positives @ (np.cumsum(negatives) - negatives / 2) - 0.5) / (1 / totals).sum())
 
 
 def _averaged(parts: Mapping[Label, Segment], options: Options) -> list[int | None]:
