@@ -28,6 +28,7 @@ from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.goal import Goal
 from phicut._tuning.binary.guarantee import fixed_rule_verdict
 from phicut._tuning.joint import tables
+from phicut._tuning.joint.macro import MacroMetrics
 from phicut._tuning.joint.multiclass import choose_rule, errors_below_chance, held_out_tallies
 from phicut._tuning.joint.multilabel import LabelTuner
 from phicut._tuning.options import Options
@@ -71,9 +72,11 @@ class JointProblem(NamedTuple):
         average, goals = options.average or "macro", [o.goal for o in options.for_labels(names)]
         constraints = dict.fromkeys(c for goal in goals for c in goal.constraints)
         goal = replace(goals[0], constraints=tuple(constraints))
-        # One label with no false alarm makes a ratio infinite, and so its mean over the labels.
-        reported = reported_metrics(goal, but=RATIOS if average == "macro" else ())
-        metrics = tables.LabelMetrics(reported, average, slice(None) if known.all() else known)
+        metrics = tables.LabelMetrics(reported_metrics(goal))
+        if average == "macro":
+            # One label with no false alarm makes a ratio infinite, and so its mean over them all.
+            reported, held_out = reported_metrics(goal, but=RATIOS), options.method_used == "smooth"
+            metrics = MacroMetrics(reported, slice(None) if known.all() else known, held_out)
         told = checked.notes, checked.dropped
         return cls(checked.rows, names, metrics, goal.metric.name, average, options, *told, goals)
 
@@ -102,10 +105,10 @@ class JointProblem(NamedTuple):
         figures, options, draws = self.observed(seen), self.options, None
         if options.n_resamples:
             centre = seen if expected is None else expected
-            intervals, draws = tables.joint_intervals(
+            estimates, intervals, draws = tables.resampled(
                 tallies, centre, rule._reachable(), self.rows, self.metrics, options
             )
-            figures = figures._replace(estimates=self._values(centre), intervals=Frozen(intervals))
+            figures = figures._replace(estimates=Frozen(estimates), intervals=Frozen(intervals))
         per_class = self._each(seen, expected, draws)
         asked: dict[str, Any] = {"average": self.average, "guarantee": options.guarantee}
         asked["tags_per_row"] = tags_per_row(seen) if self.average else None

@@ -67,7 +67,7 @@ class LabelTuner(NamedTuple):
         thresholds = curve.thresholds() if labels else []
         optimism = np.zeros((len(labels), 4))
         if labels and self.options.n_resamples:
-            optimism = curve.optimism().counts[0]
+            optimism = curve.optimism()
         cuts = map(LabelCut, thresholds, [label.direction for label in labels], optimism)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
 

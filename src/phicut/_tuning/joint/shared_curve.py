@@ -19,12 +19,12 @@ from phicut._tuning.candidates import candidate_cuts
 from phicut._tuning.joint.label_risks import LabelRisks
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import Grouped, class_sizes, effective_rows, independent_sizes
-from phicut._tuning.segments.optimism import Optimism, cross_validated, or_else
+from phicut._tuning.segments.optimism import cross_validated, or_else
 from phicut._tuning.segments.search import JointSearch
 from phicut._tuning.segments.table import Slots, SlotTable
 from phicut.metrics._counts import Counts
 
-_ENOUGH_TO_TELL = 25  # rows of each class, for a label to choose its direction alone
+_RARE = 25  # a label is rare with fewer independent rows than this in either class
 _MOST_LABELS = 0.8  # of those whose direction is clear, which the rest then follow
 
 
@@ -109,7 +109,7 @@ def with_shared_direction(labels: Sequence[LabelCandidates]) -> list[LabelCandid
         return list(labels)
     return [
         label
-        if is_clear or label.objective.goal.constraints or label.sizes.min() >= _ENOUGH_TO_TELL
+        if is_clear or label.objective.goal.constraints or label.sizes.min() >= _RARE
         else label._replace(direction=usual, best=label.objective.cut_at(0, usual))
         for label, is_clear in zip(labels, clear, strict=True)
     ]
@@ -127,13 +127,21 @@ class SharedCurve:
         cuts = (self._cuts - self._first_cuts).tolist()
         return [label.threshold(cut) for label, cut in zip(self.labels, cuts, strict=True)]
 
-    def optimism(self) -> Optimism:
+    def optimism(self) -> Array:
+        """By how much each label's four counts flatter its cut.
+
+        A rare label's counts are too coarse to correct, so its held-out ones take their place.
+        """
+
         def choose_again(mass: Array) -> list[Array]:
             allowed = or_else(self._allowed(mass), self._cuts)
             return [self._choose(self._risks.refitted(mass), allowed)]
 
         rng = self.options.generator()
-        return cross_validated(self._table, [self._cuts], choose_again, self._counts, rng)
+        found = cross_validated(self._table, [self._cuts], choose_again, self._counts, rng)
+        seen = np.array(self._counts(self._table.mass))[:, np.arange(len(self.labels)), self._cuts]
+        rare = self._table.sizes.min(axis=0) < _RARE
+        return np.where(rare[:, None], seen.T - found.held_out[0], found.counts[0])
 
     @cached_property
     def _cuts(self) -> Array:

@@ -51,6 +51,15 @@ class Matrix(NamedTuple):
         return self.mass if self.mass.ndim == 1 else self.mass[:, column]
 
 
+class Replicates(NamedTuple):
+    """What the bootstrap leaves of a table."""
+
+    summaries: list[Any]  # of each batch, in which no possible cell is certain to stay empty
+    each: Array  # by count, replicate, and class or label; with no such prior
+    independent: Any  # one table of the numbers of independent rows, or groups
+    possible: Array  # which cells can ever hold a row
+
+
 class TableMetrics(ABC):
     """How figures are read from tables of counts, which may have leading axes."""
 
@@ -71,6 +80,21 @@ class TableMetrics(ABC):
         found = np.zeros((len(counts), math.prod(shape)))
         found[:, cells] = counts
         return found.reshape(len(counts), *shape)
+
+    def summarised(self, tables: Any) -> Any:
+        """What `figures` needs of a batch of replicates."""
+        return self.overall(tables)
+
+    def figures(
+        self, expected: Array, drawn: Replicates, options: Options
+    ) -> tuple[dict[str, float], dict[str, Interval]]:
+        """Each metric's estimate and interval."""
+        estimates, intervals = {}, {}
+        for name, centre in self.overall(expected).items():
+            low, high = options.span(np.concatenate([part[name] for part in drawn.summaries]))
+            estimates[name] = float(centre)
+            intervals[name] = float(np.fmin(low, centre)), float(np.fmax(high, centre))
+        return estimates, intervals
 
 
 @dataclass(frozen=True)
@@ -112,16 +136,13 @@ class ConfusionMetrics(TableMetrics):
 
 @dataclass(frozen=True)
 class LabelMetrics(TableMetrics):
-    """For tables with a row for each label: tp, fp, fn and tn."""
+    """For tables with a row for each label: tp, fp, fn and tn. Overall, they are summed."""
 
     metrics: Sequence[Metric]
-    average: str
-    in_average: Array | slice  # a label that is nowhere labelled has no figures
 
     def overall(self, table: Array) -> dict[str, Array]:
-        table = table[..., self.in_average, :]
-        counts = self.each(table.sum(axis=-2, keepdims=True) if self.average == "micro" else table)
-        return {metric.name: metric(*counts).mean(axis=-1) for metric in self.metrics}
+        counts = self.each(table.sum(axis=-2))
+        return {metric.name: metric(*counts) for metric in self.metrics}
 
     def each(self, table: Array) -> Counts:
         return Counts(*np.moveaxis(table, -1, 0))
@@ -146,53 +167,81 @@ def tabulate(tallies: Iterable[Tally], shape: tuple[int, int]) -> Array:
     return np.reshape(sum(np.bincount(cells, mass, size) for cells, mass in tallies), shape)
 
 
-def joint_intervals(
+class Resampled(NamedTuple):
+    """Each metric's estimate and interval, and replicates of each class's or label's counts."""
+
+    estimates: dict[str, float]
+    intervals: dict[str, Interval]
+    each: Counts
+
+
+def resampled(
     tallies: Iterable[Tally],
     expected: Array,
     possible: Array,
     rows: Matrix,
     metrics: TableMetrics,
     options: Options,
-) -> tuple[dict[str, Interval], Counts]:
+) -> Resampled:
     """Resample the table that the tallies add up to, and centre it on ``expected``.
 
-    Only the ``possible`` cells can ever hold a row. Return each metric's interval, and
-    replicates of each class's or label's counts.
+    Only the ``possible`` cells can ever hold a row.
     """
     rng, mass = options.generator(), rows.row_mass
     units, sizes = _units(rows, options, rng)
     shape = len(sizes), expected.size
     held = _by_unit(tallies, units, shape)
-    shift = expected.ravel() - held.sum(axis=0)
     totals = held.sum(axis=1) / expected.sum() * mass.sum()
     one_row = float((totals**2 / sizes).sum() / totals.sum()) if rows.groups is not None else 1.0
     if rows.groups is None and options.weight_kind == "importance":
         one_row = float(mass @ (mass / mass.sum()))
     smoothed = (metrics.smoothed(expected) & possible).ravel()
-    cells = np.flatnonzero((held.sum(axis=0) != 0) | (shift != 0) | smoothed)
-    held, shift, smoothed = held[:, cells], shift[cells], smoothed[cells]
+    cells = np.flatnonzero((held.sum(axis=0) != 0) | (expected.ravel() != 0) | smoothed)
+    held, wanted, smoothed = held[:, cells], expected.ravel()[cells], smoothed[cells]
+    seen = held.sum(axis=0)
+    of_a_unit = np.full(len(cells), one_row)
+    if rows.groups is not None:  # which may each put one row in a cell, or all that they have
+        np.divide((held * held).sum(axis=0), seen, out=of_a_unit, where=seen > 0)
     if held.nnz > math.prod(held.shape) / 20:
         held = held.toarray()
 
-    overall, each = [], []
+    def as_tables(counts: Array) -> Any:
+        scaled = counts * (expected.sum() / counts.sum(axis=1, keepdims=True))
+        return metrics.tables(scaled, cells, expected.shape)
+
+    each, with_prior = [], []
     # Jeffreys' half a row is shared out among the classes.
     prior = np.full(smoothed.sum(), 0.5 / len(expected))
     step = max(_CELLS_AT_ONCE // max(shape), _FEWEST_AT_ONCE)
     for start in range(0, options.n_resamples, step):
         count = min(step, options.n_resamples - start)
         weights, halves = (rng.standard_gamma(own, (count, len(own))) for own in (sizes, prior))
-        counts = np.maximum((weights / sizes) @ held + shift, 0)
-        each.append(np.array(metrics.each(metrics.tables(counts, cells, expected.shape))))
+        counts = _moved((weights / sizes) @ held, seen, wanted, of_a_unit, rng)
+        each.append(np.array(metrics.each(as_tables(counts))))
         counts[:, smoothed] += one_row * halves
-        counts *= expected.sum() / counts.sum(axis=1, keepdims=True)
-        overall.append(metrics.overall(metrics.tables(counts, cells, expected.shape)))
-    intervals = {}
-    for name, centre in metrics.overall(expected).items():
-        low, high = options.span(np.concatenate([part[name] for part in overall]))
-        intervals[name] = float(np.fmin(low, centre)), float(np.fmax(high, centre))
+        with_prior.append(metrics.summarised(as_tables(counts)))
     counts = np.concatenate(each, axis=1)
+    independent = metrics.tables((wanted / of_a_unit)[None], cells, expected.shape)
+    drawn = Replicates(with_prior, counts, independent, possible)
     halves = rng.gamma(0.5, 1, counts.shape) * (np.array(metrics.each(1.0 * possible)) > 0)[:, None]
-    return intervals, Counts(*(counts + one_row * halves))
+    return Resampled(
+        *metrics.figures(expected, drawn, options), Counts(*(counts + one_row * halves))
+    )
+
+
+def _moved(
+    draws: Array, seen: Array, wanted: Array, of_a_unit: Array, rng: np.random.Generator
+) -> Array:
+    """Replicates of the counts ``seen``, made to vary as those ``wanted`` would.
+
+    The mass of n rows is Gamma(n), so a Beta share of it is that of fewer, and a Gamma adds more.
+    """
+    change = ((wanted - seen) / of_a_unit).round(7)
+    fewer, more = np.flatnonzero(change < 0), np.flatnonzero(change > 0)
+    kept = (wanted / of_a_unit)[fewer].round(7).clip(min=1e-9)
+    draws[:, fewer] *= rng.beta(kept, -change[fewer], (len(draws), len(fewer)))
+    draws[:, more] += of_a_unit[more] * rng.standard_gamma(change[more], (len(draws), len(more)))
+    return draws
 
 
 def _by_unit(tallies: Iterable[Tally], units: Array, shape: tuple[int, int]) -> Any:

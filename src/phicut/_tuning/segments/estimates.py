@@ -49,7 +49,7 @@ class SegmentEstimates:
         self.resampled = self._counted(self._replicates())
         self.optimism, self.replicated = np.zeros_like(self.mass), self.resampled
         if optimism is not None:
-            self.optimism, errors = optimism
+            self.optimism, errors, _ = optimism
             draws = errors @ self.rng.standard_normal((errors.shape[-1], options.n_resamples))
             self.replicated = (self.resampled + draws).clip(min=0)
         self.prevalence = prevalence_draws(self.options, self.rng)

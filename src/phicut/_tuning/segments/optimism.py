@@ -17,6 +17,7 @@ class Optimism(NamedTuple):
 
     counts: Array
     errors: Array  # how each fold disagrees with the rest, which shows the error of that figure
+    held_out: Array  # the counts of the rows under the cuts that were chosen without them
 
 
 def cross_validated(
@@ -33,16 +34,17 @@ def cross_validated(
     the mass. Fixed cuts gain nothing over all the folds, so their gain in each is taken off as
     noise.
     """
-    whole, segments, found = table.mass, np.arange(len(table.slots)), []
+    whole, segments, found, tested = table.mass, np.arange(len(table.slots)), [], []
     for held_out in (fold for _ in range(repeats) for fold in table.folds(FOLDS, rng)):
         mass = np.where(whole - held_out > 1e-12 * whole, whole - held_out, 0)
         chosen = choose_again(mass) if mass.any(axis=(1, 2)).all() else rules
         surplus = np.array(counts_of(mass / (FOLDS - 1) - held_out))
         moved, fixed = (surplus[:, segments, each] for each in (chosen, rules))
+        tested.append(np.array(counts_of(held_out))[:, segments, chosen].transpose(1, 2, 0))
         found.append((moved - fixed).transpose(1, 2, 0))
     parts = np.stack(found, axis=-1)
     errors = (parts - parts.mean(axis=-1, keepdims=True)) / np.sqrt(repeats)
-    return Optimism(parts.sum(axis=-1) / repeats, errors)
+    return Optimism(parts.sum(axis=-1) / repeats, errors, np.sum(tested, axis=0) / repeats)
 
 
 def or_else(allowed: Array, cuts: Array) -> Array:
