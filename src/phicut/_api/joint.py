@@ -27,6 +27,7 @@ from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.goal import Goal
 from phicut._tuning.binary.guarantee import fixed_rule_verdict
+from phicut._tuning.intervals import Variation
 from phicut._tuning.joint import tables
 from phicut._tuning.joint.macro import MacroMetrics
 from phicut._tuning.joint.multiclass import choose_rule, errors_below_chance, held_out_tallies
@@ -104,9 +105,9 @@ class JointProblem(NamedTuple):
         """
         figures, options, draws = self.observed(seen), self.options, None
         if options.n_resamples:
-            centre = seen if expected is None else expected
+            centre, variation = seen if expected is None else expected, Variation.of(rule, options)
             estimates, intervals, draws = tables.resampled(
-                tallies, centre, rule._reachable(), self.rows, self.metrics, options
+                tallies, centre, rule._reachable(), self.rows, self.metrics, options, variation
             )
             figures = figures._replace(estimates=Frozen(estimates), intervals=Frozen(intervals))
         per_class = self._each(seen, expected, draws)

@@ -41,27 +41,28 @@ class MacroMetrics(LabelMetrics):
         of_one_class = [at for at in with_a_cut if not has_both_classes(Counts(*table[at]))]
         estimates, intervals = {}, {}
         for metric in self.metrics:
-            values, means, draws = (
-                metric(*table.T),
-                metric(*plain).mean(axis=0),
-                metric(*with_prior),
-            )
+            values, draws = metric(*table.T), metric(*with_prior)
+            means = metric(*plain).mean(axis=0)
             # Against the replicates' own mean counts, which takes out most of their noise.
             bias = means - metric(*plain.mean(axis=1))
-            centres = np.where(np.isfinite(bias) & self.held_out, values - bias, values)
-            draws = np.where(np.isfinite(bias), centres + widening * (draws - means), draws)
+            finite = np.isfinite(bias)
+            bias = np.where(finite & self.held_out, bias, 0)
+            centres = values - bias
+            draws = np.where(finite, centres + widening * (draws - means), draws)
             # A label that lacks a class here counts as 0, but on new rows may do as the rest do.
             unknown = [at for at in of_one_class if not is_defined(metric, Counts(*table[at]))]
             rest = np.delete(draws, unknown, axis=1) if 0 < len(unknown) < len(table) else draws
-            spans = [options.span(own.mean(axis=1)) for own in (draws, rest)]
-            points = np.clip([centres.mean(), values.mean(), *np.ravel(spans)], *metric.range)
+            ends = np.ravel([options.span(own.mean(axis=1)) for own in (draws, rest)])
+            # The bias comes of the variance, so it may be understated as much.
+            further = ends - np.mean(bias * (widening**2 - 1))
+            points = np.clip([centres.mean(), values.mean(), *ends, *further], *metric.range)
             estimates[metric.name] = float(points[0])
             intervals[metric.name] = float(np.fmin.reduce(points)), float(np.fmax.reduce(points))
         return estimates, intervals
 
 
 def _widening(rows: Counts) -> Array:
-    """For the variance of a share of n rows, the bootstrap divides by n + 1 where n - 1 is right."""
+    """The bootstrap's variance of a share of n rows divides by n + 1, where n - 1 is right."""
     tp, fp, fn, tn = rows
     margins = np.array([tp + fn, fp + tn, tp + fp, fn + tn])
     fewest = np.where(margins > 0, margins, np.inf).min(axis=0).clip(min=2)

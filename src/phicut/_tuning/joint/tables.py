@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._tuning.intervals import Interval
+from phicut._tuning.intervals import Interval, Variation
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import MAX_BUCKETS
 from phicut.metrics._counts import Counts
@@ -55,7 +55,7 @@ class Replicates(NamedTuple):
     """What the bootstrap leaves of a table."""
 
     summaries: list[Any]  # of each batch, in which no possible cell is certain to stay empty
-    each: Array  # by count, replicate, and class or label; with no such prior
+    each: Array  # by count, replicate, and class or label; as the rows alone make them vary
     independent: Any  # one table of the numbers of independent rows, or groups
     possible: Array  # which cells can ever hold a row
 
@@ -182,6 +182,7 @@ def resampled(
     rows: Matrix,
     metrics: TableMetrics,
     options: Options,
+    variation: Variation | None,
 ) -> Resampled:
     """Resample the table that the tallies add up to, and centre it on ``expected``.
 
@@ -209,7 +210,7 @@ def resampled(
         scaled = counts * (expected.sum() / counts.sum(axis=1, keepdims=True))
         return metrics.tables(scaled, cells, expected.shape)
 
-    each, with_prior = [], []
+    plain, each, with_prior = [], [], []
     # Jeffreys' half a row is shared out among the classes.
     prior = np.full(smoothed.sum(), 0.5 / len(expected))
     step = max(_CELLS_AT_ONCE // max(shape), _FEWEST_AT_ONCE)
@@ -217,12 +218,16 @@ def resampled(
         count = min(step, options.n_resamples - start)
         weights, halves = (rng.standard_gamma(own, (count, len(own))) for own in (sizes, prior))
         counts = _moved((weights / sizes) @ held, seen, wanted, of_a_unit, rng)
-        each.append(np.array(metrics.each(as_tables(counts))))
+        plain.append(np.array(metrics.each(as_tables(counts))))
+        each.append(plain[-1])
+        if variation is not None:
+            counts = variation.applied(counts, wanted, rng, cells)
+            each[-1] = np.array(metrics.each(as_tables(counts)))
         counts[:, smoothed] += one_row * halves
         with_prior.append(metrics.summarised(as_tables(counts)))
     counts = np.concatenate(each, axis=1)
     independent = metrics.tables((wanted / of_a_unit)[None], cells, expected.shape)
-    drawn = Replicates(with_prior, counts, independent, possible)
+    drawn = Replicates(with_prior, np.concatenate(plain, axis=1), independent, possible)
     halves = rng.gamma(0.5, 1, counts.shape) * (np.array(metrics.each(1.0 * possible)) > 0)[:, None]
     return Resampled(
         *metrics.figures(expected, drawn, options), Counts(*(counts + one_row * halves))
