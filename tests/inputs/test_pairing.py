@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from helpers import binormal
 
 import phicut
@@ -53,3 +54,17 @@ def test_rows_are_paired_by_position_where_the_keys_say_nothing_else():
     for index in (MIXED.index + 1000, np.zeros(len(S)), pd.MultiIndex.from_frame(MIXED)):
         assert phicut.optimize(Y, S.set_axis(index)).counts == best
     assert phicut.optimize(MIXED.y, MIXED.s).counts == best
+
+
+def test_the_estimator_refuses_them_too():
+    features = FRAME[["s"]]
+    model = phicut.PlugInClassifier(LogisticRegression(), **QUICK)
+    model.fit(features, Y, costs={"fp": 1, "fn": FRAME.w})
+    for call in (
+        lambda: model.predict(features, costs={"fn": MIXED.w}),
+        lambda: model.score(features, MIXED.y),
+        lambda: model.fit(features, MIXED.y),
+        lambda: model.fit(features, Y, costs={"fp": 1, "fn": MIXED.w}),
+    ):
+        with pytest.raises(phicut.InputError, match="another order"):
+            call()
