@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 from helpers import binormal
+from sklearn.linear_model import LogisticRegression
 
 import phicut
 
