@@ -1,6 +1,5 @@
 """Unwrapping the containers that NumPy alone would misread or refuse."""
 
-import itertools
 import re
 from typing import Any
 
@@ -109,16 +108,4 @@ def is_reordered(first: Any, second: Any) -> bool:
         and not first.equals(second)
         and first.isin(second).all()
         and second.isin(first).all()
-    )
-
-
-def reordered_index(*columns: Any) -> bool:
-    """Whether two of these have pandas indexes that hold the same keys in another order."""
-    indexes = [column.index for column in columns if hasattr(column, "iloc")]
-    return any(
-        first.nlevels == other.nlevels
-        and not first.equals(other)
-        and first.isin(other).all()
-        and other.isin(first).all()
-        for first, other in itertools.pairwise(indexes)
     )

@@ -256,7 +256,7 @@ def _multilabel(
     if set(names) <= set(names_of(columns.labels) or ()):
         columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
     raw = _matrix(rule, columns, data)
-    checked = labelled(raw, [output.outcomes[1] for output in rule._outputs], rule)
+    checked = labelled(raw, rule)
     exact = rule._exact_for(raw.dtypes)
     seen = _joint(exact, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
     parts = seen.segments and Frozen({v: replace(s, rule=rule) for v, s in seen.segments.items()})

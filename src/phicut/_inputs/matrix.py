@@ -226,16 +226,15 @@ def _paired(raw: RawMatrix, rule: Rule | None) -> RawMatrix:
     )
 
 
-def labelled(
-    raw: RawMatrix, positives: Sequence[Label] = (), rule: Rule | None = None
-) -> CheckedMatrix:
+def labelled(raw: RawMatrix, rule: Rule | None = None) -> CheckedMatrix:
     """Check rows that have a score for each of several labels, which may be to judge a rule."""
     if len(raw.labels) != raw.rest.scores.shape[1]:
         raise InputError(
             f"There are {len(raw.labels)} labels a row but {raw.rest.scores.shape[1]} scores. "
             "Give one score column for each label."
         )
-    raw = raw if positives and rule is None else _paired(raw, rule)
+    raw = _paired(raw, rule)
+    positives = [output.outcomes[1] for output in rule._outputs] if rule else []
     scores = raw.rest.scores
     names = [name or str(at) for at, name in enumerate(raw.label_columns)]
     weights = np.ones(len(scores)) if raw.rest.weights is None else raw.rest.weights

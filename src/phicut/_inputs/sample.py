@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phicut._arrays import Array, as_column, as_number_column, check_lengths, check_paired
-from phicut._containers import is_bfloat16, reordered_index
-from phicut._errors import InputError, warn
+from phicut._containers import is_bfloat16
+from phicut._errors import InputError
 from phicut._inputs.audit import Audit, Coded, Policy, Raw, coded, inspect
 from phicut._inputs.faults import Wording, two_classes
 from phicut._inputs.segments import as_segments, rows_by_segment
@@ -103,15 +103,6 @@ def from_arrays(
     sample = Sample(source, blank, grouped, (), is_bfloat16(columns.scores))
     return sample.parted(
         (raw if kept is None else raw.rows(kept)).segments, column_name(columns.by)
-    )
-
-
-def pairing_warnings(*columns: Any) -> tuple[str, ...]:
-    if not reordered_index(*columns):
-        return ()
-    return warn(
-        "The rows were paired by position, but their pandas indexes hold the same keys in another "
-        "order. To pair by key, use y.loc[other.index]; if position is right, use y.to_numpy()."
     )
 
 
