@@ -9,6 +9,7 @@ import polars as pl
 
 from phicut._arrays import Array
 from phicut._errors import counted
+from phicut._estimator.auto.disclosure import rounded_range
 from phicut._estimator.auto.encoding import MOST_CATEGORIES, Encoder
 from phicut._sources.dates import DAY
 from phicut._sources.features import Kind
@@ -25,7 +26,7 @@ class Expected(NamedTuple):
 
     blank: float  # the share of cells
     unknown: float = 0.0  # the share of filled cells that are in no known category
-    quantiles: Sequence[float] = ()  # 0, 1, 25, 75, 99 and 100%
+    quantiles: Sequence[float] = ()  # 0, 1, 25, 75, 99 and 100%, each rounded away from the median
     dates: bool | None = None
     order: str | None = None
     unit: str = ""
@@ -44,13 +45,19 @@ def expectations(
     for at in encoder.numbers:
         cells = X.to_series(at)
         known = _known(cells)
-        ends = np.quantile(known, [0, 0.01, 0.25, 0.75, 0.99, 1]).tolist() if len(known) else []
+        ends = _rounded_quantiles(known) if len(known) else []
         found[names[at]] = Expected(1 - len(known) / len(X), 0.0, ends, *kinds[names[at]][:3])
     for at in encoder.texts:
         cells = X.to_series(at)
         unknown = _count_unknown(encoder, at, cells) / max(cells.count(), 1)
         found[names[at]] = Expected(cells.null_count() / len(X), unknown)
     return found
+
+
+def _rounded_quantiles(values: Array) -> list[float]:
+    """Exact ones would be single rows' values."""
+    ranges = [rounded_range(*np.quantile(values, [tail, 1 - tail])) for tail in (0, 0.01, 0.25)]
+    return [*(low for low, _ in ranges), *(high for _, high in reversed(ranges))]
 
 
 def expected_of(encoder: Encoder, names: Sequence[str]) -> dict[str, Expected]:
@@ -146,7 +153,7 @@ class Watch:
             shrunk = not expected.dates and 0 < _OTHER_SCALE * (high - low) < upper - lower
             if not (counts["far"] or (filled >= _FEWEST_ROWS and (shifted or shrunk))):
                 return None
-            learnt = f"ran from {_shown(least, expected)} to {_shown(most, expected)}"
+            learnt = f"lay between {_shown(least, expected)} and {_shown(most, expected)}"
         elif shifted and (filled >= _FEWEST_ROWS or max(high, self.medians[at]) > 1e8):
             learnt = f"had the median {self.medians[at]:.6g}"
         else:

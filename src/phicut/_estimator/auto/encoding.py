@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._containers import unwrapped
 from phicut._errors import InputError, counted
 from phicut._estimator.auto import text_dates
+from phicut._estimator.auto.disclosure import FEWEST_ROWS, rounded_median
 from phicut._inputs.audit import coded
 from phicut._labels import from_text
 
@@ -31,7 +32,7 @@ class Encoder:
     """
 
     numbers: list[int]
-    fills: list[float]  # each number's median
+    fills: list[float]  # each number's median, rounded
     gaps: list[int]  # which of the numbers get a second column, which marks the missing ones
     texts: list[int]
     vocabularies: list[list[str]]
@@ -41,7 +42,8 @@ class Encoder:
     dates: dict[int, str | None] = field(default_factory=dict)
 
     @classmethod
-    def fitted(cls, X: Any) -> Self:
+    def fitted(cls, X: Any, counts: Array | None = None, groups: Array | None = None) -> Self:
+        """``counts`` says how many rows each stands for. What only a few have is not kept."""
         if sparse.issparse(X):
             X = _checked(X)
             used = np.unique(X.indices) if X.nnz else np.zeros(1, int)
@@ -58,15 +60,17 @@ class Encoder:
                 if found := text_dates.learn(column, _called(column, at)):
                     numbers[at], dates[at] = found
         texts = [at for at in range(len(columns)) if at not in numbers]
-        # An empty column says nothing, not even whether it is for numbers.
-        filled = {at: values for at, values in numbers.items() if not np.isnan(values).all()}
-        numbers = filled if filled or texts else numbers
-        known = [values[~np.isnan(values)] for values in numbers.values()]
-        learnt = [_vocabulary(columns[at]) for at in texts]
         size = len(columns[0])
+        counts = np.ones(size) if counts is None else counts.astype(np.float64)
+        # An empty column says nothing, and the median of a nearly empty one would be a row's value.
+        fewest = min(FEWEST_ROWS, counts.sum() / 2)
+        filled = {at: v for at, v in numbers.items() if counts[~np.isnan(v)].sum() >= fewest}
+        numbers = filled if filled or texts else {at: v * np.nan for at, v in numbers.items()}
+        known = [_bounded(values[~np.isnan(values)]) for values in numbers.values()]
+        learnt = [_vocabulary(columns[at], counts, groups) for at in texts]
         return cls(
             numbers=list(numbers),
-            fills=[float(np.median(values)) if len(values) else 0.0 for values in known],
+            fills=[rounded_median(values) if len(values) else 0.0 for values in known],
             gaps=[at for at, values in enumerate(known) if 0 < len(values) < size],
             texts=texts,
             vocabularies=[terms for terms, _ in learnt],
@@ -195,14 +199,23 @@ def reads_as_prose(texts: list[str], size: int) -> bool:
     return len(texts) > size / 2 and sum(text.count(" ") for text in texts) >= 4 * len(texts)
 
 
-def _vocabulary(column: Any) -> tuple[list[str], bool]:
+def _vocabulary(column: Any, counts: Array, groups: Array | None) -> tuple[list[str], bool]:
+    """The commonest terms, of those that name nobody: five rows have them, in several groups."""
     codes, texts = _cells(column)
     texts = [text.translate(_SPACES) for text in texts]
     prose, tally = reads_as_prose(texts, len(codes)), Counter[str]()
-    for text, rows in zip(texts, np.bincount(codes).tolist(), strict=True):
-        tally.update(dict.fromkeys(_terms(text, prose), rows))
-    commonest = tally.most_common(MOST_WORDS if prose else MOST_CATEGORIES)
-    return [term for term, rows in commonest if rows > 1], prose
+    terms = [_terms(text, prose) for text in texts]
+    for own, rows in zip(terms, np.bincount(codes, counts).tolist(), strict=True):
+        tally.update(dict.fromkeys(own, rows))
+    common = [term for term, rows in tally.most_common() if rows >= FEWEST_ROWS]
+    if groups is not None:
+        owners = defaultdict[str, set[int]](set)
+        for code, group in np.unique(np.c_[codes, groups][counts > 0], axis=0).tolist():
+            for term in terms[code]:
+                if len(owners[term]) < 2:
+                    owners[term].add(group)
+        common = [term for term in common if len(owners[term]) > 1]
+    return common[: MOST_WORDS if prose else MOST_CATEGORIES], prose
 
 
 def _indicators(column: Any, terms: list[str], prose: bool) -> Any:

@@ -69,8 +69,38 @@ class Logistic(ArrayModel):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class RadialBasis(ArrayModel):
+    """Margins, as weighted sums of Gaussian kernels around ``prototypes``, which are no rows."""
+
+    kind = "radial_basis"
+    centres: Array
+    scales: Array
+    gamma: Array
+    prototypes: Array
+    weights: Array  # a column for each class, or one for two classes
+    intercepts: Array
+
+    @classmethod
+    def of(cls, steps: Any) -> Self:
+        model = steps[-1]
+        kernel = np.array(model.gamma), model.prototypes_, model.weights_, model.intercepts_
+        return cls(_classes(model), *_scaling(steps), *kernel)
+
+    def _cells_a_row(self, X: Any) -> int:
+        return int(max(*self.prototypes.shape, len(self.classes_)))
+
+    def _scores(self, X: Any) -> Array:
+        kernel = gaussian_kernel((X - self.centres) / self.scales, self.prototypes, self.gamma)
+        margins = kernel @ self.weights + self.intercepts
+        return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Svm(ArrayModel):
-    """With an RBF kernel. The support vectors, which are scaled training rows, come by class."""
+    """With an RBF kernel. The support vectors come by class.
+
+    They are scaled training rows, so only files of formats 1 and 2 were fitted with this kind.
+    """
 
     kind = "svm"
     centres: Array
@@ -91,9 +121,16 @@ class Svm(ArrayModel):
         return max(*self.vectors.shape, len(self.classes_) ** 2)
 
     def _scores(self, X: Any) -> Array:
-        X, vectors = (X - self.centres) / self.scales, self.vectors
-        squares = (X * X).sum(axis=1)[:, None] - 2 * X @ vectors.T + (vectors * vectors).sum(axis=1)
-        kernel = np.exp(-self.gamma * squares.clip(0))
+        leads = self.leads(X)
+        if len(self.classes_) == 2:
+            return leads
+        votes = np.triu(leads >= 0, 1).sum(axis=2) + (leads < 0).sum(axis=1)
+        lead = leads.sum(axis=2) - leads.sum(axis=1)
+        return np.asarray(votes + lead / (3 * (np.abs(lead) + 1)))  # the leads only break ties
+
+    def leads(self, X: Array) -> Array:
+        """Each row's margin or, with more classes, that of each over each later one."""
+        kernel = gaussian_kernel((X - self.centres) / self.scales, self.vectors, self.gamma)
         if len(self.classes_) == 2:
             return np.asarray(kernel @ self.duals[0] + self.intercepts)
         ends = np.cumsum(self.counts)
@@ -102,9 +139,7 @@ class Svm(ArrayModel):
         i, j = np.triu_indices(len(ends), 1)
         leads = np.zeros((len(X), len(ends), len(ends)))
         leads[:, i, j] = pulls[:, i, j - 1] + pulls[:, j, i] + self.intercepts
-        votes = np.triu(leads >= 0, 1).sum(axis=2) + (leads < 0).sum(axis=1)
-        lead = leads.sum(axis=2) - leads.sum(axis=1)
-        return np.asarray(votes + lead / (3 * (np.abs(lead) + 1)))  # the leads only break ties
+        return leads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,6 +208,11 @@ class Boosting(ArrayModel):
 
 
 KINDS = {model.kind: model for model in ArrayModel.__subclasses__()}
+
+
+def gaussian_kernel(X: Array, points: Array, gamma: Any) -> Array:
+    squares = (X * X).sum(axis=1)[:, None] - 2 * X @ points.T + (points * points).sum(axis=1)
+    return np.asarray(np.exp(-gamma * squares.clip(0)))
 
 
 def _classes(model: Any) -> Array:

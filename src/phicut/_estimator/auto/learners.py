@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -16,12 +17,23 @@ from sklearn.utils import get_tags
 
 from phicut._arrays import Array
 from phicut._errors import InputError
-from phicut._estimator.auto.fitted import Boosting, Forest, Logistic, Svm
+from phicut._estimator.auto import disclosure
+from phicut._estimator.auto.fitted import (
+    Boosting,
+    Forest,
+    Logistic,
+    RadialBasis,
+    Svm,
+    gaussian_kernel,
+)
 from phicut._estimator.auto.trees import Trees
 
 _MANY_ROWS = 3000  # beyond it, there are rows enough to support larger trees
 _MOST_CLASSES = 500  # for a learner with a tree for each class, or a model for each pair of them
 _FOREST_CELLS = 2**24  # 128 MB of the shares that scikit-learn keeps, for each class at each node
+_FEWEST_PROTOTYPES, _PROTOTYPES_A_CLASS = 10, 150
+_RIDGE = 1e-3  # enough to make the least squares solvable
+_CELLS_AT_ONCE = 2**21  # 16 MB of float64
 # As a refusal words them.
 SPARSE, MULTILABEL = "so many sparse features", "several labels"
 MANY_CLASSES = f"over {_MOST_CLASSES} classes"
@@ -47,6 +59,8 @@ class Learner(NamedTuple):
     threads : {"native", "joblib", "folds"}
         How it comes to use every core: by its own compiled code, by joblib's threads within
         one fit, or only by fitting the folds at once.
+    takes_groups : bool
+        Whether its ``fit`` is told each row's group.
     """
 
     build: Callable[[int, int, int], Any]
@@ -56,6 +70,7 @@ class Learner(NamedTuple):
     refuses: tuple[str, ...] = ()
     max_rows: float = math.inf
     threads: Literal["native", "joblib", "folds"] = "native"
+    takes_groups: bool = False
 
     @property
     def needs_calibration(self) -> bool:
@@ -94,6 +109,77 @@ class _GrownInParts(ClassifierMixin, BaseEstimator):
         return get_tags(self.forest)
 
 
+class _RoundCuts(ClassifierMixin, BaseEstimator):
+    """The trees that ``boosting`` grows, with no cut at a row's own value."""
+
+    def __init__(self, boosting: HistGradientBoostingClassifier) -> None:
+        self.boosting = boosting
+
+    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+        self.fitted_ = Boosting.of([clone(self.boosting).fit(X, y, sample_weight)])
+        self.classes_, trees = self.fitted_.classes_, self.fitted_.trees
+        for feature in np.unique(trees.features[trees.features >= 0]):
+            nodes = trees.features == feature
+            trees.cuts[nodes] = disclosure.cuts_between(X[:, feature], trees.cuts[nodes])
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        return self.fitted_.predict_proba(X)
+
+
+class _ReducedSvm(ClassifierMixin, BaseEstimator):
+    """An SVM's margins, fitted by kernels around means of rows in place of its support vectors.
+
+    There is a weight for every five rows at most, which is too few to solve for the rows.
+    """
+
+    def __init__(self, gamma: float) -> None:
+        self.gamma = gamma
+
+    def fit(
+        self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None
+    ) -> Self:
+        svm = Svm.of([SVC(C=3, gamma=self.gamma).fit(X, y, sample_weight)])
+        self.classes_, self.prototypes_ = svm.classes_, self._prototypes(X, y, groups)
+        size = len(self.prototypes_) + 1
+        step = max(_CELLS_AT_ONCE // max(size, len(svm.vectors), len(self.classes_) ** 2), 1)
+        products, moments = _RIDGE * np.eye(size), np.zeros((size, 1))
+        for part in (X[at : at + step] for at in range(0, len(X), step)):
+            design = np.c_[gaussian_kernel(part, self.prototypes_, self.gamma), np.ones(len(part))]
+            products += design.T @ design
+            moments = moments + design.T @ _least_leads(svm.leads(part))
+        solved = linalg.cho_solve(linalg.cho_factor(products), moments)
+        self.weights_, self.intercepts_ = solved[:-1], solved[-1]
+        return self
+
+    def decision_function(self, X: Array) -> Array:
+        return RadialBasis.of([self]).decision_function(X)
+
+    @staticmethod
+    def _prototypes(X: Array, y: Array, groups: Array | None) -> Array:
+        """Where few rows differ, random points of the scaled features make up the number."""
+        found = disclosure.centres(X, y, groups, _PROTOTYPES_A_CLASS)
+        wanted = np.clip(len(X) // disclosure.FEWEST_ROWS, _FEWEST_PROTOTYPES, _PROTOTYPES_A_CLASS)
+        shape = max(wanted - len(found), 0), X.shape[1]
+        return np.vstack([found, np.random.default_rng(0).normal(size=shape)])
+
+
+def _least_leads(leads: Array) -> Array:
+    """Each class's lead over its closest rival, which is continuous, as a count of votes is not."""
+    if leads.ndim == 1:
+        return leads[:, None]
+    itself = np.diag(np.full(leads.shape[1], np.inf))
+    return np.asarray((leads - leads.swapaxes(1, 2) + itself).min(axis=2))
+
+
+def _kept_logistic(fitted: Pipeline) -> Logistic:
+    """A sparse column's scale is its greatest value, which is some row's, so it is not kept."""
+    model = Logistic.of(fitted)
+    if not isinstance(fitted[0], MaxAbsScaler):
+        return model
+    return replace(model, scales=np.array(1.0), weights=model.weights / model.scales)
+
+
 def _forest(rows: int, features: int, seed: int) -> Any:
     """On many rows the trees are fewer and coarser, which bounds the time and the file's size."""
     many = rows > _MANY_ROWS
@@ -111,7 +197,7 @@ def _forest(rows: int, features: int, seed: int) -> Any:
 def _boosting(rows: int, features: int, seed: int) -> Any:
     """The rounds are fixed, since early stopping would hold out some of a rare class's rows."""
     many = rows > _MANY_ROWS
-    return HistGradientBoostingClassifier(
+    boosting = HistGradientBoostingClassifier(
         max_iter=150 if many else 60,
         learning_rate=0.06 if many else 0.12,
         max_leaf_nodes=24 if many else 8,
@@ -122,20 +208,24 @@ def _boosting(rows: int, features: int, seed: int) -> Any:
         early_stopping=False,
         random_state=seed,
     )
+    return _RoundCuts(boosting)
 
 
 LEARNERS = {
-    "logistic": Learner(lambda *_: LogisticRegression(max_iter=1000), Logistic.of, scaled=True),
+    "logistic": Learner(lambda *_: LogisticRegression(max_iter=1000), _kept_logistic, scaled=True),
     "forest": Learner(_forest, lambda fitted: fitted[-1].fitted_, threads="joblib"),
-    "boosting": Learner(_boosting, Boosting.of, refuses=(SPARSE, MANY_CLASSES)),
+    "boosting": Learner(
+        _boosting, lambda fitted: fitted[-1].fitted_, refuses=(SPARSE, MANY_CLASSES)
+    ),
     "svm": Learner(
-        lambda rows, features, seed: SVC(C=3, gamma=1 / features),
-        Svm.of,
+        lambda rows, features, seed: _ReducedSvm(gamma=1 / features),
+        RadialBasis.of,
         scaled=True,
         response="decision_function",
         refuses=(MULTILABEL, SPARSE, MANY_CLASSES),
         max_rows=6000,  # its time grows with their square
         threads="folds",
+        takes_groups=True,
     ),
 }
 SETS = {"auto": ("logistic", "forest", "boosting", "svm")}

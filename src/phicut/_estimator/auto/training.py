@@ -64,17 +64,23 @@ class Trainer(NamedTuple):
         With one split, shares and calibrators need folds of their own within the training rows.
         """
         if len(splits) > 1:
-            return self._cross_fit(rows, splits, Encoder.fitted(rows.X))
+            return self._cross_fit(rows, splits, self._encoder(rows))
         train, test = splits[0]
         learning = rows.take(train)
         if self.name not in SETS and not LEARNERS[self.name].needs_calibration:
-            return self._cross_fit(rows, splits, Encoder.fitted(learning.X))
+            return self._cross_fit(rows, splits, self._encoder(learning))
         X, y, _, groups = learning
         inner = make_splits(_FOLDS, X, y, learning.present, groups, {}, self.rng)
-        model = self._cross_fit(learning, inner, Encoder.fitted(X)).deployed
+        model = self._cross_fit(learning, inner, self._encoder(learning)).deployed
         scores = model.predict_proba(take_rows(rows.X, np.unique(test)))
         again = functools.partial(self._fit_again, model, rows, 0)
         return Folds(rows, splits, [model], model, scores, again)
+
+    def _encoder(self, rows: Rows) -> Encoder:
+        counts = rows.present
+        if self.counted and rows.weights is not None:
+            counts = counts * rows.weights.reshape(len(counts), -1).max(axis=1)
+        return Encoder.fitted(rows.X, counts, rows.groups)
 
     def _cross_fit(self, given: Rows, splits: Sequence[Split], encoder: Encoder) -> Folds:
         rows = given._replace(X=encoder(given.X))
@@ -150,6 +156,8 @@ def _fit_split(
     """Only what scoring needs outlives the call, so that one fold's model is in memory at once."""
     (train, test), scores = split, None
     params = {} if rows.weights is None else {"learn__sample_weight": rows.weights}
+    if learner.takes_groups and rows.groups is not None:
+        params["learn__groups"] = rows.groups
     with _threads_for(len(rows.y)):
         model = learner.pipeline(rows.X, seed)
         member = fit_member(model, rows.X, rows.y, train[rows.present[train]], params)

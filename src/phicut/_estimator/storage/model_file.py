@@ -24,7 +24,7 @@ from phicut._files import PathLike, open_archive, whole_file
 from phicut._rules.base import serialised
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
 
-FORMAT, FORMAT_VERSION = "phicut-model", 2
+FORMAT, FORMAT_VERSION = "phicut-model", 3
 _MANIFEST, _SCHEMA = "model.json", "schema.json"
 _MAX_JSON_BYTES = 2**28  # 256 MB, which bounds the memory that parsing takes
 
