@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from phicut._estimator.auto import fitted, learners, trees
 from phicut._estimator.auto.learners import LEARNERS
@@ -20,7 +23,7 @@ TARGETS = {"classes": np.array([*"abcd"])[LABELS @ [1, 2, 0]], "labels": LABELS}
 @pytest.mark.parametrize(
     ("name", "task"),
     [
-        *itertools.product(LEARNERS, ["binary", "classes"]),
+        *itertools.product(["logistic", "forest", "boosting"], ["binary", "classes"]),
         *itertools.product(["logistic", "forest"], ["sparse"]),
         ("forest", "labels"),
     ],
@@ -33,12 +36,32 @@ def test_the_arrays_score_as_scikit_learn_does(name, task, compiled, monkeypatch
     learner, y = LEARNERS[name], TARGETS.get(task, LABELS[:, 0])
     rows = sparse.csr_array(X * (X > 0)) if task == "sparse" else X
     pipeline = learner.pipeline(rows, seed=3)
-    plain = clone(pipeline[-1].forest if name == "forest" else pipeline).fit(rows[:120], y[:120])
+    plain = clone(getattr(pipeline[-1], name, pipeline)).fit(rows[:120], y[:120])
+    if name == "boosting":  # whose cuts move, but only between the rows that it learnt from
+        rows = rows[:120]
     expected = getattr(plain, learner.response)(rows)
     if task == "labels":
         expected = np.transpose([1 - label[:, 0] for label in expected])
     found = getattr(learner.keep(pipeline.fit(rows[:120], y[:120])), learner.response)(rows)
     np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("y", [LABELS[:, 0], TARGETS["classes"]], ids=["binary", "classes"])
+def test_the_svm_of_earlier_files_scores_as_scikit_learn_does(y):
+    plain = make_pipeline(StandardScaler(), SVC(gamma=0.25)).fit(X[:120], y[:120])
+    found = fitted.Svm.of(plain).decision_function(X)
+    np.testing.assert_allclose(found, plain.decision_function(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("y", [LABELS[:, 0], TARGETS["classes"]], ids=["binary", "classes"])
+def test_the_reduced_svm_decides_new_rows_nearly_as_the_whole_one_does(y, monkeypatch):
+    monkeypatch.setattr(learners, "_CELLS_AT_ONCE", 3000)
+    new = np.random.default_rng(1).normal(size=(1000, 4)) * X.std(axis=0)
+    plain = make_pipeline(StandardScaler(), SVC(C=3, gamma=0.25)).fit(X, y)
+    reduced = LEARNERS["svm"].keep(LEARNERS["svm"].pipeline(X, seed=0).fit(X, y))
+    margins = reduced.decision_function(new)
+    decided = reduced.classes_[margins.argmax(axis=1) if margins.ndim == 2 else (margins > 0) * 1]
+    assert (decided == plain.predict(new)).mean() > 0.85
 
 
 def test_a_forest_takes_no_room_for_the_classes_that_a_leaf_lacks():

@@ -42,8 +42,8 @@ def test_nulls_among_arrow_categories_are_missing():
     assert (found == quick().fit(plain, Y).predict_proba(plain)).all()
 
 
-def test_indexes_in_another_order_are_warned_of():
-    with pytest.warns(UserWarning, match="paired by position"):
+def test_indexes_in_another_order_are_refused():
+    with pytest.raises(phicut.InputError, match="same keys in another order"):
         quick().fit(pd.DataFrame(X), pd.Series(Y, np.arange(len(Y))[::-1]))
 
 

@@ -58,6 +58,27 @@ def test_identifiers_and_copies_of_the_label_are_named(cli):
     assert told.count("looks like") == 2
 
 
+def test_what_was_filled_is_counted_in_every_form(cli):
+    at = pl.int_range(200)
+    rows = patients().with_columns(
+        ward=pl.when(at >= 7).then("ward"),
+        seen=pl.when(at >= 2).then(pl.date(2024, 3, 1 + at % 27)),
+        rare=pl.when(at < 3).then("marker"),
+    )
+    rows.write_csv("rows.csv")
+    found = cli.json(*QUICK, "--drop-missing")["model"]
+    assert found["n_rows"] == 200
+    age, ward, seen, rare = (list(each.values()) for each in found["filled"])
+    assert age == ["age", 23, "median", pytest.approx(rows["age"].median(), abs=0.5)]
+    assert (ward, rare) == (["ward", 7, "own_category", None], ["rare", 197, "left_out", None])
+    assert seen[:3] == ["seen", 2, "median"]
+    assert "2024-03-12" <= seen[3] <= "2024-03-15"
+    model, row = phicut.load_model("model.skops"), rows.row(8, named=True)
+    assert model.estimator_.encoder(model._checked(row | {"age": None}))[0, 1] == age[3]
+    assert "filled 229 blank cells" in cli(*QUICK, "--report", "page.html").stdout
+    assert f"with the rounded median, {age[3]:g};" in Path("page.html").read_text()
+
+
 def test_a_stray_word_among_numbers_is_not_made_a_category(cli):
     rows = patients().with_columns(pl.col("marker").cast(pl.String))
     rows[7, "marker"] = "<LOD"
@@ -98,7 +119,7 @@ def test_dates_mean_the_same_in_text_and_in_parquet(cli):
     assert cli.json("evaluate", "model.skops", "rows.parquet")["value"] == 1
 
 
-def test_a_forests_prevalence_is_not_skewed_by_averaging_its_folds(cli):
+def test_a_forests_prevalence_is_estimated_from_scores_like_the_held_out_ones(cli):
     patients(1500).write_csv("rows.csv")
     patients(6000, 1).write_csv("field.csv")
     shifted = cli.json(

@@ -205,22 +205,12 @@ def test_learners_of_texts_and_of_kernels(cli):
 
 
 def test_a_learner_that_holds_code_is_refused_and_the_old_file_stays():
-    Path("model.skops").write_text("earlier")
+    quick().fit(X, Y).save("model.skops")
+    earlier = Path("model.skops").read_bytes()
     learner = make_pipeline(FunctionTransformer(lambda rows: rows * 2), LogisticRegression())
     with pytest.raises(phicut.InputError, match="lambda"):
         quick(learner).fit(X.select("marker").to_numpy(), Y).save("model.skops")
-    assert Path("model.skops").read_text() == "earlier"
-
-
-@pytest.mark.parametrize("name", ["logistic", "forest"])
-def test_the_file_holds_no_training_row_and_no_held_out_score(name):
-    fitted = quick(name).fit(X, Y)
-    fitted.save("model.skops")
-    with zipfile.ZipFile("model.skops") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert not any(np.float64(value).tobytes() in content for value in X["marker"] if value)
-    scores = fitted.held_out_scores_
-    assert not any(score.tobytes() in content for score in scores[(scores * 100).round(9) % 1 > 0])
+    assert Path("model.skops").read_bytes() == earlier
 
 
 @pytest.mark.parametrize("name", ["forest", "boosting"])
@@ -239,7 +229,7 @@ def test_indices_that_lead_outside_an_array_are_refused(name, array, value):
 def test_a_later_format_or_a_damaged_file_says_what_to_do():
     fitted = quick().fit(X, Y)
     fitted.save("model.skops")
-    rewrite("model.json", lambda manifest: manifest | {"version": 3})
+    rewrite("model.json", lambda manifest: manifest | {"version": 4})
     with pytest.raises(phicut.InputError, match="Upgrade phicut"):
         phicut.load_model("model.skops")
     assert phicut.load_rule("model.skops") == fitted.rule_

@@ -50,7 +50,8 @@ def fit(
       phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
     """
-    check_outputs([out, scores_out, showing.report], [file, cutting.prevalence_from])
+    outputs = {"model": out, "table": scores_out, "page": showing.report}
+    check_outputs(outputs, [file, cutting.prevalence_from])
     options = measuring.options(**vars(cutting))
     table = reading.open(file, label)
     time, ignored = time and table.find(time), list(map(table.find, ignore or ()))
@@ -76,6 +77,7 @@ def fit(
             )
     extra, failure = {"model": facts.to_dict()}, None
     if scores is not None:
+        scores.columns = columns._replace(groups=columns.groups or facts.found_groups)
         extra["held_out_scores"] = scores.about(saved.rule_, held_out)
     with showing.presenting(result, table.notes(), extra, (*told, *table.notes())):
         saved.save(out)

@@ -35,6 +35,11 @@ class Expected(NamedTuple):
     def kind(self) -> Kind:
         return Kind(self.dates, self.order, self.unit)
 
+    def shown(self, value: float) -> str:
+        if self.dates and abs(value) < 1e15:
+            return str(np.datetime64(int(value // DAY), "D"))
+        return f"{value:.6g}"
+
 
 def expectations(
     X: object, encoder: Encoder, names: Sequence[str], kinds: Mapping[str, Kind]
@@ -153,13 +158,13 @@ class Watch:
             shrunk = not expected.dates and 0 < _OTHER_SCALE * (high - low) < upper - lower
             if not (counts["far"] or (filled >= _FEWEST_ROWS and (shifted or shrunk))):
                 return None
-            learnt = f"lay between {_shown(least, expected)} and {_shown(most, expected)}"
+            learnt = f"lay between {expected.shown(least)} and {expected.shown(most)}"
         elif shifted and (filled >= _FEWEST_ROWS or max(high, self.medians[at]) > 1e8):
             learnt = f"had the median {self.medians[at]:.6g}"
         else:
             return None
         return (
-            f"runs from {_shown(low, expected)} to {_shown(high, expected)}, and in the rows that "
+            f"runs from {expected.shown(low)} to {expected.shown(high)}, and in the rows that "
             f"the model learnt from it {learnt}. Check its unit, and how it is written."
         )
 
@@ -173,9 +178,3 @@ def _count_unknown(encoder: Encoder, at: int, cells: pl.Series) -> int:
 
 def _known(cells: pl.Series) -> Array:
     return cells.drop_nulls().drop_nans().to_numpy()
-
-
-def _shown(value: float, expected: Expected) -> str:
-    if expected.dates and abs(value) < 1e15:
-        return str(np.datetime64(int(value // DAY), "D"))
-    return f"{value:.6g}"

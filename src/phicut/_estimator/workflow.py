@@ -1,6 +1,6 @@
 """Fitting a model on a table's columns: what ``phicut fit`` does."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,16 +9,18 @@ import polars as pl
 
 from phicut._api.prevalence import estimate_prevalence
 from phicut._arrays import Array
-from phicut._errors import InputError, counted, refuse_options
+from phicut._errors import InputError, counted, refusal, refuse_options
 from phicut._estimator import forward
+from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.classifier import NOT_ITS_OPTIONS, PlugInClassifier
 from phicut._estimator.decisions import positive_index, rule_input
-from phicut._estimator.expectations import expectations
+from phicut._estimator.expectations import Expected, expectations
 from phicut._estimator.folds import take_rows
 from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
-from phicut._estimator.leakage import leakage_warnings
-from phicut._estimator.members import Folds
+from phicut._estimator.leakage import copied_rows_warnings, leakage_warnings
+from phicut._estimator.members import UNLABELLED, Folds
+from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel
 from phicut._estimator.scored import ScoredTable
 from phicut._inputs.audit import MAX_CLASSES, inspect
@@ -27,11 +29,13 @@ from phicut._inputs.matrix import CheckedMatrix, RawMatrix, labelled, with_class
 from phicut._inputs.sample import Columns
 from phicut._labels import Label, label_array
 from phicut._messages import Message, option
-from phicut._results.model import ModelFacts
+from phicut._results.model import Filled, ModelFacts
 from phicut._results.prevalence import PrevalenceEstimate
 from phicut._rules.base import renamed
+from phicut._sources.columns import group_cells, tidied
 from phicut._sources.features import read_features
 from phicut._sources.matrices import read_targets
+from phicut._sources.numbers import MOSTLY
 from phicut._sources.table import Table
 from phicut._tuning.options import Options
 
@@ -83,15 +87,28 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
+    groups, repeats, doubts = checked.rows.groups, None, []
+    if groups is None:
+        repeats = _repeats(request, X, checked.kept, np.asarray(y))
+    if repeats is not None and not repeats.is_sure:
+        template = "{} If they name patients or the like, give it as {groups}; if not, {category}."
+        repeats, doubts = None, [Message(template, repeats.cause)]
+    if repeats is not None:
+        groups = repeats.groups
+        if repeats.is_identifier and repeats.name in features:
+            X = X.drop(X.columns[features.index(repeats.name)])
+            features = [name for name in features if name != repeats.name]
+        _check_groups(repeats, features, time, options)
+        table.remark(_on_groups(repeats))
     fitted = _classifier(request, replace(options, pos_label=positive), times, np.asarray(y))
-    warnings = tuple(leakage_warnings(X, features, np.asarray(y)))
+    warnings = (*doubts, *leakage_warnings(X, features, np.asarray(y), grouped=groups is not None))
+    if groups is None:
+        warnings += tuple(copied_rows_warnings(X, np.asarray(y)))
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
     tell(*table.notes(), f"Learning from {size}.", *(Message("Warning: {}", w) for w in warnings))
 
     weights = None if columns.weights is None else checked.rows.mass
-    folds = fitted._cross_validate(
-        _with_categories(X), y, weights, None, {"groups": checked.rows.groups}
-    )
+    folds = fitted._cross_validate(_with_categories(X), y, weights, None, {"groups": groups})
     assert folds is not None
     blend, expected = fitted.estimator_, expectations(X, fitted.estimator_.encoder, features, kinds)
 
@@ -111,13 +128,88 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     scores = fitted.rule_._needs.score_names("score")  # the columns that `apply` adds
     outcomes = checked.classes if len(labels) > 1 else ()
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
-    facts = _facts(fitted, folds, features, times)
+    filled = _filled(X, blend.encoder, features, expected)
+    facts = _facts(fitted, folds, features, times, filled, repeats)
     basis = fitted.tuning_._basis._replace(dropped=table.dropped, model=facts)
     tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _basis=basis)
     placed = np.full((len(placed), len(scores)), np.nan)
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
     return Fitted(with_rule(rule), tuning, facts, warnings, held_out)
+
+
+def _repeats(request: FitRequest, X: Any, kept: Array, y: Array) -> Repeats | None:
+    """Among the features and the ignored columns, except those that are said to be categories."""
+    table, features = request.table, request.columns.scores
+    if not isinstance(X, pl.DataFrame):
+        return None
+    cells = dict(zip(features, X, strict=True))
+    for name in request.ignored:
+        try:
+            cells[name] = tidied(table, group_cells(table.whole([name]), name))[kept]
+        except InputError:  # a column that was left out need not be sound
+            continue
+        if cells[name].dtype == pl.String:
+            numbers = cells[name].str.replace(",", ".").cast(pl.Float64, strict=False)
+            if numbers.n_unique() >= MOSTLY * cells[name].n_unique():
+                cells[name] = numbers
+    cells = {name: column for name, column in cells.items() if name not in request.categories}
+    labels = y if y.ndim == 1 else np.nan_to_num(y, nan=UNLABELLED)
+    return find_repeats(cells, labels, request.ignored)
+
+
+def _check_groups(
+    repeats: Repeats, features: Sequence[str], time: str | None, options: Options
+) -> None:
+    """Stop where it is not enough to keep the groups whole."""
+    if not features:
+        remedy = "No other column is left to learn from. Give some features."
+    elif options.guarantee:
+        remedy = (
+            "Such rows are not independent, so no guarantee can be given. Keep one row of each, "
+            "or give the column as {groups} and drop {guarantee:True}."
+        )
+    elif time is not None:
+        remedy = (
+            "Going forward in time, a model would be tested on those that it has learnt from. To "
+            "measure it on new ones, give the column as {groups} and drop {time}. If the same "
+            "ones will return, give both."
+        )
+    else:
+        return
+    raise refusal(repeats.cause, remedy + " If the column is a category, say so with {category}.")
+
+
+def _on_groups(repeats: Repeats) -> str:
+    template = (
+        "{} It was taken to name groups ({groups}){}, so the figures are for new ones. If new "
+        "rows will have these same values, say so with {category}."
+    )
+    return Message(template, repeats.cause, " and is no feature" if repeats.is_identifier else "")
+
+
+def _filled(
+    X: Any, encoder: Encoder, names: Sequence[str], expected: Mapping[str, Expected]
+) -> tuple[Filled, ...]:
+    """The features with gaps, and what the model saw in their place."""
+    medians, found = dict(zip(encoder.numbers, encoder.fills, strict=True)), []
+    if isinstance(X, pl.DataFrame):
+        gaps = [(c.fill_nan(None) if c.dtype.is_float() else c).null_count() for c in X]
+    else:
+        gaps = np.bincount(X.tocoo().col, np.isnan(X.tocoo().data)).astype(int).tolist()
+    for at in np.flatnonzero(gaps).tolist():
+        name, value = names[at], medians.get(at)
+        if at in encoder.texts:
+            own = "" in encoder.vocabularies[encoder.texts.index(at)]
+            found.append(Filled(name, gaps[at], "own_category" if own else "other_category", None))
+        elif value is None:
+            found.append(Filled(name, gaps[at], "left_out", None))
+        elif name not in expected:
+            found.append(Filled(name, gaps[at], "zero", value))
+        else:
+            shown = expected[name].shown(value) if expected[name].dates else value
+            found.append(Filled(name, gaps[at], "median", shown))
+    return tuple(found)
 
 
 def _classifier(
@@ -132,7 +224,12 @@ def _classifier(
 
 
 def _facts(
-    fitted: PlugInClassifier, folds: Folds, features: Sequence[str], times: forward.Times | None
+    fitted: PlugInClassifier,
+    folds: Folds,
+    features: Sequence[str],
+    times: forward.Times | None,
+    filled: tuple[Filled, ...],
+    repeats: Repeats | None,
 ) -> ModelFacts:
     return ModelFacts(
         n_rows=len(folds.rows.y),
@@ -142,6 +239,8 @@ def _facts(
         importance=importances(folds, features, fitted._options()),
         time=times and times.column.name,
         steps=() if times is None else forward.steps_of(fitted, folds, times),
+        filled=filled,
+        found_groups=repeats and repeats.name,
     )
 
 

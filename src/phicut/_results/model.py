@@ -1,6 +1,6 @@
 """What ``phicut fit`` says of its model, beside the rule."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,13 @@ from phicut._results.base import Record
 from phicut._tuning.intervals import Interval
 
 _MOST_SHOWN = 10  # features, in a terminal
+_FILLS = {
+    "median": "the rounded median, {}",
+    "zero": "0",
+    "own_category": "a category of their own",
+    "other_category": "the category of rare values",
+    "left_out": "nothing, as the feature was too empty to use",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,20 @@ class Step(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Filled(Record):
+    """The blank cells of one feature, and what the model saw in their place."""
+
+    feature: str
+    n_cells: int
+    method: str  # a key of `_FILLS`
+    value: float | str | None  # a date is text
+
+    def _with_what(self) -> str:
+        shown = f"{self.value:.15g}" if isinstance(self.value, float) else self.value
+        return _FILLS[self.method].format(shown)
+
+
+@dataclass(frozen=True, eq=False)
 class ModelFacts(Record):
     """The JSON of ``phicut fit`` holds these under ``model``."""
 
@@ -44,10 +65,16 @@ class ModelFacts(Record):
     importance: tuple[Importance, ...]
     time: str | None
     steps: tuple[Step, ...]
+    filled: tuple[Filled, ...]
+    found_groups: str | None  # the column that was taken to name groups, though none was given
     averaged: bool = False  # one model scores every row, never the mean of the folds'
 
     def blocks(self, tuning: Any) -> list[Block]:
-        return [*self._on_steps(tuning._title), *self._on_features(tuning.confidence)]
+        return [
+            *self._on_steps(tuning._title),
+            *self._on_features(tuning.confidence),
+            *self._on_gaps(),
+        ]
 
     def methods(self) -> list[str]:
         learners = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
@@ -62,12 +89,47 @@ class ModelFacts(Record):
                 f"from {self.n_splits}-fold cross-validation; the final model was fitted on all "
                 "rows"
             )
+        refitted = (
+            "Intervals allow for how the final model differs from those that gave the scores."
+        )
         size = f"{counted(self.n_rows, 'row')} and {counted(self.n_features, 'feature')}"
         return [
             f"A model ({learners}) was learnt from {size}.",
+            *self._on_preparation(),
             f"The rule was tuned on scores {how}.",
+            *([refitted] if self.n_splits > 1 else []),
             "Features were ranked by permutation importance for the Brier score on held-out rows.",
         ]
+
+    def _on_preparation(self) -> Iterator[str]:
+        if self.filled:
+            each = [
+                f"{gaps.n_cells:,} of {gaps.feature!r} with {gaps._with_what()}"
+                for gaps in self.filled
+            ]
+            if (more := len(each) - _MOST_SHOWN) > 0:
+                each[_MOST_SHOWN:] = [f"and those of {counted(more, 'more feature')}, as listed"]
+            yield f"{self._count_of_gaps()}: {'; '.join(each)}."
+        if self.found_groups is not None:
+            yield (
+                f"Each value of {self.found_groups!r} kept its label, so its rows were taken for "
+                "one group, and never split between training and testing."
+            )
+
+    def _count_of_gaps(self) -> str:
+        cells = counted(sum(gaps.n_cells for gaps in self.filled), "blank cell")
+        return f"The model kept the rows with a gap in a feature, and filled {cells}"
+
+    def _on_gaps(self) -> list[Block]:
+        if not self.filled:
+            return []
+        rows = [["feature", "blank cells", "filled with"]]
+        for gaps in sorted(self.filled, key=lambda gaps: -gaps.n_cells):
+            rows.append([gaps.feature, f"{gaps.n_cells:,}", gaps._with_what()])
+        told: list[Block] = [f"{self._count_of_gaps()}.", TextTable(rows[: _MOST_SHOWN + 1], rows)]
+        if (more := len(self.filled) - _MOST_SHOWN) > 0:
+            told.append(Omission(f"The report and the JSON list {more:,} more."))
+        return told
 
     def _on_steps(self, title: str) -> list[Block]:
         if not self.steps:

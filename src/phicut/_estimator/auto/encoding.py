@@ -180,7 +180,7 @@ def _bounded(values: Array) -> Array:
     return np.asarray(values.clip(-_LARGEST, _LARGEST))
 
 
-def _cells(column: Any) -> tuple[Array, list[str]]:
+def coded_texts(column: Any) -> tuple[Array, list[str]]:
     """The column as codes, and the text of each. A missing cell is empty."""
     texts = [
         "" if is_missing(cell) else str(cell) for cell in np.asarray(unwrapped(column)).tolist()
@@ -194,14 +194,14 @@ def _terms(text: str, prose: bool) -> list[str]:
     return list(dict.fromkeys(_WORD.findall(text.casefold()))) if prose else [text]
 
 
-def reads_as_prose(texts: list[str], size: int) -> bool:
+def reads_as_prose(texts: list[str], size: float) -> bool:
     """Given the distinct texts of so many rows."""
     return len(texts) > size / 2 and sum(text.count(" ") for text in texts) >= 4 * len(texts)
 
 
 def _vocabulary(column: Any, counts: Array, groups: Array | None) -> tuple[list[str], bool]:
     """The commonest terms, of those that name nobody: five rows have them, in several groups."""
-    codes, texts = _cells(column)
+    codes, texts = coded_texts(column)
     texts = [text.translate(_SPACES) for text in texts]
     prose, tally = reads_as_prose(texts, len(codes)), Counter[str]()
     terms = [_terms(text, prose) for text in texts]
@@ -220,7 +220,7 @@ def _vocabulary(column: Any, counts: Array, groups: Array | None) -> tuple[list[
 
 def _indicators(column: Any, terms: list[str], prose: bool) -> Any:
     """A column for each known term, and one that marks a cell with none of them."""
-    codes, texts = _cells(column)
+    codes, texts = coded_texts(column)
     # Case tells known terms apart, as it does genotypes; an unknown spelling may match in any.
     backwards = list(enumerate(terms))[::-1]
     index = {term.translate(_SPACES).casefold(): at for at, term in backwards}

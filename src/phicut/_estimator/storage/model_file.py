@@ -20,7 +20,7 @@ from phicut._estimator.auto.blend import Blend
 from phicut._estimator.expectations import Expected
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.storage import blends, learners
-from phicut._files import PathLike, open_archive, whole_file
+from phicut._files import PathLike, check_replaceable, open_archive, whole_file
 from phicut._rules.base import serialised
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
 
@@ -41,6 +41,7 @@ class Contents(NamedTuple):
 
 
 def write_model(model: Contents, path: PathLike) -> None:
+    check_replaceable(path, "model")
     rule, own, expected = serialised(model.rule), isinstance(model.estimator, Blend), model.expected
     manifest = {
         "format": FORMAT,
@@ -60,7 +61,7 @@ def write_model(model: Contents, path: PathLike) -> None:
     texts = max(sizes.get(name, 0) for name in (_MANIFEST, _SCHEMA))
     if sum(sizes.values()) > _files.MAX_UNPACKED_BYTES or texts > _MAX_JSON_BYTES:
         raise InputError("The model is too large to be opened again. Use fewer folds or classes.")
-    with whole_file(path) as file:
+    with whole_file(path, "model") as file:
         file.write(content.getbuffer())
 
 

@@ -1,0 +1,193 @@
+"""Finding the column that names a repeated patient, when nobody has said that there is one.
+
+If each patient keeps one label, a model that is tested on patients whom it has learnt from needs
+only to recognise them. Its estimate is then near perfect, even if the labels are noise.
+"""
+
+import functools
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import rel_entr
+from scipy.stats import rankdata
+
+from phicut._arrays import Array, names_of
+from phicut._errors import InputError
+from phicut._estimator.auto.encoding import (
+    as_floats,
+    coded_texts,
+    columns_of,
+    is_categorical,
+    reads_as_prose,
+)
+from phicut._estimator.leakage import is_named_as_id, is_serial
+from phicut._estimator.members import UNLABELLED, Rows
+
+_PERSON = re.compile(
+    r"(patient|subject|participant|person|customer|client|user|donor|animal)"
+    r"[\W_]?(id|no|nr|number|name|code|key)?|mrn",
+    re.IGNORECASE,
+)
+_MANY_VALUES, _MANY_PERSONS = 20, 8  # fewer may well be categories
+# Of kappa. The lower one needs a second sign that the values are individuals.
+_ALWAYS, _MOSTLY = 0.95, 0.5
+_CHANCE = 1e-6  # of a false alarm, over all the columns
+_CLOSER = 1 / 9  # in rank; two random rows are 1/3 apart
+
+
+class Repeats(NamedTuple):
+    """A column whose values each keep one label."""
+
+    name: str
+    groups: Array  # each row's, with a group of its own where the cell is blank
+    is_identifier: bool  # and not a measurement that stays the same, such as a birth weight
+    is_sure: bool
+
+    @property
+    def cause(self) -> str:
+        keeps = "keeps one label" if self.is_sure else "tends to keep one label"
+        return (
+            f"Column {self.name!r} has {self.groups.max() + 1:,} values, and each {keeps} over its "
+            "rows, as a patient does over visits."
+        )
+
+
+class _Column(NamedTuple):
+    codes: Array  # in the order of the values, with -1 for a blank
+    is_ordered: bool
+    is_identifier: bool
+
+    @classmethod
+    def of(cls, name: str, cells: Any) -> Self:
+        try:
+            values = as_floats(cells, "")
+        except InputError:
+            codes, texts = coded_texts(cells)
+            blank = np.array([not text for text in texts])[codes]
+            return cls(np.where(blank, -1, codes), False, not reads_as_prose(texts, len(codes) / 2))
+        known, codes = np.isfinite(values), np.full(len(values), -1)
+        distinct, codes[known] = np.unique(values[known], return_inverse=True)
+        many = len(distinct) >= _MANY_PERSONS
+        return cls(codes, True, many and (_is_named(name) or is_serial(distinct)))
+
+
+def find_repeats(
+    cells: Mapping[str, Any], y: Array, ignored: Collection[str] = ()
+) -> Repeats | None:
+    """The likeliest such column. All of ``cells`` are features, except the ``ignored``."""
+    columns = {name: _Column.of(name, column) for name, column in cells.items()}
+    features = {name: column for name, column in columns.items() if name not in ignored}
+    labels = [y] if y.ndim == 1 else [np.where(label == UNLABELLED, np.nan, label) for label in y.T]
+    labels = [np.where(v == v, np.unique(v, return_inverse=True)[1], -1) for v in labels]
+    enough = np.log(max(len(columns), 1) * len(labels) / _CHANCE)
+
+    @functools.cache
+    def distinct_rows() -> Array:
+        matrix = np.column_stack([*labels, *(column.codes for column in features.values())])
+        return np.unique(matrix, axis=0, return_index=True)[1]
+
+    def judged(name: str, rows: Any) -> Repeats | None:
+        column, is_person = columns[name], bool(_PERSON.fullmatch(name))
+        codes = column.codes[rows]
+        sizes = np.bincount(codes[codes >= 0], minlength=1)
+        many = np.count_nonzero(sizes > 1) >= (_MANY_PERSONS if is_person else _MANY_VALUES)
+        common = column.is_identifier or sizes[sizes > 1].sum() > len(codes) / 2
+        if not (many and common) or sizes.max() > len(codes) / 2:
+            return None
+
+        def kappa(*, ordered: bool) -> float:
+            return max(_kappa(codes, label[rows], enough, ordered=ordered) for label in labels)
+
+        if (kept := kappa(ordered=False)) < _MOSTLY:
+            return None
+        others = [c.codes[rows] for n, c in features.items() if c.is_ordered and n != name]
+        individual = is_person or _are_recognisable(codes, others)
+        may_be_measured = column.is_ordered and not (individual or _is_named(name))
+        if may_be_measured and kappa(ordered=True) < kept / 2:
+            return None
+        sure = kept >= (_MOSTLY if individual else _ALWAYS)
+        if not (sure or (kept >= _MOSTLY and column.is_identifier)):
+            return None
+        apart = np.where(column.codes < 0, -1 - np.arange(len(y)), column.codes)
+        return Repeats(name, np.unique(apart, return_inverse=True)[1], column.is_identifier, sure)
+
+    def rank(found: Repeats) -> tuple[bool, bool, bool, int]:
+        """Of nested columns, such as a visit and a patient, the coarser one is the safer."""
+        return found.is_sure, found.is_identifier, _is_named(found.name), -found.groups.max()
+
+    found = []
+    for name in columns:
+        repeats = judged(name, slice(None))
+        # In copies of a row, any feature keeps its label.
+        if repeats and not (repeats.is_identifier and (name in ignored or _is_named(name))):
+            repeats = judged(name, distinct_rows())
+        if repeats:
+            found.append(repeats)
+    return max(found, key=rank, default=None)
+
+
+def check_independent(rows: Rows) -> None:
+    """Stop if the rows of a data frame come in groups, and no groups were given."""
+    if rows.groups is not None or (names := names_of(rows.X)) is None or 0 in rows.X.shape:
+        return
+    columns = zip(names, columns_of(rows.X), strict=True)
+    found = find_repeats({n: cells for n, cells in columns if not is_categorical(cells)}, rows.y)
+    if found is not None and found.is_sure:
+        leave = ", and leave that column out of X" if found.is_identifier else ""
+        raise InputError(
+            f"{found.cause} A model would be tested on those that it has learnt from, and its "
+            f"estimate would be far too good. Give fit groups=X[{found.name!r}]{leave}. If new "
+            "rows will have these same values, make the column's type categorical."
+        )
+
+
+def _is_named(name: str) -> bool:
+    return is_named_as_id(name) or bool(_PERSON.fullmatch(name))
+
+
+def _kappa(codes: Array, label: Array, enough: float, *, ordered: bool) -> float:
+    """How much more often than by chance a row's class is that of another row with its value.
+
+    The commonest class is left out, since it agrees anyway. The answer is 0 unless the log of the
+    likelihood ratio is ``enough``. If ``ordered``, it is only the part that the neighbouring values
+    do not explain, which is little for a measurement that merely predicts well.
+    """
+    known = (codes >= 0) & (label >= 0)
+    if not known.any():
+        return 0.0
+    values, label = np.unique(codes[known], return_inverse=True)[1], label[known]
+    sizes, totals, width = np.bincount(values), np.bincount(label), label.max() + 1
+    pairs, counts = np.unique(values * width + label, return_counts=True)
+    value, own = np.divmod(pairs, width)
+    chance = totals[own] / len(label)
+    if ordered:
+        for step in (-1, 1):
+            at = np.searchsorted(pairs, pairs + step * width).clip(max=len(pairs) - 1)
+            beside = (pairs[at] == pairs + step * width) * counts[at] / sizes[value[at]]
+            chance = chance + (beside - totals[own] / len(label)) / 2
+    # A row with no fellow says nothing, nor does a class that is all under one value.
+    trials = counts * (1 - 1 / sizes[value])
+    trials *= np.bincount(own, counts > 1)[own] != 1
+    agreeing = (counts - 1) / (sizes[value] - 1).clip(1)
+    n, agree, expected = (np.bincount(own, trials * each) for each in (1, agreeing, chance))
+    rarer = np.arange(width) != totals.argmax()
+    if not (n[rarer].any() and n[~rarer].any()):
+        return 0.0
+    blind = n * totals / len(label)
+    expected = np.maximum(expected, blind)
+    ratios = rel_entr(agree, expected) + rel_entr((n - agree).clip(0), (n - expected).clip(1e-9))
+    if ratios[agree > expected].sum() < enough:
+        return 0.0
+    return float((agree - expected)[rarer].sum() / (n - blind)[rarer].sum())
+
+
+def _are_recognisable(codes: Array, features: list[Array]) -> bool:
+    """Whether the features are much closer within a value than from one value to the next."""
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+    order = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    within = np.diff(codes[order]) == 0
+    steps = (np.abs(np.diff(rankdata(feature[order]))) / len(order) for feature in features)
+    gains = [step[~within].mean() - step[within].mean() for step in steps]
+    return bool(gains) and bool(np.mean(gains) > _CLOSER)
