@@ -19,7 +19,7 @@ from phicut._results.segment_tuning import OwnTuning, SegmentTuning
 from phicut._results.segments import gaps_among
 from phicut._results.tuning import InSample, Tuning
 from phicut._rules.segments import SegmentRule
-from phicut._search.cells import Cells, runs_backwards
+from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import cells_parted_by
 from phicut._tuning.binary.tuner import obstacles
 from phicut._tuning.intervals import Posterior
@@ -174,7 +174,8 @@ def _check_direction(
     All the rows together may run backwards only because the riskier segments score lower.
     """
     both = {value: part for value, part in parts.items() if part.masses.all()}
-    lead = sum(_rank_lead(part.source.survey) for part in both.values())
+    # Weighted as in van Elteren's test of several strata.
+    lead = sum(rank_lead(part.source.survey) / (1 / part.masses).sum() for part in both.values())
     against = not both or (lead < 0) == (options.direction_used == "higher")
     if against:
         assumptions.check_direction(sample, options)
@@ -188,13 +189,6 @@ def _check_direction(
         where, remedy = listed(map(segment_name, names)), "lower" if against else "higher"
         raise InputError(Message(template, where, sample.blank.positive, remedy))
     return cautions.direction_warnings(sample, options.goal) if against else ()
-
-
-def _rank_lead(cells: Cells) -> float:
-    """How far the AUC lies above 0.5, weighted as in van Elteren's test of several strata."""
-    totals = cells.mass.sum(axis=1)
-    negatives, positives = cells.mass / totals[:, None]
-    return float((positives @ (np.cumsum(negatives) - negatives / 2) - 0.5) / (1 / totals).sum())
 
 
 def _averaged(parts: Mapping[Label, Segment], options: Options) -> list[int | None]:

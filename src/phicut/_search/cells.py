@@ -150,6 +150,12 @@ def _sides(mass: Array) -> tuple[Array, Array]:
     return below, above
 
 
+def rank_lead(cells: Cells) -> float:
+    """How far the AUC of flagging higher scores lies above 0.5."""
+    negatives, positives = cells.mass / cells.mass.sum(axis=1, keepdims=True)
+    return float(positives @ (np.cumsum(negatives) - negatives / 2)) - 0.5
+
+
 def runs_backwards(
     cells: Cells, direction: str, errors: float = 1.9, sizes: Array | None = None
 ) -> bool:
@@ -159,9 +165,7 @@ def runs_backwards(
     0.05, so that neither noise nor a trifling difference on many rows counts. ``sizes`` say how
     many independent rows each class is worth.
     """
-    negatives, positives = cells.mass / cells.mass.sum(axis=1, keepdims=True)
-    auc = float(positives @ (np.cumsum(negatives) - negatives / 2))
-    shortfall = 0.5 - auc if direction == "higher" else auc - 0.5
+    shortfall = rank_lead(cells) * (-1 if direction == "higher" else 1)
     m, n = cells.rows.sum(axis=1) if sizes is None else sizes
     return bool(shortfall > max(0.05, errors * math.sqrt((1 / m + 1 / n + 1 / m / n) / 12)))
 

@@ -21,48 +21,47 @@ from phicut._tuning.segments.table import SlotTable
 
 @dataclass(frozen=True)
 class LabelRisks(Risks):
-    """Arrays run over label and slot. Every scale rises toward the side that is flagged."""
+    """Arrays run over label and slot."""
 
+    signs: Array  # -1 for a label whose lower scores are flagged
     ranks: Array  # as log odds
     scales: Sequence[Array]  # on which the labels' scores may be alike
 
     @classmethod
     def of(cls, table: SlotTable, signs: Array) -> Self:
-        """A label's sign is -1 if its lower scores are flagged."""
         scores, ranks = np.zeros((2, *table.shares.shape))
         probabilities = []
         for at, (slots, shares) in enumerate(zip(table.slots, table.shares, strict=True)):
             scores[at, slots.held], is_probability = own_scale(slots.cells)
             ranks[at] = log_odds_of_rank(shares.cumsum() - shares / 2, 1, table.sizes[:, at].sum())
             probabilities.append(is_probability or len(slots.held) == 1)
-        scores *= signs[:, None]
         centred = scores - (table.shares * scores).sum(axis=1, keepdims=True)
         spreads = (table.shares * np.abs(centred)).sum(axis=1, keepdims=True)
         standard = centred / np.where(spreads > 0, spreads, 1)
         scales = [standard, scores] if all(probabilities) else [standard]
-        return cls(table, table.mass, ranks * signs[:, None], scales)
+        return cls(table, table.mass, signs, ranks, scales)
 
-    def refitted(self, mass: Array) -> Self:
+    def refitted(self, mass: Array, signs: Array) -> Self:
         """To most of the same rows, on the scale that all of them chose."""
-        return replace(self, mass=mass, scales=[self._by_score[0]])
+        return replace(self, mass=mass, signs=signs, scales=[self._by_score[0]])
 
     @cached_property
     def log_odds(self) -> Array:
         positives, rows = (part.sum(axis=-1) for part in (self.mass[1], self.mass.sum(axis=0)))
         prevalence = (positives + self._mass_of_a_row[1] / 2) / (rows + self._mass_of_a_row[1])
-        by_rank = self._fitted(self.ranks + logit(prevalence)[:, None])
+        by_rank = self._fitted(self.signs[:, None] * self.ranks + logit(prevalence)[:, None])
         return np.asarray((by_rank.log_odds + self._by_score[1].log_odds) / 2)
 
     @cached_property
     def _by_score(self) -> tuple[Array, Hierarchy]:
-        fits = ((scale, self._fitted(scale)) for scale in self.scales)
+        fits = ((scale, self._fitted(self.signs[:, None] * scale)) for scale in self.scales)
         return max(fits, key=lambda fit: fit[1].evidence)
 
     def _fitted(self, scale: Array) -> Hierarchy:
         rows, order = self.mass / self._mass_of_a_row[..., None], scale.argsort(axis=None)
         places = np.empty(scale.size)
         places[order] = placed(scale.ravel()[order], rows.reshape(2, -1)[:, order])[0]
-        # A slot says as much as it has rows of the rarer class, which no curve is needed to tell.
+        # A slot says about as much as it has rows of the rarer class.
         information = rows.sum(axis=0) * 1e-3 + rows[rows.sum(axis=(1, 2)).argmin()]
         columns = design(places.reshape(scale.shape), information)
-        return fit_hierarchy(columns, rows, self._offsets, parted=True)
+        return fit_hierarchy(columns, rows, self._offsets, parted=True, outliers=True)

@@ -18,7 +18,7 @@ from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Outcome, thread_count
 from phicut._tuning.binary.tuner import check_guarantee, tune_threshold
 from phicut._tuning.binomial import normal_quantile
-from phicut._tuning.joint.shared_curve import LabelCandidates, SharedCurve, with_shared_direction
+from phicut._tuning.joint.shared_curve import LabelCandidates, SharedCurve
 from phicut._tuning.joint.tables import Matrix
 from phicut._tuning.options import Options
 from phicut._tuning.resampling import Grouped
@@ -59,16 +59,14 @@ class LabelTuner(NamedTuple):
     def _by_shared_curve(self) -> list[LabelCut]:
         found = self._each_alone(LabelCandidates.of)
         labels = [label for label in found if isinstance(label, LabelCandidates)]
-        if self.options.direction == "auto":
-            labels = with_shared_direction(labels)
         settled = [_one_answer(batch)[1] for batch in self._batches() if _has_one_value(batch)]
         plain = replace(self.options, constraints=(), guarantee=False, _keys=())
         curve = SharedCurve(labels, sum(settled, np.zeros(4)), plain)
-        thresholds = curve.thresholds() if labels else []
         optimism = np.zeros((len(labels), 4))
         if labels and self.options.n_resamples:
             optimism = curve.optimism()
-        cuts = map(LabelCut, thresholds, [label.direction for label in labels], optimism)
+        chosen = zip(curve.thresholds() if labels else [], optimism, strict=True)
+        cuts = (LabelCut(*cut, own) for cut, own in chosen)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
 
     def _each_alone(

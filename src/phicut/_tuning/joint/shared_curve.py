@@ -1,6 +1,6 @@
 """A threshold for each label, chosen by curves that the labels share as segments do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.cells import Batch, Cells, edge_counts, runs_backwards
+from phicut._search.cells import Batch, Cells, edge_counts, rank_lead, runs_backwards
 from phicut._search.exact import Cut, best_cut
-from phicut._search.goal import DIRECTIONS
+from phicut._search.goal import DIRECTIONS, fewest_first
 from phicut._search.source import ArraySource
 from phicut._tuning.binary.guarantee import Guarantee
 from phicut._tuning.binary.objective import FAR, Objective, best_feasible
@@ -22,10 +22,10 @@ from phicut._tuning.resampling import Grouped, class_sizes, effective_rows, inde
 from phicut._tuning.segments.optimism import cross_validated, or_else
 from phicut._tuning.segments.search import JointSearch
 from phicut._tuning.segments.table import Slots, SlotTable
-from phicut.metrics._counts import Counts
+from phicut.metrics._counts import Counts, pick
 
 _RARE = 25  # a label is rare with fewer independent rows than this in either class
-_MOST_LABELS = 0.8  # of those whose direction is clear, which the rest then follow
+_AGREEMENT = 0.6  # the labels' mean sign where four in five have one direction
 
 
 class LabelCandidates(NamedTuple):
@@ -34,7 +34,6 @@ class LabelCandidates(NamedTuple):
     objective: Objective
     guarantee: Guarantee | None
     best: int  # the best allowed cut of these rows
-    direction: str
     slots: Slots
     sizes: Array  # how many independent rows each class is worth
     groups: Grouped | None
@@ -60,32 +59,46 @@ class LabelCandidates(NamedTuple):
         rows = effective_rows(cells, source, options)
         slots = Slots(cells.low, cells.high, cells, np.arange(len(cells)), rows)
         about = slots, independent_sizes(source, groups, options), groups, source.dtype
-        return cls(objective, guarantee, cut, objective.direction(cut), *about)
+        return cls(objective, guarantee, cut, *about)
 
-    def allowed(self, mass: Array) -> Array:
-        """Which cuts these rows allow, from fewest rows flagged to most.
+    def allowed(self, mass: Array, direction: str) -> Array:
+        """Which of the objective's cuts these rows allow.
 
         Where some make no mistake, a curve has nothing to add.
         """
-        objective, whole = self.objective, np.array_equal(mass, self.slots.cells.mass)
-        side = objective.sides == objective.goal.directions.index(self.direction)
+        objective = self.objective
+        side = objective.sides == objective.goal.directions.index(direction)
         if not mass.any(axis=1).all():
-            return np.full(side.sum(), not objective.goal.constraints)
+            return np.asarray(side & (not objective.goal.constraints))
         values, counts = _values(objective, self.guarantee, mass), objective.counts(mass)
         allowed = (values[0] > -FAR) & (values[1:] >= 0).all(axis=0)
-        allowed[self.best] |= whole
+        allowed[self.best] |= np.array_equal(mass, self.slots.cells.mass)
         best = values[0] >= values[0, best_feasible(values)]
         perfect = allowed & side & best & (counts.fp == 0) & (counts.fn == 0)
-        return np.asarray((perfect if perfect.any() else allowed)[side])
+        return np.asarray(perfect if perfect.any() else allowed & side)
 
-    def threshold(self, cut: int) -> float | None:
-        cells = self.slots.cells
-        edge = len(cells) - cut if self.direction == "higher" else cut
-        chosen = Cut(cells, edge, self.direction, Counts(0, 0, 0, 0))
+    def leaning(self, mass: Array) -> tuple[str, bool]:
+        """The direction that these rows point to, and whether they are enough to settle it."""
+        objective = self.objective
+        if not mass.any(axis=1).all():
+            return objective.direction(self.best), bool(objective.goal.constraints)
+        if objective.goal.constraints or self.sizes.min() >= _RARE:
+            whole = np.array_equal(mass, self.slots.cells.mass)
+            best = self.best if whole else best_feasible(_values(objective, self.guarantee, mass))
+            return objective.direction(int(best)), True
+        # A rare label's best cut rests on a row or two, and its ranks on all of them.
+        cells = Cells(self.slots.low, self.slots.high, mass)
+        direction, other = DIRECTIONS["auto"][:: 1 if rank_lead(cells) >= 0 else -1]
+        return direction, runs_backwards(cells, other, sizes=self.sizes)
+
+    def cut_at(self, cut: int) -> tuple[float | None, str]:
+        """The threshold and the direction of one of the objective's cuts."""
+        edge, direction = int(self.objective.edges[cut]), self.objective.direction(cut)
+        chosen = Cut(self.slots.cells, edge, direction, Counts(0, 0, 0, 0))
         midway = chosen.threshold(self.dtype)
         if self.guarantee is not None and self.guarantee.tail is not None:
-            return as_tested(chosen, self.guarantee.tail, midway)
-        return shortened(chosen, midway_in_odds(chosen, self.dtype) or midway)
+            return as_tested(chosen, self.guarantee.tail, midway), direction
+        return shortened(chosen, midway_in_odds(chosen, self.dtype) or midway), direction
 
 
 def _values(objective: Objective, guarantee: Guarantee | None, mass: Array) -> Array:
@@ -97,35 +110,18 @@ def _values(objective: Objective, guarantee: Guarantee | None, mass: Array) -> A
     return values
 
 
-def with_shared_direction(labels: Sequence[LabelCandidates]) -> list[LabelCandidates]:
-    """A label whose few rows leave its direction open takes the one that most others have."""
-    clear = [
-        any(runs_backwards(label.slots.cells, side) for side in DIRECTIONS["auto"])
-        for label in labels
-    ]
-    told = [label.direction for label, is_clear in zip(labels, clear, strict=True) if is_clear]
-    usual = max(DIRECTIONS["auto"], key=told.count)
-    if not told or told.count(usual) < _MOST_LABELS * len(told):
-        return list(labels)
-    return [
-        label
-        if is_clear or label.objective.goal.constraints or label.sizes.min() >= _RARE
-        else label._replace(direction=usual, best=label.objective.cut_at(0, usual))
-        for label, is_clear in zip(labels, clear, strict=True)
-    ]
-
-
 @dataclass(frozen=True)
 class SharedCurve:
-    """A cut is a position among the table's edges, from fewest rows flagged to most."""
+    """A cut is a position among the table's edges, in each direction from fewest rows flagged."""
 
     labels: Sequence[LabelCandidates]
     settled: Array  # the four counts of all the labels that have no cut to choose
     options: Options  # with no constraints, since each label has its own
 
-    def thresholds(self) -> list[float | None]:
-        cuts = (self._cuts - self._first_cuts).tolist()
-        return [label.threshold(cut) for label, cut in zip(self.labels, cuts, strict=True)]
+    def thresholds(self) -> list[tuple[float | None, str]]:
+        """Each label's, with its direction."""
+        each = zip(self.labels, self._positions, self._cuts, strict=True)
+        return [label.cut_at(int(np.searchsorted(own, cut))) for label, own, cut in each]
 
     def optimism(self) -> Array:
         """By how much each label's four counts flatter its cut.
@@ -134,8 +130,8 @@ class SharedCurve:
         """
 
         def choose_again(mass: Array) -> list[Array]:
-            allowed = or_else(self._allowed(mass), self._cuts)
-            return [self._choose(self._risks.refitted(mass), allowed)]
+            risks = self._risks.refitted(mass, self._signs(mass))
+            return [self._choose(risks, or_else(self._allowed(risks), self._cuts))]
 
         rng = self.options.generator()
         found = cross_validated(self._table, [self._cuts], choose_again, self._counts, rng)
@@ -145,7 +141,7 @@ class SharedCurve:
 
     @cached_property
     def _cuts(self) -> Array:
-        return self._choose(self._risks, self._allowed(self._table.mass))
+        return self._choose(self._risks, self._allowed(self._risks))
 
     def _choose(self, risks: LabelRisks, allowed: Array) -> Array:
         goal, expected, merits = self.options.goal, self._counts(risks.expected), None
@@ -156,30 +152,49 @@ class SharedCurve:
             merits = goal.sign * goal.metric(*expected)
         return JointSearch(goal, expected, expected, merits, (), exact=False).best_of(allowed).cuts
 
-    def _allowed(self, mass: Array) -> Array:
-        allowed = np.zeros((len(self.labels), self._table.width + 1), bool)
-        for at, (label, first) in enumerate(zip(self.labels, self._first_cuts, strict=True)):
-            own = label.allowed(mass[:, at, : len(label.slots.low)])
-            allowed[at, first : first + len(own)] = own
+    def _allowed(self, risks: LabelRisks) -> Array:
+        width = len(self._directions) * (self._table.width + 1)
+        allowed = np.zeros((len(self.labels), width), bool)
+        for at, (label, mass) in enumerate(self._each(risks.mass)):
+            direction = "higher" if risks.signs[at] > 0 else "lower"
+            allowed[at, self._positions[at]] = label.allowed(mass, direction)
         return allowed
 
+    def _signs(self, mass: Array) -> Array:
+        """A label whose rows leave its direction open takes the one that most others have."""
+        if len(self._directions) == 1:
+            return np.full(len(self.labels), 1 if self._directions == ("higher",) else -1)
+        directions, settled = zip(
+            *(label.leaning(own) for label, own in self._each(mass)), strict=True
+        )
+        signs = np.where(np.array(directions) == "higher", 1, -1)
+        usual = signs[list(settled)].mean() if any(settled) else 0
+        return np.where(settled, signs, np.sign(usual)) if abs(usual) >= _AGREEMENT else signs
+
+    def _each(self, mass: Array) -> Iterator[tuple[LabelCandidates, Array]]:
+        for at, label in enumerate(self.labels):
+            yield label, mass[:, at, : len(label.slots.low)]
+
     def _counts(self, mass: Array) -> Counts:
-        flagged_first = np.where(self._higher[:, None], mass[..., ::-1], mass)
-        return edge_counts(flagged_first[0], flagged_first[1], "lower")
+        sweeps = [pick(edge_counts(*mass, d), (..., fewest_first(d))) for d in self._directions]
+        return Counts(*np.concatenate(sweeps, axis=-1))
 
     @cached_property
-    def _first_cuts(self) -> Array:
-        """Where each label's own cuts begin, since the padding lies above its highest score."""
-        padding = [self._table.width - len(label.slots.low) for label in self.labels]
-        return np.where(self._higher, padding, 0)
+    def _positions(self) -> list[Array]:
+        """Where each label's own cuts lie among the table's, whose padding is above its scores."""
+        width, higher = self._table.width, np.array(self._directions) == "higher"
+        return [
+            own.sides * (width + 1) + np.where(higher[own.sides], width - own.edges, own.edges)
+            for own in (label.objective for label in self.labels)
+        ]
 
-    @cached_property
-    def _higher(self) -> Array:
-        return np.array([label.direction == "higher" for label in self.labels])
+    @property
+    def _directions(self) -> tuple[str, ...]:
+        return self.options.goal.directions
 
     @cached_property
     def _risks(self) -> LabelRisks:
-        return LabelRisks.of(self._table, np.where(self._higher, 1, -1))
+        return LabelRisks.of(self._table, self._signs(self._table.mass))
 
     @cached_property
     def _table(self) -> SlotTable:

@@ -18,6 +18,7 @@ _KINDS = np.repeat([0, 1, 2], [1, 1, _BENDS])  # of the coefficients: level, slo
 _COMMON = np.array([30.0, 12.0, 0.2])
 _DEPARTURES = np.array([0.5, 1.0, 0.03])
 _PRIOR_WEIGHT = 1.0  # those expectations count as so many well measured coefficients
+_DEGREES = 4  # of freedom, of departures with outliers
 _MOST_STEPS, _SETTLED = 40, 1e-2  # the second is a gain in log likelihood
 
 
@@ -77,20 +78,23 @@ def _shrunk(values: Array, variances: Array) -> Array:
     return np.asarray(distances * between / (between + variances))
 
 
-def fit_hierarchy(columns: Array, rows: Array, offsets: Array, *, parted: bool) -> Hierarchy:
+def fit_hierarchy(
+    columns: Array, rows: Array, offsets: Array, *, parted: bool, outliers: bool = False
+) -> Hierarchy:
     """``rows`` runs over class, segment and cell. ``offsets`` are added to the segments' log odds.
 
     Newton's steps alternate with MacKay's for the variances. Unless ``parted``, no segment departs.
+    With ``outliers`` the departures follow Student's t, so that a few may be far larger than most.
     """
     from scipy.special import expit  # slow to load, and any plot or curve imports this module
 
     if not parted and not np.ptp(offsets):
         rows, offsets = rows.sum(axis=1, keepdims=True), offsets[:1]
     total, positives, size = rows.sum(axis=0), rows[1], len(_KINDS)
-    firm, tight = (
-        _COMMON[_KINDS] ** -2,
-        _DEPARTURES[_KINDS] ** -2 if parted else np.full(size, 1e14),
-    )
+    firm = _COMMON[_KINDS] ** -2
+    usual = _DEPARTURES[_KINDS] ** -2 if parted else np.full(size, 1e14)
+    conforming = np.ones((len(total), 1))  # what multiplies the usual precisions in each segment
+    tight = conforming * usual
     common, own = np.zeros(size), np.zeros((len(total), size))
     common[0] = np.log(positives.sum() / rows[0].sum())
 
@@ -100,7 +104,7 @@ def fit_hierarchy(columns: Array, rows: Array, offsets: Array, *, parted: bool) 
         return np.vdot(odds, positives) - np.vdot(softplus, total), odds
 
     def penalty(common: Array, own: Array) -> float:
-        return float(firm @ common**2 + (own**2 @ tight).sum()) / 2
+        return float(firm @ common**2 + np.vdot(own**2, tight)) / 2
 
     likelihood, odds = fitted(common + own)
     for done in range(_MOST_STEPS):
@@ -109,9 +113,9 @@ def fit_hierarchy(columns: Array, rows: Array, offsets: Array, *, parted: bool) 
         curvatures = (columns.mT * (total * risks * (1 - risks))[:, None]) @ columns
         slopes = ((positives - total * risks)[:, None] @ columns)[:, 0]
         # Given the common curve the segments are independent, so each is solved alone.
-        alone = np.linalg.inv(curvatures + np.diag(tight))
+        alone = np.linalg.inv(curvatures + tight[:, None] * np.eye(size))
         follows = alone @ curvatures  # how far a departure gives way when the common curve moves
-        of_common = np.linalg.inv(np.diag(firm) + tight[:, None] * follows.sum(axis=0))
+        of_common = np.linalg.inv(np.diag(firm) + (tight[..., None] * follows).sum(axis=0))
         pulls = slopes - own * tight
         pull = slopes.sum(axis=0) - common * firm
         step = of_common @ (pull - np.einsum("ji,jik->k", pulls, follows))
@@ -128,9 +132,13 @@ def fit_hierarchy(columns: Array, rows: Array, offsets: Array, *, parted: bool) 
         firm[2:] = _precisions(common[None], np.diag(of_common)[None], firm, _COMMON)[2:]
         if parted:
             unsure = np.diagonal(alone, axis1=1, axis2=2) + (follows @ of_common * follows).sum(2)
-            tight = _precisions(own, unsure, tight, _DEPARTURES)
-    volumes = np.linalg.slogdet(alone * tight)[1].sum() + np.linalg.slogdet(of_common * firm)[1]
-    kept = alone * tight
+            usual = _precisions(own * np.sqrt(conforming), unsure, tight, _DEPARTURES)
+            if outliers:  # by the level and the slope
+                distances = ((own**2 + unsure) * usual)[:, :2].sum(axis=1, keepdims=True)
+                conforming = (_DEGREES + 2) / (_DEGREES + distances)
+            tight = conforming * usual
+    kept = alone * tight[:, None]
+    volumes = np.linalg.slogdet(kept)[1].sum() + np.linalg.slogdet(of_common * firm)[1]
     variances = (columns @ (alone + kept @ of_common @ kept.mT) * columns).sum(axis=2)
     return Hierarchy(value + volumes / 2, odds - offsets[:, None], variances.clip(min=0))
 
