@@ -39,6 +39,7 @@ from phicut._estimator.members import (
 )
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
 from phicut._estimator.refit import Refit
+from phicut._estimator.repeats import check_independent
 from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
@@ -184,14 +185,21 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         -------
         self
         """
-        self._cross_validate(X, y, sample_weight, costs, params)
+        self._cross_validate(X, y, sample_weight, costs, params, seek_groups=True)
         self._choose_rule()
         return self
 
     def _cross_validate(
-        self, X: Any, y: Any, sample_weight: Any, costs: Any, params: dict[str, Any]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        costs: Any,
+        params: dict[str, Any],
+        *,
+        seek_groups: bool = False,
     ) -> Folds | None:
-        """The first half of `fit`. A frozen model has no folds."""
+        """The first half of `fit`. A frozen model has no folds, and `phicut fit` seeks groups."""
         self._check_parameters()
         self._response, self._refit = self._response_method(), None
         check_paired({"X": X, "y": y, **params, **(costs if isinstance(costs, Mapping) else {})})
@@ -219,6 +227,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             self._is_held_out = np.ones(len(rows.y), dtype=bool)
             return None
         self._check_before_fitting(rows, options)
+        if seek_groups and is_own_split(self.cv):
+            check_independent(rows)
         rng = options.generator()
         folds = self._learn(rows, routed, rng)
         tested, self.estimator_ = tested_rows(folds.splits), folds.deployed
