@@ -87,7 +87,7 @@ def _kind_of(path: PathLike) -> Kind:
 
 
 @contextlib.contextmanager
-def whole_file(path: PathLike, kind: Kind | None = None) -> Iterator[BinaryIO]:
+def whole_file(path: PathLike, kind: Kind) -> Iterator[BinaryIO]:
     """Open a file that appears at ``path`` only once the block has ended well."""
     if not is_replaced(path):
         # Opening a descriptor anew would empty a file that the shell is appending to.
@@ -97,8 +97,7 @@ def whole_file(path: PathLike, kind: Kind | None = None) -> Iterator[BinaryIO]:
         return
     if is_read_only(path):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
-    if kind:
-        check_replaceable(path, kind)
+    check_replaceable(path, kind)
     target = Path(path).resolve()
     draft = target.with_name(f".phicut-{os.urandom(6).hex()}.tmp")
     try:

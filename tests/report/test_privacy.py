@@ -85,5 +85,6 @@ def test_a_tiny_segment_or_period_is_withheld():
     watch = phicut.monitor(rule, Y, SCORES, SCORES, new_labels=Y, period=names, **QUICK)
     for result in (seen, watch):
         rows = re.findall(r"<tr>.*?</tr>", result.to_html(), re.DOTALL)
-        assert [">lone<" in row for row in rows if "withheld" in row] == [True]
+        assert {"withheld" in row for row in rows if "lone" in row} == {True}
+        assert {"withheld" in row for row in rows if ">a<" in row} == {False}
         assert "withheld" not in str(result)

@@ -90,17 +90,13 @@ def _make_printable(sql: str) -> None:
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def check_outputs(
-    outputs: Mapping[Kind, Path | None] | list[Path | None], inputs: Iterable[str | Path | None]
-) -> None:
+def check_outputs(outputs: Mapping[Kind, Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work, a file that cannot be written or would replace what it must not."""
     taken = [Path(path) for path in inputs if path is not None]
     for source in taken:
         if _same_file(sys.stdout, sys.stdin if str(source) == "-" else source):
             raise InputError(f"Standard output leads into the input {source}. Send it elsewhere.")
-    for kind, path in (
-        outputs.items() if isinstance(outputs, Mapping) else [(None, p) for p in outputs]
-    ):
+    for kind, path in outputs.items():
         if path is None:
             continue
         if path.is_dir():
@@ -118,8 +114,7 @@ def check_outputs(
                 raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
             if path.resolve() == other.resolve() or _same_file(path, other):
                 raise InputError(f"Writing {path} would replace {other}. Choose another name.")
-        if kind:
-            check_replaceable(path, kind)
+        check_replaceable(path, kind)
         taken.append(path)
 
 
