@@ -1,7 +1,8 @@
 """From one cut's replicated counts to intervals for any metric."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,8 +32,7 @@ class Variation(NamedTuple):
     @staticmethod
     def of(rule: Any, options: Options) -> "Variation | None":
         """None, unless a refitted model is to give the rule its scores."""
-        measure = getattr(options, "_variation", None)
-        return None if measure is None else measure(rule)
+        return options.variation(rule) if isinstance(options, RefitOptions) else None
 
     def applied(
         self, draws: Array, expected: Array, rng: np.random.Generator, cells: Any = slice(None)
@@ -58,6 +58,21 @@ class Variation(NamedTuple):
         error = normal_quantile(options.confidence) * reach / np.sqrt(12)
         below, above = np.hypot(self.spread.max() * (np.array(span) - centre), error)
         return centre + min(reach / 2 - below, 0), centre + max(reach / 2 + above, 0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RefitOptions(Options):
+    """The options for held-out scores, where a model fitted on all the rows will give new ones."""
+
+    variation: Callable[[Any], Variation]  # of a rule
+
+    @classmethod
+    def of(cls, options: Options, variation: Callable[[Any], Variation]) -> Self:
+        given = {field.name: getattr(options, field.name) for field in fields(Options)}
+        return cls(**given, variation=variation)
+
+    def keywords(self, *left_out: str) -> dict[str, Any]:
+        return super().keywords("variation", *left_out)
 
 
 class Posterior(NamedTuple):
