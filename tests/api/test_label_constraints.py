@@ -99,7 +99,7 @@ def test_a_label_of_one_value_is_never_said_to_meet_what_it_does_not(value, caus
         with pytest.raises(phicut.InfeasibleError, match=f"'threat': {cause}"):
             phicut.tune(y, scores, **options)
     tuned = phicut.tune(y, scores, constraints=both)
-    assert any(w.startswith("These rows break") and "threat" in w for w in tuned.warnings)
+    assert any("cannot be checked for 'threat'" in w for w in tuned.warnings)
     assert "nan" not in repr(tuned)
     assert not phicut.evaluate(tuned.rule, y, scores, constraints=both, guarantee=True).passed
     assert phicut.tune(y, scores, constraints={"spam": both}, guarantee=True).guarantee

@@ -3,6 +3,8 @@ import pickle
 import sqlite3
 
 import duckdb
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -197,8 +199,6 @@ def test_columns_that_do_not_match_the_classes_are_refused():
     y, scores = draw()
     with pytest.raises(InputError, match="3 score columns, but y_true has 2 classes"):
         phicut.tune(y > 0, scores)
-    with pytest.raises(InputError, match="would be taken for 'a', 'b', 'c'"):
-        phicut.tune(np.array([*"bca"])[y], pd.DataFrame(scores, columns=[*"bca"]))
 
 
 def test_the_command(cli):
@@ -222,6 +222,19 @@ def test_columns_headed_by_the_classes_are_found_by_name():
     tuned = phicut.tune(labels, scores, n_resamples=0)
     assert np.array_equal(tuned.rule.predict(shuffled), tuned.rule.predict(scores))
     assert phicut.evaluate(tuned.rule, labels, shuffled).value == tuned.in_sample.value
+
+
+def test_scores_that_are_clearly_worse_than_chance_stop_it():
+    y, scores = draw()
+    for wrong in (-scores, scores[:, [1, 2, 0]]):
+        with pytest.raises(InputError, match=r"less often right than chance.*classes="):
+            phicut.tune(y, wrong, n_resamples=0)
+    with pytest.warns(UserWarning, match="less often right than chance"):
+        phicut.tune(y, -scores, direction="higher", n_resamples=0)
+    for seed in range(30):
+        noise = np.random.default_rng(seed).random(scores.shape)
+        with warnings.catch_warnings(action="ignore"):
+            phicut.tune(y, noise, n_resamples=0)
 
 
 def test_backward_scores_and_few_groups_are_warned_of():

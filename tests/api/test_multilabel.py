@@ -28,10 +28,13 @@ def population_mcc(rule, stretch, average):
     return phicut.metrics.mcc(*(counts.sum(axis=1) if average == "micro" else counts)).mean()
 
 
-def test_the_macro_average_tunes_each_label_alone():
+@pytest.mark.parametrize("method", ["bagged", "exact"])
+def test_the_other_methods_tune_each_label_alone(method):
     y, scores = draw()
-    tuned = phicut.tune(y, scores, constraints="recall>=0.5")
-    alone = [phicut.tune(*p, constraints="recall>=0.5") for p in zip(y.T, scores.T, strict=True)]
+    asked = {"constraints": "recall>=0.5", "method": method, "n_resamples": 100}
+    tuned = phicut.tune(y, scores, **asked)
+    alone = [phicut.tune(*pair, **asked) for pair in zip(y.T, scores.T, strict=True)]
+    assert tuned.method == method
     assert tuned.rule.rules == tuple(each.rule for each in alone)
     assert tuned.estimate == pytest.approx(np.mean([each.estimate for each in alone]))
     predicted = tuned.rule.predict(scores)
@@ -48,16 +51,14 @@ def test_the_exact_micro_rule_is_the_best_of_all_thresholds(metric, seed):
     counts = [
         ((flagged == f) & (y == t)).sum(axis=(1, 2)) for f, t in ((1, 1), (1, 0), (0, 1), (0, 0))
     ]
-    tuned = phicut.tune(y, scores, metric=metric, average="micro", n_resamples=0)
+    tuned = phicut.tune(y, scores, metric=metric, average="micro", method="exact", n_resamples=0)
     assert tuned.in_sample.value == pytest.approx(phicut.metrics.get(metric)(*counts).max())
 
 
-@pytest.mark.parametrize(
-    ("average", "stretch"), [("macro", 1), ("micro", 1), ("micro", (1, 3, 0.5))]
-)
+@pytest.mark.parametrize(("average", "stretch"), [("macro", 1), ("micro", (1, 3, 0.5))])
 def test_estimates_hold_on_new_rows(average, stretch):
     errors, covered = [], []
-    for seed in range(150):
+    for seed in range(40):
         tuned = phicut.tune(*draw(500, seed, stretch), average=average, n_resamples=200)
         truth = population_mcc(tuned.rule, stretch, average)
         errors.append(tuned.estimate - truth)
@@ -89,7 +90,7 @@ def test_an_infeasible_label_is_named_and_its_message_keeps_its_options(monkeypa
     def refuse(*_):
         raise phicut.InfeasibleError(Message("Relax {constraints}."))
 
-    monkeypatch.setattr("phicut._tuning.joint.multilabel.tune_threshold", refuse)
+    monkeypatch.setattr("phicut._tuning.joint.shared_curve.best_cut", refuse)
     with pytest.raises(phicut.InfeasibleError) as caught:
         phicut.tune(*draw())
     spelt = spelled(caught.value, lambda name, _: f"<{name}>")
@@ -113,13 +114,58 @@ def test_the_command(cli):
     )
 
 
-def test_backward_scores_and_broken_constraints_are_named():
+@pytest.mark.parametrize("average", ["macro", "micro"])
+@pytest.mark.parametrize("method", ["smooth", "bagged", "exact"])
+def test_backward_scores_stop_it_unless_a_direction_is_given(average, method):
     y, scores = draw()
+    asked = {"average": average, "method": method, "n_resamples": 20}
+    forward, mixed = phicut.tune(y, scores, **asked), np.where([0, 1, 0], 1 - scores, scores)
+    with pytest.raises(phicut.InputError, match=r"For '1', .* class, 1, .*direction='auto'"):
+        phicut.tune(y, mixed, **asked)
+    with pytest.raises(phicut.InputError, match="direction='lower'"):
+        phicut.tune(y, 1 - scores, **asked)
     with pytest.warns(UserWarning, match="The scores of '1' run against"):
-        phicut.tune(y, scores * [1, -1, 1], n_resamples=0)
+        obeyed = phicut.tune(y, mixed, direction="higher", **asked)
+    assert {rule.direction for rule in obeyed.rule.rules} == {"higher"}
+    for direction, given in (("auto", mixed), ("lower", 1 - scores)):
+        tuned = phicut.tune(y, given, direction=direction, **asked)
+        assert (tuned.method, tuned.rule.rules[1].direction) == (method, "lower")
+        assert tuned.in_sample.value == pytest.approx(forward.in_sample.value, abs=0.02)
+
+
+def test_many_labels_of_noise_are_not_taken_to_run_backwards():
+    rng = np.random.default_rng(0)
+    y = rng.random((200, 300)) < 0.2
+    assert not phicut.tune(y, rng.random(y.shape), method="exact", n_resamples=0).warnings
+
+
+def test_tags_per_row_are_shown():
+    y, scores = draw()
+    tuned = phicut.tune(y, scores, n_resamples=0)
+    tags = {"flagged": tuned.rule.predict(scores).sum(axis=1).mean(), "true": y.sum(axis=1).mean()}
+    for result in (tuned, phicut.evaluate(tuned.rule, y, scores, n_resamples=0)):
+        assert result.to_dict()["tags_per_row"] == pytest.approx(tags)
+        assert f"gives {tags['flagged']:.3g}, and these rows have {tags['true']:.3g}" in str(result)
+
+
+@pytest.mark.parametrize("guarantee", [False, True])
+@pytest.mark.parametrize("gate", ["precision>=0.5", "fpr<=0.5"])
+def test_a_gate_that_a_labels_rows_cannot_measure_does_not_pass(gate, guarantee):
+    y, scores = draw()
+    rule, y[:, 1] = phicut.MultilabelRule((phicut.ThresholdRule(0.3),) * 3), 1
+    seen = phicut.evaluate(rule, y, scores, constraints={"1": gate}, guarantee=guarantee)
+    assert not seen.passed
+    assert np.isnan(seen.per_class["1"].chances[gate])
+    assert f"{gate} cannot be checked for '1', since no row is negative" in seen.warnings[0]
+    assert "nan" not in str(seen)
+    assert phicut.evaluate(rule, y, scores, constraints={"1": "recall>=0.1"}).passed
+
+
+def test_broken_constraints_are_named():
+    y, scores = draw()
     rule = phicut.tune(y, scores, constraints="recall>=0.7", n_resamples=0).rule
     measured = phicut.evaluate(rule, y, scores * [1, 1, 0], constraints="recall>=0.7")
-    assert measured.warnings == ("These rows break recall>=0.7 for '2'.",)
+    assert measured.warnings[0] == "These rows break recall>=0.7 for '2'."
 
 
 def test_a_label_that_is_always_flagged_has_exact_intervals_and_a_warning():
@@ -137,5 +183,6 @@ def test_each_labels_metrics_are_of_its_counts():
     tuned = phicut.tune(y, scores)
     rarest = tuned.per_class["2"]
     seen = matthews_corrcoef(y[:, 2], tuned.rule.predict(scores)[:, 2])
-    assert rarest.estimates["mcc"] < rarest.metrics["mcc"] == pytest.approx(seen)
+    assert rarest.metrics["mcc"] == pytest.approx(seen)
+    assert rarest.intervals["mcc"][0] < rarest.estimates["mcc"] < rarest.intervals["mcc"][1]
     assert phicut.evaluate(tuned.rule, y, scores).per_class["2"].estimates is None

@@ -433,16 +433,15 @@ def test_a_guarantee_is_advised_only_where_it_is_given(limit, advised):
     assert ("use guarantee=True" in told) == advised
 
 
-def test_a_guarantee_does_not_claim_to_leave_out_the_segment_that_fails_it():
-    y, scores, by = markets(900)
-    rows = {"y_true": y & (by != 2), "y_score": scores, "by": by, "n_resamples": 0}
-    limit = {"constraints": "each:recall>=0.1"}
-    rule = phicut.ThresholdRule(1.0)
-    assert phicut.evaluate(rule, **rows, **limit).passed
-    seen = phicut.evaluate(rule, **rows, **limit, guarantee=True)
-    assert not seen.passed
-    assert "cannot be guaranteed in '2'" in str(seen.warnings)
-    assert "leaves out" not in str(seen.warnings)
+def test_one_segment_that_clearly_runs_backwards_stops_it():
+    y, scores, by = markets(1500)
+    turned = np.where(by == 2, -scores, scores)
+    with pytest.raises(phicut.InputError, match=r"In '2', .*class, True, .*direction='higher'"):
+        phicut.tune(y, turned, by=by, n_resamples=0)
+    obeyed = phicut.tune(y, turned, by=by, direction="higher", n_resamples=0)
+    assert any("side that is not flagged: '2'" in warning for warning in obeyed.warnings)
+    with pytest.raises(phicut.InputError, match="method='bagged' cannot be used with by"):
+        phicut.tune(y, scores, by=by, method="bagged")
 
 
 def test_evaluating_by_another_column_says_that_it_decided_the_rows():

@@ -33,15 +33,18 @@ COLUMNS = ("--label", "t0", "--score", "p0", "--label", "t1", "--score", "p1")
 def test_each_label_gets_the_rule_of_its_own_rows(spelling):
     y, weights = SPELLINGS[spelling]
     scores = np.where(KNOWN, SCORES, np.nan)
-    tuned = phicut.tune(y, scores, sample_weight=weights, n_resamples=50)
+    tuned = phicut.tune(y, scores, sample_weight=weights, n_resamples=50, method="bagged")
     own = [(TAGS[rows, at], SCORES[rows, at]) for at, rows in enumerate(KNOWN.T)]
-    alone = [phicut.tune(*pair, n_resamples=50) for pair in own]
+    alone = [phicut.tune(*pair, n_resamples=50, method="bagged") for pair in own]
     assert [rule.threshold for rule in tuned.rule.rules] == [a.rule.threshold for a in alone]
     assert [f.counts for f in tuned.per_class.values()] == [a.in_sample.counts for a in alone]
     assert tuned.estimate == pytest.approx(np.mean([a.estimate for a in alone]))
     assert f"has {KNOWN[:, 2].sum()}." in tuned.warnings[0]
     seen = phicut.evaluate(tuned.rule, y, scores, sample_weight=weights)
     assert seen.value == pytest.approx(np.mean([a.in_sample.value for a in alone]))
+    shared = phicut.tune(y, scores, sample_weight=weights, n_resamples=0)
+    assert shared.rule == phicut.tune(WITH_NAN, SCORES, n_resamples=0).rule
+    assert [sum(f.counts) for f in shared.per_class.values()] == KNOWN.sum(axis=0).tolist()
 
 
 @pytest.mark.parametrize("more", [{}, {"groups": np.arange(300) // 3}, {"method": "exact"}])

@@ -1,7 +1,8 @@
 """Each label's η, from the hierarchy that segments have, with a label as a segment.
 
-Labels need not be on one scale, so the hierarchy is fitted twice: to the scores, and to their
-ranks for each positive. Neither is quite true, and their mean does better than the likelier alone.
+Labels need not be on one scale, so the hierarchy is fitted three times: to the scores, to their
+ranks, and to their ranks for each positive. None is quite true, and on new rows their mean does
+better than the likeliest alone.
 """
 
 from collections.abc import Sequence
@@ -49,8 +50,9 @@ class LabelRisks(Risks):
     def log_odds(self) -> Array:
         positives, rows = (part.sum(axis=-1) for part in (self.mass[1], self.mass.sum(axis=0)))
         prevalence = (positives + self._mass_of_a_row[1] / 2) / (rows + self._mass_of_a_row[1])
-        by_rank = self._fitted(self.signs[:, None] * self.ranks + logit(prevalence)[:, None])
-        return np.asarray((by_rank.log_odds + self._by_score[1].log_odds) / 2)
+        ranks = self.signs[:, None] * self.ranks
+        by_rank = map(self._fitted, (ranks, ranks + logit(prevalence)[:, None]))
+        return np.asarray(np.mean([fit.log_odds for fit in (self._by_score[1], *by_rank)], axis=0))
 
     @cached_property
     def _by_score(self) -> tuple[Array, Hierarchy]:
