@@ -1,4 +1,7 @@
-"""Multiclass and multilabel rules on held-out rows, and the multiclass search's speed."""
+"""Rules for several classes or labels: on held-out rows, under a known law, and their speed.
+
+Only the parts ``multiclass`` and ``speed`` need xcolumns.
+"""
 
 import argparse
 import warnings
@@ -6,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import autograd.numpy as anp
 import numpy as np
 import pandas as pd
 from harness import peak_megabytes, print_machine, print_table, race
 from joblib import Parallel, delayed
-from scipy.special import softmax
+from scipy.special import expit, logit, ndtr, softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
@@ -24,7 +26,6 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from xcolumns.frank_wolfe import find_classifier_using_fw
 
 import phicut
 
@@ -35,11 +36,15 @@ LEARNERS = {
 
 
 def gorodkin(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    import autograd.numpy as anp
+
     p, t = tp + fp, tp + fn
     return (anp.sum(tp) - anp.sum(p * t)) / anp.sqrt((1 - anp.sum(p * p)) * (1 - anp.sum(t * t)))
 
 
 def by_xcolumns(y: np.ndarray, scores: np.ndarray, new: np.ndarray) -> np.ndarray:
+    from xcolumns.frank_wolfe import find_classifier_using_fw
+
     rule = find_classifier_using_fw(np.eye(scores.shape[1])[y], scores, gorodkin, k=1, seed=0)
     return rule.predict(new, seed=0).argmax(axis=1)
 
@@ -68,7 +73,7 @@ def multiclass(path: Path, learner: str) -> list[float]:
 
 
 def multilabel(path: Path) -> list[float]:
-    """Each method's macro MCC, then each one's micro MCC, over all the folds' decisions."""
+    """Each method's macro MCC and micro MCC over all the folds' decisions, then tags per row."""
     warnings.simplefilter("ignore")
     table = pd.read_csv(path)
     y = table.filter(regex="^y_").to_numpy(int)
@@ -87,6 +92,7 @@ def multilabel(path: Path) -> list[float]:
     return [
         *(np.mean(list(map(matthews_corrcoef, y.T, p.T))) for p in (half, tuner, macro)),
         *(matthews_corrcoef(y.ravel(), p.ravel()) for p in (half, tuner, micro)),
+        *(tags.sum(axis=1).mean() for tags in (y, tuner, macro)),
     ]
 
 
@@ -96,14 +102,54 @@ def print_means(head: list[str], paths: list[Path], rows: list[list[float]]) -> 
     print_table(["set", *head], ([name, *(f"{x:.3f}" for x in row)] for name, row in named))
 
 
-def quality(data: Path) -> None:
+def held_out_classes(data: Path) -> None:
     paths = sorted((data / "multiclass").iterdir())
     parts = [Parallel(-1)(delayed(multiclass)(path, name) for path in paths) for name in LEARNERS]
     head = [cell for name in LEARNERS for cell in (f"{name}: argmax", "xcolumns", "phicut")]
     print_means(head, paths, np.hstack(parts).tolist())
+
+
+def held_out_labels(data: Path) -> None:
     paths = sorted((data / "multilabel").iterdir())
     head = [cell for kind in ("macro", "micro") for cell in (f"{kind}: 0.5", "tuner", "phicut")]
+    head += ["tags per row: true", "tuner", "phicut"]
     print_means(head, paths, Parallel(-1)(map(delayed(multilabel), paths)))
+
+
+def rare_run(shifts: np.ndarray, seed: int) -> list[float]:
+    """The truth, and then the error, coverage and width of tune, and of evaluate on as many rows."""
+    warnings.simplefilter("ignore")
+    rng, share = np.random.default_rng([seed, int(100 * shifts.sum()), int(shifts[0])]), 0.01
+    y = rng.random((2, 500, len(shifts))) < share
+    scores = expit(rng.normal(size=y.shape) + shifts * y - 3)
+    tuned = phicut.tune(y[0], scores[0], direction="higher")
+    cuts = [1.0 if rule.threshold is None else max(rule.threshold, 0) for rule in tuned.rule.rules]
+    tp, fp = share * ndtr(shifts - logit(cuts) - 3), (1 - share) * ndtr(-logit(cuts) - 3)
+    truth = phicut.metrics.mcc(tp, fp, share - tp, 1 - share - fp).mean()
+    seen, found = phicut.evaluate(tuned.rule, y[1], scores[1]), [truth]
+    for value, (low, high) in ((tuned.estimate, tuned.interval), (seen.value, seen.interval)):
+        found += [value - truth, low <= truth <= high, high - low]
+    return found
+
+
+def rare_labels(runs: int) -> None:
+    """50 labels of 1% on 500 rows, whose positives score so many standard deviations higher."""
+    laws = {str(shift): np.full(50, float(shift)) for shift in range(5)}
+    laws["0 to 4"], rows = np.linspace(0, 4, 50), []
+    for name, shifts in laws.items():
+        found = np.array(Parallel(-1)(delayed(rare_run)(shifts, seed) for seed in range(runs)))
+        rows.append([name, f"{found[:, 0].mean():.3f}"])
+        for errors, covered, widths in (found[:, 1:4].T, found[:, 4:].T):
+            bias = f"{errors.mean():+.3f} ± {errors.std() / np.sqrt(runs):.3f}"
+            rows[-1] += [
+                bias,
+                f"{covered.mean():.0%}",
+                f"{widths.mean() / errors.std() / 3.92:.2f}",
+            ]
+    figures = ["covers", "width ÷ 3.92 errors"]
+    print_table(
+        ["shift", "true macro MCC", "tune: bias", *figures, "evaluate: bias", *figures], rows
+    )
 
 
 def speed() -> None:
@@ -127,8 +173,15 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["quality", "speed"])
+    parser.add_argument("part", choices=["multiclass", "multilabel", "rare", "speed"])
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--runs", type=int, default=60, help="of each law, for rare")
     options = parser.parse_args()
-    print_machine("scikit-learn", "xcolumns")
-    quality(options.data) if options.part == "quality" else speed()
+    print_machine("scikit-learn", *["xcolumns"] * (options.part in ("multiclass", "speed")))
+    parts = {
+        "multiclass": partial(held_out_classes, options.data),
+        "multilabel": partial(held_out_labels, options.data),
+        "rare": partial(rare_labels, options.runs),
+        "speed": speed,
+    }
+    parts[options.part]()

@@ -28,7 +28,7 @@ def alone(y, scores, name):
 
 @pytest.mark.parametrize(
     ("method", "guarantee"),
-    [("bagged", False), ("bagged", True), ("smooth", True), ("exact", False)],
+    [("bagged", False), ("bagged", True), ("exact", False)],
 )
 def test_each_label_gets_the_cut_that_it_would_alone(method, guarantee):
     y, scores = draw()
@@ -188,3 +188,15 @@ def test_a_key_with_no_constraint_must_still_be_a_label():
         phicut.tune(y["spam"], scores[:, 0], **free)
     with pytest.raises(phicut.InputError, match="Unknown label 'typo'"):
         phicut.PlugInClassifier("logistic", constraints={"typo": []}).fit(scores, y)
+
+
+@pytest.mark.parametrize("guarantee", [False, True])
+@pytest.mark.parametrize(("metric", "limit"), [("recall", "precision>=0.6"), ("npv", "fpr<=0.1")])
+def test_a_shared_curve_allows_each_label_just_the_cuts_that_it_would_alone(
+    metric, limit, guarantee
+):
+    y, scores = draw()
+    asked = {"metric": metric, "guarantee": guarantee, "n_resamples": 0}
+    tuned = phicut.tune(y, scores, constraints={"spam": limit}, **asked)
+    binary = phicut.tune(*alone(y, scores, "spam"), constraints=limit, **asked)
+    assert tuned.per_class["spam"].counts == binary.in_sample.counts

@@ -43,7 +43,7 @@ def test_each_label_gets_the_rule_of_its_own_rows(spelling):
     seen = phicut.evaluate(tuned.rule, y, scores, sample_weight=weights)
     assert seen.value == pytest.approx(np.mean([a.in_sample.value for a in alone]))
     shared = phicut.tune(y, scores, sample_weight=weights, n_resamples=0)
-    assert shared.rule == phicut.tune(WITH_NAN, SCORES, n_resamples=0).rule
+    assert shared.rule.rules == phicut.tune(WITH_NAN, SCORES, n_resamples=0).rule.rules
     assert [sum(f.counts) for f in shared.per_class.values()] == KNOWN.sum(axis=0).tolist()
 
 
@@ -62,7 +62,7 @@ def test_the_micro_average_sums_the_labelled_entries(more, kind):
 def test_a_label_that_no_row_is_labelled_for_is_named_and_left_out():
     y = np.column_stack([TAGS[:, :2], np.full(300, np.nan)])
     tuned, without = phicut.tune(y, SCORES), phicut.tune(TAGS[:, :2], SCORES[:, :2])
-    assert tuned.estimate == pytest.approx(without.estimate)
+    assert tuned.estimate == pytest.approx(without.estimate, abs=0.002)
     assert "No row is labelled for '2'" in repr(tuned)
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from phicut._cli.console import tell
 from phicut._errors import InputError, listed
-from phicut._labels import loose_key
+from phicut._labels import Label, from_text, loose_key
+from phicut._rules.column_names import mentions, settled
 
 if TYPE_CHECKING:
     from phicut._sources.table import Table
@@ -32,6 +33,25 @@ def label_columns(
         return len(values) == 2
 
     return [_only("label", table, [name for name in free(table, taken) if has_two_values(name)])]
+
+
+def name_the_classes(table: "Table", scores: list[str] | None, label: str) -> bool:
+    """Whether these are several columns, whose names identify the label's values."""
+    if scores is None or len(scores) < 2:
+        return False
+    from phicut._inputs.audit import MAX_CLASSES
+    from phicut._sources.numbers import trimmed
+
+    values: dict[Label, Label] = {}
+    for frame in table.frames([label]):
+        if frame[label].dtype.is_nested():
+            return False
+        distinct = frame[label].alias("cell").unique().head(MAX_CLASSES)
+        seen = trimmed(distinct, table.options).drop_nulls()
+        values |= {loose_key(value): from_text(value) for value in seen}
+        if len(values) > len(scores):
+            return False
+    return settled(mentions(scores, [*values.values()]), len(scores)) is not None
 
 
 def score_column(table: "Table", given: list[str] | None, taken: Collection[str | None]) -> str:

@@ -37,7 +37,7 @@ def tune(
     label: list[str] | None = LABEL,
     score: list[str] | None = SCORE,
     classes: list[str] | None = option(
-        "--classes A,B,C", "The class of each --score column, for a multiclass rule."
+        "--classes A,B,C", "The class of each --score column, if their names do not say."
     ),
     by: list[str] | None = option(
         "--by COLUMN", "A threshold for each segment. For patients, see --group."
@@ -87,6 +87,7 @@ def tune(
 
         labels = choosing.label_columns(table, label, [*(score or ()), *taken])
         several = classes is not None or len(labels) > 1
+        several = several or choosing.name_the_classes(table, score, labels[0])
         scores = _score_columns(table, score, [*labels, *taken], several=several)
         columns = measuring.columns_with(labels, scores)._replace(by=segments)
         if cutting.prevalence_from is not None:
