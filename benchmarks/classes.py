@@ -117,7 +117,7 @@ def held_out_labels(data: Path) -> None:
 
 
 def rare_run(shifts: np.ndarray, seed: int) -> list[float]:
-    """The truth, and then the error, coverage and width of tune, and of evaluate on as many rows."""
+    """The truth; then the error, coverage and width of tune, and of evaluate on new rows."""
     warnings.simplefilter("ignore")
     rng, share = np.random.default_rng([seed, int(100 * shifts.sum()), int(shifts[0])]), 0.01
     y = rng.random((2, 500, len(shifts))) < share

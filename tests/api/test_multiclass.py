@@ -1,10 +1,9 @@
 import itertools
 import pickle
 import sqlite3
-
-import duckdb
 import warnings
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
