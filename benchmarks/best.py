@@ -23,7 +23,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.covariance import ShrunkCovariance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances, matthews_corrcoef
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -37,7 +37,6 @@ from phicut._estimator.auto import learners
 from phicut._estimator.auto.learners import Learner
 
 EVERY = 8  # AutoGluon gets every eighth set of each collection, in the order of their names
-FEW_ROWS = 3000  # up to here, the candidate repeats its folds
 
 AUTOGLUON = """
 import sys, time, numpy as np, pandas as pd
@@ -143,10 +142,8 @@ def trial(path: Path, fold: int, method: str, python: str) -> dict[str, Any]:
     if method == "AutoGluon":
         predicted, seconds = autogluon(python, X[train], y[train], X[test])
     else:
-        repeated = method == "candidate" and len(train) <= FEW_ROWS
-        cv = RepeatedStratifiedKFold(n_repeats=2, random_state=0) if repeated else 5
         with threadpool_limits(1):
-            model = PlugInClassifier(method, cv=cv, n_jobs=1).fit(X[train], y[train])
+            model = PlugInClassifier(method, n_jobs=1).fit(X[train], y[train])
             predicted, seconds = model.predict(X[test]), time.process_time() - start
     found = {"mcc": matthews_corrcoef(y[test], predicted), "seconds": float(seconds)}
     return {

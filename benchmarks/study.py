@@ -42,7 +42,7 @@ def contestants(features: int) -> dict[str, Any]:
     svm = make_pipeline(StandardScaler(), SVC(class_weight="balanced"))
     models = {
         "MCC-base": learners["logistic"],
-        "MCC-classifier": PlugInClassifier(cv=0.3, n_resamples=0),
+        "MCC-classifier": PlugInClassifier(cv=0.3, method="exact", n_resamples=0),
         "SVM-imba": GridSearchCV(svm, grid, scoring="matthews_corrcoef", cv=inner, refit=False),
         "default": PlugInClassifier(),
         "auto": PlugInClassifier("auto"),
@@ -51,7 +51,6 @@ def contestants(features: int) -> dict[str, Any]:
         tuner = TunedThresholdClassifierCV(learner, scoring="matthews_corrcoef", cv=inner)
         models[f"{name}, scikit-learn"] = tuner
         models[f"{name}, phicut"] = PlugInClassifier(learner, cv=inner)
-        models[f"{name}, phicut refitted"] = PlugInClassifier(learner, cv=inner, ensemble=False)
     return models
 
 
@@ -94,16 +93,15 @@ def trial(path: Path, fold: int, names: list[str]) -> list[dict[str, Any]]:
     return records
 
 
-def resume(data: Path, results: Path, n_jobs: int) -> pd.DataFrame:
+def resume(data: Path, results: Path, names: list[str], n_jobs: int) -> pd.DataFrame:
     lines = results.read_text().splitlines() if results.exists() else []
     records = [json.loads(line) for line in lines if line.endswith("}")]
     done = {(record["set"], record["fold"], record["method"]) for record in records}
     jobs = []
     for collection, folds in FOLDS.items():
-        names = [n for n in contestants(1) if collection == "keel" or "refitted" not in n]
         for path in sorted((data / collection).iterdir()):
             for fold in range(folds * (SHUFFLES if collection == "keel" else 1)):
-                wanted = names if fold < folds else CLOSE_PAIR
+                wanted = names if fold < folds else [n for n in names if n in CLOSE_PAIR]
                 if left := [name for name in wanted if (path.name, fold, name) not in done]:
                     jobs.append(delayed(trial)(path, fold, left))
     for fresh in Parallel(n_jobs, return_as="generator_unordered")(jobs):
@@ -119,13 +117,22 @@ if __name__ == "__main__":
     parser.add_argument("--results", type=Path, default=ROOT / "build" / "study.jsonl")
     parser.add_argument("--plots", type=Path, default=ROOT / "docs" / "images")
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument(
+        "--method",
+        action="append",
+        choices=list(contestants(1)),
+        help="run only this one, and draw no plot; may be repeated",
+    )
     options = parser.parse_args()
     for folder in (options.results.parent, options.plots):
         folder.mkdir(parents=True, exist_ok=True)
     print_machine("scikit-learn")
-    results = resume(options.data, options.results, options.jobs)
-    print_study(results[results["fold"] < FOLDS["keel"]], options.plots)
-    print(f"\nkeel, {SHUFFLES} shuffles")
-    pair = results[(results["collection"] == "keel") & results["method"].isin(CLOSE_PAIR)]
-    print_pairs(pair.pivot_table("mcc", "set", "method"))
-    consistency(options.plots)
+    names = options.method or list(contestants(1))
+    results = resume(options.data, options.results, names, options.jobs)
+    print_study(results[results["fold"] < FOLDS["keel"]], None if options.method else options.plots)
+    if set(CLOSE_PAIR) <= set(names):
+        print(f"\nkeel, {SHUFFLES} shuffles")
+        pair = results[(results["collection"] == "keel") & results["method"].isin(CLOSE_PAIR)]
+        print_pairs(pair.pivot_table("mcc", "set", "method"))
+    if not options.method:
+        consistency(options.plots)

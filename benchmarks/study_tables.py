@@ -13,13 +13,12 @@ PAIRS = [
     ("MCC-classifier", "SVM-imba"),
     ("default", "SVM-imba"),
     *((f"{name}, phicut", f"{name}, scikit-learn") for name in LEARNERS),
-    *((f"{name}, phicut", f"{name}, phicut refitted") for name in LEARNERS),
     ("auto", "SVM-imba"),
     ("auto", "forest, scikit-learn"),
 ]
 
 
-def print_study(results: pd.DataFrame, plots: Path) -> None:
+def print_study(results: pd.DataFrame, plots: Path | None) -> None:
     figure = Figure(figsize=(11, 4), layout="constrained")
     for ax, (collection, part) in zip(
         figure.subplots(1, 2), results.groupby("collection"), strict=True
@@ -47,18 +46,18 @@ def print_study(results: pd.DataFrame, plots: Path) -> None:
             ),
         )
         print_pairs(mcc)
-        shown = mcc[[name for name in mcc if "refitted" not in name]].mean().sort_values()
+        shown = mcc.mean().sort_values()
         ax.plot(shown, [f"{name} ({seconds[name].mean():.2f} s)" for name in shown.index], "o")
         ax.set(title=f"{collection}: {len(mcc)} sets", xlabel="mean held-out MCC")
         ax.grid(alpha=0.3)
-    figure.savefig(plots / "study.png", dpi=90)
+    if plots is not None:
+        figure.savefig(plots / "study.png", dpi=90)
 
 
 def print_pairs(mcc: pd.DataFrame) -> None:
-    print_table(
-        ["method", "against", "mean gain", "wins–ties–losses", "Wilcoxon p", "worst loss"],
-        (_compare(mcc, one, other) for one, other in PAIRS if one in mcc and other in mcc),
-    )
+    if rows := [_compare(mcc, one, other) for one, other in PAIRS if one in mcc and other in mcc]:
+        heading = ["method", "against", "mean gain", "wins–ties–losses", "Wilcoxon p", "worst loss"]
+        print_table(heading, rows)
 
 
 def _compare(mcc: pd.DataFrame, one: str, other: str) -> list[str]:
