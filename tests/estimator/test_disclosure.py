@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 import phicut
 from phicut._estimator.auto import disclosure
+from phicut._estimator.auto.learners import LEARNERS
 
 RNG = np.random.default_rng(0)
 X = RNG.lognormal(size=(201, 3)) * [1, 50, 3000]  # an odd number, so a median is a row's value
@@ -72,6 +73,24 @@ def test_each_centre_is_the_mean_of_five_rows_of_its_own(groups):
     assert shares[:, :3].any()
     if groups is not None:
         assert min(len(set(groups[centre > 0])) for centre in shares) >= 3
+
+
+@pytest.mark.parametrize("name", ["forest", "boosting"])
+@pytest.mark.parametrize("weights", [None, X[:, 0]], ids=["plain", "weighted"])
+def test_every_leaf_holds_five_rows(name, weights):
+    (model,) = quick(name).fit(X, Y, weights).estimator_.members[name]
+    trees = model.trees
+    at = np.tile(trees.roots, (len(X), 1))
+    while (inner := trees.features[at] >= 0).any():
+        low = np.take_along_axis(X, trees.features[at], axis=1) <= trees.cuts[at]
+        at = np.where(inner, np.where(low, trees.left[at], trees.right[at]), at)
+    assert np.bincount(at.ravel(), minlength=len(trees.cuts))[trees.features < 0].min() >= 5
+
+
+def test_a_forest_can_split_a_small_table_of_counts():
+    cells, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 2), [0, 1, 1, 0] * 2
+    forest = LEARNERS["forest"].pipeline(cells, 0).fit(cells, y, learn__sample_weight=np.full(8, 9))
+    assert forest[-1].predict_proba(cells)[:, 1].tolist() == y
 
 
 def test_no_prototype_is_a_patient_whose_visits_are_alike():

@@ -15,6 +15,7 @@ from phicut._cli.options import (
     option,
 )
 from phicut._errors import InputError
+from phicut._files import Kind
 from phicut._inputs.sample import Columns
 
 
@@ -50,7 +51,7 @@ def fit(
       phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
     """
-    outputs = {"model": out, "table": scores_out, "page": showing.report}
+    outputs: dict[Kind, Path | None] = {"model": out, "table": scores_out, "page": showing.report}
     check_outputs(outputs, [file, cutting.prevalence_from])
     options = measuring.options(**vars(cutting))
     table = reading.open(file, label)

@@ -85,21 +85,31 @@ class Learner(NamedTuple):
 
 
 class _GrownInParts(ClassifierMixin, BaseEstimator):
-    """The very trees that ``forest`` grows, a few at a time, so that many classes fit in memory."""
+    """The trees that ``forest`` grows, a few at a time, so that many classes fit in memory.
+
+    If it tries more cuts at a node than there are features, it is given each feature again.
+    """
 
     def __init__(self, forest: ExtraTreesClassifier) -> None:
         self.forest = forest
 
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        total, parts = self.forest.n_estimators, []
+        total, width, parts = self.forest.n_estimators, X.shape[1], []
         step = max(_FOREST_CELLS // (2 * y.size * len(np.unique(y))), 1)
         seeds = np.random.RandomState(self.forest.random_state)
         forest = clone(self.forest).set_params(random_state=seeds)
+        if forest.max_features > width:
+            X = X[:, np.tile(np.arange(width), math.ceil(forest.max_features / width))]
+        # Importance weights have a mean of 1, so whole ones are counts of rows.
+        if sample_weight is not None and not (sample_weight % 1).any():
+            share = min((forest.min_samples_leaf - 0.5) / sample_weight.sum(), 0.5)
+            forest.set_params(min_samples_leaf=1, min_weight_fraction_leaf=share)
         for done in range(0, total, step):
             forest.set_params(n_estimators=min(step, total - done))
             parts.append(Forest.of([forest.fit(X, y, sample_weight)]))
-        self.classes_ = parts[0].classes_
-        self.fitted_ = Forest(self.classes_, Trees.joined(part.trees for part in parts))
+        self.classes_, trees = parts[0].classes_, Trees.joined(part.trees for part in parts)
+        trees.features[trees.features >= 0] %= width
+        self.fitted_ = Forest(self.classes_, trees)
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -181,13 +191,18 @@ def _kept_logistic(fitted: Pipeline) -> Logistic:
 
 
 def _forest(rows: int, features: int, seed: int) -> Any:
-    """On many rows the trees are fewer and coarser, which bounds the time and the file's size."""
+    """Leaves of one row would mark out where each row lies, and give its label.
+
+    Many random cuts leave too few rows on one side, so two or three times the usual number are
+    tried. On many rows the trees are fewer and coarser, which bounds the time and the file's size.
+    """
     many = rows > _MANY_ROWS
+    usual = min(max(features // 2, 1), round(1.5 * features**0.5) + (0 if many else 6))
     forest = ExtraTreesClassifier(
-        60 if rows > 20_000 else 100,
+        60 if many else 100,
         criterion="entropy",
-        max_features=min(max(features // 2, 1), round(1.5 * features**0.5) + (0 if many else 6)),
-        min_samples_leaf=1 + rows // 15_000,
+        max_features=usual * (2 if many else 3),
+        min_samples_leaf=disclosure.FEWEST_ROWS,
         max_leaf_nodes=4096 if many else None,
         random_state=seed,
     )
