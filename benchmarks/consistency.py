@@ -33,7 +33,9 @@ def consistency(plots: Path) -> None:
     def run(size: int) -> list[float]:
         x = rng.normal(size=(size, 2))
         y = rng.random(size) < eta(x)
-        paper = phicut.PlugInClassifier(cv=0.3, n_resamples=0).fit(with_square(x), y)
+        paper = phicut.PlugInClassifier(cv=0.3, method="exact", n_resamples=0).fit(
+            with_square(x), y
+        )
         default = phicut.PlugInClassifier().fit(with_square(x), y)
         decisions = [model.predict(with_square(population)) for model in (paper, default)]
         decisions.append(default.predict_proba(with_square(population))[:, 1] >= 0.5)

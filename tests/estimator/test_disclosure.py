@@ -26,14 +26,14 @@ def quick(learner=None, **options):
 
 
 def stored_numbers():
-    found = []
+    found, texts = [], []
     with zipfile.ZipFile("model.skops") as archive:
         for name in archive.namelist():
             if name.endswith(".npy"):
                 found += np.load(io.BytesIO(archive.read(name))).ravel().tolist()
             else:
-                json.loads(archive.read(name), parse_float=lambda text: found.append(float(text)))
-    return np.array(found, float)
+                json.loads(archive.read(name), parse_float=texts.append)
+    return np.array([*found, *map(float, texts)], float)
 
 
 def is_stored(values):
@@ -88,9 +88,9 @@ def test_every_leaf_holds_five_rows(name, weights):
 
 
 def test_a_forest_can_split_a_small_table_of_counts():
-    cells, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 2), [0, 1, 1, 0] * 2
+    cells, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 2), np.array([0, 1, 1, 0] * 2)
     forest = LEARNERS["forest"].pipeline(cells, 0).fit(cells, y, learn__sample_weight=np.full(8, 9))
-    assert forest[-1].predict_proba(cells)[:, 1].tolist() == y
+    assert forest[-1].predict_proba(cells)[:, 1].tolist() == y.tolist()
 
 
 def test_no_prototype_is_a_patient_whose_visits_are_alike():

@@ -141,5 +141,5 @@ def test_the_estimator_stops_and_each_remedy_works():
     X, y, model = rows.drop(columns="y"), rows["y"], phicut.PlugInClassifier(n_resamples=0)
     with pytest.raises(phicut.InputError, match=r"groups=X\['who'\]"):
         model.fit(X, y)
-    assert model.fit(X.drop(columns="who"), y, groups=X["who"]).tuning_.value < 0.4
-    assert model.fit(X.astype({"who": "category"}), y).tuning_.value > 0.8
+    assert model.fit(X.drop(columns="who"), y, groups=X["who"]).tuning_.estimate < 0.4
+    assert model.fit(X.astype({"who": "category"}), y).tuning_.estimate > 0.8

@@ -43,11 +43,12 @@ class Repeats(NamedTuple):
     name: str
     groups: Array  # each row's, with a group of its own where the cell is blank
     is_identifier: bool  # and not a measurement that stays the same, such as a birth weight
+    kappa: float  # 1 if no value has two labels, and 0 by chance
     is_sure: bool
 
     @property
     def cause(self) -> str:
-        keeps = "keeps one label" if self.is_sure else "tends to keep one label"
+        keeps = "keeps one label" if self.kappa >= _ALWAYS else "tends to keep one label"
         return (
             f"Column {self.name!r} has {self.groups.max() + 1:,} values, and each {keeps} over its "
             "rows, as a patient does over visits."
@@ -111,7 +112,8 @@ def find_repeats(
         if not (sure or (kept >= _MOSTLY and column.is_identifier)):
             return None
         apart = np.where(column.codes < 0, -1 - np.arange(len(y)), column.codes)
-        return Repeats(name, np.unique(apart, return_inverse=True)[1], column.is_identifier, sure)
+        groups = np.unique(apart, return_inverse=True)[1]
+        return Repeats(name, groups, column.is_identifier, kept, sure)
 
     def rank(found: Repeats) -> tuple[bool, bool, bool, int]:
         """Of nested columns, such as a visit and a patient, the coarser one is the safer."""

@@ -87,23 +87,19 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
-    groups, repeats, doubts = checked.rows.groups, None, []
-    if groups is None:
-        repeats = _repeats(request, X, checked.kept, np.asarray(y))
-    if repeats is not None and not repeats.is_sure:
-        template = "{} If they name patients or the like, give it as {groups}; if not, {category}."
-        repeats, doubts = None, [Message(template, repeats.cause)]
-    if repeats is not None:
-        groups = repeats.groups
+    groups, repeats = checked.rows.groups, None
+    suspect = _repeats(request, X, checked.kept, np.asarray(y)) if groups is None else None
+    if suspect is not None and suspect.is_sure:
+        repeats, groups = suspect, suspect.groups
         if repeats.is_identifier and repeats.name in features:
             X = X.drop(X.columns[features.index(repeats.name)])
             features = [name for name in features if name != repeats.name]
         _check_groups(repeats, features, time, options)
         table.remark(_on_groups(repeats))
     fitted = _classifier(request, replace(options, pos_label=positive), times, np.asarray(y))
-    warnings = (*doubts, *leakage_warnings(X, features, np.asarray(y), grouped=groups is not None))
+    warnings = tuple(leakage_warnings(X, features, np.asarray(y), grouped=groups is not None))
     if groups is None:
-        warnings += tuple(copied_rows_warnings(X, np.asarray(y)))
+        warnings += (*_doubts(suspect), *copied_rows_warnings(X, np.asarray(y)))
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
     tell(*table.notes(), f"Learning from {size}.", *(Message("Warning: {}", w) for w in warnings))
 
@@ -178,6 +174,11 @@ def _check_groups(
     else:
         return
     raise refusal(repeats.cause, remedy + " If the column is a category, say so with {category}.")
+
+
+def _doubts(suspect: Repeats | None) -> list[str]:
+    template = "{} If it names patients or the like, give it as {groups}, and else as {category}."
+    return [] if suspect is None else [Message(template, suspect.cause)]
 
 
 def _on_groups(repeats: Repeats) -> str:
