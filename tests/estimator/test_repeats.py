@@ -138,7 +138,7 @@ def test_what_cannot_be_known_is_warned_of(cli):
 
 def test_the_estimator_stops_and_each_remedy_works():
     rows = named(visits()).to_pandas()
-    X, y, model = rows.drop(columns="y"), rows["y"], phicut.PlugInClassifier(n_resamples=0)
+    X, y, model = rows.drop(columns="y"), rows["y"], phicut.PlugInClassifier(n_resamples=50)
     with pytest.raises(phicut.InputError, match=r"groups=X\['who'\]"):
         model.fit(X, y)
     assert model.fit(X.drop(columns="who"), y, groups=X["who"]).tuning_.estimate < 0.4

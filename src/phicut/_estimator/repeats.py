@@ -108,7 +108,7 @@ def find_repeats(
         may_be_measured = column.is_ordered and not (individual or _is_named(name))
         if may_be_measured and kappa(ordered=True) < kept / 2:
             return None
-        sure = kept >= (_MOSTLY if individual else _ALWAYS)
+        sure = kept >= (_MOSTLY if individual and column.is_identifier else _ALWAYS)
         if not (sure or (kept >= _MOSTLY and column.is_identifier)):
             return None
         apart = np.where(column.codes < 0, -1 - np.arange(len(y)), column.codes)

@@ -112,8 +112,8 @@ class ModelFacts(Record):
             yield f"{self._count_of_gaps()}: {'; '.join(each)}."
         if self.found_groups is not None:
             yield (
-                f"Each value of {self.found_groups!r} tended to keep one label, so its rows were taken for "
-                "one group, and never split between training and testing."
+                f"Each value of {self.found_groups!r} tended to keep one label, so its rows were "
+                "taken for one group, and never split between training and testing."
             )
 
     def _count_of_gaps(self) -> str:
