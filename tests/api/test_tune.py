@@ -185,7 +185,7 @@ def test_tuning_for_an_estimated_prevalence():
     assert found.interval[0] < 0.1 < found.interval[1] < 0.13
     rule = phicut.tune(*labelled, prevalence=found).rule
     assert law.mcc(rule.threshold, 0.1) > law.mcc(law.best_cut(0.1), 0.1) - 0.01
-    with pytest.warns(UserWarning, match="fit no mixture"):
+    with pytest.raises(phicut.InputError, match="fit no mixture"):
         phicut.estimate_prevalence(*labelled, field * 0.6)
 
 
