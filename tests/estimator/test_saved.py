@@ -256,10 +256,12 @@ def test_saved_samples_still_score_as_they_did(cli, sample):
     assert scored["prediction"].equals(expected["prediction"])
     migrated = reopened(phicut.load_model(sample))
     np.testing.assert_allclose(migrated.predict_proba(rows)[:, 1], expected["score"])
+    assert migrated.predict(rows).tolist() == expected["prediction"].to_list()
+    assert json.loads(zipfile.ZipFile("model.skops").read("model.json"))["version"] == 3
 
 
 def test_serving_an_own_model_loads_no_scikit_learn():
-    model, rows = SAMPLES / "model-v2-auto.skops", SAMPLES / "model-v2-auto.csv"
+    model, rows = SAMPLES / "model-v3-auto.skops", SAMPLES / "model-v3-auto.csv"
     code = (
         f"import sys, phicut, polars; model = phicut.load_model({str(model)!r}); "
         f"model.predict(polars.read_csv({str(rows)!r}).row(0, named=True)); "
