@@ -88,3 +88,34 @@ def test_a_tiny_segment_or_period_is_withheld():
         assert {"withheld" in row for row in rows if "lone" in row} == {True}
         assert {"withheld" in row for row in rows if ">a<" in row} == {False}
         assert "withheld" not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("small", "visits", "expected"),
+    [("x", 1, "xd"), ("xxxyyy", 1, "xy"), ("xxxxx", 1, ""), ("xxxxxx", 6, "xd")],
+)
+def test_the_totals_give_away_no_withheld_segment(small, visits, expected):
+    names = [*small, *"d" * 18, *"abc" * 40][:120]
+    groups = np.arange(120).clip(min=visits - 1)
+    seen = phicut.evaluate(phicut.ThresholdRule(11), Y, SCORES, by=names, groups=groups, **QUICK)
+    rows = re.findall(r"<tr>.*?</tr>", seen.to_html(), re.DOTALL)
+    hidden = {name for name in names for row in rows if f">{name}<" in row and "withheld" in row}
+    assert hidden == set(expected)
+
+
+@pytest.mark.parametrize("task", ["tune", "evaluate", "triage"])
+def test_five_patients_lie_between_two_stops(task):
+    rng, patients = np.random.default_rng(0), np.arange(480) // 6
+    scores = SCORES[patients] + rng.normal(0, 0.01, 480)
+    rows, asked = (Y[patients] ^ (rng.random(480) < 0.2), scores), {"groups": patients, **QUICK}
+    if task == "triage":
+        cuts = phicut.triage(*rows, max_undecided=0.3, **asked)._explorer().data["cuts"][0]
+        cuts = cuts["thresholds"]
+    else:
+        rule = [phicut.ThresholdRule(11)] * (task == "evaluate")
+        stops = getattr(phicut, task)(*rule, *rows, **asked)._explorer().data["stops"]
+        cuts = [stop["threshold"] for stop in stops]
+    between = np.searchsorted(np.array(cuts[1:-1], float), scores, side="right")
+    held = [len(set(patients[between == at])) for at in range(len(cuts) - 1)]
+    assert min(held) >= 5
+    assert len(held) >= 10

@@ -130,3 +130,11 @@ def test_a_rule_of_unknown_scale_warns(cli, kind):
         rows.write_csv("rows.csv")
         for command in ("apply", "evaluate --resamples=0"):
             assert ("scale" in cli(*command.split(), "rule.json", "rows.csv").stderr) == warned
+
+
+def test_a_curve_of_probabilities_refuses_percentages():
+    curve = phicut.calibrate(Y, P)
+    with pytest.raises(InputError, match="divide them by 100"):
+        curve.predict(100 * P)
+    assert curve.predict([0.5, 0.7, 1.2])[-1] == curve.predict(1)
+    assert phicut.calibrate(Y, 100 * P).predict(100 * P).std() > 0.1

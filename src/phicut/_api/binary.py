@@ -140,7 +140,7 @@ def _evaluation(
     warnings += cautions.handful_warnings(rows)
     profile = None
     if cut is not None:
-        profile = Profile.of(cut, sample.source.dtype, goal, None, sizes)
+        profile = Profile.of(cut, sample.source.dtype, goal, None, sizes, sample.groups)
         shared |= score_figures(sample, cut, options)
     if has_both_classes(counts) and not rule._is_constant:
         if unmeasurable.keys() - PREDICTIVE:

@@ -40,7 +40,7 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
             warnings += ("These rows do not settle whether to flag higher or lower scores.",)
     rule, profile = (
         sample.rule(threshold, cut.direction),
-        Profile.of(cut, source.dtype, goal, band, sizes),
+        Profile.of(cut, source.dtype, goal, band, sizes, sample.groups),
     )
     posterior = posterior and posterior.varied(rule, options)
     peaks: tuple[float, ...] = ()

@@ -176,7 +176,7 @@ def measure(
     profile, basis = None, binary.basis_of_sample(sample, options)
     if has_both_classes(inner.counts):
         cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
-        profile = Profile.of(cut, source.dtype, goal, None, sizes)
+        profile = Profile.of(cut, source.dtype, goal, None, sizes, sample.groups)
     warnings = cautions.size_warnings(sizes, sample) + cautions.group_warnings(basis.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     in_field = options.estimated_prevalence

@@ -9,9 +9,8 @@ from phicut._arrays import Array
 from phicut._labels import segment_name
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Draw
-from phicut._report.phrases import figure, interval_heading
+from phicut._report.phrases import figure, interval_heading, too_small
 from phicut._report.stops import Stops
-from phicut._rules.base import FEWEST_SHOWN
 from phicut._rules.threshold import spell
 from phicut._tuning.calibration.fitting import CellRisks, Fitted
 from phicut._tuning.candidates import within_unit
@@ -195,8 +194,8 @@ def _stops_of_curve(result: Any) -> Stops:
 
 def _largest(result: Any, most: int) -> list[Any]:
     rows = {value: each._basis.rows for value, each in result.segments.items()}
-    largest = sorted(rows, key=lambda value: -rows[value])[:most]
-    return [value for value in rows if value in largest and rows[value] >= FEWEST_SHOWN]
+    shown = set(sorted(rows, key=lambda value: -rows[value])[:most]) - too_small(result.segments)
+    return [value for value in rows if value in shown and rows[value]]
 
 
 def by_segment(result: Any, ax: Axes) -> None:

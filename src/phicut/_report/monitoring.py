@@ -8,6 +8,7 @@ from phicut._errors import counted, listed
 from phicut._report import phrases
 from phicut._report.phrases import figure, with_span
 from phicut._report.summary import Block, Lead, Omission, TextTable
+from phicut._rules.base import FEWEST_SHOWN
 from phicut.metrics._catalog import title_of
 
 if TYPE_CHECKING:
@@ -170,7 +171,8 @@ def _parts(watch: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]
     # A period's labels are withheld where they are so few that a figure would tell each one.
     on_the_page = rows
     if watch.n_labelled:
-        on_the_page = phrases.withheld(rows, [part.n_labelled for _, part in parts], len(head))
+        few = (0 < part.n_labelled < FEWEST_SHOWN for _, part in parts)
+        on_the_page = phrases.withheld(rows, few, len(head))
     blocks: list[Block] = [TextTable([rows[0], *rows[1:][-_MOST_SHOWN:]], whole=on_the_page)]
     if len(parts) > _MOST_SHOWN:
         blocks.append(Omission(f"The report has {len(parts) - _MOST_SHOWN:,} more before these."))

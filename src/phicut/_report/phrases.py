@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from phicut._labels import Label
 from phicut._report.summary import Block, Lead, TextTable
-from phicut._rules.base import FEWEST_SHOWN, Rule
+from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN, Rule
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts
@@ -89,11 +90,27 @@ def finding(
     return [Lead(f"On these rows, {title} is {figure(value)}{within}.")]
 
 
-def withheld(table: list[list[str]], sizes: Iterable[int], first: int) -> list[list[str]]:
-    """For a page: without the cells from ``first`` on, in rows that rest on too few of the data."""
+def too_small(segments: Mapping[Label, Any]) -> set[Label]:
+    """The segments whose figures a page withholds.
+
+    The totals give those of the withheld segments together, so the next smallest may join them.
+    """
+    bases = {value: each._basis for value, each in segments.items()}
+    sizes = {
+        v: b.groups if b.groups and b.rows < FEWEST_ALIKE else b.rows for v, b in bases.items()
+    }
+    small = {value for value, size in sizes.items() if 0 < size < FEWEST_SHOWN}
+    others = [value for value, size in sizes.items() if size >= FEWEST_SHOWN]
+    if small and others and sum(sizes[value] for value in small) < FEWEST_SHOWN:
+        small.add(min(others, key=sizes.__getitem__))
+    return small
+
+
+def withheld(table: list[list[str]], hidden: Iterable[bool], first: int) -> list[list[str]]:
+    """For a page: without the cells from ``first`` on, in the ``hidden`` rows under the head."""
     return [
-        [*row[:first], *["withheld"] * len(row[first:])] if 0 < size < FEWEST_SHOWN else row
-        for row, size in zip(table, [0, *sizes], strict=True)
+        [*row[:first], *["withheld"] * len(row[first:])] if hide else row
+        for row, hide in zip(table, [False, *hidden], strict=True)
     ]
 
 

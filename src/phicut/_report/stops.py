@@ -10,7 +10,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._report.profile import Profile
-from phicut._rules.base import FEWEST_SHOWN
+from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN
 from phicut._rules.threshold import roundest
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
@@ -21,7 +21,6 @@ from phicut._tuning.candidates import within_unit
 from phicut.metrics._catalog import youden
 from phicut.metrics._counts import Counts, pick
 
-_FEWEST_ALIKE = 50  # rows between stops that are all of one class, which tells each one's label
 _LARGEST = 1e300  # of an axis, whose length must be finite too
 
 
@@ -59,7 +58,8 @@ class Stops(Profile):
         rows = np.column_stack([np.zeros(2), _rows(cells, profile.sizes).cumsum(axis=1)])
         fixed = sorted({0, *own, last})
         spans = [(b, a) if a == 0 else (a, b) for a, b in itertools.pairwise(fixed)]
-        edges = np.unique([*fixed, *(e for span in spans for e in _spaced(rows, offered, *span))])
+        spaced = (edge for span in spans for edge in _spaced(rows, profile.reach, offered, *span))
+        edges = np.unique([*fixed, *spaced])
         ends = {edge: cells.threshold(edge, direction, dtype) for edge in (0, last)}
         known = {edge: cut for edge, (_, cut) in offered.items()} | ends | dict(own)
         cuts = [known[edge] for edge in edges.tolist()]
@@ -75,6 +75,7 @@ class Stops(Profile):
             int(np.abs(edges - profile.chosen).argmin()),
             profile.dtype,
             profile.sizes,
+            None,
             edges,
             cuts,
         )
@@ -86,14 +87,21 @@ def _rows(cells: Cells, sizes: Array) -> Array:
 
 
 def _spaced(
-    rows_below: Array, offered: Mapping[int, tuple[int, float]], start: int, end: int
+    rows_below: Array,
+    reach: Array | None,
+    offered: Mapping[int, tuple[int, float]],
+    start: int,
+    end: int,
 ) -> Iterator[int]:
     """Edges from one stop towards another, each the roundest that is about far enough on."""
 
     def rows_apart(edges: Array, stop: int) -> Array:
         """The rows between each edge and the stop, or 0 if they are too few to hide each one."""
         held = np.abs(rows_below[:, edges] - rows_below[:, [stop]])
-        fewest = np.where(held.all(axis=0), FEWEST_SHOWN, _FEWEST_ALIKE)
+        mixed = held.all(axis=0)
+        if reach is not None:
+            mixed &= reach[np.minimum(edges, stop)] <= np.maximum(edges, stop)
+        fewest = np.where(mixed, FEWEST_SHOWN, FEWEST_ALIKE)
         return np.where(held.sum(axis=0) >= fewest, held.sum(axis=0), 0)
 
     way = 1 if end > start else -1

@@ -27,6 +27,7 @@ from phicut._results.base import Reportable
 from phicut._results.basis import Basis
 from phicut._results.segments import abridged, with_named_segments
 from phicut._rules.risks import RiskCurve
+from phicut._rules.scale import Extent, Scale, conversion, look_like_probabilities
 from phicut._rules.segment_values import BySegment
 from phicut._tuning.calibration.fitting import Fitted
 from phicut._tuning.segments.curves import SegmentCurve
@@ -97,6 +98,7 @@ class Calibration(Reportable):
             return float(self.predict(as_array(scores, "scores").reshape(1), by=segment)[0])
         column = as_number_column(scores, "scores")
         reject_nan(column, "scores")
+        self._check_scale(column)
         if self.segments is None:
             refuse_options("a curve that has no segments", by=by)
             return self._curve(column)
@@ -115,6 +117,18 @@ class Calibration(Reportable):
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
         return with_named_segments(self)
+
+    def _check_scale(self, scores: Array) -> None:
+        scale, seen = (
+            Scale(look_like_probabilities(self.scores, self._basis.rows)),
+            Extent.of(scores),
+        )
+        if scale.refuses(seen):
+            raise InputError(
+                f"The curve was fitted on scores from 0 to 1, but {seen.outside:,} of these "
+                f"{seen.rows:,} lie outside that. {conversion(seen)} If the score never was a "
+                "probability, clip it to that range, since the curve is flat beyond it."
+            )
 
     @property
     def _curve(self) -> RiskCurve:
@@ -149,7 +163,8 @@ class Calibration(Reportable):
         for value, each in self.segments.items():
             risks = map(phrases.figure, each._curve(scores))
             rows.append([segment_name(value), phrases.amount(each._basis.rows), *risks])
-        page = phrases.withheld(rows, (each._basis.rows for each in self.segments.values()), 2)
+        small = phrases.too_small(self.segments)
+        page = phrases.withheld(rows, (value in small for value in self.segments), 2)
         return ["That is for all the rows together. In each segment it is:", *abridged(rows, page)]
 
     _has_rates = False

@@ -85,8 +85,9 @@ def segment_blocks(
         between = f"{segment_name(gap.highest)} less {segment_name(gap.lowest)}"
         span = "n/a" if gap.interval is None else phrases.span(gap.interval)
         rows.append([title_of(name), between, phrases.figure(gap.value), span])
-    sizes = (min(segments[v]._basis.rows for v in (g.highest, g.lowest)) for g in shown.values())
-    return [*blocks, TextTable(rows, whole=phrases.withheld(rows, sizes, 1))]
+    small = phrases.too_small(segments)
+    hidden = (gap.highest in small or gap.lowest in small for gap in shown.values())
+    return [*blocks, TextTable(rows, whole=phrases.withheld(rows, hidden, 1))]
 
 
 def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block]:
@@ -102,8 +103,8 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
     if any(rule is not first for rule in rules):
         cuts = ["flags", *map(_cut, [first, *rules])]
         rows = [[row[0], cut, *row[1:]] for row, cut in zip(rows, cuts, strict=True)]
-    held = [each._basis.rows for each in segments.values()]
-    page = phrases.withheld(rows, held, rows[0].index("rows") + 1)
+    small = phrases.too_small(segments)
+    page = phrases.withheld(rows, (value in small for value in segments), rows[0].index("rows") + 1)
     if len(segments) <= 3:
         return [TextTable(list(zip(*rows, strict=True)), whole=list(zip(*page, strict=True)))]
     return abridged(rows, page)

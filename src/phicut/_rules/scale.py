@@ -68,7 +68,7 @@ class Scale(NamedTuple):
     def check(self, seen: Extent, name: str | None) -> None:
         if self.refuses(seen):
             raise InputError(
-                f"{_not_probabilities(seen, name)} {_conversion(seen)} If the score never was a "
+                f"{_not_probabilities(seen, name)} {conversion(seen)} If the score never was a "
                 'probability, tune the rule on rows like these, or set "probabilities" to false in '
                 "its file (in Python, dataclasses.replace(rule, probabilities=False))."
             )
@@ -137,7 +137,7 @@ def _not_probabilities(seen: Extent, name: str | None) -> str:
     )
 
 
-def _conversion(seen: Extent) -> str:
+def conversion(seen: Extent) -> str:
     if seen.negative:
         return "If they are log odds or margins, give the model's probabilities instead."
     if seen.high <= 100:
