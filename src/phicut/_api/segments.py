@@ -148,7 +148,7 @@ def _own(
     sizes, profile = found.sizes(at), None
     if has_both_classes(counts):
         cut = binary.as_cut(rule._exact_for(sample.source.dtype), cells, counts)
-        profile = Profile.of(cut, sample.source.dtype, options.goal, None, sizes)
+        profile = Profile.of(cut, sample.source.dtype, options.goal, None, sizes, sample.groups)
         shared |= binary.score_figures(sample, cut, options)
     return OwnTuning._of(
         rule,

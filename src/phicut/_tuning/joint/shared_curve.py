@@ -137,7 +137,7 @@ class SharedCurve:
         found = cross_validated(self._table, [self._cuts], choose_again, self._counts, rng)
         seen = np.array(self._counts(self._table.mass))[:, np.arange(len(self.labels)), self._cuts]
         rare = self._table.sizes.min(axis=0) < _RARE
-        return np.where(rare[:, None], seen.T - found.held_out[0], found.counts[0])
+        return np.asarray(np.where(rare[:, None], seen.T - found.held_out[0], found.counts[0]))
 
     @cached_property
     def _cuts(self) -> Array:
@@ -176,7 +176,8 @@ class SharedCurve:
             yield label, mass[:, at, : len(label.slots.low)]
 
     def _counts(self, mass: Array) -> Counts:
-        sweeps = [pick(edge_counts(*mass, d), (..., fewest_first(d))) for d in self._directions]
+        rising = {d: edge_counts(mass[0], mass[1], d) for d in self._directions}
+        sweeps = [pick(counts, (..., fewest_first(d))) for d, counts in rising.items()]
         return Counts(*np.concatenate(sweeps, axis=-1))
 
     @cached_property
