@@ -110,10 +110,10 @@ def check_outputs(outputs: Mapping[Kind, Path | None], inputs: Iterable[str | Pa
                 raise InputError(
                     f"Writing {path} would replace the file on standard input. Choose another name."
                 )
-            if _would_join(path, other):
-                raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
             if path.resolve() == other.resolve() or _same_file(path, other):
                 raise InputError(f"Writing {path} would replace {other}. Choose another name.")
+            if _would_join(path, other):
+                raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
         check_replaceable(path, kind)
         taken.append(path)
 
