@@ -41,6 +41,7 @@ def test_class_columns_are_paired_by_name(form, case, size):
         (["a", "b", "p"], ["p_one", "p_two", "p_three"]),
         (["legit", "fraud"], ["p_not_fraud", "p_fraud"]),
         ([True, False], ["p1", "p0"]),
+        ([0, 1], ["rest", "p1"]),
     ],
 )
 def test_harder_names(classes, names):

@@ -61,8 +61,8 @@ def mentions(columns: Sequence[str], subjects: Sequence[Label]) -> Mentions:
     if counts_up:  # such as p1 and p2, for the classes 0 and 1
         return {}
     found = max(attempts[1:], key=len) or {s: at for s, at in attempts[0].items() if len(at) == 1}
-    # The one subject that is left has the one column that is left, unless a stray digit decides.
-    if size > 2 or not any(spelled[subject].isdecimal() for subject in found):
+    # The one subject that is left has the one column that is left, unless a stray digit moves it.
+    if size > 2 or not any(spelled[s].isdecimal() and at != [s] for s, at in found.items()):
         left = set(range(size)).difference(*found.values())
         with_the_rest = {subject: found.get(subject, list(left)) for subject in range(size)}
         return with_the_rest if settled(with_the_rest, size) else found
