@@ -291,3 +291,18 @@ def test_constraints_may_come_in_any_iterable(holder):
         assert sorted(fitted().tuning_.constraints) == sorted(texts)
     model.retune(constraints=holder(texts[:1])).retune(metric="f1")
     assert model.tuning_.constraints == ("recall>=0.95",)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_a_model_that_is_worse_than_chance_is_not_advised_to_turn_its_scores(task):
+    """The pattern in the test rows is not the one in the training rows."""
+    kind = np.arange(240) % (3 if task == "multiclass" else 2)
+    X = np.eye(kind.max() + 1)[np.roll(kind, 1)]
+    X[:120] = np.eye(kind.max() + 1)[kind[:120]]
+    y = np.c_[kind, 1 - kind] if task == "multilabel" else kind
+    model = PlugInClassifier(cv=[(np.arange(120), np.arange(120, 240))], n_resamples=0)
+    with pytest.warns(UserWarning, match="The model does worse than chance"):
+        model.fit(X, y)
+    assert not any(
+        "direction" in told or "Check the col" in told for told in model.tuning_.warnings
+    )

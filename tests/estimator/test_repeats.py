@@ -143,3 +143,30 @@ def test_the_estimator_stops_and_each_remedy_works():
         model.fit(X, y)
     assert model.fit(X.drop(columns="who"), y, groups=X["who"]).tuning_.estimate < 0.4
     assert model.fit(X.astype({"who": "category"}), y).tuning_.estimate > 0.8
+
+
+def test_a_few_patients_with_many_visits_among_many_with_one():
+    each = np.where(np.arange(120) < 15, 30, 1)
+    assert {found_in(named(visits(seed, 120, each))) for seed in SEEDS} == {"who"}
+
+
+def test_a_few_individuals_of_an_unknown_name_are_warned_of(cli):
+    named(visits(patients=15, each=30)).write_csv("rows.csv")
+    assert "If it names patients" in " ".join(cli(*QUICK, "--ignore", "who").stderr.split())
+
+
+@pytest.mark.parametrize("changes", [0, 0.05])
+@pytest.mark.parametrize(("name", "flags"), [("product_code", []), ("who", ["--category", "who"])])
+def test_a_telling_product_and_its_price_stay_features(cli, name, flags, changes):
+    rows = named(visits(patients=40, each=20, changes=changes, drift=0)).rename({"who": name})
+    rows.select(name, "y", price="a", noise=pl.int_range(800) % 7).write_csv("rows.csv")
+    found = cli.json(*QUICK, *flags)
+    assert (found["model"]["found_groups"], found["estimate"] > 0.8) == (None, True)
+
+
+def test_patients_in_a_pandas_index_stop_the_estimator():
+    X = named(visits()).to_pandas().set_index("who")
+    y, model = X.pop("y"), phicut.PlugInClassifier(n_resamples=0)
+    with pytest.raises(phicut.InputError, match=r"groups=X.index.get_level_values\('who'\)"):
+        model.fit(X, y)
+    model.fit(X, y, groups=X.index.get_level_values("who"))

@@ -10,7 +10,7 @@ from phicut._report import phrases
 from phicut._report.profile import Profile
 from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal
-from phicut._tuning.intervals import Posterior
+from phicut._tuning.intervals import ModelOptions, Posterior
 from phicut._tuning.options import Options
 from phicut.metrics._catalog import title_of
 from phicut.metrics._counts import Counts, at_prevalence
@@ -20,10 +20,24 @@ HANDFUL = 10  # rows, of which a share is known only to about 0.3 either way
 _FEW_GROUPS = 10  # fewer are more likely sexes or sites than patients
 
 
-def direction_warnings(sample: Sample, goal: Goal) -> tuple[str, ...]:
+def worse_than_chance(options: Options | None, whose: str = "") -> tuple[str, ...]:
+    """What to say instead of doubting the direction, if the scores are a fitted model's own."""
+    if not isinstance(options, ModelOptions) or options.direction != "higher":
+        return ()
+    return (
+        f"The model does worse than chance{whose} on the held-out rows, so it has learnt nothing "
+        "that holds there. Give it better features, or more rows.",
+    )
+
+
+def direction_warnings(
+    sample: Sample, goal: Goal, options: Options | None = None
+) -> tuple[str, ...]:
     direction, *others = goal.directions
     if others or not runs_backwards(sample.source.survey, direction):
         return ()
+    if told := worse_than_chance(options):
+        return warn(*told)
     template = (
         "The positives tend to have {0} scores, but the rule flags {1} ones. "
         "Check the positive class, or use {direction:{0!r}}."

@@ -65,7 +65,7 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
     assumptions.check_direction(sample, options)
-    warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
+    warnings = sample.notes + cautions.direction_warnings(sample, options.goal, options)
     fitted = fit_curve(sample.source, sample.groups, options)
     assumptions.check_monotone(sample, fitted.cells, options, only_at_ends=True)
     names = blank.positive, blank.negative, blank.score_column, blank.label_column

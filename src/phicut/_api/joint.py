@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phicut._api import gates
-from phicut._api.cautions import group_warnings
+from phicut._api.cautions import group_warnings, worse_than_chance
 from phicut._arrays import Array, read_only
 from phicut._errors import InputError, listed, warn
 from phicut._inputs.matrix import CheckedMatrix, RawMatrix
@@ -254,6 +254,8 @@ def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str
     seems = errors_below_chance(problem.rows._replace(groups=None), options) > _SEEMS_WORSE
     if not seems or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
         return ()
+    if learnt := worse_than_chance(options):
+        return warn(*learnt)
     told = (
         "The greatest score is less often right than chance. Check that the columns are in the "
         f"order {listed(problem.names)}, and that a higher score means more likely."
@@ -281,7 +283,9 @@ def _check_directions(problem: JointProblem, tuner: LabelTuner, rule: Rule) -> t
         (labels,) = problem.naming("{}", clearly)
         remedy = "lower" if clearly.all() else "auto"
         raise InputError(Message(template, labels, listed(positives), remedy))
-    told = "The scores of {} run against the direction that is flagged. Check their columns."
+    (told,) = worse_than_chance(problem.options, " for {}") or (
+        "The scores of {} run against the direction that is flagged. Check their columns.",
+    )
     return warn(*problem.naming(told, seems))
 
 

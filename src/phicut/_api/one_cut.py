@@ -24,7 +24,7 @@ from phicut._tuning.options import Options
 def tune_sample(sample: Sample, options: Options) -> Tuning:
     goal, source, basis = options.goal, sample.source, basis_of_sample(sample, options)
     assumptions.check_direction(sample, options)
-    backwards = cautions.direction_warnings(sample, goal)
+    backwards = cautions.direction_warnings(sample, goal, options)
     warnings = sample.notes + backwards
     try:
         cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)

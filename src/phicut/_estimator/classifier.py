@@ -49,7 +49,7 @@ from phicut._files import PathLike
 from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._messages import Message
-from phicut._tuning.intervals import RefitOptions
+from phicut._tuning.intervals import ModelOptions
 from phicut._tuning.options import Options, PrevalenceLike, Seed
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
@@ -478,9 +478,11 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             options = replace(options, pos_label=positive)
         else:
             options = replace(options, classes=self._classes)
+        variation = None
         if self._refit is not None:
             variation = partial(self._refit.variation, held_out, self._classes, self._held_costs)
-            options = RefitOptions.of(options, variation)
+        if not self._is_frozen:
+            options = ModelOptions.of(options, variation)
         columns = self._columns(held_out, options.pos_label)
         return tune_columns(columns, None, options, self._held_costs)
 

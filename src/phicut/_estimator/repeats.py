@@ -30,6 +30,11 @@ _PERSON = re.compile(
     r"[\W_]?(id|no|nr|number|name|code|key)?|mrn",
     re.IGNORECASE,
 )
+_KIND = re.compile(
+    r"(.*[\W_])?(product|sku|item|brand|(sub)?(category|type|class)|diagnosis)"
+    r"[\W_]?(id|no|nr|number|name|code|key)?",
+    re.IGNORECASE,
+)
 _MANY_VALUES, _MANY_PERSONS = 20, 8  # fewer may well be categories
 # Of kappa. The lower one needs a second sign that the values are individuals.
 _ALWAYS, _MOSTLY = 0.95, 0.5
@@ -45,12 +50,13 @@ class Repeats(NamedTuple):
     is_identifier: bool  # and not a measurement that stays the same, such as a birth weight
     kappa: float  # 1 if no value has two labels, and 0 by chance
     is_sure: bool
+    n_values: int
 
     @property
     def cause(self) -> str:
         keeps = "keeps one label" if self.kappa >= _ALWAYS else "tends to keep one label"
         return (
-            f"Column {self.name!r} has {self.groups.max() + 1:,} values, and each {keeps} over its "
+            f"Column {self.name!r} has {self.n_values:,} values, and each {keeps} over its "
             "rows, as a patient does over visits."
         )
 
@@ -75,10 +81,18 @@ class _Column(NamedTuple):
 
 
 def find_repeats(
-    cells: Mapping[str, Any], y: Array, ignored: Collection[str] = ()
+    cells: Mapping[str, Any],
+    y: Array,
+    ignored: Collection[str] = (),
+    categories: Collection[str] = (),
 ) -> Repeats | None:
-    """The likeliest such column. All of ``cells`` are features, except the ``ignored``."""
+    """The likeliest such column, which is none of the ``categories``.
+
+    All of ``cells`` are features, except the ``ignored``.
+    """
     columns = {name: _Column.of(name, column) for name, column in cells.items()}
+    kinds = [c.codes for name, c in columns.items() if name in categories or _KIND.fullmatch(name)]
+    columns = {name: column for name, column in columns.items() if name not in categories}
     features = {name: column for name, column in columns.items() if name not in ignored}
     labels = [y] if y.ndim == 1 else [np.where(label == UNLABELLED, np.nan, label) for label in y.T]
     labels = [np.where(v == v, np.unique(v, return_inverse=True)[1], -1) for v in labels]
@@ -93,9 +107,9 @@ def find_repeats(
         column, is_person = columns[name], bool(_PERSON.fullmatch(name))
         codes = column.codes[rows]
         sizes = np.bincount(codes[codes >= 0], minlength=1)
-        many = np.count_nonzero(sizes > 1) >= (_MANY_PERSONS if is_person else _MANY_VALUES)
+        repeated, many = np.count_nonzero(sizes > 1), np.count_nonzero(sizes) >= _MANY_VALUES
         common = column.is_identifier or sizes[sizes > 1].sum() > len(codes) / 2
-        if not (many and common) or sizes.max() > len(codes) / 2:
+        if repeated < _MANY_PERSONS or not common or sizes.max() > len(codes) / 2:
             return None
 
         def kappa(*, ordered: bool) -> float:
@@ -105,15 +119,20 @@ def find_repeats(
             return None
         others = [c.codes[rows] for n, c in features.items() if c.is_ordered and n != name]
         individual = is_person or _are_recognisable(codes, others)
+        if repeated < _MANY_VALUES and not (individual and column.is_identifier):
+            return None
+        if not column.is_identifier and any(_follows(column.codes, kind) for kind in kinds):
+            return None  # such as a product's price
         may_be_measured = column.is_ordered and not (individual or _is_named(name))
         if may_be_measured and kappa(ordered=True) < kept / 2:
             return None
         sure = kept >= (_MOSTLY if individual and column.is_identifier else _ALWAYS)
+        sure = sure and (many or is_person) and not _KIND.fullmatch(name)
         if not (sure or (kept >= _MOSTLY and column.is_identifier)):
             return None
         apart = np.where(column.codes < 0, -1 - np.arange(len(y)), column.codes)
         groups = np.unique(apart, return_inverse=True)[1]
-        return Repeats(name, groups, column.is_identifier, kept, sure)
+        return Repeats(name, groups, column.is_identifier, kept, sure, int(column.codes.max()) + 1)
 
     def rank(found: Repeats) -> tuple[bool, bool, bool, int]:
         """Of nested columns, such as a visit and a patient, the coarser one is the safer."""
@@ -134,15 +153,29 @@ def check_independent(rows: Rows) -> None:
     """Stop if the rows of a data frame come in groups, and no groups were given."""
     if rows.groups is not None or (names := names_of(rows.X)) is None or 0 in rows.X.shape:
         return
-    columns = zip(names, columns_of(rows.X), strict=True)
-    found = find_repeats({n: cells for n, cells in columns if not is_categorical(cells)}, rows.y)
-    if found is not None and found.is_sure:
-        leave = ", and leave that column out of X" if found.is_identifier else ""
-        raise InputError(
-            f"{found.cause} A model would be tested on those that it has learnt from, and its "
-            f"estimate would be far too good. Give fit groups=X[{found.name!r}]{leave}. If new "
-            "rows will have these same values, make the column's type categorical."
-        )
+    cells = dict(zip(names, columns_of(rows.X), strict=True))
+    categories = [name for name, column in cells.items() if is_categorical(column)]
+    levels = getattr(getattr(rows.X, "index", None), "names", ())  # of a pandas index
+    indexed = [name for name in levels if isinstance(name, str) and name not in cells]
+    cells |= {name: rows.X.index.get_level_values(name).to_numpy() for name in indexed}
+    found = find_repeats(cells, rows.y, indexed, categories)
+    if found is None or not found.is_sure:
+        return
+    leave = ", and leave that column out of X" if found.is_identifier else ""
+    groups, otherwise = f"X[{found.name!r}]{leave}", "make the column's type categorical"
+    if found.name in indexed:
+        groups, otherwise = f"X.index.get_level_values({found.name!r})", "drop the index"
+    raise InputError(
+        f"{found.cause} A model would be tested on those that it has learnt from, and its "
+        f"estimate would be far too good. Give fit groups={groups}. If new rows will have these "
+        f"same values, {otherwise}."
+    )
+
+
+def _follows(codes: Array, kind: Array) -> bool:
+    """Whether the kinds repeat, and each has only one of these values."""
+    pairs = np.unique(kind * (codes.max() + 2) + codes)
+    return len(pairs) == len(np.unique(kind)) <= len(kind) / 2
 
 
 def _is_named(name: str) -> bool:

@@ -149,9 +149,8 @@ def _repeats(request: FitRequest, X: Any, kept: Array, y: Array) -> Repeats | No
             numbers = cells[name].str.replace(",", ".").cast(pl.Float64, strict=False)
             if numbers.n_unique() >= MOSTLY * cells[name].n_unique():
                 cells[name] = numbers
-    cells = {name: column for name, column in cells.items() if name not in request.categories}
     labels = y if y.ndim == 1 else np.nan_to_num(y, nan=UNLABELLED)
-    return find_repeats(cells, labels, request.ignored)
+    return find_repeats(cells, labels, request.ignored, request.categories)
 
 
 def _check_groups(

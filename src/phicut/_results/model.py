@@ -67,7 +67,6 @@ class ModelFacts(Record):
     steps: tuple[Step, ...]
     filled: tuple[Filled, ...]
     found_groups: str | None  # the column that was taken to name groups, though none was given
-    averaged: bool = False  # one model scores every row, never the mean of the folds'
 
     def blocks(self, tuning: Any) -> list[Block]:
         return [
@@ -162,7 +161,8 @@ class ModelFacts(Record):
         ]
         if (more := len(clear) - _MOST_SHOWN) > 0:
             told.append(Omission(f"The report and the JSON list {more:,} more."))
-        if len(self.importance) < self.n_features:
+        unused = sum(gaps.method == "left_out" for gaps in self.filled)
+        if len(self.importance) < self.n_features - unused:
             measured = counted(len(self.importance), "feature")
             told.append(f"Only the {measured} that the scores follow most closely were measured.")
         return told

@@ -32,7 +32,8 @@ class Variation(NamedTuple):
     @staticmethod
     def of(rule: Any, options: Options) -> "Variation | None":
         """None, unless a refitted model is to give the rule its scores."""
-        return options.variation(rule) if isinstance(options, RefitOptions) else None
+        variation = options.variation if isinstance(options, ModelOptions) else None
+        return None if variation is None else variation(rule)
 
     def applied(
         self, draws: Array, expected: Array, rng: np.random.Generator, cells: Any = slice(None)
@@ -61,13 +62,13 @@ class Variation(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class RefitOptions(Options):
-    """The options for held-out scores, where a model fitted on all the rows will give new ones."""
+class ModelOptions(Options):
+    """The options for the held-out scores of a model that was fitted here."""
 
-    variation: Callable[[Any], Variation]  # of a rule
+    variation: Callable[[Any], Variation] | None  # of a rule, if the model was fitted again
 
     @classmethod
-    def of(cls, options: Options, variation: Callable[[Any], Variation]) -> Self:
+    def of(cls, options: Options, variation: Callable[[Any], Variation] | None) -> Self:
         given = {field.name: getattr(options, field.name) for field in fields(Options)}
         return cls(**given, variation=variation)
 
