@@ -141,7 +141,9 @@ class Showing:
 
                 command = shlex.join(["phicut", *sys.argv[1:]])
                 page = render_page(result, command, self.sql or "ansi", notes)
-                stack.enter_context(whole_file(self.report, "page")).write(page.encode(errors="replace"))
+                stack.enter_context(whole_file(self.report, "page")).write(
+                    page.encode(errors="replace")
+                )
             yield
         show(result, as_json=self.as_json, notes=notes, extra=extra, told=told)
 
