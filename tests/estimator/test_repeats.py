@@ -170,3 +170,14 @@ def test_patients_in_a_pandas_index_stop_the_estimator():
     with pytest.raises(phicut.InputError, match=r"groups=X.index.get_level_values\('who'\)"):
         model.fit(X, y)
     model.fit(X, y, groups=X.index.get_level_values("who"))
+
+
+def test_given_groups_must_keep_the_patients_whole(cli):
+    rows = visits().with_columns(day=pl.int_range(600) % 30, site=pl.col("who") % 20)
+    named(rows).write_csv("rows.csv")
+    assert "groups part its rows" in cli.error(*QUICK, "--group", "day", "--ignore", "site")
+    assert cli.json(*QUICK, "--group", "site")["estimate"] < 0.3
+    model, X = phicut.PlugInClassifier(n_resamples=0), named(rows).drop("y", "day", "site")
+    with pytest.raises(phicut.InputError, match=r"groups=X\['who'\]"):
+        model.fit(X, rows["y"], groups=rows["day"])
+    model.fit(X, rows["y"], groups=rows["site"])

@@ -124,8 +124,8 @@ def unbound_warnings(segments: Mapping[Label, Any], options: Options) -> tuple[s
     for constraint in options.scoped("each", "gap"):
         if left := _unmeasured(constraint, _named(segments)):
             told.append(
-                f"{constraint.text} leaves out {_names(left)}, where the rows that its metric is about "
-                "do not exist."
+                f"{constraint.text} leaves out {_names(left)}, where the rows that its metric is "
+                "about do not exist."
             )
         if None in segments:
             own = phrases.figure(segments[None]._shown(constraint.metric.name))

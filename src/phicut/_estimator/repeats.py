@@ -39,6 +39,7 @@ _MANY_VALUES, _MANY_PERSONS = 20, 8  # fewer may well be categories
 # Of kappa. The lower one needs a second sign that the values are individuals.
 _ALWAYS, _MOSTLY = 0.95, 0.5
 _CHANCE = 1e-6  # of a false alarm, over all the columns
+_FEW_PARTED = 0.1  # of the rows, as when the odd patient moves to another site
 _CLOSER = 1 / 9  # in rank; two random rows are 1/3 apart
 
 
@@ -59,6 +60,13 @@ class Repeats(NamedTuple):
             f"Column {self.name!r} has {self.n_values:,} values, and each {keeps} over its "
             "rows, as a patient does over visits."
         )
+
+    def is_parted_by(self, groups: Array) -> bool:
+        """Whether it names individuals, many of whose rows lie in several of these ``groups``."""
+        given = np.unique(groups, return_inverse=True)[1]
+        homes = np.bincount(np.unique([self.groups, given], axis=1)[0])
+        parted = np.mean(homes[self.groups] > 1)
+        return self.is_sure and self.is_identifier and bool(parted > _FEW_PARTED)
 
 
 class _Column(NamedTuple):
@@ -150,8 +158,8 @@ def find_repeats(
 
 
 def check_independent(rows: Rows) -> None:
-    """Stop if the rows of a data frame come in groups, and no groups were given."""
-    if rows.groups is not None or (names := names_of(rows.X)) is None or 0 in rows.X.shape:
+    """Stop if the rows of a data frame come in groups that the given ones do not keep whole."""
+    if (names := names_of(rows.X)) is None or 0 in rows.X.shape:
         return
     cells = dict(zip(names, columns_of(rows.X), strict=True))
     categories = [name for name, column in cells.items() if is_categorical(column)]
@@ -160,6 +168,8 @@ def check_independent(rows: Rows) -> None:
     cells |= {name: rows.X.index.get_level_values(name).to_numpy() for name in indexed}
     found = find_repeats(cells, rows.y, indexed, categories)
     if found is None or not found.is_sure:
+        return
+    if rows.groups is not None and not found.is_parted_by(rows.groups):
         return
     leave = ", and leave that column out of X" if found.is_identifier else ""
     groups, otherwise = f"X[{found.name!r}]{leave}", "make the column's type categorical"

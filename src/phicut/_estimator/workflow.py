@@ -88,8 +88,15 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
     groups, repeats = checked.rows.groups, None
-    suspect = _repeats(request, X, checked.kept, np.asarray(y)) if groups is None else None
-    if suspect is not None and suspect.is_sure:
+    suspect = _repeats(request, X, checked.kept, np.asarray(y))
+    if groups is not None:
+        if suspect is not None and time is None and suspect.is_parted_by(groups):
+            remedy = (
+                "The given groups part its rows, so a model would be tested on those that it has "
+                "learnt from. Give this column as {groups}, or if it is a category, as {category}."
+            )
+            raise refusal(suspect.cause, remedy)
+    elif suspect is not None and suspect.is_sure:
         repeats, groups = suspect, suspect.groups
         if repeats.is_identifier and repeats.name in features:
             X = X.drop(X.columns[features.index(repeats.name)])
