@@ -19,7 +19,7 @@ def test_the_exact_cut_is_the_best_multiple(seed, every_path):
     y, scores = binormal(int(rng.choice([40, 900])), 0.3, seed)
     scores = (scores * rng.choice([1, -1])).round(int(rng.choice([1, 2, 9])))
     step, direction = rng.choice([0.003, 0.1, 0.25, 2]), ("higher", "lower", "auto")[seed % 3]
-    tuned = phicut.tune(y, scores, step=step, direction=direction, n_resamples=0)
+    tuned = phicut.tune(y, scores, step=step, direction=direction, method="exact", n_resamples=0)
     cuts = np.array(multiples(step, scores))[:, None]
     flags = {"higher": [scores >= cuts], "lower": [scores <= cuts]}
     flagged = np.vstack(flags.get(direction, flags["higher"] + flags["lower"])) * 1

@@ -74,7 +74,8 @@ def test_features_spelled_otherwise_give_the_same_model(cli, clean, kind):
 def test_a_model_reads_its_features_in_another_spelling(cli, clean, kind):
     scores, told = decided(cli, FAULTS / f"features_{kind}.csv")
     assert scores == clean
-    assert "35 as yes" in told
+    cut = phicut.load_rule("model").threshold
+    assert f" {sum(score >= cut for score in clean)} as yes" in told
 
 
 def test_a_bad_date_is_named(cli, clean):
