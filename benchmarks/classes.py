@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from harness import peak_megabytes, print_machine, print_table, race
 from joblib import Parallel, delayed
-from scipy.special import expit, logit, ndtr, softmax
+from scipy import special
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
@@ -121,10 +121,11 @@ def rare_run(shifts: np.ndarray, seed: int) -> list[float]:
     warnings.simplefilter("ignore")
     rng, share = np.random.default_rng([seed, int(100 * shifts.sum()), int(shifts[0])]), 0.01
     y = rng.random((2, 500, len(shifts))) < share
-    scores = expit(rng.normal(size=y.shape) + shifts * y - 3)
+    scores = special.expit(rng.normal(size=y.shape) + shifts * y - 3)
     tuned = phicut.tune(y[0], scores[0], direction="higher")
     cuts = [1.0 if rule.threshold is None else max(rule.threshold, 0) for rule in tuned.rule.rules]
-    tp, fp = share * ndtr(shifts - logit(cuts) - 3), (1 - share) * ndtr(-logit(cuts) - 3)
+    levels = special.logit(cuts) + 3
+    tp, fp = share * special.ndtr(shifts - levels), (1 - share) * special.ndtr(-levels)
     truth = phicut.metrics.mcc(tp, fp, share - tp, 1 - share - fp).mean()
     seen, found = phicut.evaluate(tuned.rule, y[1], scores[1]), [truth]
     for value, (low, high) in ((tuned.estimate, tuned.interval), (seen.value, seen.interval)):
@@ -157,7 +158,7 @@ def speed() -> None:
     for n in (10**5, 10**6):
         shares = 0.7 ** np.arange(10)
         y = rng.choice(10, n, p=shares / shares.sum())
-        scores = softmax(2 * (rng.normal(size=(n, 10)) + 2 * np.eye(10)[y]), axis=1)
+        scores = special.softmax(2 * (rng.normal(size=(n, 10)) + 2 * np.eye(10)[y]), axis=1)
         runs = {by.__name__: partial(by, y, scores, scores) for by in (by_phicut, by_xcolumns)}
         runs["honest"] = partial(phicut.tune, y, scores)
         seconds = race(runs, 3 if n == 10**5 else 1)

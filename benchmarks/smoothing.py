@@ -15,9 +15,6 @@ from scipy import special
 from simulation import grid_threshold
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import make_scorer
-from sklearn.model_selection import StratifiedKFold
-from study import SHUFFLES, contestants, read
 
 import phicut
 
@@ -87,38 +84,6 @@ def real(data: Path, runs: int, seed: int) -> None:
     print_table(["held-out Brier score", *curves], briers)
 
 
-def quick_mcc(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """scikit-learn's own takes ten times as long as the fits, for the same value."""
-    return float(phicut.metrics.mcc(*np.bincount(2 * (1 - predicted) + 1 - truth, minlength=4)))
-
-
-def study_set(path: Path) -> dict[str, float]:
-    """The study's folds and logistic regression, over its three shuffles."""
-    warnings.simplefilter("ignore")
-    (X, y), tuner = read(path), contestants(1)["logistic, scikit-learn"]
-    smooth = {"cv": tuner.cv, "method": "smooth", "n_resamples": 0}
-    models = {
-        "scikit-learn": tuner.set_params(scoring=make_scorer(quick_mcc)),
-        "smooth": phicut.PlugInClassifier(tuner.estimator, **smooth),
-    }
-    shuffles = (StratifiedKFold(5, shuffle=True, random_state=seed) for seed in range(SHUFFLES))
-    splits = [split for folds in shuffles for split in folds.split(X, y)]
-    return {
-        name: np.mean([quick_mcc(y[b], model.fit(X[a], y[a]).predict(X[b])) for a, b in splits])
-        for name, model in models.items()
-    }
-
-
-def study(data: Path) -> None:
-    jobs = map(delayed(study_set), sorted((data / "keel").iterdir()))
-    sets = pl.DataFrame(Parallel(n_jobs=-1)(jobs))
-    gain = sets["smooth"] - sets["scikit-learn"]
-    record = "–".join(str(count.sum()) for count in (gain > 0, gain == 0, gain < 0))
-    gained = f"{gain.mean():+.4f} ± {gain.std() / len(gain) ** 0.5:.4f}"
-    means = (f"{mean:.4f}" for mean in sets.mean().row(0))
-    print_table([*sets.columns, "gain", "wins–ties–losses"], [[*means, gained, record]])
-
-
 def speed() -> None:
     y, margins = binormal(10**7, 0.01)
     calls = {
@@ -130,16 +95,12 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["real", "study", "speed"])
-    parser.add_argument(
-        "--data", type=Path, help="the folder that holds keel/, large/ and formats/"
-    )
+    parser.add_argument("part", choices=["real", "speed"])
+    parser.add_argument("--data", type=Path, help="the folder that holds large/ and formats/")
     parser.add_argument("--runs", type=int, default=15, help="for each set of scores and size")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if options.part == "real":
         real(options.data, options.runs, options.seed)
-    elif options.part == "study":
-        study(options.data)
     else:
         speed()
