@@ -92,10 +92,12 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--runs", type=int, default=20, help="of each learner on each table")
     parser.add_argument("--seed", type=int, default=100, help="the first run's")
+    parser.add_argument("--learner", action="append", choices=LEARNERS, help="run only this one")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.runs)
-    jobs = ((name, table, options.data, s) for name in LEARNERS for table in TABLES for s in seeds)
+    names = options.learner or LEARNERS
+    jobs = ((name, table, options.data, s) for name in names for table in TABLES for s in seeds)
     trials = Parallel(options.jobs)(delayed(trial)(*job) for job in jobs)
     results = pd.DataFrame([row for rows in trials for row in rows])
     inside = [f"{name.replace('_', ' ')} inside" for name in RATES]
