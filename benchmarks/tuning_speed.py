@@ -15,11 +15,12 @@ if __name__ == "__main__":
     y, margins = binormal(10**7, 0.01)
     scores = expit(margins)
     rivals = {name: partial(run, y, scores) for name, run in PEERS.items()}
-    large = race({"phicut": partial(phicut.tune, y, scores), **rivals}, 3)
+    large = race({"phicut": partial(phicut.tune, y, scores, method="bagged"), **rivals}, 3)
 
     frame = pl.DataFrame({"y": y[: 10**5], "score": scores[: 10**5]})
     bootstrap = rapidstats.Bootstrap(iterations=1000, seed=0)
-    small = race({"phicut": partial(phicut.tune, frame["y"], frame["score"])}, 11) | race(
+    tune = partial(phicut.tune, frame["y"], frame["score"], method="bagged")
+    small = race({"phicut": tune}, 11) | race(
         {"rapidstats": lambda: bootstrap.run(frame, lambda f: by_rapidstats(f["y"], f["score"]))}, 1
     )
     rows = []
