@@ -76,10 +76,11 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
 
 
 def _peaks(profile: Profile, cut: Cut, sizes: Array, options: Options) -> tuple[float, ...]:
-    step = None if options.step is None else Step(options.step, np.dtype(profile.dtype))
+    dtype = np.dtype(profile.dtype)
+    step = None if options.step is None else Step(options.step, dtype)
     allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
     edges = cautions.two_peaks(profile, options.goal.sign, allowed, sizes.min())
-    cuts, dtype = [replace(cut, edge=edge) for edge in edges], np.dtype(profile.dtype)
+    cuts = [replace(cut, edge=edge) for edge in edges]
     return tuple(step.threshold(c) if step else c.threshold(dtype) or 0.0 for c in cuts)
 
 
