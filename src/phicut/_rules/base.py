@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from phicut._rules.segment_values import BySegment
 
 FORMAT, FORMAT_VERSION = "phicut-rule", 3
-FEWEST_SHOWN = 5  # rows behind anything in a rule or a page, which are handed on
+FEWEST_SHOWN = 5  # rows behind anything in a rule, a model or a page, which are handed on
 FEWEST_ALIKE = 50  # if they are all of one class, or of a few groups, which may be whole sites
 
 # A sequence of columns; a transposed matrix is one.

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-
-FEWEST_ROWS = 5  # that stand behind anything which is stored as it was seen
+from phicut._rules.base import FEWEST_SHOWN
 
 
 def round_step(most: Any) -> Any:
@@ -48,7 +47,7 @@ def centres(X: Array, y: Array, groups: Array | None, most_a_class: int) -> Arra
     X, first = np.unique(X, axis=0, return_index=True)
     _, classes, sizes = np.unique(y[first], return_inverse=True, return_counts=True)
     owners = np.arange(len(X)) if groups is None else groups[first]
-    most_a_group = max(-(-FEWEST_ROWS // len(np.unique(owners))), 2)
+    most_a_group = max(-(-FEWEST_SHOWN // len(np.unique(owners))), 2)
     free, squares, found = np.ones(len(X), bool), (X * X).sum(axis=1), []
     room = np.full(len(sizes), most_a_class)
     shuffled = np.random.default_rng(0).permutation(len(X))
@@ -58,7 +57,7 @@ def centres(X: Array, y: Array, groups: Array | None, most_a_class: int) -> Arra
         apart = squares - 2 * X @ X[seed]
         apart += (classes != classes[seed]) * (np.ptp(apart) + 1)
         near = _nearest(np.where(free, apart, np.inf), owners, most_a_group)
-        if len(near) < FEWEST_ROWS:
+        if len(near) < FEWEST_SHOWN:
             break
         found.append(X[near].mean(axis=0))
         free[near] = False
@@ -68,7 +67,7 @@ def centres(X: Array, y: Array, groups: Array | None, most_a_class: int) -> Arra
 
 def _nearest(apart: Array, owners: Array, most_a_group: int) -> list[int]:
     near: list[int] = []
-    while len(near) < FEWEST_ROWS and apart[row := int(apart.argmin())] < np.inf:
+    while len(near) < FEWEST_SHOWN and apart[row := int(apart.argmin())] < np.inf:
         near.append(row)
         apart[row] = np.inf
         if np.count_nonzero(owners[near] == owners[row]) == most_a_group:

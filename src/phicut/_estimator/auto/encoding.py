@@ -13,9 +13,10 @@ from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._containers import unwrapped
 from phicut._errors import InputError, counted
 from phicut._estimator.auto import text_dates
-from phicut._estimator.auto.disclosure import FEWEST_ROWS, rounded_median
+from phicut._estimator.auto.disclosure import rounded_median
 from phicut._inputs.audit import coded
 from phicut._labels import from_text
+from phicut._rules.base import FEWEST_SHOWN
 
 MOST_CATEGORIES, MOST_WORDS = 100, 1000  # the commonest of a column; they bound the width
 _DENSE_CELLS = 2**25  # 256 MB of float64; a larger matrix stays sparse
@@ -63,7 +64,7 @@ class Encoder:
         size = len(columns[0])
         counts = np.ones(size) if counts is None else counts.astype(np.float64)
         # An empty column says nothing, and the median of a nearly empty one would be a row's value.
-        fewest = min(FEWEST_ROWS, counts.sum() / 2)
+        fewest = min(FEWEST_SHOWN, counts.sum() / 2)
         filled = {at: v for at, v in numbers.items() if counts[~np.isnan(v)].sum() >= fewest}
         numbers = filled if filled or texts else {at: v * np.nan for at, v in numbers.items()}
         known = [_bounded(values[~np.isnan(values)]) for values in numbers.values()]
@@ -207,7 +208,7 @@ def _vocabulary(column: Any, counts: Array, groups: Array | None) -> tuple[list[
     terms = [_terms(text, prose) for text in texts]
     for own, rows in zip(terms, np.bincount(codes, counts).tolist(), strict=True):
         tally.update(dict.fromkeys(own, rows))
-    common = [term for term, rows in tally.most_common() if rows >= FEWEST_ROWS]
+    common = [term for term, rows in tally.most_common() if rows >= FEWEST_SHOWN]
     if groups is not None:
         owners = defaultdict[str, set[int]](set)
         for code, group in np.unique(np.c_[codes, groups][counts > 0], axis=0).tolist():

@@ -27,6 +27,7 @@ from phicut._estimator.auto.fitted import (
     gaussian_kernel,
 )
 from phicut._estimator.auto.trees import Trees
+from phicut._rules.base import FEWEST_SHOWN
 
 _MANY_ROWS = 3000  # beyond it, there are rows enough to support larger trees
 _MOST_CLASSES = 500  # for a learner with a tree for each class, or a model for each pair of them
@@ -169,7 +170,7 @@ class _ReducedSvm(ClassifierMixin, BaseEstimator):
     def _prototypes(X: Array, y: Array, groups: Array | None) -> Array:
         """Where few rows differ, random points of the scaled features make up the number."""
         found = disclosure.centres(X, y, groups, _PROTOTYPES_A_CLASS)
-        wanted = np.clip(len(X) // disclosure.FEWEST_ROWS, _FEWEST_PROTOTYPES, _PROTOTYPES_A_CLASS)
+        wanted = np.clip(len(X) // FEWEST_SHOWN, _FEWEST_PROTOTYPES, _PROTOTYPES_A_CLASS)
         shape = max(wanted - len(found), 0), X.shape[1]
         return np.vstack([found, np.random.default_rng(0).normal(size=shape)])
 
@@ -202,7 +203,7 @@ def _forest(rows: int, features: int, seed: int) -> Any:
         60 if many else 100,
         criterion="entropy",
         max_features=usual * (2 if many else 3),
-        min_samples_leaf=disclosure.FEWEST_ROWS,
+        min_samples_leaf=FEWEST_SHOWN,
         max_leaf_nodes=4096 if many else None,
         random_state=seed,
     )
