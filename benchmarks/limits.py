@@ -31,7 +31,7 @@ def write_files(folder):
     import pandas as pd
     import pyreadstat
 
-    from phicut._sources.packing import zstd
+    from phicut._data.formats.packing import zstd
 
     frame = pd.DataFrame({"y": [0, 1], "s": [0.25, 0.5]})
 

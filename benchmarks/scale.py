@@ -16,7 +16,7 @@ from harness import binormal, print_machine, print_table, python, race
 from scipy.special import expit
 
 import phicut
-from phicut._sources.engines.stream import Stream
+from phicut._data.engines.stream import Stream
 
 FILE_ROWS = 10**7
 PEAK = """

@@ -9,16 +9,12 @@ import typer
 
 import phicut
 from phicut._cli import app
-from phicut._results import (
-    comparison,
-    costs,
-    figures,
-    monitoring,
-    optimum,
-    segments,
-    triage,
-    tuning,
-)
+from phicut._compare import result as comparison
+from phicut._costs import result as costs
+from phicut._monitor import result as monitoring
+from phicut._results import figures, segments, tuning
+from phicut._threshold import optimum
+from phicut._triage import result as triage
 from phicut.metrics._counts import Counts
 
 RULES = [phicut.ThresholdRule, phicut.PairRule, phicut.MulticlassRule, phicut.MultilabelRule]

@@ -16,8 +16,8 @@ from scipy import special, stats
 from sklearn import metrics as reference
 
 import phicut
-from phicut._sources.opening import open_table
-from phicut._sources.table import ReadOptions
+from phicut._data.formats.opening import open_table
+from phicut._data.table import ReadOptions
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"

@@ -24,8 +24,8 @@ class ReviewAbroad(phicut.ThresholdRule):
     def _from_dict(cls, entry):
         return cls(**read_fields(entry, cls))
 
-    def _decide(self, scores, further):
-        return [self._flags(scores[0]) * np.where(further["by"] == "home", 1, 2)]
+    def _decide(self, scores, extra_columns):
+        return [self._flags(scores[0]) * np.where(extra_columns["by"] == "home", 1, 2)]
 
 
 def test_a_new_kind_is_saved_loaded_and_applied(cli, monkeypatch):

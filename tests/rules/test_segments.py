@@ -20,8 +20,8 @@ from helpers import EDGES, SAMPLES, as_workbook, edge_cases
 
 import phicut
 from phicut import InputError, SegmentRule, ThresholdRule
-from phicut._api.arguments import make_sample
-from phicut._inputs.sample import Columns
+from phicut._data.arguments import make_sample
+from phicut._data.sample import Columns
 from phicut._report.page import _sql
 from phicut._rules.sql import DIALECTS
 
@@ -309,7 +309,7 @@ def test_a_sample_remembers_the_name_of_its_segments():
 
 
 def test_apply_counts_the_rows_that_get_the_default(cli, monkeypatch):
-    monkeypatch.setattr("phicut._sources.table.BATCH_ROWS", 2)
+    monkeypatch.setattr("phicut._data.table.BATCH_ROWS", 2)
     RULE.save("rule")
     rows = {"s": [0.3, 0.9, 0.3, 0.9, 0.9, None], "sex": ["f", "m", None, "F", "x", "y"]}
     pl.DataFrame(rows).write_parquet("rows")

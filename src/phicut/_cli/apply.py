@@ -56,8 +56,8 @@ def apply(
       phicut apply "s100b>=0.205" new.csv --positive Poor --negative Good
       phicut apply model.skops library.csv --out scored.xlsx
     """
-    from phicut._sources.output.deciding import RuleDecider, check_free
-    from phicut._sources.output.writing import write_extended
+    from phicut._apply.deciding import RuleDecider, check_free
+    from phicut._apply.writing import write_extended
 
     check_outputs({"table": out}, [saved, file])
     refuse_options("apply, which keeps every row", drop_missing=reading.drop_missing)
@@ -68,11 +68,11 @@ def apply(
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if model is None:
         refuse_options("a rule", score_name=score_name)
-        needed = rule_scores(table, rule, score, [*rule._needs.further.values()])
+        needed = rule_scores(table, rule, score, [*rule._needs.extra_columns.values()])
         decider = RuleDecider(rule, table, needed, prediction_name)
         if out is None or not is_replaced(out):  # rows that are sent on cannot be taken back
             decider.look_ahead()
-        needed = list(dict.fromkeys([*needed, *decider.further.values()]))
+        needed = list(dict.fromkeys([*needed, *decider.extra_columns.values()]))
         write_extended(table, out, needed, decider, decider.check_scales)
     else:
         from phicut._estimator.scored import ScoredTable
@@ -87,7 +87,7 @@ def apply(
             scores = scored.score(frame, start)
             return scores.hstack(decider(frame.hstack(scores), start))
 
-        needed = [*scored.features.columns, *decider.further.values()]
+        needed = [*scored.features.columns, *decider.extra_columns.values()]
         write_extended(table, out, list(dict.fromkeys(needed)), decide)
     notes, warnings = decider.table.notes(), decider.warnings()
     tell(*notes, *warnings, decider.account())

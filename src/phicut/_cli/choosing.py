@@ -9,7 +9,7 @@ from phicut._labels import Label, from_text, loose_key
 from phicut._rules.column_names import mentions, settled
 
 if TYPE_CHECKING:
-    from phicut._sources.table import Table
+    from phicut._data.table import Table
 
 
 def label_columns(
@@ -19,7 +19,7 @@ def label_columns(
         return [table.find(name) for name in given]
     if table.labels:
         return [_only("label", table, [name]) for name in table.labels]
-    from phicut._sources.numbers import trimmed
+    from phicut._data.cells.numbers import trimmed
 
     def has_two_values(name: str) -> bool:
         values: set[object] = set()
@@ -39,8 +39,8 @@ def name_the_classes(table: "Table", scores: list[str] | None, label: str) -> bo
     """Whether these are several columns, whose names identify the label's values."""
     if scores is None or len(scores) < 2:
         return False
-    from phicut._inputs.audit import MAX_CLASSES
-    from phicut._sources.numbers import trimmed
+    from phicut._data.audit import MAX_CLASSES
+    from phicut._data.cells.numbers import trimmed
 
     values: dict[Label, Label] = {}
     for frame in table.frames([label]):
@@ -62,7 +62,7 @@ def score_column(table: "Table", given: list[str] | None, taken: Collection[str 
         )
     if given:
         return table.find(given[0])
-    from phicut._sources.columns import NumberColumn
+    from phicut._data.cells.columns import NumberColumn
 
     names = free(table, taken)
     # A lone column is taken even with a bad cell, so that the error can point at the cell.

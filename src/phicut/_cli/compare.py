@@ -21,7 +21,7 @@ from phicut._cli.saved import open_saved
 from phicut._errors import InputError, excerpt, listed
 
 if TYPE_CHECKING:
-    from phicut._sources.table import Table
+    from phicut._data.table import Table
 
 
 def compare(
@@ -54,7 +54,7 @@ def compare(
       phicut compare markers.csv --label outcome --positive Poor --score s100b --score ndka
       phicut compare scores.csv --label fraud --rule champion.json --score challenger --json
     """
-    from phicut._api.compare import compare_columns
+    from phicut._compare.compare import compare_columns
 
     check_outputs({"rule": out, "page": showing.report}, [file, *(rule or ())])
     fixed, costs = [_fixed_rule(text) for text in rule or ()], parse_costs(cost)

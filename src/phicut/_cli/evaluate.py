@@ -28,8 +28,8 @@ from phicut._cli.saved import is_written, open_saved, rule_scores
 from phicut._errors import InputError, refuse_options
 
 if TYPE_CHECKING:
+    from phicut._data.table import Table
     from phicut._estimator.saved import SavedModel
-    from phicut._sources.table import Table
 
 
 def evaluate(
@@ -63,7 +63,7 @@ def evaluate(
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json
     """
-    from phicut._api.evaluate import evaluate_columns, evaluate_written
+    from phicut._evaluate import evaluate_columns, evaluate_written
 
     check_outputs({"page": showing.report}, [saved, file, prevalence_from])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
@@ -73,7 +73,7 @@ def evaluate(
     rule: Any
     rule, model = open_saved(saved, positive, negative, trusted)
     costs = parse_costs(cost)
-    segments = one_by(by) or rule._needs.further.get("by")
+    segments = one_by(by) or rule._needs.extra_columns.get("by")
     taken = [*measuring.columns, segments, *cost_columns({**rule._costs, **(costs or {})})]
     label = label or [name for name in rule._needs.labels if name is not None]
     scores = [] if model else score or rule._needs.scores or []

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 import phicut
 from phicut._cli import choosing
 from phicut._cli.console import tell
-from phicut._inputs.sample import Columns
-from phicut._results.prevalence import PrevalenceEstimate
-from phicut._tuning.options import Options
+from phicut._data.sample import Columns
+from phicut._monitor.prevalence_result import PrevalenceEstimate
+from phicut._stats.options import Options
 
 if TYPE_CHECKING:
-    from phicut._sources.table import Table
+    from phicut._data.table import Table
 
 
 def field_prevalence(
     labelled: "Table", columns: Columns, field: "Table", options: Options
 ) -> PrevalenceEstimate:
-    from phicut._sources.matrices import read_complete
+    from phicut._data.matrices import read_complete
 
     only = len(field.columns) == 1 and not field.has(columns.scores)
     name = choosing.score_column(field, None if only else [columns.scores], [])

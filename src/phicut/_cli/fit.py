@@ -14,9 +14,9 @@ from phicut._cli.options import (
     Showing,
     option,
 )
+from phicut._data.sample import Columns
 from phicut._errors import InputError
 from phicut._files import Kind
-from phicut._inputs.sample import Columns
 
 
 def fit(

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from phicut._apply.writing import plan_output, write_extended
+from phicut._data.formats.file import InputFile
+from phicut._data.formats.parts import Parts
+from phicut._data.sample import Columns
+from phicut._data.table import Table, unnamed
 from phicut._errors import InputError, counted, listed
 from phicut._estimator.workflow import HeldOut
-from phicut._inputs.sample import Columns
 from phicut._rules.base import Rule
-from phicut._sources.file import InputFile
-from phicut._sources.output.writing import plan_output, write_extended
-from phicut._sources.parts import Parts
-from phicut._sources.table import Table, unnamed
-from phicut._tuning.options import Options
+from phicut._stats.options import Options
 
 
 class ScoresFile:

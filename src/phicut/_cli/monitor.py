@@ -28,8 +28,8 @@ from phicut._cli.options import (
 from phicut._cli.saved import open_saved, rule_scores
 from phicut._errors import InputError, listed, refuse_options
 from phicut._messages import Message
-from phicut._results.monitoring import TOLERANCE
-from phicut._tuning.options import Options
+from phicut._monitor.result import TOLERANCE
+from phicut._stats.options import Options
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ def monitor(
       phicut monitor rule.json live/ --reference labelled.parquet --period date --every month \\
           --require "flag_rate<=0.06" --check --report drift.html
     """
-    from phicut._api.monitor import check_settings
-    from phicut._api.monitoring.assembly import monitor_sides
-    from phicut._api.monitoring.sides import checked_plan
-    from phicut._sources.monitoring.reading import Plan
+    from phicut._monitor.assembly import monitor_sides
+    from phicut._monitor.monitor import check_settings
+    from phicut._monitor.reading.batches import Plan
+    from phicut._monitor.sides import checked_plan
 
     check_outputs({"rule": out, "page": showing.report}, [saved, file, reference])
     check_settings(period, every, tolerance)
@@ -90,7 +90,7 @@ def monitor(
     label = label or [name for name in rule._needs.labels if name is not None]
     expected = model._features[:1] if model else score or rule._needs.scores or []
     known, live = reading.open(reference, [*label, *expected]), reading.open(file, expected)
-    taken = [*measuring.columns, *rule._needs.further.values()]
+    taken = [*measuring.columns, *rule._needs.extra_columns.values()]
     taken += [period] if period and known.has(period) else []
     if absent := [name for name in label if not known.has(name)]:
         raise InputError(

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phicut._cli.console import show
+from phicut._data.sample import Columns
 from phicut._errors import InputError, check_choice, refuse_options
 from phicut._files import whole_file
-from phicut._inputs.sample import Columns
 from phicut._rules.sql import DIALECTS, get_dialect
-from phicut._tuning.options import Options
+from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG, WITH_PARAMETERS
 
 if TYPE_CHECKING:
-    from phicut._sources.table import Table
+    from phicut._data.table import Table
 
 
 def option(usage: str, text: str, default: Any = None, **more: Any) -> Any:
@@ -173,8 +173,8 @@ class Reading:
     )
 
     def open(self, path: str, expected: Sequence[str] | None = None) -> "Table":
-        from phicut._sources.opening import open_table
-        from phicut._sources.table import ReadOptions
+        from phicut._data.formats.opening import open_table
+        from phicut._data.table import ReadOptions
 
         if self.decimal is not None:
             check_choice("decimal mark", self.decimal, (".", ","))

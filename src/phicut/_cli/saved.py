@@ -13,8 +13,8 @@ from phicut._rules.storage import load_rule
 from phicut._rules.written import looks_written, parse_rule
 
 if TYPE_CHECKING:
+    from phicut._data.table import Table
     from phicut._estimator.saved import SavedModel
-    from phicut._sources.table import Table
 
 
 def is_written(given: str) -> bool:

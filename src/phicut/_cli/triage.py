@@ -64,7 +64,7 @@ def triage(
       phicut triage scores.csv --rule-out "sensitivity>=0.98" --rule-in "precision>=0.9"
       phicut triage payments.csv --label fraud --score risk --max-undecided 0.05 --out rule.json
     """
-    from phicut._api.triage import triage_columns
+    from phicut._triage.triage import triage_columns
 
     check_outputs({"rule": out, "page": showing.report}, [file, prevalence_from])
     for flag, names in (("--label", label), ("--score", score)):

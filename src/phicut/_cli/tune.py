@@ -22,13 +22,13 @@ from phicut._cli.options import (
     option,
     switch,
 )
+from phicut._data.probabilities import as_probabilities
 from phicut._errors import InputError, refuse_options
-from phicut._inputs.probabilities import as_probabilities
 from phicut._labels import from_text
 from phicut._rules.base import renamed
 
 if TYPE_CHECKING:
-    from phicut._sources.table import Table
+    from phicut._data.table import Table
 
 
 def tune(
@@ -83,7 +83,7 @@ def tune(
         scores = _score_columns(table, score, measuring.columns, several=classes is not None)
         result = _from_probabilities(table, scores, classes, measuring)
     else:
-        from phicut._api.tune import tune_columns
+        from phicut._tune import tune_columns
 
         labels = choosing.label_columns(table, label, [*(score or ()), *taken])
         several = classes is not None or len(labels) > 1
@@ -113,7 +113,7 @@ def _score_columns(
 def _from_probabilities(
     table: "Table", scores: list[str], classes: list[str] | None, measuring: Measuring
 ) -> Any:
-    from phicut._sources.matrices import read_complete
+    from phicut._data.matrices import read_complete
 
     named = table.weighted(measuring.columns_with([], scores)).weights
     weight = [] if named is None else [table.find(named)]

@@ -17,10 +17,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phicut import _progress
-from phicut._api.costs import check_tuning
-from phicut._api.evaluate import evaluate_columns
-from phicut._api.tune import tune_columns
 from phicut._arrays import Array, check_paired, names_of
+from phicut._costs.tuning import check_tuning
+from phicut._data.sample import Columns
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
@@ -45,12 +44,13 @@ from phicut._estimator.responses import respond
 from phicut._estimator.routing import Routed, route
 from phicut._estimator.saved import SavedModel
 from phicut._estimator.ties import with_deployed_ties
+from phicut._evaluate import evaluate_columns
 from phicut._files import PathLike
-from phicut._inputs.sample import Columns
 from phicut._labels import Label
 from phicut._messages import Message
-from phicut._tuning.intervals import ModelOptions
-from phicut._tuning.options import Options, PrevalenceLike, Seed
+from phicut._stats.intervals import ModelOptions
+from phicut._stats.options import Options, PrevalenceLike, Seed
+from phicut._tune import tune_columns
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._multiclass import class_metric

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array
+from phicut._data.cells.dates import DAY
+from phicut._data.features import Kind
 from phicut._errors import counted
 from phicut._estimator.auto.disclosure import rounded_range
 from phicut._estimator.auto.encoding import MOST_CATEGORIES, Encoder
-from phicut._sources.dates import DAY
-from phicut._sources.features import Kind
 
 _FEWEST_ROWS = 10  # with fewer, most may be unusual by chance
 _MOST_WARNINGS = 10
@@ -106,7 +106,9 @@ class Watch:
         """What was guessed for the model's sake, and a warning for each feature that changed."""
         blank = {at: self.rows - self.counts[at]["filled"] for at in self.ranges}
         unusual = {
-            at: n for at, n in blank.items() if n and not self.expected[self.names[at]].blank
+            at: n
+            for at, n in blank.items()
+            if n and not self.expected[self.names[at]].rule_template
         }
         guesses = {
             "Took a category that was rare or absent in training for 'other'": self.unseen,
@@ -138,8 +140,10 @@ class Watch:
     def _departure(self, at: int, counts: Counter[str]) -> str | None:
         expected, filled = self.expected[self.names[at]], counts["filled"]
         blank = self.rows - filled
-        wholly = not filled and expected.blank**self.rows < 0.01
-        if wholly or (self.rows >= _FEWEST_ROWS and blank / self.rows > expected.blank + 0.5):
+        wholly = not filled and expected.rule_template**self.rows < 0.01
+        if wholly or (
+            self.rows >= _FEWEST_ROWS and blank / self.rows > expected.rule_template + 0.5
+        ):
             return (
                 f"is blank in {blank:,} of {counted(self.rows, 'row')}, unlike the rows that the "
                 "model learnt from, so it had to do without. Check that the column was exported."

@@ -9,7 +9,7 @@ from scipy import sparse
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, warn
 from phicut._messages import Message
-from phicut._tuning.folds import fold_order, strata_of
+from phicut._stats.folds import fold_order, strata_of
 
 Split = tuple[Array, Array]
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array
+from phicut._data.cells.times import TimeColumn
+from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal
 from phicut._estimator.classifier import PlugInClassifier
 from phicut._estimator.folds import Split, check_cv_number, take_rows
 from phicut._estimator.members import Folds, tested_rows
 from phicut._messages import Message
 from phicut._report.phrases import figure
-from phicut._results.model import Step
-from phicut._sources.table import Table
-from phicut._sources.times import TimeColumn
+from phicut._results.model import ForwardStep
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._metric import sign
@@ -85,13 +85,13 @@ def forward_splits(times: Times, y: Array, cv: float) -> list[Split]:
     ]
 
 
-def steps_of(fitted: PlugInClassifier, folds: Folds, times: Times) -> tuple[Step, ...]:
+def steps_of(fitted: PlugInClassifier, folds: Folds, times: Times) -> tuple[ForwardStep, ...]:
     """What the rule got in each step, by the model of the rows before it."""
     tested, steps = tested_rows(folds.splits), []
     for _, test in folds.splits:
         seen = fitted._evaluate(fitted._held_out.take(np.searchsorted(tested, test)), n_resamples=0)
         first, last = map(times.column.shown, np.sort(times.values[test])[[0, -1]])
-        steps.append(Step(first, last, len(test), seen.value, seen.metrics.get("flag_rate")))
+        steps.append(ForwardStep(first, last, len(test), seen.value, seen.metrics.get("flag_rate")))
     return tuple(steps)
 
 

@@ -11,9 +11,9 @@ from phicut._arrays import Array
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import UNLABELLED, Folds, tested_rows
 from phicut._results.model import Importance
-from phicut._tuning.binomial import normal_quantile
-from phicut._tuning.folds import strata_of
-from phicut._tuning.options import Options
+from phicut._stats.binomial import normal_quantile
+from phicut._stats.folds import strata_of
+from phicut._stats.options import Options
 
 # The work is about the product of these two, in rows scored.
 _MOST_FEATURES, _MOST_ROWS = 100, 2000

@@ -10,7 +10,7 @@ from phicut._estimator.decisions import predictions, rule_scores
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import UNLABELLED, Folds, Rows, tested_rows
 from phicut._estimator.responses import Member
-from phicut._tuning.intervals import Variation
+from phicut._stats.intervals import Variation
 
 NO_SPLIT = -1
 

@@ -7,6 +7,10 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array, is_missing
+from phicut._data.cells.numbers import MISSING
+from phicut._data.features import FeatureReader, Kind
+from phicut._data.formats.typed import Typed
+from phicut._data.table import ReadOptions, Table, unnamed
 from phicut._errors import InputError, counted
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.auto.encoding import Encoder
@@ -15,10 +19,6 @@ from phicut._estimator.inputs import TEXT, ByColumn, Inputs
 from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
 from phicut._estimator.storage.model_file import Contents, read_model, write_model
 from phicut._files import PathLike
-from phicut._sources.features import FeatureReader, Kind
-from phicut._sources.formats.typed import Typed
-from phicut._sources.numbers import MISSING
-from phicut._sources.table import ReadOptions, Table, unnamed
 
 
 def load_model(path: PathLike, trusted: Iterable[str | type] = ()) -> "SavedModel":

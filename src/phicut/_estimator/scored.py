@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from phicut._data.features import FeatureReader
+from phicut._data.table import Table
 from phicut._errors import InputError
 from phicut._estimator.decisions import rule_scores
 from phicut._estimator.expectations import Watch
 from phicut._estimator.saved import SavedModel
-from phicut._sources.features import FeatureReader
-from phicut._sources.table import Table
 
 
 class ScoredTable(Table):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from phicut._api.optimize import optimize
 from phicut._errors import InfeasibleError, InputError
 from phicut._labels import Label
-from phicut._tuning.options import Options
+from phicut._stats.options import Options
+from phicut._threshold.optimize import optimize
 from phicut.metrics._catalog import MetricLike, get
 from phicut.metrics._constraints import ConstraintsLike
 

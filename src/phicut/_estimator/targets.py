@@ -7,14 +7,14 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from phicut._arrays import Array, as_array, as_matrix, check_paired, is_missing
+from phicut._data.audit import Policy, coded
+from phicut._data.faults import Wording, raise_faults
+from phicut._data.matrix import has_columns
+from phicut._data.sample import Columns, as_raw, inspect_all
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.members import UNLABELLED, Rows
-from phicut._inputs.audit import Policy, coded
-from phicut._inputs.faults import Wording, raise_faults
-from phicut._inputs.matrix import has_columns
-from phicut._inputs.sample import Columns, as_raw, inspect_all
 from phicut._messages import Message
-from phicut._tuning.options import Options
+from phicut._stats.options import Options
 
 _SYMMETRIC = ("mcc", "kappa", "accuracy", "balanced_accuracy", "youden", "gmean", "hmean")
 

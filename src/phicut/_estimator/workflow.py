@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from phicut._api.prevalence import estimate_prevalence
 from phicut._arrays import Array
+from phicut._data.audit import MAX_CLASSES, inspect
+from phicut._data.cells.columns import group_cells, tidied
+from phicut._data.cells.numbers import MOSTLY
+from phicut._data.faults import more_classes, raise_faults, two_classes
+from phicut._data.features import read_features
+from phicut._data.matrices import read_targets
+from phicut._data.matrix import CheckedMatrix, RawMatrix, labelled, with_classes
+from phicut._data.sample import Columns
+from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal, refuse_options
 from phicut._estimator import forward
 from phicut._estimator.auto.encoding import Encoder
@@ -23,21 +31,13 @@ from phicut._estimator.members import UNLABELLED, Folds
 from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel
 from phicut._estimator.scored import ScoredTable
-from phicut._inputs.audit import MAX_CLASSES, inspect
-from phicut._inputs.faults import more_classes, raise_faults, two_classes
-from phicut._inputs.matrix import CheckedMatrix, RawMatrix, labelled, with_classes
-from phicut._inputs.sample import Columns
 from phicut._labels import Label, label_array
 from phicut._messages import Message, option
+from phicut._monitor.prevalence import estimate_prevalence
+from phicut._monitor.prevalence_result import PrevalenceEstimate
 from phicut._results.model import Filled, ModelFacts
-from phicut._results.prevalence import PrevalenceEstimate
 from phicut._rules.base import renamed
-from phicut._sources.columns import group_cells, tidied
-from phicut._sources.features import read_features
-from phicut._sources.matrices import read_targets
-from phicut._sources.numbers import MOSTLY
-from phicut._sources.table import Table
-from phicut._tuning.options import Options
+from phicut._stats.options import Options
 
 
 class FitRequest(NamedTuple):
@@ -133,8 +133,8 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
     filled = _filled(X, blend.encoder, features, expected)
     facts = _facts(fitted, folds, features, times, filled, repeats)
-    basis = fitted.tuning_._basis._replace(dropped=table.dropped, model=facts)
-    tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _basis=basis)
+    provenance = fitted.tuning_._provenance._replace(dropped=table.dropped, model=facts)
+    tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _provenance=provenance)
     placed = np.full((len(placed), len(scores)), np.nan)
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))

@@ -8,7 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._report.stops import Stops
-from phicut._tuning.candidates import below, log_odds_of_rank
+from phicut._stats.candidates import below, log_odds_of_rank
 
 _LEAST_ROOM = 0.12  # of a linear axis, for the cuts near the best
 

@@ -11,7 +11,7 @@ from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
-from phicut._tuning.candidates import within_unit
+from phicut._stats.candidates import within_unit
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import Counts, at_prevalence, pick
 from phicut.metrics._rates import PREDICTIVE, hits_and_trials

@@ -12,9 +12,9 @@ from phicut._report.parts import Draw
 from phicut._report.phrases import figure, interval_heading, too_small
 from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
-from phicut._tuning.calibration.fitting import CellRisks, Fitted
-from phicut._tuning.candidates import within_unit
-from phicut._tuning.segments.curves import SegmentCurve
+from phicut._segments.curves import SegmentCurve
+from phicut._stats.candidates import within_unit
+from phicut._stats.risk_curve.fitting import CellRisks, FittedCurve
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import at_prevalence, pick
 
@@ -162,7 +162,7 @@ def mcc_f1(result: Any, ax: Axes) -> None:
 
 def calibration(result: Any, ax: Axes) -> None:
     profile, rule = result._profile, result.rule
-    fitted = Fitted(CellRisks(profile.cells, profile.sizes), ("higher", "lower"), None)
+    fitted = FittedCurve(CellRisks(profile.cells, profile.sizes), ("higher", "lower"), None)
     axis = _risks(fitted, result.confidence, Stops.of_result(result), ax)
     _on_scores(result, ax, axis, rule.score_column or "score")
     finish(ax, f"share truly {rule.positive}")
@@ -193,7 +193,7 @@ def _stops_of_curve(result: Any) -> Stops:
 
 
 def _largest(result: Any, most: int) -> list[Any]:
-    rows = {value: each._basis.rows for value, each in result.segments.items()}
+    rows = {value: each._provenance.rows for value, each in result.segments.items()}
     shown = set(sorted(rows, key=lambda value: -rows[value])[:most]) - too_small(result.segments)
     return [value for value in rows if value in shown and rows[value]]
 
@@ -213,7 +213,9 @@ def by_segment(result: Any, ax: Axes) -> None:
     finish(ax, f"the {len(shown)} largest" if len(shown) < len(result.segments) else "")
 
 
-def _risks(fitted: Fitted | SegmentCurve, confidence: float, stops: Stops, ax: Axes) -> ScoreAxis:
+def _risks(
+    fitted: FittedCurve | SegmentCurve, confidence: float, stops: Stops, ax: Axes
+) -> ScoreAxis:
     """The curve with its band, and the shares that were seen in a few stretches of scores."""
     axis = ScoreAxis.of(stops, for_classes=True)
     cells, across = fitted.cells, axis.score(np.linspace(0, 1, 200))

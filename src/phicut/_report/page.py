@@ -68,7 +68,11 @@ def _columns(result: "Reportable") -> list[str]:
     if (rule := result._exported()) is None:
         return []
     needs = rule._needs
-    named = {"outcome": needs.labels, "score": needs.scores, "segment": [needs.further.get("by")]}
+    named = {
+        "outcome": needs.labels,
+        "score": needs.scores,
+        "segment": [needs.extra_columns.get("by")],
+    }
     known = {role: [name for name in names or () if name] for role, names in named.items()}
     return [
         f"The rule's {role}{'s were' if len(names) > 1 else ' was'} {listed(names, 25)}."

@@ -95,7 +95,7 @@ def too_small(segments: Mapping[Label, Any]) -> set[Label]:
 
     The totals give those of the withheld segments together, so the next smallest may join them.
     """
-    bases = {value: each._basis for value, each in segments.items()}
+    bases = {value: each._provenance for value, each in segments.items()}
     sizes = {
         v: b.groups if b.groups and b.rows < FEWEST_ALIKE else b.rows for v, b in bases.items()
     }

@@ -11,7 +11,7 @@ from phicut._search.cells import Cells
 from phicut._search.counting import ranks_among
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
-from phicut._tuning.resampling import Grouped
+from phicut._stats.resampling import Grouped
 from phicut.metrics._counts import Counts
 
 

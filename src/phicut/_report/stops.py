@@ -17,7 +17,7 @@ from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import edge_of
 from phicut._search.steps import Step
-from phicut._tuning.candidates import within_unit
+from phicut._stats.candidates import within_unit
 from phicut.metrics._catalog import youden
 from phicut.metrics._counts import Counts, pick
 

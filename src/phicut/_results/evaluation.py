@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from phicut._classes.label_constraints import constraint_table
+from phicut._classes.tags import tags_told
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
@@ -11,18 +13,16 @@ from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead
 from phicut._results import methods
 from phicut._results.base import Frozen, Reportable
-from phicut._results.basis import Basis
 from phicut._results.figures import ClassFigures, Figures, class_table
-from phicut._results.label_constraints import constraint_table
+from phicut._results.provenance import Provenance
 from phicut._results.scores import ScoreFigures
 from phicut._results.segments import Gap, gaps_among, segment_blocks, with_named_segments
-from phicut._results.tags import tags_told
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.threshold import ThresholdRule
-from phicut._tuning.intervals import Interval
-from phicut._tuning.options import Options
+from phicut._stats.intervals import Interval
+from phicut._stats.options import Options
 from phicut.metrics._catalog import RATIOS, title_of
 from phicut.metrics._counts import Counts, has_both_classes
 from phicut.metrics._rates import plain_rates
@@ -48,7 +48,7 @@ class BaseEvaluation(Reportable):
     passed: bool
     segments: Mapping[Label, Self] | None
     gaps: Mapping[str, Gap] | None
-    _basis: Basis
+    _provenance: Provenance
 
     @classmethod
     def _of(cls, rule: Rule, figures: Figures, options: Options, **own: Any) -> Self:
@@ -173,7 +173,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         return {} if self._profile is None else of_one_cut()
 
     def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._basis, self.prevalence), _FIXED]
+        told = [*methods.assumptions(self._provenance, self.prevalence), _FIXED]
         if not has_both_classes(self.counts):
             told[0] = "New rows of this class are like these. Nothing is known of the other class."
         return told
@@ -186,12 +186,12 @@ class Evaluation(ScoreFigures, BaseEvaluation):
             heading = phrases.interval_heading(self.confidence)
             named = [f"These rates have {whose} {heading}s: {rates}."]
         return [
-            *methods.rows(self._basis, self.rule.positive),
+            *methods.rows(self._provenance, self.rule.positive),
             _AS_GIVEN,
             *methods.constraints(self.constraints, self.guarantee, self.confidence),
             *methods.prevalence(self.prevalence, self.prevalence_interval),
             *named,
-            *methods.bootstrap(self._basis, self.confidence, "The other" if named else "The"),
+            *methods.bootstrap(self._provenance, self.confidence, "The other" if named else "The"),
             *methods.score(self),
             *methods.gaps(self.segments, self.gaps),
         ]
@@ -199,14 +199,14 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     def _call(self) -> str:
         names = "metric", "constraints", "guarantee", "prevalence", "confidence"
         asked = {name: getattr(self, name) for name in names}
-        return methods.call("evaluate", self._basis, **asked, interval=self.interval_kind)
+        return methods.call("evaluate", self._provenance, **asked, interval=self.interval_kind)
 
     def _on_intervals(self) -> list[Block]:
         if self.interval_kind == "bootstrap":
             return []
         whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper and Pearson's"
         rates = "; ".join(map(title_of, plain_rates(self.prevalence)))
-        rest = " The others are from the bootstrap." if self._basis.n_resamples else ""
+        rest = " The others are from the bootstrap." if self._provenance.n_resamples else ""
         return [f"These intervals are {whose}: {rates}.{rest}"]
 
     def _on_constraints(self) -> list[Block]:
@@ -265,19 +265,19 @@ class JointEvaluation(BaseEvaluation):
         return [f"{verdict} {where}.", constraint_table(self.per_class, self.constraints)]
 
     def _assumptions(self) -> list[str]:
-        return [*methods.assumptions(self._basis), _FIXED]
+        return [*methods.assumptions(self._provenance), _FIXED]
 
     def _methods(self) -> list[str]:
         return [
-            *methods.rows(self._basis),
-            *methods.entries(self.per_class, self._basis, self.average),
+            *methods.rows(self._provenance),
+            *methods.entries(self.per_class, self._provenance, self.average),
             _AS_GIVEN,
             *([f"Metrics are {self.average} averages over the labels."] if self.average else []),
             *methods.constraints(self.constraints, self.guarantee, self.confidence),
-            *methods.bootstrap(self._basis, self.confidence),
+            *methods.bootstrap(self._provenance, self.confidence),
             *methods.gaps(self.segments, self.gaps),
         ]
 
     def _call(self) -> str:
         names = "metric", "average", "constraints", "guarantee", "confidence"
-        return methods.call("evaluate", self._basis, **{n: getattr(self, n) for n in names})
+        return methods.call("evaluate", self._provenance, **{n: getattr(self, n) for n in names})

@@ -9,7 +9,7 @@ from phicut._report import phrases
 from phicut._report.summary import TextTable
 from phicut._results.base import Frozen, Record
 from phicut._search.goal import Goal
-from phicut._tuning.intervals import Interval
+from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric

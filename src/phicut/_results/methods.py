@@ -7,7 +7,7 @@ from phicut._errors import counted
 from phicut._files import plain
 from phicut._labels import Label
 from phicut._report import phrases
-from phicut._results.basis import Basis
+from phicut._results.provenance import Provenance
 from phicut._results.scores import ScoreFigures
 from phicut._rules.threshold import spell
 from phicut.metrics._catalog import title_of
@@ -20,12 +20,12 @@ _HOW = {
 }
 
 
-def assumptions(basis: Basis, prevalence: float | None = None) -> list[str]:
+def assumptions(provenance: Provenance, prevalence: float | None = None) -> list[str]:
     """Those of every result that is measured on labelled rows."""
     mix = ", with each class as common"
     if prevalence is not None:
         mix = f", except that {phrases.percent(prevalence)} of them are positive"
-    units = "rows" if basis.groups is None else "groups"
+    units = "rows" if provenance.groups is None else "groups"
     return [
         f"New rows come from the same population as these{mix}.",
         f"The {units} are independent, and the labels are right.",
@@ -33,26 +33,31 @@ def assumptions(basis: Basis, prevalence: float | None = None) -> list[str]:
     ]
 
 
-def rows(basis: Basis, positive: Label = None) -> list[str]:
-    told = f"The analysis used {counted(basis.rows, 'row')}"
-    if basis.groups is not None:
-        told += f" in {counted(basis.groups, 'group')}"
-    if basis.positives is not None:
-        told += f", with {counted(basis.positives, 'positive')} (class {positive})"
+def rows(provenance: Provenance, positive: Label = None) -> list[str]:
+    told = f"The analysis used {counted(provenance.rows, 'row')}"
+    if provenance.groups is not None:
+        told += f" in {counted(provenance.groups, 'group')}"
+    if provenance.positives is not None:
+        told += f", with {counted(provenance.positives, 'positive')} (class {positive})"
     excluded = "No row was excluded for a missing value."
-    if basis.dropped:
-        excluded = f"It excluded {counted(basis.dropped, 'further row')} with a missing value."
-    weights = [f"Rows carried {basis.weight_kind} weights."] if basis.weight_kind else []
-    return [*(basis.model.methods() if basis.model else ()), f"{told}.", excluded, *weights]
+    if provenance.dropped:
+        excluded = f"It excluded {counted(provenance.dropped, 'further row')} with a missing value."
+    weights = [f"Rows carried {provenance.weight_kind} weights."] if provenance.weight_kind else []
+    return [
+        *(provenance.model.methods() if provenance.model else ()),
+        f"{told}.",
+        excluded,
+        *weights,
+    ]
 
 
-def entries(per_class: Mapping[Any, Any], basis: Basis, average: str | None) -> list[str]:
+def entries(per_class: Mapping[Any, Any], provenance: Provenance, average: str | None) -> list[str]:
     """Where some of several labels are missing on some rows."""
-    if average is None or basis.weight_kind:
+    if average is None or provenance.weight_kind:
         return []
     sizes = [sum(figures.counts) for figures in per_class.values()]
     told = f"Each label used only the rows that had it: from {min(sizes):,} to {max(sizes):,}."
-    return [told] if min(sizes) < basis.rows else []
+    return [told] if min(sizes) < provenance.rows else []
 
 
 def chosen_cut(metric: str, method: str, step: float | None, whose: str = "The") -> str:
@@ -77,14 +82,14 @@ def prevalence(share: float | None, interval: tuple[float, float] | None) -> lis
     return [f"Metrics were computed at a prevalence of {phrases.percent(share)}{source}."]
 
 
-def bootstrap(basis: Basis, confidence: float, which: str = "The") -> list[str]:
-    if not basis.n_resamples:
+def bootstrap(provenance: Provenance, confidence: float, which: str = "The") -> list[str]:
+    if not provenance.n_resamples:
         return ["No resampling was done."]
-    units = "rows" if basis.groups is None else "whole groups"
-    seed = "no recorded seed" if basis.seed is None else f"seed {basis.seed}"
+    units = "rows" if provenance.groups is None else "whole groups"
+    seed = "no recorded seed" if provenance.seed is None else f"seed {provenance.seed}"
     return [
         f"{which} {phrases.interval_heading(confidence)}s are from a Bayesian bootstrap of {units} "
-        f"({basis.n_resamples:,} resamples, {seed})."
+        f"({provenance.n_resamples:,} resamples, {seed})."
     ]
 
 
@@ -111,10 +116,10 @@ def gaps(segments: Mapping[Label, Any] | None, found: Mapping[str, Any] | None) 
     return told
 
 
-def call(function: str, basis: Basis, **asked: Any) -> str:
+def call(function: str, provenance: Provenance, **asked: Any) -> str:
     """The call in outline, with the options that the result remembers."""
     given = {name: plain(value) for name, value in asked.items() if value}
-    given["n_resamples"] = basis.n_resamples
-    if basis.n_resamples and basis.seed is not None:
-        given["random_state"] = basis.seed
+    given["n_resamples"] = provenance.n_resamples
+    if provenance.n_resamples and provenance.seed is not None:
+        given["random_state"] = provenance.seed
     return f"phicut.{function}(..., {', '.join(f'{k}={v!r}' for k, v in given.items())})"

@@ -8,7 +8,7 @@ from phicut._errors import counted
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results.base import Record
-from phicut._tuning.intervals import Interval
+from phicut._stats.intervals import Interval
 
 _MOST_SHOWN = 10  # features, in a terminal
 _FILLS = {
@@ -30,7 +30,7 @@ class Importance(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Step(Record):
+class ForwardStep(Record):
     """The rows of one stretch of time, as decided by a model of all the earlier ones."""
 
     first: str
@@ -64,7 +64,7 @@ class ModelFacts(Record):
     n_splits: int
     importance: tuple[Importance, ...]
     time: str | None
-    steps: tuple[Step, ...]
+    steps: tuple[ForwardStep, ...]
     filled: tuple[Filled, ...]
     found_groups: str | None  # the column that was taken to name groups, though none was given
 

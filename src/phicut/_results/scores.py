@@ -7,7 +7,7 @@ from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.summary import Block
 from phicut._results.base import Record, with_both_classes
-from phicut._tuning.intervals import Interval
+from phicut._stats.intervals import Interval
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -12,8 +12,8 @@ from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results.base import Frozen, Record
 from phicut._rules.threshold import ThresholdRule
-from phicut._tuning.gaps import widest_gap
-from phicut._tuning.intervals import Interval
+from phicut._stats.gaps import widest_gap
+from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import CATALOG, RATIOS, title_of
 
 _MOST_SHOWN = 40  # segments in a summary
@@ -94,10 +94,10 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
     """A few segments get a column each, and many a row each."""
     rows = [["", "rows", "positives", *map(title_of, names)]]
     for value, each in segments.items():
-        sizes = (each._basis.rows, each._basis.positives or 0)
+        sizes = (each._provenance.rows, each._provenance.positives or 0)
         cells = (phrases.with_span(each._shown(n), (each.intervals or {}).get(n)) for n in names)
         rows.append([segment_name(value), *map(phrases.amount, sizes), *cells])
-    if next(iter(segments.values()))._basis.positives is None:
+    if next(iter(segments.values()))._provenance.positives is None:
         rows = [[*row[:2], *row[3:]] for row in rows]
     first, *rules = (each.rule for each in segments.values())
     if any(rule is not first for rule in rules):

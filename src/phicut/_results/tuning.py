@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._classes.label_constraints import constraint_table
+from phicut._classes.tags import tags_told
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
@@ -16,17 +18,15 @@ from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead
 from phicut._results import methods
 from phicut._results.base import Record, Reportable
-from phicut._results.basis import Basis
 from phicut._results.figures import ClassFigures, Figures, class_table
-from phicut._results.label_constraints import constraint_table
+from phicut._results.provenance import Provenance
 from phicut._results.scores import ScoreFigures
-from phicut._results.tags import tags_told
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.threshold import ThresholdRule, spell
-from phicut._tuning.intervals import Interval
-from phicut._tuning.options import Options
+from phicut._stats.intervals import Interval
+from phicut._stats.options import Options
 from phicut.metrics._catalog import title_of
 from phicut.metrics._rates import is_of_no_rows
 
@@ -93,7 +93,7 @@ class BaseTuning(Reportable):
     method: str
     confidence: float
     warnings: tuple[str, ...]
-    _basis: Basis
+    _provenance: Provenance
 
     @classmethod
     def _of(cls, rule: Rule, figures: Figures, options: Options, **own: Any) -> Self:
@@ -130,7 +130,7 @@ class BaseTuning(Reportable):
             *phrases.rule_table(self.rule),
             phrases.metric_table(self._metric_names(), columns, self.in_sample.counts),
             *self._particulars(),
-            *(self._basis.model.blocks(self) if self._basis.model else ()),
+            *(self._provenance.model.blocks(self) if self._provenance.model else ()),
         ]
 
     def _on_the_choice(self) -> str:
@@ -232,7 +232,7 @@ class Tuning(ScoreFigures, BaseTuning):
         return {} if self._profile is None else of_one_cut()
 
     def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._basis, self.prevalence), self._on_the_choice()]
+        told = [*methods.assumptions(self._provenance, self.prevalence), self._on_the_choice()]
         if self.guarantee:
             told.append(
                 f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
@@ -243,21 +243,23 @@ class Tuning(ScoreFigures, BaseTuning):
     def _on_the_method(self) -> list[str]:
         corrected = "Estimates were corrected by the bootstrap for the optimism of that choice."
         chosen = methods.chosen_cut(self.metric, self.method, self.step)
-        return [chosen, *([corrected] if self._basis.n_resamples else [])]
+        return [chosen, *([corrected] if self._provenance.n_resamples else [])]
 
     def _methods(self) -> list[str]:
         return [
-            *methods.rows(self._basis, self.rule.positive),
+            *methods.rows(self._provenance, self.rule.positive),
             *self._on_the_method(),
             *methods.constraints(self.constraints, self.guarantee, self.confidence),
             *methods.prevalence(self.prevalence, self.prevalence_interval),
-            *methods.bootstrap(self._basis, self.confidence),
+            *methods.bootstrap(self._provenance, self.confidence),
             *methods.score(self),
         ]
 
     def _call(self) -> str:
         names = "metric", "method", "constraints", "guarantee", "prevalence", "step", "confidence"
-        return methods.call("tune", self._basis, **{name: getattr(self, name) for name in names})
+        return methods.call(
+            "tune", self._provenance, **{name: getattr(self, name) for name in names}
+        )
 
     def _optimism(self) -> Array:
         """By how much each of the four counts flatters the rule."""
@@ -368,7 +370,7 @@ class JointTuning(BaseTuning):
         }
 
     def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._basis), self._on_the_choice()]
+        told = [*methods.assumptions(self._provenance), self._on_the_choice()]
         if self.guarantee:
             told.append(
                 f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
@@ -390,15 +392,17 @@ class JointTuning(BaseTuning):
         elif self.average:
             estimated = "Estimates were corrected by the bootstrap for the optimism of that choice."
         return [
-            *methods.rows(self._basis),
-            *methods.entries(self.per_class, self._basis, self.average),
+            *methods.rows(self._provenance),
+            *methods.entries(self.per_class, self._provenance, self.average),
             f"{chosen} for the best {self._title} (method: {self.method}).",
             *([] if self.estimate is None else [estimated]),
             *methods.constraints(self.constraints, self.guarantee, self.confidence),
             *([shared] if self.guarantee else []),
-            *methods.bootstrap(self._basis, self.confidence),
+            *methods.bootstrap(self._provenance, self.confidence),
         ]
 
     def _call(self) -> str:
         names = "metric", "average", "method", "constraints", "guarantee", "confidence"
-        return methods.call("tune", self._basis, **{name: getattr(self, name) for name in names})
+        return methods.call(
+            "tune", self._provenance, **{name: getattr(self, name) for name in names}
+        )

@@ -202,7 +202,7 @@ class MulticlassRule(Rule):
     def _outputs(self) -> list[Output]:
         return [Output(self.classes)]
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         return [choices(self, np.transpose(scores))]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:
@@ -214,7 +214,7 @@ class MulticlassRule(Rule):
         return self.classes
 
     @np.errstate(invalid="ignore")
-    def _placed(self, scores: base.Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+    def _placed(self, scores: base.Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
         """The number is the chosen class's lead over the next."""
         margins = self._margins(np.transpose(scores))
         second, first = np.partition(margins, -2, axis=1)[:, -2:].T

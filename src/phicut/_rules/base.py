@@ -32,7 +32,7 @@ class Needs(NamedTuple):
     subjects: Sequence[Any]  # the class or label that each score is for; None for a lone score
     scores: tuple[str, ...] | None
     labels: Sequence[str | None]
-    further: Mapping[str, str] = {}  # other columns, such as a segment's, by their role
+    extra_columns: Mapping[str, str] = {}  # other columns, such as a segment's, by their role
 
     def in_order(self, given: Sequence[Any]) -> list[Any]:
         """These names of score columns, each in the place that its name identifies."""
@@ -76,7 +76,7 @@ class Rule(ABC):
     def _outputs(self) -> list[Output]: ...
 
     @abstractmethod
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         """For each output, each row's position among the outcomes."""
 
     @abstractmethod
@@ -174,13 +174,13 @@ class Rule(ABC):
         return outcomes[0], outcomes[-1]
 
     @property
-    def _way(self) -> int:
+    def _direction_sign(self) -> int:
         """-1 if it flags the lower scores."""
         return -1 if getattr(self, "direction", "") == "lower" else 1
 
-    def _placed(self, scores: Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+    def _placed(self, scores: Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
         """For monitoring: the one number that sums up each row's scores, and its decision."""
-        return scores[0], self._decide(scores, further)[0]
+        return scores[0], self._decide(scores, extra_columns)[0]
 
     def _parameters(self) -> list[list[str]]:
         """A table of what the rule's one sentence leaves out, if anything."""

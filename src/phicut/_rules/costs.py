@@ -254,7 +254,7 @@ class CostRule(Rule):
     @property
     def _needs(self) -> Needs:
         named = {role: cost for role, cost in self._costs.items() if isinstance(cost, str)}
-        return self._cut._needs._replace(further=named)
+        return self._cut._needs._replace(extra_columns=named)
 
     @property
     def _outputs(self) -> list[Output]:
@@ -300,9 +300,9 @@ class CostRule(Rule):
     def _flags_at(self, scores: Array, costs: Costs) -> Array:
         return self._cut._flags(self._gains(scores, costs))
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         column = np.asarray(scores[0])
-        return [self._flags_at(column, self._checked(column, further or None))]
+        return [self._flags_at(column, self._checked(column, extra_columns or None))]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:
         return [2 * ~self._decide(scores)[0] + ~truth]

@@ -173,7 +173,7 @@ class MultilabelRule(Rule):
     def _with_parts(self, parts: Sequence[Any]) -> Any:
         return type(self)(tuple(parts))
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         return [rule._flags(scores[at]) for at, rule in enumerate(self.rules)]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:

@@ -144,14 +144,14 @@ class PairRule(ThresholdRule):
         with np.errstate(invalid="ignore", over="ignore"):
             return own - scores[1 - at] if self.difference else own
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         return self._as_argmax()._decide(scores)
 
     @property
     def _classes(self) -> Sequence[Label]:
         return self.negative, self.positive
 
-    def _placed(self, scores: Scores, further: Mapping[str, Any]) -> tuple[Array, Array]:
+    def _placed(self, scores: Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
         cut = self._one_score(scores) if len(scores) > 1 else scores[0]
         reject_nan(cut, "The difference between the two scores")
         return cut, self._flags(cut)

@@ -285,7 +285,7 @@ class SegmentRule(Rule):
     @property
     def _needs(self) -> Needs:
         named = {} if self.segment_column is None else {"by": self.segment_column}
-        return self.default._needs._replace(further=named)
+        return self.default._needs._replace(extra_columns=named)
 
     @property
     def _outputs(self) -> list[Output]:
@@ -334,7 +334,7 @@ class SegmentRule(Rule):
     def _limits(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Each cut's sign, and the least float that it flags once the scores have that sign."""
         if dtype not in self._limits_by_type:
-            signs = np.array([float(rule._way) for rule in self._cuts])
+            signs = np.array([float(rule._direction_sign) for rule in self._cuts])
             cuts = ((rule._threshold_for(dtype), rule.direction) for rule in self._cuts)
             limits = [np.nan if t is None else limit_for(t, d, integers=False) for t, d in cuts]
             self._limits_by_type[dtype] = signs, signs * limits
@@ -357,10 +357,10 @@ class SegmentRule(Rule):
                     flags[start + rows] = self._cuts[place]._flags(own[rows])
         return flags
 
-    def _decide(self, scores: Scores, further: Mapping[str, Any] = {}) -> list[Array]:
-        if "by" not in further:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
+        if "by" not in extra_columns:
             raise InputError(Message("This rule needs each row's segment. Give {by}."))
-        return [self._flags_in(np.asarray(scores[0]), self._places(further["by"])[0])]
+        return [self._flags_in(np.asarray(scores[0]), self._places(extra_columns["by"])[0])]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:
         return [2 * ~self._decide(scores)[0] + ~truth]
@@ -373,7 +373,9 @@ class SegmentRule(Rule):
 
     def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
         rules = {value: rule._renamed(needs, outcomes) for value, rule in self.rules.items()}
-        return type(self)(rules, self.default._renamed(needs, outcomes), needs.further.get("by"))
+        return type(self)(
+            rules, self.default._renamed(needs, outcomes), needs.extra_columns.get("by")
+        )
 
 
 def _sql_lookups(

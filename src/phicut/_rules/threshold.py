@@ -227,7 +227,7 @@ class ThresholdRule(Rule):
         return [self]
 
     def _moved(self, cut: float) -> Self:
-        return replace(self, threshold=self._way * cut + 0.0)
+        return replace(self, threshold=self._direction_sign * cut + 0.0)
 
     @property
     def _scales(self) -> Sequence[Scale]:
@@ -241,7 +241,7 @@ class ThresholdRule(Rule):
 
     def _threshold_for(self, dtype: np.dtype[Any]) -> float | None:
         """The threshold that decides scores of this type as the rule does, with no rounding."""
-        threshold, way = self.threshold, self._way
+        threshold, way = self.threshold, self._direction_sign
         if threshold is None or self.compare_in == "float64" or dtype not in _NARROW:
             return threshold
         before = math.nextafter(threshold, -way * math.inf)
@@ -315,7 +315,7 @@ class ThresholdRule(Rule):
     def _flags_at(self, scores: Array, costs: Any) -> Array:
         return self._flags(scores)
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         return [self._flags(self._one_score(scores))]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:

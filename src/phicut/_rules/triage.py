@@ -262,7 +262,7 @@ class TriageRule(Rule):
         """How many of the two cuts flag each score, which is its zone's place in `_labels`."""
         return self._ruling_out._flags(scores).astype(np.intp) + self._ruling_in._flags(scores)
 
-    def _decide(self, scores: Scores, further: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
         return [self._flags(np.asarray(scores[0]))]
 
     def _cells(self, scores: Scores, truth: Array) -> list[Array]:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array, is_missing
+from phicut._data.cells import dates, numbers
+from phicut._data.table import ReadOptions
 from phicut._errors import counted, excerpt, warn
-from phicut._sources import dates, numbers
-from phicut._sources.table import ReadOptions
 
 _CONVERT = "Convert the column to dates first, as with pandas.to_datetime(column, format=...)."
 

@@ -30,7 +30,7 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.responses import Member, each_model, respond
-from phicut._tuning.folds import fold_order, strata_of
+from phicut._stats.folds import fold_order, strata_of
 
 _FOLDS = 5  # for choices made within the training rows; as many as cv has by default
 _SHRINKAGE = 5  # toward equal shares, as strongly as so many rows of the rarer class

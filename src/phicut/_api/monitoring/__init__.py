@@ -1,1 +1,0 @@
-"""From the reference and the new rows to the result of `monitor`."""

@@ -1,0 +1,1 @@
+"""Deciding a table's rows, and writing them out again."""

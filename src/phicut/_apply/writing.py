@@ -1,0 +1,127 @@
+"""Writing a table's rows again, with more columns."""
+
+import contextlib
+import gzip
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
+
+import polars as pl
+
+from phicut._apply import plain_text
+from phicut._apply.columnar import watched, write_tables
+from phicut._apply.new_sheet import count_for_sheet
+from phicut._apply.sheets import own_suffix
+from phicut._apply.stored import Stored
+from phicut._data.formats.arrow import ARROW
+from phicut._data.formats.delimited.table import CSV
+from phicut._data.formats.file import InputFile
+from phicut._data.formats.opening import FORMATS
+from phicut._data.formats.parquet import PARQUET
+from phicut._data.formats.typed import readable
+from phicut._data.formats.xlsx import XLSX
+from phicut._data.table import Decide, Format, Table
+from phicut._errors import InputError, listed
+from phicut._files import open_archive, whole_file
+
+# CSV so named would mislead.
+_UNWRITTEN = (
+    *(".xls", ".xlsm", ".xlsb", ".xlt", ".xltx", ".xltm", ".ods", ".fods", ".numbers"),
+    *(".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata", ".mat"),
+    *(".json", ".xml", ".yaml", ".yml", ".html", ".htm", ".pdf", ".doc", ".docx"),
+    *(".orc", ".avro", ".parq", ".arrows", ".h5", ".hdf5", ".npy", ".npz", ".pkl", ".pickle"),
+    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".dbf", ".mdb", ".accdb"),
+    *(".zip", ".bz2", ".xz", ".lzma", ".zst", ".zstd", ".lz4", ".7z", ".rar", ".tar", ".tgz"),
+)
+
+
+class OutputPlan(NamedTuple):
+    format: Format
+    suffix: str
+    copied: bool  # whether the file is copied as it was typed, and not written anew
+
+
+def plan_output(table: Table, out: Path | None) -> OutputPlan:
+    """How the rows would be written. What is known not to fit the format is refused."""
+    suffix = "" if out is None else Path(out.name.lower().removesuffix(".gz")).suffix
+    format = _output_format(table, suffix, "stdout" if out is None else "file")
+    if format is table.format and format.copied and table.suits(suffix):
+        return OutputPlan(format, suffix, copied=True)
+    if len(table.places) < len(table.columns):
+        table.find(next(name for name in table.columns if table.columns.count(name) > 1))
+    if format is XLSX:
+        count_for_sheet(table)
+    return OutputPlan(format, suffix, copied=False)
+
+
+def write_extended(
+    table: Table,
+    out: Path | None,
+    needed: Sequence[str],
+    decide: Decide,
+    check: Callable[[], object] = lambda: None,
+) -> None:
+    """Write to ``out`` in the format that its name implies, or else to standard output.
+
+    ``check`` may refuse the rows once all are decided, and the file is then left as it was.
+    """
+    plan = plan_output(table, out)
+    with _opened(out) as file:
+        _write(table, file, plan, needed, decide)
+        check()
+
+
+def _write(
+    table: Table, file: BinaryIO, plan: OutputPlan, needed: Sequence[str], decide: Decide
+) -> None:
+    format, suffix, copied = plan
+    if copied:
+        return table.copy_adding(file, needed, decide)
+    stored, columnar = Stored.of(table), format in (PARQUET, ARROW)
+    if stored and columnar:
+        return write_tables(stored.extended(needed, decide), file, format.name)
+    assert format.write is not None
+    guard = watched(file) if columnar else contextlib.nullcontext(file)
+    with readable(table.name, f"write {format.name} from"), guard as target:
+        format.write(_extended(table, stored, format, needed, decide), target, suffix)
+
+
+def _extended(
+    table: Table, stored: Stored | None, format: Format, needed: Sequence[str], decide: Decide
+) -> Iterator[pl.DataFrame]:
+    """Batches of the rows with their added columns, in types that the format holds."""
+    pairs: Iterator[tuple[pl.DataFrame, pl.DataFrame]]
+    if stored:
+        pairs = ((plain_text.from_arrow(rows), new) for rows, new in stored.decided(needed, decide))
+    else:
+        pairs = ((shown, decide(cells, at)) for at, shown, cells in table.verbatim(needed))
+    return (plain_text.held_by(format.holds, own).hstack(format.escape(new)) for own, new in pairs)
+
+
+def _output_format(table: Table, suffix: str, target: str) -> Format:
+    """The format that the suffix asks for, or else the table's own if that is kept, or else CSV."""
+    written = {s: f for f in FORMATS.values() for s in f.suffixes if f.write or f is table.format}
+    if table.format is XLSX:
+        assert isinstance(table.file, InputFile)
+        with open_archive(table.file.path, "an xlsx workbook", table.file.name) as book:
+            written[own_suffix(book)] = written.pop(".xlsx")
+    if suffix in written:
+        return written[suffix]
+    if suffix in _UNWRITTEN or any(suffix in format.suffixes for format in FORMATS.values()):
+        raise InputError(f"Cannot write {suffix} from {table.name}. Use {listed(written, 25)}.")
+    return table.format if table.format and target in table.format.kept_for else CSV
+
+
+@contextlib.contextmanager
+def _opened(out: Path | None) -> Iterator[BinaryIO]:
+    if out is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with whole_file(out, "table") as file:
+        if out.suffix.lower() != ".gz":
+            yield file
+        else:
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)

@@ -1,0 +1,138 @@
+"""`bayes_classifier`: the theorem, from probabilities alone."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phicut._arrays import Array, as_matrix, check_paired, names_of, read_only, reject_nan
+from phicut._classes.bayes_result import BayesClassifier
+from phicut._data.matrix import has_columns
+from phicut._data.probabilities import as_probabilities
+from phicut._data.sample import column_name
+from phicut._errors import InputError
+from phicut._rules.argmax import MulticlassRule, choices
+from phicut._rules.pair import PairRule
+from phicut._rules.threshold import ThresholdRule
+from phicut._search.cells import Batch, Cells
+from phicut._search.exact import best_cut
+from phicut._search.goal import DIRECTIONS, Goal
+from phicut._search.multiclass.line_search import Points
+from phicut._search.multiclass.offsets import are_probabilities, best_rule
+from phicut._search.relaxed import relaxed_optimum
+from phicut._search.source import ArraySource
+from phicut._stats.options import Options
+from phicut.metrics._catalog import MetricLike, peaks_at_corners
+from phicut.metrics._counts import Counts
+from phicut.metrics._derivative import delta
+from phicut.metrics._metric import tolerance
+from phicut.metrics._multiclass import class_metric
+
+_AT_DELTA = 1e-8  # relative: δ* is good to nine digits
+_RESTARTS = 20  # of the local search, on problems so small that each takes milliseconds
+
+
+def bayes_classifier(
+    eta: Any, mass: Any = None, *, metric: MetricLike | ArrayLike = "mcc"
+) -> BayesClassifier:
+    """Find the optimal classifier from calibrated probabilities, with no labels.
+
+    Parameters
+    ----------
+    eta : array-like of shape (n,) or (n, K)
+        P(y=1|x) at each point, or the probability of each class.
+    mass : array-like of shape (n,)
+        How common each point is. By default, all are equally so.
+    metric : str, Metric or callable
+        As in `optimize`.
+
+    Returns
+    -------
+    BayesClassifier
+
+    References
+    ----------
+    Boughorbel, Jarray and El-Anbari (2017). Optimal classifier for imbalanced data using
+    Matthews Correlation Coefficient metric. PLoS ONE 12(6), e0177678.
+
+    Examples
+    --------
+    >>> best = bayes_classifier([0.01, 0.1, 0.4, 0.8], mass=[80, 12, 5, 3])
+    >>> best.decisions, round(best.delta, 4), best.is_optimal
+    (array([0, 0, 1, 1]), 0.2859, True)
+    """
+    check_paired({"eta": eta, "mass": mass})
+    if has_columns(eta):
+        return _for_classes(eta, mass, metric)
+    chosen = Options(metric=metric).goal.metric
+    probabilities, weights = as_probabilities(eta, mass)
+    goal = Goal(chosen, DIRECTIONS["higher" if chosen.monotone else "auto"])
+    source = ArraySource(_expected_rows(probabilities, weights))
+    cut = best_cut(source, goal)
+    counts = Counts(*map(float, cut.counts))
+    value = float(goal.value(counts))
+    atoms = source.count(None, by_score=True)
+    relaxed = relaxed_optimum(atoms, goal, goal.sign * value)
+    reached = relaxed.merit <= goal.sign * value + tolerance(chosen, value)
+    break_even = delta(chosen, counts) if reached else relaxed.eta
+
+    rule = ThresholdRule(cut.threshold(source.dtype), cut.direction, score_column=column_name(eta))
+    at_delta = replace(rule, threshold=break_even)
+    if break_even is not None and (at_delta._flags(atoms.low) == rule._flags(atoms.low)).all():
+        rule = at_delta
+    return BayesClassifier(
+        rule=rule,
+        decisions=read_only(rule.predict(probabilities)),
+        value=value,
+        counts=counts,
+        delta=break_even,
+        mass_at_delta=_share_at(atoms, break_even),
+        relaxed_value=value if reached else goal.sign * relaxed.merit,
+        is_optimal=reached and peaks_at_corners(chosen),
+        metric=chosen.name,
+    )
+
+
+def _for_classes(eta: Any, mass: Any, metric: Any) -> BayesClassifier:
+    matrix = as_matrix(eta, "eta", np.shape(eta)[1]).astype(np.float64)
+    reject_nan(matrix, "eta")
+    if not are_probabilities(matrix):
+        raise InputError("Each row of eta must be probabilities that add up to 1. Normalise it.")
+    weights = as_probabilities(np.full(len(matrix), 0.5), mass)[1]
+    size, names = matrix.shape[1], names_of(eta)
+    if size == 2:
+        binary = bayes_classifier(matrix[:, 1], weights, metric=metric)
+        cut: Any = binary.rule
+        return replace(binary, rule=PairRule(cut.threshold, cut.direction, score_columns=names))
+    chosen, points = class_metric(metric, size), Points(matrix, matrix, weights)
+    restarts = _RESTARTS if len(matrix) * size**2 < 10_000 and not chosen.linear else 0
+    found = best_rule(points, chosen, restarts=restarts)
+    rule = MulticlassRule(tuple(range(size)), *found, names)
+    decisions = choices(rule, matrix)
+    confusion = points.confusion(decisions)
+    value = float(chosen(confusion))
+    return BayesClassifier(
+        rule=rule,
+        decisions=read_only(decisions),
+        value=value,
+        counts=read_only(confusion),
+        delta=None,
+        mass_at_delta=0.0,
+        relaxed_value=value if chosen.linear else None,
+        is_optimal=chosen.linear,
+        metric=chosen.name,
+    )
+
+
+def _expected_rows(eta: Array, mass: Array) -> Batch:
+    """Each point as a positive and a negative row, weighted by how likely each is."""
+    weights = np.concatenate([mass * eta, mass * (1 - eta)])
+    return Batch(np.tile(eta, 2), np.repeat([True, False], len(eta)), weights).rows(weights > 0)
+
+
+def _share_at(atoms: Cells, probability: float | None) -> float:
+    if probability is None:
+        return 0.0
+    near = np.abs(atoms.low - probability) <= _AT_DELTA * abs(probability)
+    return float(atoms.mass[:, near].sum() / atoms.mass.sum())

@@ -1,0 +1,1 @@
+"""Rival scores on the same rows."""

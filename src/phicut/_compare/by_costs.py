@@ -1,0 +1,58 @@
+"""Comparing rival scores by what their rules cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._compare.result import honest_value
+from phicut._compare.rivals import ByMetric, Results, add_optimism_noise
+from phicut._costs.tuning import cost_evaluation, cost_tuning, population_of
+from phicut._data.costs import Stated
+from phicut._data.sample import Sample
+from phicut._results.evaluation import Evaluation
+from phicut._results.tuning import Tuning
+from phicut._rules.amounts import Costs
+from phicut._stats.options import Options
+
+
+@dataclass(frozen=True)
+class ByCosts(ByMetric):
+    """Measures rivals by their cost a row."""
+
+    costs: Costs
+    stated: Stated
+
+    def tuned(self, sample: Sample, options: Options) -> Tuning:
+        return cost_tuning(sample, self.costs, self.stated, options)
+
+    def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
+        return cost_evaluation(rule, sample, self.costs, self.stated, options)
+
+    def paired_draws(
+        self, results: Results, samples: Mapping[str, Sample], options: Options
+    ) -> dict[str, Array]:
+        """Normal draws, with the covariance of the rules' mean costs on these same rows."""
+        rng, population = options.generator(), population_of(next(iter(samples.values())), options)
+        flags = [
+            result.rule._flags_at(samples[name].source.batch.scores, self.costs)
+            for name, result in results.items()
+        ]
+        spread = population.covariance(
+            [self.costs.paid(population.batch.positive, f) for f in flags]
+        )
+        spread += population.half_a_mistake(self.costs) * np.eye(len(flags))
+        variances, axes = np.linalg.eigh(spread)
+        root = axes * np.sqrt(variances.clip(0)) @ axes.T  # which no sign of an axis changes
+        errors = rng.standard_normal((options.n_resamples, len(flags))) @ root
+        luck: dict[bytes, Array] = {}
+        return {
+            name: add_optimism_noise(honest_value(result) + error, result, flagged, luck, rng)
+            for (name, result), error, flagged in zip(results.items(), errors.T, flags, strict=True)
+        }
+
+    def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
+        """Its own interval allows for the long tail of amounts, which mostly cancels in a pair."""
+        return np.sort(options.goal.sign * np.array(result.interval))

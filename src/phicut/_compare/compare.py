@@ -1,0 +1,211 @@
+"""`compare`: rival scores on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from phicut._arrays import check_paired, names_of
+from phicut._compare.by_costs import ByCosts
+from phicut._compare.result import Comparison
+from phicut._compare.rivals import ByMetric, compare_samples
+from phicut._costs.tuning import check_tuning
+from phicut._data.costs import Stated, amounts_of, column_of, name_of
+from phicut._data.faults import Wording
+from phicut._data.frames import from_frame, in_memory
+from phicut._data.rivals import raw_rivals, rival_samples
+from phicut._data.sample import Columns
+from phicut._errors import InputError, excerpt, listed, unknown
+from phicut._labels import Label
+from phicut._messages import Message, option
+from phicut._rules.amounts import Costs, given_costs
+from phicut._rules.base import Rule
+from phicut._rules.costs import CostRule
+from phicut._rules.threshold import ThresholdRule
+from phicut._search.focus import Focus
+from phicut._stats.options import Options, PrevalenceLike, Seed
+from phicut.metrics._catalog import MetricLike
+from phicut.metrics._constraints import COST_A_ROW, ConstraintsLike
+
+MAX_SCORES = 100  # which make 4,950 pairs
+BY_SCORE = ("direction", "step")  # the options that each score may have its own value of
+
+
+def compare(
+    y_true: Any,
+    y_scores: Any,
+    *,
+    rules: Mapping[str, ThresholdRule | CostRule] | None = None,
+    metric: MetricLike | None = None,
+    costs: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    sample_weight: Any = None,
+    weight_kind: str = "importance",
+    groups: Any = None,
+    pos_label: Label = None,
+    direction: str | Mapping[str, str] | None = None,
+    constraints: ConstraintsLike = (),
+    guarantee: bool = False,
+    prevalence: PrevalenceLike = None,
+    step: float | Mapping[str, float] | None = None,
+    confidence: float = 0.95,
+    n_resamples: int = 1000,
+    random_state: Seed = 0,
+    data: Any = None,
+) -> Comparison:
+    """Tune each of several scores on the same rows, and say which is best and how surely.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,), or a column's name
+        Labels of two classes.
+    y_scores : mapping of name to array-like, or a data frame
+        With ``data=``, a list of columns' names. There may be from 2 to 100.
+    rules : mapping of name to ThresholdRule or CostRule
+        The scores that come with a fixed rule, as a champion does. These are not tuned.
+    costs : mapping
+        As in `tune`, to compare the scores by their cost a row. A `CostRule` then decides by
+        these costs too.
+    direction, step
+        As in `tune`, or a mapping that gives some of the scores their own.
+    metric, method, sample_weight, weight_kind, groups, pos_label, constraints, guarantee
+        As in `tune`. A guarantee is for each score alone.
+    prevalence, confidence, n_resamples, random_state, data
+        As in `tune`. The rows are held in memory.
+
+    Returns
+    -------
+    Comparison
+
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+    receiver operating characteristic curves. Biometrics 44(3), 837–845.
+
+    Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
+    Statistics 6(2), 65–70.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> sick = rng.random(1000) < 0.2
+    >>> old, new = rng.normal(size=(2, 1000)) + np.outer([1, 2], sick)
+    >>> found = compare(sick, {"old": old, "new": new}, rules={"old": ThresholdRule(1.0)})
+    >>> found.best, found.settled
+    ('new', True)
+    """
+    given = dict(locals())
+    own = {name: given.pop(name) for name in BY_SCORE if isinstance(given[name], Mapping)}
+    columns = Columns(y_true, y_scores, sample_weight, groups)
+    return compare_columns(
+        columns, data, Options.among(given), {} if rules is None else rules, own, costs
+    )
+
+
+def compare_columns(
+    columns: Columns,
+    data: Any,
+    options: Options,
+    rules: Mapping[str, Any],
+    own: Mapping[str, Mapping[str, Any]],
+    costs: Any = None,
+) -> Comparison:
+    """`compare`, for a caller that holds its options. ``own`` has those of `BY_SCORE`."""
+    options.check_tuning("binary")
+    names = _names(columns.scores, data)
+    _check_rules(rules, names, costs)
+    each = {name: _options_of(name, names, options, rules, own) for name in names}
+    if costs is not None:
+        for name, its in each.items():
+            if name in rules:
+                its.check("priced")
+            else:
+                check_tuning(its)
+        costs, options = given_costs(costs), replace(options, metric=COST_A_ROW)
+        each = {name: replace(its, metric=COST_A_ROW) for name, its in each.items()}
+    varying = {role: cost for role, cost in (costs or {}).items() if not isinstance(cost, float)}
+    pos_label = options.pos_label
+    if pos_label is None:
+        pos_label = next((rule.positive for rule in rules.values() if rule.positive != 1), None)
+    if data is not None and not in_memory(data):
+        from phicut._data.matrices import read_rivals
+
+        raw = read_rivals(data, columns._replace(scores=names), pos_label, rules, varying)
+    else:
+        frame = columns.scores if data is None else data
+        scores = {name: from_frame(frame, Columns(None, name)).scores for name in names}
+        rest = from_frame(data, columns._replace(scores=None))
+        named = {f"the score {name!r}": column for name, column in scores.items()}
+        priced = {f"the cost {role}": column_of(cost, data) for role, cost in varying.items()}
+        check_paired(Wording().named(rest) | named | priced)
+        raw = raw_rivals(rest._replace(scores=scores), pos_label)
+        raw = raw._replace(amounts={r: amounts_of(r, c, data) for r, c in varying.items()})
+    if costs is not None:
+        samples, amounts = rival_samples(raw, dict.fromkeys(names, Focus()))
+        stated = Costs()._asdict() | costs | {role: name_of(c) for role, c in varying.items()}
+        measure = ByCosts(Costs(**costs | amounts), stated)
+        rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
+        return compare_samples(measure, samples, rules, each, options)
+    focuses = {name: Focus(each[name].goal) for name in names}
+    focuses |= {name: Focus(threshold=rule.threshold) for name, rule in rules.items()}
+    return compare_samples(ByMetric(), rival_samples(raw, focuses)[0], rules, each, options)
+
+
+def _at_costs(rule: Any, stated: Stated) -> Any:
+    return replace(rule, **stated) if rule._costs else rule
+
+
+def _names(scores: Any, data: Any) -> list[str]:
+    if data is not None:
+        names = list(scores) if isinstance(scores, list | tuple) else None
+    else:
+        names = (
+            list(scores) if isinstance(scores, Mapping) else list(names_of(scores) or ()) or None
+        )
+    if names is None or not all(isinstance(name, str) for name in names):
+        raise InputError(
+            "compare takes scores that have names: a dict such as {'old': a, 'new': b}, a data "
+            f"frame or, with data=, a list of columns. It was given {excerpt(scores)}."
+        )
+    if not 2 <= len(set(names)) == len(names) <= MAX_SCORES:
+        raise InputError(
+            f"compare takes from 2 to {MAX_SCORES} scores, each once, not "
+            f"{listed(names) or 'none'}. For one score, use tune or evaluate. To compare two "
+            "rules on one score, copy its column under another name."
+        )
+    return names
+
+
+def _check_rules(rules: Any, names: Sequence[str], costs: Any) -> None:
+    if not isinstance(rules, Mapping):
+        raise InputError("rules must map a score's name to its rule, as in {'old': rule}.")
+    for name, rule in rules.items():
+        if name not in names:
+            raise unknown("score", name, names)
+        if isinstance(rule, Rule) and rule._costs:
+            if costs is None:
+                template = "The rule of {!r} decides by costs. Give them with {costs}."
+                raise InputError(Message(template, name))
+        elif not (isinstance(rule, Rule) and rule._is_one_cut):
+            given = excerpt(rule)
+            if isinstance(rule, Rule):
+                given = f"a {type(rule).__name__}. Measure that with evaluate"
+            raise InputError(
+                f"The rule of {name!r} must be one threshold on one score, not {given}."
+            )
+
+
+def _options_of(
+    name: str,
+    names: Sequence[str],
+    options: Options,
+    rules: Mapping[str, Any],
+    own: Mapping[str, Mapping[str, Any]],
+) -> Options:
+    for keyword, values in own.items():
+        for other in values.keys() - names:
+            raise unknown("score", other, names)
+        if name in values and name in rules:
+            template = "{!r} has a fixed rule, so {} has no use for it. Leave it out."
+            raise InputError(Message(template, name, option(keyword)))
+    return replace(options, **{k: values[name] for k, values in own.items() if name in values})

@@ -1,0 +1,288 @@
+"""What `compare` returns."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from phicut._errors import InputError, unknown
+from phicut._report import phrases
+from phicut._report.parts import Draw
+from phicut._report.summary import Block, Lead, TextTable
+from phicut._results import methods
+from phicut._results.base import Record, Reportable
+from phicut._results.evaluation import Evaluation
+from phicut._results.tuning import Tuning
+from phicut._rules.threshold import ThresholdRule
+from phicut._stats.intervals import Interval
+from phicut.metrics._catalog import title_of
+from phicut.metrics._constraints import COST_A_ROW
+
+_ALL_PAIRS = 10  # with more, a summary shows only the winner's
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Record):
+    """One score less another, on the same rows.
+
+    Attributes
+    ----------
+    first, second : str
+    estimate : float
+        In the metric that their rules will get on new rows.
+    interval : (float, float) or None
+        For this pair alone, from resampling the rows, so that the two stay paired.
+    auc : float
+    auc_interval : (float, float) or None
+    auc_p_value : float
+        Of DeLong's test that the two AUCs are equal.
+    auc_p_adjusted : float
+        By Holm's method, for all the pairs.
+    """
+
+    first: str
+    second: str
+    estimate: float
+    interval: Interval | None
+    auc: float
+    auc_interval: Interval | None
+    auc_p_value: float
+    auc_p_adjusted: float
+
+    def _reversed(self) -> Self:
+        spans = (span and (-span[1], -span[0]) for span in (self.interval, self.auc_interval))
+        interval, auc_interval = spans
+        turned = replace(self, first=self.second, second=self.first, estimate=-self.estimate + 0.0)
+        return replace(turned, interval=interval, auc=-self.auc + 0.0, auc_interval=auc_interval)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Reportable):
+    """Rival scores on the same rows, and which is best.
+
+    Attributes
+    ----------
+    best : str
+        The score whose rule has the best estimate, among those that meet the constraints.
+    rule : ThresholdRule or CostRule
+        Its rule.
+    estimate : float or None
+        The metric to expect from that rule on new rows, allowing for its having been picked.
+    interval : (float, float) or None
+    settled : bool
+        Whether these rows show it to be better than each of the others.
+    results : mapping of str to Tuning or Evaluation
+        Each score alone: an `Evaluation` where its rule was fixed. A score that no cut lets meet
+        the constraints is left out, with a warning.
+    differences : tuple of Difference
+        One for each pair.
+    metric, confidence
+        What was asked for.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import phicut
+    >>> found = phicut.compare([0, 0, 1, 1], {"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]})
+    >>> found.best, found.settled, found.difference("b", "a").auc
+    ('a', False, -0.25)
+    """
+
+    best: str
+    rule: ThresholdRule
+    estimate: float | None
+    interval: Interval | None
+    settled: bool
+    results: Mapping[str, Tuning | Evaluation]
+    differences: tuple[Difference, ...]
+    metric: str
+    confidence: float
+    warnings: tuple[str, ...]
+    _rivals: tuple[str, ...]  # those that the winner is not shown to beat
+
+    def difference(self, first: str, second: str) -> Difference:
+        """Return the figures of one score less those of another.
+
+        Parameters
+        ----------
+        first, second : str
+            Their names.
+
+        Returns
+        -------
+        Difference
+        """
+        for name in (first, second):
+            if name not in self.results:
+                raise unknown("score", name, self.results)
+        for pair in self.differences:
+            if {pair.first, pair.second} == {first, second}:
+                return pair if pair.first == first else pair._reversed()
+        raise InputError(f"Both scores are {first!r}. Name two different ones.")
+
+    @property
+    def _is_by_costs(self) -> bool:
+        return self.metric == COST_A_ROW.name
+
+    def _summary(self) -> list[Block]:
+        title = "cost a row" if self._is_by_costs else title_of(self.metric)
+        heading = phrases.interval_heading(self.confidence)
+        figure = f"a {title} of" if self._is_by_costs else title
+        expected = phrases.expectation(figure, self.estimate, self.interval, self.confidence)
+        alone = self.results[self.best]
+        each = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
+        return [
+            Lead(self._verdict()),
+            Lead(self.rule),
+            *(Lead(f"{told} This allows for its having been picked here.") for told in expected),
+            f"Each score as if it were the only one, {each}:",
+            self._each(title),
+            self._rates(),
+            *(self._pairs(title) if self.differences else []),
+            *phrases.prevalence_note(alone.prevalence, alone.prevalence_interval),
+        ]
+
+    def _figure_for(self, plot: str) -> str:
+        if self._is_by_costs:
+            return self.results[self.best]._figure_for(plot)
+        if plot != "roc":
+            raise InputError(
+                "Only plot.roc draws a whole comparison. Give one score's result, such as "
+                f"results[{self.best!r}]."
+            )
+        return "rival_rocs"
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._report.figures import rival_rocs
+
+        return {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
+
+    def _assumptions(self) -> list[str]:
+        alone = self.results[self.best]
+        picked = "The winner's estimate allows for picking among these, and for no earlier choice."
+        if self.estimate is None:
+            picked = "The figures do not allow for choosing a cut or a winner, so they flatter it."
+        told = [
+            *methods.assumptions(alone._provenance, alone.prevalence),
+            f"These are all the scores that were tried on these rows. {picked}",
+        ]
+        if any(isinstance(result, Evaluation) for result in self.results.values()):
+            told.append("Each fixed rule was chosen without these rows.")
+        return told
+
+    def _methods(self) -> list[str]:
+        alone = self.results[self.best]
+        told = methods.rows(alone._provenance, self.rule.positive)
+        told.append(f"The scores compared on these rows were {', '.join(self.results)}.")
+        told += self._on_the_cuts()
+        told += methods.constraints(alone.constraints, alone.guarantee, self.confidence)
+        told += methods.prevalence(alone.prevalence, alone.prevalence_interval)
+        told += methods.bootstrap(alone._provenance, self.confidence)
+        if self.estimate is not None:
+            paired = "by the normal approximation" if self._is_by_costs else "on the same resamples"
+            told.append(
+                f"Differences are paired, {paired}. Each tuned rule's estimate was "
+                "corrected for the optimism of choosing its threshold, and the winner's also for "
+                "that of picking the best score."
+            )
+        told += [] if alone.auc_interval is None else ["The intervals of the AUCs are DeLong's."]
+        if self.differences:
+            holm = ", with Holm's adjustment of the p-values" if len(self.differences) > 1 else ""
+            told.append(f"AUCs were compared by DeLong's paired test{holm}.")
+        return told
+
+    def _on_the_cuts(self) -> list[str]:
+        tuned = {name: r for name, r in self.results.items() if isinstance(r, Tuning)}
+        alike: dict[tuple[str, float | None], list[str]] = {}
+        for name, result in tuned.items():
+            alike.setdefault((result.method, result.step), []).append(name)
+        told = [
+            methods.chosen_cut(self.metric, *how, f"For {', '.join(names)}, the")
+            for how, names in alike.items()
+        ]
+        if tuned and self._is_by_costs:
+            told = [
+                f"For {', '.join(tuned)}, a monotone curve from score to risk was fitted, and rows "
+                "were flagged in order of the expected saving, given their own costs."
+            ]
+        if fixed := [name for name in self.results if name not in tuned]:
+            told.append(f"For {', '.join(fixed)}, the rule was fixed beforehand.")
+        return told
+
+    def _call(self) -> str:
+        alone = self.results[self.best]
+        names = "metric", "constraints", "guarantee", "prevalence", "confidence"
+        return methods.call("compare", alone._provenance, **{n: getattr(alone, n) for n in names})
+
+    def _verdict(self) -> str:
+        best = f"{self.best} has the best {title_of(self.metric)}"
+        best = f"{self.best} costs least" if self._is_by_costs else best
+        if self.estimate is None:
+            return f"{best} on these rows."
+        if self.settled:
+            return f"{best}, and these rows settle it."
+        if not self._rivals:
+            return f"{self.best} is the only score that meets the constraints."
+        *others, last = self._rivals
+        rivals = f"{', '.join(others)} or {last}" if others else last
+        return f"{best}, but these rows do not settle it: {rivals} may be as good."
+
+    def _each(self, title: str) -> TextTable:
+        rows = [["", "flag when", title, "AUC"]]
+        for name, result in self.results.items():
+            cut = _cut(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
+            own = phrases.with_span(honest_value(result), result.interval)
+            rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
+        return TextTable(rows)
+
+    def _rates(self) -> TextTable:
+        names = "recall", "specificity", "flag_rate"
+        rows = [["", *map(title_of, names)]]
+        for score, result in self.results.items():
+            own = (
+                (result.estimates or result.in_sample.metrics)
+                if isinstance(result, Tuning)
+                else result.metrics
+            )
+            spans = result.intervals or {}
+            rows.append(
+                [
+                    score,
+                    *(phrases.with_span(own[n], spans.get(n)) for n in names[:2]),
+                    phrases.figure(own[names[2]]),
+                ]
+            )
+        return TextTable(rows)
+
+    def _pairs(self, title: str) -> list[Block]:
+        pairs, several = list(self.differences), len(self.differences) > 1
+        if len(pairs) > _ALL_PAIRS:
+            pairs = [self.difference(self.best, n) for n in self.results if n != self.best]
+        rows = [["", title, "AUC", "p", "adjusted"]]
+        for pair in pairs:
+            spans = (pair.estimate, pair.interval), (pair.auc, pair.auc_interval)
+            cells = [phrases.with_span(*each) for each in spans]
+            cells += map(_p_value, (pair.auc_p_value, pair.auc_p_adjusted))
+            rows.append([f"{pair.first} less {pair.second}", *cells])
+        told = "Paired differences. The p-value is DeLong's, for the AUCs"
+        told += ", and is adjusted by Holm's method:" if several else ":"
+        return [told, TextTable(rows if several else [row[:-1] for row in rows])]
+
+
+def honest_value(result: Tuning | Evaluation) -> float:
+    """The metric to expect on new rows or, with no resampling, that on these."""
+    if isinstance(result, Evaluation):
+        return result.value
+    return result.in_sample.value if result.estimate is None else result.estimate
+
+
+def _cut(rule: ThresholdRule) -> str:
+    if rule._costs:
+        return "it pays"
+    if rule.threshold is None or rule._is_constant:
+        return "never" if rule.threshold is None else "always"
+    return " ".join(rule._comparison())
+
+
+def _p_value(p: float) -> str:
+    return "n/a" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,239 @@
+"""Comparing rival scores, from checked rows to the result."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phicut import _progress
+from phicut._arrays import Array
+from phicut._compare.paired import paired_counts, winners_optimism
+from phicut._compare.result import Comparison, Difference, honest_value
+from phicut._data.sample import Sample
+from phicut._data.scale import with_checked_scale
+from phicut._errors import InfeasibleError, InputError, listed
+from phicut._labels import loose_key
+from phicut._messages import Message
+from phicut._results.base import Frozen
+from phicut._results.evaluation import Evaluation
+from phicut._results.tuning import Tuning
+from phicut._rules.threshold import ThresholdRule
+from phicut._stats.auc import Auc, covariance, holm
+from phicut._stats.binomial import normal_quantile
+from phicut._stats.distributions import distributions
+from phicut._stats.intervals import Interval, posterior_of
+from phicut._stats.options import Options
+from phicut._stats.prevalence import prevalence_draws
+from phicut._threshold.assumptions import check_directions
+from phicut._threshold.measuring import evaluate_sample
+from phicut._threshold.tuning import tune_sample
+
+Results = dict[str, Tuning | Evaluation]
+
+
+class ByMetric:
+    """How rivals are measured: here, by a metric of their counts."""
+
+    def tuned(self, sample: Sample, options: Options) -> Tuning:
+        return tune_sample(sample, options)
+
+    def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
+        return evaluate_sample(rule, sample, options)
+
+    def paired_draws(
+        self, results: Results, samples: Mapping[str, Sample], options: Options
+    ) -> dict[str, Array]:
+        """What each rule's metric may be on the population, in the same replicates of the rows."""
+        rng, first = options.generator(), next(iter(samples.values()))
+        flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
+        groups = first.groups and first.groups.codes
+        replicates, sizes = paired_counts(flags, first.source.batch, groups, options, rng)
+        prevalence, draws = prevalence_draws(options, rng), {}
+        luck: dict[bytes, Array] = {}
+        for (name, result), counts, flagged in zip(results.items(), replicates, flags, strict=True):
+            seen = result.counts if isinstance(result, Evaluation) else result.in_sample.counts
+            optimism = np.zeros(4) if isinstance(result, Evaluation) else result._optimism()
+            constant = result.rule._is_constant
+            found = posterior_of(seen, counts, optimism, sizes, prevalence, rng, constant=constant)
+            draws[name] = options.goal.metric(*found.draws)
+            draws[name] = add_optimism_noise(draws[name], result, flagged, luck, rng)
+        return draws
+
+    def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
+        """The interval of one rival's merit."""
+        return options.span(options.goal.sign * draws)
+
+
+def add_optimism_noise(
+    draws: Array,
+    result: Tuning | Evaluation,
+    flagged: Array,
+    luck: dict[bytes, Array],
+    rng: np.random.Generator,
+) -> Array:
+    """A tuned rule's optimism is known only on average. It varies by about its own size.
+
+    Pairing the rows does not cancel that, except that rules which decide alike were lucky alike.
+    """
+    if not isinstance(result, Tuning):
+        return draws
+    doubt = np.nan_to_num(result.in_sample.value - honest_value(result), posinf=0, neginf=0)
+    own = luck.setdefault(np.packbits(flagged).tobytes(), rng.standard_normal(len(draws)))
+    return np.asarray(draws + doubt * own)
+
+
+def compare_samples(
+    measure: ByMetric,
+    samples: Mapping[str, Sample],
+    rules: Mapping[str, ThresholdRule],
+    each: Mapping[str, Options],
+    options: Options,
+) -> Comparison:
+    check_directions(samples, {name: own for name, own in each.items() if name not in rules})
+    results, left_out = _alone(measure, samples, rules, each)
+    values = {name: honest_value(result) for name, result in results.items()}
+    merits = {
+        name: options.goal.sign * values[name]
+        for name, result in results.items()
+        if not math.isnan(values[name]) and (isinstance(result, Tuning) or result.passed)
+    }
+    if not merits:
+        raise InfeasibleError(
+            Message("No score has a rule that will do. {}", *left_out[:1] or [""])
+        )
+    best = max(merits, key=lambda name: (merits[name], _at_worst(results[name], options)))
+    draws = measure.paired_draws(results, samples, options) if options.n_resamples else {}
+    differences = _differences(results, samples, draws, options)
+    estimate, interval, rivals = None, None, [name for name in merits if name != best]
+    if draws:
+        span = measure.span(results[best], draws[best], options)
+        estimate, interval = _allowing_for_the_pick(best, span, merits, draws, options)
+        gains = {name: options.goal.sign * (draws[best] - draws[name]) for name in rivals}
+        rivals = [name for name in rivals if not _span(gains[name], 1.0, options)[0] > 0]
+    return Comparison(
+        best=best,
+        rule=results[best].rule,
+        estimate=estimate,
+        interval=interval,
+        settled=len(merits) > 1 and not rivals,
+        results=Frozen(results),
+        differences=differences,
+        metric=options.goal.metric.name,
+        confidence=options.confidence,
+        warnings=_warnings(results, merits) + left_out,
+        _rivals=tuple(rivals),
+    )
+
+
+def _at_worst(result: Tuning | Evaluation, options: Options) -> float:
+    """The merit at its interval's worse end, which parts equal estimates, such as infinite ones."""
+    ends = options.goal.sign * np.array(result.interval or (math.nan,))
+    return -math.inf if np.isnan(ends).any() else float(ends.min())
+
+
+def _alone(
+    measure: ByMetric,
+    samples: Mapping[str, Sample],
+    rules: Mapping[str, ThresholdRule],
+    each: Mapping[str, Options],
+) -> tuple[Results, tuple[str, ...]]:
+    """Each score's own result, and why any has none."""
+    results: Results = {}
+    left_out = []
+    for name, sample in samples.items():
+        _progress.tick(f"Measuring {name}")
+        try:
+            if name in rules:
+                rule, rows = _named(rules[name], sample), with_checked_scale(rules[name], sample)
+                results[name] = measure.evaluated(rule, rows, each[name])
+            else:
+                results[name] = measure.tuned(sample, each[name])
+        except InfeasibleError as error:
+            left_out.append(Message("{!r} is left out. {}", name, error.args[0]))
+    return results, tuple(left_out)
+
+
+def _named(rule: ThresholdRule, sample: Sample) -> ThresholdRule:
+    """The same decisions, under these rows' names."""
+    template = sample.rule_template
+    if loose_key(rule.positive) == loose_key(template.negative):
+        raise InputError(
+            f"The rule of {template.score_column!r} flags {rule.positive!r}, but the positive "
+            f"class here is {template.positive!r}. All the rules must flag the same class."
+        )
+    return rule._renamed(template._needs, [template._outputs[0].outcomes])
+
+
+def _allowing_for_the_pick(
+    best: str,
+    span: Array,
+    merits: Mapping[str, float],
+    draws: Mapping[str, Array],
+    options: Options,
+) -> tuple[float, Interval]:
+    goal = options.goal
+    usable = [name for name in merits if np.isfinite([merits[name], *draws[name]]).all()]
+    optimism = 0.0
+    if best in usable:
+        errors = goal.sign * np.column_stack([draws[name] for name in usable])
+        optimism = winners_optimism(np.array([merits[name] for name in usable]), errors)
+    estimate = float(np.clip(goal.sign * (merits[best] - optimism), *goal.metric.range))
+    low, high = span
+    # A winner that is truly ahead was flattered less, so its better end moves only half as far.
+    ends = (goal.sign * np.array([low - optimism, high - optimism / 2])).clip(*goal.metric.range)
+    return estimate, (float(np.fmin(ends.min(), estimate)), float(np.fmax(ends.max(), estimate)))
+
+
+def _span(draws: Array, centre: float, options: Options) -> Interval:
+    low, high = options.span(draws)
+    return float(np.fmin(low, centre)), float(np.fmax(high, centre))
+
+
+def _differences(
+    results: Results, samples: Mapping[str, Sample], draws: Mapping[str, Array], options: Options
+) -> tuple[Difference, ...]:
+    names, values = list(results), [honest_value(result) for result in results.values()]
+    sources = [samples[name].source for name in names]
+    aucs = [
+        Auc.of(distributions(source, options, source.survey), result.rule.direction)
+        for source, result in zip(sources, results.values(), strict=True)
+    ]
+    groups = (grouped := samples[names[0]].groups) and grouped.codes
+    spread = covariance(aucs, [source.batch for source in sources], groups, options)
+    found = []
+    for i, j in itertools.combinations(range(len(names)), 2):
+        estimate = values[i] - values[j]
+        interval = _span(draws[names[i]] - draws[names[j]], estimate, options) if draws else None
+        variance = spread[i, i] + spread[j, j] - 2 * spread[i, j]
+        test = _delong(aucs[i].value - aucs[j].value, variance, options.confidence)
+        found.append(Difference(names[i], names[j], estimate, interval, *test, math.nan))
+    adjusted = holm(np.array([pair.auc_p_value for pair in found])).tolist()
+    return tuple(replace(pair, auc_p_adjusted=p) for pair, p in zip(found, adjusted, strict=True))
+
+
+def _delong(gap: float, variance: float, confidence: float) -> tuple[float, Interval | None, float]:
+    gap = 0.0 if abs(gap) < 1e-12 else gap  # equal areas, summed in another order
+    if math.isnan(variance):
+        return gap, None, math.nan
+    error = math.sqrt(max(variance, 0))
+    reach = normal_quantile(confidence) * error
+    p_value = math.erfc(abs(gap) / error / math.sqrt(2)) if error else float(gap == 0)
+    return gap, (max(gap - reach, -1.0), min(gap + reach, 1.0)), p_value
+
+
+def _warnings(results: Results, eligible: Mapping[str, float]) -> tuple[str, ...]:
+    """What holds for every score is said once, and the rest under its score's name."""
+    told = []
+    for name, result in results.items():
+        for warning in result.warnings:
+            shared = len(results) > 1 and all(warning in r.warnings for r in results.values())
+            told.append(warning if shared else Message("{}: {}", name, warning))
+    if barred := [name for name in results if name not in eligible]:
+        told.append(
+            f"{listed(barred)} cannot win, for a fixed rule must meet the constraints too, and "
+            "these rows must be able to measure it."
+        )
+    return tuple(dict.fromkeys(told))

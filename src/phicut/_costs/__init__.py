@@ -1,0 +1,1 @@
+"""Decisions by what each outcome costs."""

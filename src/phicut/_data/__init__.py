@@ -1,0 +1,1 @@
+"""Reading and checking rows, from arrays, frames, files and clusters."""

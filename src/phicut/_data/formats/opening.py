@@ -1,0 +1,71 @@
+"""The registry of formats, and telling a file's format from its content, never from its name."""
+
+import itertools
+import os
+import re
+
+from phicut._data.formats import arff, arrow, jsonl, libsvm, ods, parquet, statistical, xls, xlsx
+from phicut._data.formats.delimited.table import CSV
+from phicut._data.formats.file import InputFile
+from phicut._data.formats.parts import Parts, names_several
+from phicut._data.formats.text import Text
+from phicut._data.table import Format, ReadOptions, Table
+from phicut._errors import InputError, check_choice
+from phicut._files import PathLike
+from phicut._messages import Message, option
+
+# The first that recognises a file is its format. Text that none recognises is CSV.
+_SPECS = (
+    *(xlsx.XLSX, xls.XLS, ods.ODS, parquet.PARQUET, arrow.ARROW),
+    *(statistical.SPSS, statistical.STATA, statistical.SAS),
+    *(arff.ARFF, jsonl.JSON, jsonl.JSONL, libsvm.LIBSVM, CSV),
+)
+FORMATS = {format.name: format for format in _SPECS}
+
+_SAVE, _UNPACK = "Save the table as CSV, xlsx or Parquet.", "Unpack it first."
+_UNREAD = {
+    rb"%PDF-": f"a PDF. {_SAVE}",
+    rb"SQLite format": f"a SQLite database. {_SAVE}",
+    rb"(?s).{257}ustar( {2})?\0": f"a tar archive. {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive. {_UNPACK}",
+    rb"PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY": f"packed twice. {_UNPACK}",
+}
+
+
+def open_table(path: PathLike, options: ReadOptions) -> Table:
+    """Open a file, a pipe, a folder or a glob."""
+    if names_several(os.fspath(path)):
+        return Parts(os.fspath(path), options, _open_file)
+    return _open_file(path, options)
+
+
+def _open_file(path: PathLike, options: ReadOptions) -> Table:
+    file = InputFile(path)
+    format = next((f for f in FORMATS.values() if not f.is_text and f.recognises(file)), None)
+    for signature, kind in _UNREAD.items():
+        if format is None and re.match(signature, file.start):
+            raise InputError(f"{file.name} is {kind}")
+    if options.format:
+        check_choice("format", options.format, FORMATS)
+        format = FORMATS[options.format]
+    if format and not format.is_text:
+        file.unpack()
+        content: InputFile | Text = file
+    else:
+        content = Text(file, options.encoding)
+        format = format or _text_format(content, options)
+    for name in sorted({name for other in FORMATS.values() for name in other.options}):
+        if name not in format.options and getattr(options, name) is not getattr(ReadOptions, name):
+            template = "{} is {}, so {} has no use. Leave it out."
+            raise InputError(Message(template, file.name, format.name, option(name)))
+    table = format.open(content, options)
+    table.format, table.file = format, file
+    return table
+
+
+def _text_format(text: Text, options: ReadOptions) -> Format:
+    """Judge by the first lines that are neither blank nor comments."""
+    filled = (line for _, line in text.lines(2**16) if line.strip()[:1] not in ("", *"%#/`"))
+    lines = list(itertools.islice(filled, 10))
+    possible = (f for f in FORMATS.values() if f.is_text and f.recognises(lines))
+    return CSV if options.delimiter else next(possible, CSV)

@@ -1,0 +1,75 @@
+"""Tables whose columns have types: Parquet, Arrow and Polars' own frames."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from phicut._data.table import ReadOptions, Table, batch_rows
+from phicut._errors import InputError
+
+
+@contextlib.contextmanager
+def readable(
+    name: str, verb: str = "read", also: type[Exception] = pl.exceptions.PolarsError
+) -> Iterator[None]:
+    """Turn an error of Polars into one that names the file."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, also) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"Cannot {verb} {name}: {cause}. Check it, or save it again.") from None
+
+
+def allow_offsets(schema: bytes) -> None:
+    """Polars panics at a time zone such as +05:30 in an Arrow schema, unless this is set."""
+    if re.search(rb"\x06\0\0\0[+-]\d\d:\d\d", schema):
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+class Typed(Table):
+    """A lazy Polars frame, collected batch by batch."""
+
+    def __init__(self, rows: pl.LazyFrame, name: str, options: ReadOptions) -> None:
+        with readable(name):
+            self.rows, self.types = rows, rows.collect_schema()
+        super().__init__(name, list(self.types), options)
+        for at, (column, kind) in enumerate(self.types.items()):
+            # Polars can hold times at a fixed offset, but not show them.
+            if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+                self.rows = self.rows.with_columns(pl.nth(at).dt.convert_time_zone("UTC"))
+                self.types = self.rows.collect_schema()
+                self.guess("the times of {!r} in UTC, not at {}", column, kind.time_zone)
+
+    def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        # By position, since Polars would read some names as patterns.
+        chosen = self.rows.select(pl.nth(self.places[name]) for name in dict.fromkeys(names))
+        with readable(self.name):
+            # Batches of Polars' own size need no copying.
+            for frame in chosen.collect_batches():
+                yield from frame.iter_slices(batch_rows(len(names)))
+
+
+def stream_to(sink: Callable[..., Any], frames: Iterator[pl.DataFrame], out: BinaryIO) -> None:
+    """Write batches with a sink of `polars.LazyFrame`, without holding them all."""
+    from polars.io.plugins import register_io_source
+
+    first = next(frames)
+    failures: list[Exception] = []
+
+    def batches(*_: Any) -> Iterator[pl.DataFrame]:
+        try:
+            for frame in itertools.chain([first], frames):
+                if frame.schema != first.schema:
+                    raise InputError("The files' columns differ in type. Apply to each apart.")
+                yield frame
+        except Exception as error:  # Polars would hide it in an error of its own
+            failures.append(error)
+
+    sink(register_io_source(batches, schema=first.schema), out)
+    if failures:
+        raise failures[0]

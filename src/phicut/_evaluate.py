@@ -1,0 +1,296 @@
+"""`evaluate`: a fixed rule on fresh rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack, overload
+
+from numpy.typing import ArrayLike
+
+from phicut._arrays import names_of
+from phicut._classes.joint import JointProblem, evaluate_problem
+from phicut._data.arguments import (
+    MeasuringKeywords,
+    as_one_score,
+    is_matrix,
+    make_matrix,
+    make_sample,
+)
+from phicut._data.frames import from_frame
+from phicut._data.matrix import CheckedMatrix, RawMatrix, classed, labelled
+from phicut._data.sample import Columns, Sample
+from phicut._data.scale import with_checked_scale, with_checked_scales
+from phicut._data.segments import rows_by_segment
+from phicut._errors import InputError, excerpt
+from phicut._labels import Label, loose_key
+from phicut._messages import Message
+from phicut._results.base import Frozen
+from phicut._results.evaluation import Evaluation, JointEvaluation
+from phicut._rules.argmax import MulticlassRule
+from phicut._rules.base import Rule
+from phicut._rules.costs import CostRule
+from phicut._rules.multilabel import MultilabelRule
+from phicut._rules.segments import SegmentRule
+from phicut._rules.threshold import ThresholdRule
+from phicut._rules.triage import TriageRule
+from phicut._search.focus import Focus
+from phicut._stats.options import Options, PrevalenceLike, Seed
+from phicut._threshold.measuring import evaluate_sample, segment_warnings
+from phicut._triage.measuring import evaluate_zones
+from phicut._triage.result import TriageEvaluation
+from phicut.metrics._catalog import MetricLike
+from phicut.metrics._constraints import ConstraintsLike
+
+
+class _Keywords(MeasuringKeywords, total=False):
+    by: Any
+    guarantee: bool
+    interval: str | None
+
+
+@overload
+def evaluate(
+    rule: ThresholdRule | SegmentRule | CostRule,
+    y_true: Any = None,
+    y_score: Any = None,
+    **kw: Unpack[_Keywords],
+) -> Evaluation: ...
+@overload
+def evaluate(
+    rule: MulticlassRule | MultilabelRule,
+    y_true: Any = None,
+    y_score: Any = None,
+    **kw: Unpack[_Keywords],
+) -> JointEvaluation: ...
+@overload
+def evaluate(
+    rule: TriageRule, y_true: Any = None, y_score: Any = None, **kw: Unpack[_Keywords]
+) -> TriageEvaluation: ...
+def evaluate(
+    rule: Rule,
+    y_true: Any = None,
+    y_score: Any = None,
+    *,
+    metric: MetricLike | ArrayLike | None = None,
+    costs: Mapping[str, Any] | None = None,
+    sample_weight: Any = None,
+    weight_kind: str = "importance",
+    groups: Any = None,
+    by: Any = None,
+    average: str | None = None,
+    constraints: ConstraintsLike = (),
+    guarantee: bool = False,
+    prevalence: PrevalenceLike = None,
+    interval: str | None = None,
+    confidence: float = 0.95,
+    n_resamples: int = 1000,
+    random_state: Seed = 0,
+    data: Any = None,
+) -> Evaluation | JointEvaluation | TriageEvaluation:
+    """Measure a fixed rule on rows that played no part in choosing it.
+
+    Parameters
+    ----------
+    rule : any kind of rule
+        It knows its positive class. Write a published cut as ``ThresholdRule(0.205)``.
+    y_true, y_score
+        As in `tune`. With ``data=``, each defaults to the columns that the rule remembers. A
+        figure that the rows cannot measure is NaN, and no constraint on it passes.
+    metric, sample_weight, weight_kind, groups, average, prevalence, data
+        As in `tune`.
+    costs : mapping
+        As in `tune`, for a `CostEvaluation`. A `CostRule` has its own costs, and finds their
+        columns in ``data``. Any that is given here replaces its own, in deciding too.
+    by : array-like of shape (n,), or a column's name
+        Each row's segment, such as a sex or a site. Each gets its own figures, and the gaps
+        between them are measured. A `SegmentRule` decides by it, and finds it in ``data``. For
+        each row's patient or customer, use ``groups``.
+    constraints : str, sequence of str, or mapping
+        Each is checked on all the rows together, or with ``by`` as ``each:`` or ``gap:`` says.
+        ``passed`` says whether they all hold. With several labels, a mapping gives labels their
+        own, as in `tune`.
+    guarantee : bool
+        Pass only if the constraints are shown to hold on the population, by exact bounds.
+    interval : {"bootstrap", "wilson", "exact"}
+        The kind for the plain rates, such as recall and precision; ``"exact"`` is Clopper and
+        Pearson's. The other metrics' intervals are always from the bootstrap.
+    confidence, n_resamples, random_state
+        Of the intervals, as in `tune`.
+
+    Returns
+    -------
+    Evaluation, JointEvaluation or TriageEvaluation
+        The second for a multiclass or multilabel rule, and the third for a triage rule.
+
+    References
+    ----------
+    Rubin (1981). The Bayesian bootstrap. The Annals of Statistics 9(1), 130–134.
+
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+    receiver operating characteristic curves. Biometrics 44(3), 837–845.
+
+    Newcombe (1998). Interval estimation for the difference between independent proportions.
+    Statistics in Medicine 17(8), 873–890.
+
+    Examples
+    --------
+    >>> import phicut
+    >>> rule = phicut.optimize([0, 0, 1, 1], [1, 2, 4, 5]).rule
+    >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
+    0.5
+    """
+    options = Options.among(locals())
+    if not isinstance(rule, Rule):
+        raise InputError(
+            f"evaluate takes a rule first, not {excerpt(rule)}. Pass result.rule, or write a cut "
+            "as ThresholdRule(0.205)."
+        )
+    labels = _remembered("y_true", rule._needs.labels, data) if y_true is None else y_true
+    scores = _remembered("y_score", rule._needs.scores, data) if y_score is None else y_score
+    return evaluate_columns(
+        rule, Columns(labels, scores, sample_weight, groups, by), data, options, costs
+    )
+
+
+def _remembered(argument: str, names: Sequence[str | None] | None, data: Any) -> Any:
+    if data is None:
+        raise InputError(f"Give {argument}, or data= with the columns that the rule remembers.")
+    if names is None or None in names:
+        raise InputError(f"This rule remembers no column for {argument}. Name it.")
+    return names[0] if len(names) == 1 else list(names)
+
+
+def evaluate_columns(
+    rule: Rule, columns: Columns, data: Any, options: Options, costs: Any = None
+) -> Evaluation | JointEvaluation | TriageEvaluation:
+    """`evaluate`, for a caller that holds its options already."""
+    if costs is not None or rule._costs:
+        from phicut._costs.tuning import evaluate_costs
+
+        return evaluate_costs(rule, columns, costs, data, options)
+    options.check(rule._task)
+    if rule._segments is not None:
+        return _segmented(rule, columns, data, options)
+    return _BY_TASK[rule._task](rule, columns, data, options)
+
+
+def evaluate_written(
+    rule: ThresholdRule,
+    negative: Label,
+    columns: Columns,
+    data: Any,
+    options: Options,
+    costs: Any = None,
+) -> Evaluation:
+    """For a rule that takes its labels from the rows, except a ``negative`` that is given."""
+    if costs is not None:
+        from phicut._costs.tuning import evaluate_costs
+
+        return evaluate_costs(rule, columns, costs, data, options, written=True, negative=negative)
+    options.check(rule._task)
+    sample = make_sample(columns, options.pos_label, data, Focus(threshold=rule.threshold), rule)
+    sample = with_checked_scale(rule, sample)
+    sample = _naming_the_absent(sample, rule.negative if negative is None else negative)
+    named = replace(sample.rule_template, threshold=rule.threshold, direction=rule.direction)
+    return evaluate_sample(
+        named if negative is None else replace(named, negative=negative), sample, options
+    )
+
+
+def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) -> Evaluation:
+    if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
+        raw = _matrix(rule, columns, data)
+        checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
+        sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked))
+    else:
+        sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.threshold), rule)
+        sample = with_checked_scale(rule, sample)
+    _check_spelling(sample)
+    return evaluate_sample(rule, _naming_the_absent(sample, rule.negative), options)
+
+
+def _segmented(rule: Any, columns: Columns, data: Any, options: Options) -> Evaluation:
+    from phicut._segments.tuning import evaluate_by_segment
+
+    if columns.by is None:
+        if data is None:
+            raise InputError(Message("This rule needs each row's segment. Give {by}."))
+        columns = columns._replace(by=rule._with_segments(None).segment_column)
+    sample = with_checked_scale(rule, make_sample(columns, rule.positive, data, None, rule))
+    _check_spelling(sample)
+    return evaluate_by_segment(rule, _naming_the_absent(sample, rule.negative), options)
+
+
+def _triage(rule: Any, columns: Columns, data: Any, options: Options) -> TriageEvaluation:
+    sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.high), rule)
+    sample = with_checked_scale(rule, sample)
+    _check_spelling(sample)
+    return evaluate_zones(rule, _naming_the_absent(sample, rule.negative), options)
+
+
+def _check_spelling(sample: Sample) -> None:
+    """Rows of one class are negatives if they are not positives, unless that is only a spelling."""
+    found, positive = sample.rule_template.negative, sample.rule_template.positive
+    if not sample.source.survey.rows[1].any() and loose_key(found) == loose_key(positive):
+        raise InputError(
+            f"Every row is {found!r}, and the rule's positive class is {positive!r}. The two must "
+            "be spelled alike."
+        )
+
+
+def _naming_the_absent(sample: Sample, negative: Label) -> Sample:
+    if sample.source.survey.rows[0].any() or negative == sample.rule_template.positive:
+        return sample
+    return replace(sample, rule_template=replace(sample.rule_template, negative=negative))
+
+
+def _multiclass(rule: Rule, columns: Columns, data: Any, options: Options) -> JointEvaluation:
+    raw = _matrix(rule, columns, data)
+    checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
+    return _joint(rule, raw, checked, lambda rows: JointProblem.of_classes(rows, options))
+
+
+def _multilabel(
+    rule: MultilabelRule, columns: Columns, data: Any, options: Options
+) -> JointEvaluation:
+    names = list(rule._needs.subjects)
+    if set(names) <= set(names_of(columns.labels) or ()):
+        columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
+    raw = _matrix(rule, columns, data)
+    checked = labelled(raw, rule)
+    exact = rule._exact_for(raw.dtypes)
+    seen = _joint(exact, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
+    parts = seen.segments and Frozen({v: replace(s, rule=rule) for v, s in seen.segments.items()})
+    return replace(seen, rule=rule, segments=parts)
+
+
+def _joint(
+    rule: Rule,
+    raw: RawMatrix,
+    checked: CheckedMatrix,
+    problem: Callable[[CheckedMatrix], JointProblem],
+) -> JointEvaluation:
+    whole = evaluate_problem(rule, problem(with_checked_scales(rule, raw, checked)))
+    if raw.rest.segments is None:
+        return whole
+    segments = {
+        value: evaluate_problem(rule, problem(checked.of_rows(rows)))
+        for value, rows in rows_by_segment(raw.rest.segments.rows(checked.kept)).items()
+    }
+    return whole._with(segments, segment_warnings(segments))
+
+
+def _matrix(rule: Rule, columns: Columns, data: Any) -> RawMatrix:
+    size = len(rule._needs.subjects)
+    if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
+        raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
+    if data is not None:
+        columns = columns._replace(scores=rule._needs.in_order(columns.scores))
+    return make_matrix(columns, None, data, rule._needs.columns_of(columns.scores), rule)
+
+
+_BY_TASK: dict[str, Callable[..., Evaluation | JointEvaluation | TriageEvaluation]] = {
+    "binary": _binary,
+    "multiclass": _multiclass,
+    "multilabel": _multilabel,
+    "triage": _triage,
+}

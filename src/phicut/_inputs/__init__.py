@@ -1,1 +1,0 @@
-"""Checking rows, wherever they come from, and handing them to the search."""

@@ -1,0 +1,1 @@
+"""A deployed rule on new rows."""

@@ -1,0 +1,1 @@
+"""Counting the reference and the new rows, period by period."""

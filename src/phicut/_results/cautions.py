@@ -1,0 +1,156 @@
+"""What a reader of a threshold's figures must not miss."""
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._data.sample import Sample
+from phicut._errors import counted, warn
+from phicut._messages import Message
+from phicut._report import phrases
+from phicut._report.profile import Profile
+from phicut._search.cells import Cells, runs_backwards
+from phicut._search.goal import Goal
+from phicut._stats.intervals import ModelOptions, Posterior
+from phicut._stats.options import Options
+from phicut.metrics._catalog import title_of
+from phicut.metrics._counts import Counts, at_prevalence
+
+FEWEST_ROWS = 25  # of each class: the intervals are measured to hold from there
+HANDFUL = 10  # rows, of which a share is known only to about 0.3 either way
+_FEW_GROUPS = 10  # fewer are more likely sexes or sites than patients
+
+
+def worse_than_chance(options: Options | None, whose: str = "") -> tuple[str, ...]:
+    """What to say instead of doubting the direction, if the scores are a fitted model's own."""
+    if not isinstance(options, ModelOptions) or options.direction != "higher":
+        return ()
+    return (
+        f"The model does worse than chance{whose} on the held-out rows, so it has learnt nothing "
+        "that holds there. Give it better features, or more rows.",
+    )
+
+
+def direction_warnings(
+    sample: Sample, goal: Goal, options: Options | None = None
+) -> tuple[str, ...]:
+    direction, *others = goal.directions
+    if others or not runs_backwards(sample.source.survey, direction):
+        return ()
+    if told := worse_than_chance(options):
+        return warn(*told)
+    template = (
+        "The positives tend to have {0} scores, but the rule flags {1} ones. "
+        "Check the positive class, or use {direction:{0!r}}."
+    )
+    return warn(Message(template, "lower" if direction == "higher" else "higher", direction))
+
+
+def size_warnings(sizes: Array, sample: Sample) -> tuple[str, ...]:
+    scarce = int(sizes.argmin())
+    if sizes[scarce] >= FEWEST_ROWS - 0.5:
+        return ()
+    label = (sample.rule_template.negative, sample.rule_template.positive)[scarce]
+    if not sizes[scarce]:
+        return (f"No row is of the class {label!r}, so the figures that need one are n/a.",)
+    plain = sample.groups is None and sample.source.unit is None
+    rows = counted(round(sizes[scarce]), "row" if plain else "independent row")
+    return (
+        f"The class {label!r} {'has' if plain else 'is worth'} only {rows}, too few to say much. "
+        f"Even the intervals may be too narrow; {FEWEST_ROWS} or more of each class are needed.",
+    )
+
+
+def group_warnings(n_groups: int | None) -> tuple[str, ...]:
+    if n_groups is None or n_groups >= _FEW_GROUPS:
+        return ()
+    template = (
+        "There are only {} groups, too few to resample. {groups!s} names each row's patient or "
+        "customer; for the figures of each sex, site or market, use {by}."
+    )
+    return (Message(template, n_groups),)
+
+
+def handful_warnings(rows: Counts) -> tuple[str, ...]:
+    """``rows`` are the numbers of rows behind the four counts."""
+    sides = {"flags": rows.tp + rows.fp, "passes": rows.fn + rows.tn}
+    verb = min(sides, key=sides.__getitem__)
+    if not 0 < sides[verb] < HANDFUL:
+        return ()
+    rate = "precision" if verb == "flags" else "NPV"
+    return (
+        f"The rule {verb} only {counted(sides[verb], 'row')} here, so its {rate} rests on a "
+        "handful and may be far off on new rows.",
+    )
+
+
+def one_side_warnings(rows: Counts, cells: Cells) -> tuple[str, ...]:
+    """For rows of both classes that all lie on one side of the cut."""
+    which, lacking = ("every", "passes") if rows.tp + rows.fp else ("no", "flags")
+    low, high = (phrases.figure(float(end)) for end in (cells.low[0], cells.high[-1]))
+    span = "" if low == high else f", which run from {low} to {high}"
+    return (
+        f"The rule flags {which} row here, so the figures that need rows which it {lacking} are "
+        "n/a. If the rule picked these rows, as for a review, add a random sample of the rest, "
+        f"with weights. Otherwise check the unit of the scores{span}.",
+    )
+
+
+def trivial_warnings(
+    counts: Counts, posterior: Posterior | None, options: Options
+) -> tuple[str, ...]:
+    """Where these rows do not show the rule to beat flagging every row, or none."""
+    goal, found = options.goal, []
+    draws = at_prevalence(counts, goal.prevalence) if posterior is None else posterior.draws
+    for side, alike in (("every row", _flag_all), ("no row", _flag_none)):
+        if not goal.feasible(alike(counts)):
+            continue
+        with np.errstate(invalid="ignore"):
+            gains = goal.sign * (goal.metric(*draws) - goal.metric(*alike(draws)))
+        if np.mean(gains <= 0) > 1 - options.confidence:
+            found.append((goal.sign * float(goal.value(alike(counts))), side))
+    if not found:
+        return ()
+    best = max(found)[0]
+    sides = " or ".join(side for merit, side in found if merit == best)
+    own = goal.value(counts if posterior is None else posterior.expected)
+    return (
+        f"Flagging {sides} does about as well as this rule: {title_of(goal.metric.name)} is "
+        f"{phrases.figure(goal.sign * best + 0.0)} against {phrases.figure(float(own))}, and these "
+        "rows do not show the rule to be better.",
+    )
+
+
+def _flag_all(counts: Counts) -> Counts:
+    return Counts(counts.tp + counts.fn, counts.fp + counts.tn, 0 * counts.fn, 0 * counts.tn)
+
+
+def _flag_none(counts: Counts) -> Counts:
+    return Counts(0 * counts.tp, 0 * counts.fp, counts.tp + counts.fn, counts.fp + counts.tn)
+
+
+def two_peaks(profile: Profile, sign: int, allowed: Array, rarer: float) -> tuple[int, ...]:
+    """The best edge and another that is nearly as good, if a deep dip lies between them.
+
+    Both are judged against the best cut's gain on flagging all rows or none. With more rows of
+    the ``rarer`` class, noise makes shallower dips and hides smaller differences.
+    """
+    merits = sign * profile.values
+    edges = np.flatnonzero(allowed & np.isfinite(merits))
+    if len(edges) < 3 or rarer < FEWEST_ROWS:
+        return ()
+    gain = merits[edges].max() - np.fmax(merits[0], merits[-1])
+    if not np.isfinite(gain):  # an odds ratio has no value at either end
+        return ()
+    merits = merits[edges]
+    tops = np.flatnonzero(merits >= merits.max() - 1e-12 * abs(gain))
+    flagged = (profile.counts.tp + profile.counts.fp)[edges]
+    best = int(tops[flagged[tops].argmin()])
+    dips = np.concatenate(
+        [np.minimum.accumulate(merits[best::-1])[:0:-1], np.minimum.accumulate(merits[best:])]
+    )
+    near = merits >= merits[best] - gain * min(0.1, 1 / np.sqrt(rarer))
+    rivals = np.flatnonzero(near & (merits - dips > gain * min(0.25, 2.5 / np.sqrt(rarer))))
+    if not len(rivals):
+        return ()
+    found = edges[[best, rivals[merits[rivals].argmax()]]]
+    return tuple(found.tolist()) if 0 < found.min() <= found.max() < len(profile.cells) else ()

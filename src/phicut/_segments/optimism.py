@@ -1,0 +1,53 @@
+"""Cross-validating the choice of a cut in each segment."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._segments.table import SlotTable
+from phicut.metrics._counts import Counts
+
+FOLDS = 10
+
+
+class Optimism(NamedTuple):
+    """By how much the counts flatter each rule in each segment."""
+
+    counts: Array
+    errors: Array  # how each fold disagrees with the rest, which shows the error of that figure
+    held_out: Array  # the counts of the rows under the cuts that were chosen without them
+
+
+def cross_validated(
+    table: SlotTable,
+    rules: Sequence[Array],
+    choose_again: Callable[[Array], Sequence[Array]],
+    counts_of: Callable[[Array], Counts],
+    rng: np.random.Generator,
+    repeats: int = 1,
+) -> Optimism:
+    """What the cuts gain on the rows that chose them, over those held out.
+
+    Each of the ``rules`` is a cut for each segment, and ``choose_again`` finds them from a part of
+    the mass. Fixed cuts gain nothing over all the folds, so their gain in each is taken off as
+    noise.
+    """
+    whole, segments, found, tested = table.mass, np.arange(len(table.slots)), [], []
+    for held_out in (fold for _ in range(repeats) for fold in table.folds(FOLDS, rng)):
+        mass = np.where(whole - held_out > 1e-12 * whole, whole - held_out, 0)
+        chosen = choose_again(mass) if mass.any(axis=(1, 2)).all() else rules
+        surplus = np.array(counts_of(mass / (FOLDS - 1) - held_out))
+        moved, fixed = (surplus[:, segments, each] for each in (chosen, rules))
+        tested.append(np.array(counts_of(held_out))[:, segments, chosen].transpose(1, 2, 0))
+        found.append((moved - fixed).transpose(1, 2, 0))
+    parts = np.stack(found, axis=-1)
+    errors = (parts - parts.mean(axis=-1, keepdims=True)) / np.sqrt(repeats)
+    return Optimism(parts.sum(axis=-1) / repeats, errors, np.sum(tested, axis=0) / repeats)
+
+
+def or_else(allowed: Array, cuts: Array) -> Array:
+    """A segment in which a fold's rows allow no cut keeps the one that it has."""
+    kept = np.arange(allowed.shape[1]) == cuts[:, None]
+    return np.where(allowed.any(axis=1, keepdims=True), allowed, kept)

@@ -1,0 +1,260 @@
+"""A threshold for each segment, from checked rows to the result."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from phicut._data.sample import Sample
+from phicut._data.segments import check_some
+from phicut._errors import InputError, counted, listed
+from phicut._labels import Label, loose_key, segment_name
+from phicut._messages import Message
+from phicut._report.profile import Profile
+from phicut._results import cautions
+from phicut._results import scoped_gates as scopes
+from phicut._results.base import Frozen
+from phicut._results.evaluation import Evaluation
+from phicut._results.segments import gaps_among
+from phicut._results.tuning import InSample, Tuning
+from phicut._rules.segments import SegmentRule
+from phicut._search.cells import Cells, rank_lead, runs_backwards
+from phicut._search.lookup import cells_parted_by
+from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
+from phicut._segments.result import OwnTuning, SegmentTuning
+from phicut._segments.table import Segment
+from phicut._segments.tuner import tune_segments
+from phicut._stats.intervals import Posterior
+from phicut._stats.options import Options
+from phicut._stats.scopes import in_segment
+from phicut._stats.shape import clearly_backwards
+from phicut._threshold import assumptions
+from phicut._threshold import measuring as binary
+from phicut._threshold.tuner import obstacles
+from phicut.metrics._counts import has_both_classes
+
+
+def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
+    options = replace(options, average=options.average or "micro")
+    whole, parts, pooled = _segment(sample), _parts(sample), options.binding("pooled")
+    averaged = _averaged(parts, options)
+    warnings = sample.notes + _check_direction(sample, parts, pooled)
+    cuts = tune_segments(whole, parts, options)
+    direction = cuts.default.cut.direction
+    default = sample.rule(cuts.default.threshold, direction)
+    rules = {v: sample.rule(t, direction) for v, t in zip(parts, cuts.thresholds, strict=True)}
+    named = {value: own for value, own in rules.items() if value is not None}
+    rule = SegmentRule(named, default, sample.segment_column)
+
+    rivals = [(own, default) for own in rules.values()]
+    found = SegmentEstimates(whole, [*parts.values()], cuts.cells, rivals, options, cuts.optimism)
+    segments, posteriors = {}, {}
+    for at, (value, part) in enumerate((sample.segments or {}).items()):
+        posterior = posteriors[value] = found.posterior(at, constant=rules[value]._is_constant)
+        segments[value] = _own(value, part, at, found, cuts.cells[at], posterior, options)
+    counts = binary.as_reported(found.counts(TOGETHER), sample)
+    posterior = found.posterior(TOGETHER, constant=rule._is_constant)
+    figures, shared = binary.figures_of(counts, posterior, pooled, options)
+    shared["chances"] = scopes.all_chances(shared["chances"], segments, posteriors, options)
+    gain, gain_interval = found.gain(averaged) if options.n_resamples else (None, None)
+
+    provenance = binary.sample_provenance(sample, options)
+    warnings += cautions.size_warnings(found.sizes(TOGETHER), sample)
+    warnings += cautions.group_warnings(provenance.groups) + getattr(
+        options.prevalence, "warnings", ()
+    )
+    warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells, options)
+    warnings += _segment_warnings(parts, segments, direction)
+    warnings += scopes.unbound_warnings(segments, options)
+    warnings += scopes.coarse_gap_warnings(segments, options)
+    if rule._is_constant:
+        warnings += (
+            "This rule gives every row the same answer, since no allowed cuts do better. Relax a "
+            "constraint, merge the smallest segments, or use a better score.",
+        )
+    else:
+        warnings += cautions.trivial_warnings(counts, posterior, pooled)
+        warnings += cautions.handful_warnings(found.rows())
+    tuning = SegmentTuning._of(
+        rule,
+        figures,
+        options,
+        in_sample=InSample._of(figures, value_at_half=None),
+        threshold_interval=None,
+        warnings=warnings,
+        step=options.step,
+        peaks=(),
+        segments=Frozen(segments),
+        gaps=gaps_among(segments, options.confidence),
+        average=options.average,
+        gain=gain,
+        gain_interval=gain_interval,
+        _higher_is_better=pooled.goal.sign > 0,
+        _can_guarantee=not any(obstacles(sample.source, sample.groups, options)),
+        _profile=None,
+        _provenance=provenance,
+        **shared,
+        **binary.score_figures(sample, cuts.default.cut, pooled),
+    )
+    return tuning if options.average == "micro" else _macro(tuning, posteriors, pooled)
+
+
+def evaluate_by_segment(rule: SegmentRule, sample: Sample, options: Options) -> Evaluation:
+    seen = binary.evaluate_sample(rule, sample, options, _measure)
+    warnings, given, own = seen.warnings, sample.segment_column, rule.segment_column
+    if given is not None and own is not None and given != own:
+        if not any(map(rule._knows, seen.segments or ())):
+            template = (
+                "This rule cuts by {!r}, and {!r} holds none of its segments. {by!s} names the "
+                "column that decides each row, so leave it out."
+            )
+            raise InputError(Message(template, own, given))
+        template = (
+            "This rule cuts by {!r}, and {!r} was read in its place to decide each row. If that "
+            "is not the same column under another name, these figures are wrong: drop {by}."
+        )
+        warnings = (Message(template, own, given), *warnings)
+    others = {v: s._provenance.rows for v, s in (seen.segments or {}).items() if not rule._knows(v)}
+    if others:
+        warnings += (
+            f"The default threshold decided {counted(sum(others.values()), 'row')}, of segments "
+            f"that the rule does not have: {listed(map(segment_name, others))}.",
+        )
+    return replace(seen, warnings=warnings)
+
+
+def _measure(rule: SegmentRule, sample: Sample, options: Options) -> binary.Measured:
+    parts = _parts(sample)
+    rules = [[rule._rule_for(value)] for value in parts]
+    cells = [cells_parted_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
+    found = SegmentEstimates(_segment(sample), [*parts.values()], cells, rules, options)
+    counts = binary.as_reported(found.counts(TOGETHER), sample)
+    constant = rule._is_constant and not (counts.tp + counts.fp and counts.fn + counts.tn)
+    posterior = found.posterior(TOGETHER, constant=constant)
+    return binary.Measured(counts, found.rows(), posterior, found.sizes(TOGETHER), None)
+
+
+def _own(
+    value: Label,
+    sample: Sample,
+    at: int,
+    found: SegmentEstimates,
+    cells: Cells,
+    posterior: Posterior | None,
+    asked: Options,
+) -> Tuning:
+    """One segment's result."""
+    binding = () if value is None else ("each",)
+    options = in_segment(asked, found.segments[at].masses, found.whole.masses, *binding)
+    options = replace(options, guarantee=asked.guarantee and value is not None)
+    rule, counts = found.rules[at][0], binary.as_reported(found.counts(at), sample)
+    figures, shared = binary.figures_of(counts, posterior, options, asked)
+    sizes, profile = found.sizes(at), None
+    if has_both_classes(counts):
+        cut = binary.as_cut(rule._exact_for(sample.source.dtype), cells, counts)
+        profile = Profile.of(cut, sample.source.dtype, options.goal, None, sizes, sample.groups)
+        shared |= binary.score_figures(sample, cut, options)
+    return OwnTuning._of(
+        rule,
+        figures,
+        options,
+        in_sample=InSample._of(figures, value_at_half=None),
+        threshold_interval=None,
+        warnings=cautions.size_warnings(sizes, sample),
+        step=options.step,
+        peaks=(),
+        _can_guarantee=False,
+        _profile=profile,
+        _provenance=binary.sample_provenance(sample, options),
+        **shared,
+    )
+
+
+def _check_direction(
+    sample: Sample, parts: Mapping[Label, Segment], options: Options
+) -> tuple[str, ...]:
+    """Stop if no direction was given, and the score clearly runs backwards within segments.
+
+    All the rows together may run backwards only because the riskier segments score lower.
+    """
+    both = {value: part for value, part in parts.items() if part.masses.all()}
+    # Weighted as in van Elteren's test of several strata.
+    lead = sum(rank_lead(part.source.survey) / (1 / part.masses).sum() for part in both.values())
+    against = not both or (lead < 0) == (options.direction_used == "higher")
+    if against:
+        assumptions.check_direction(sample, options)
+    unasked = both.items() if options.direction is None else ()
+    if names := [v for v, part in unasked if clearly_backwards(*part, options, len(both))]:
+        template = (
+            "In {}, rows of the positive class, {!r}, clearly have lower scores, but higher ones "
+            "are flagged unless a direction is given. Check the scores and labels there. One "
+            "direction holds for all the segments, so if they are right, give {direction:{!r}}."
+        )
+        where, remedy = listed(map(segment_name, names)), "lower" if against else "higher"
+        raise InputError(Message(template, where, sample.rule_template.positive, remedy))
+    return cautions.direction_warnings(sample, options.goal) if against else ()
+
+
+def _averaged(parts: Mapping[Label, Segment], options: Options) -> list[int | None]:
+    """What the metric is the mean over: all rows together, or the segments with both classes."""
+    check_some(parts)
+    if options.average == "micro":
+        return [TOGETHER]
+    pairs = enumerate(parts.items())
+    if both := [at for at, (value, part) in pairs if value is not None and part.masses.all()]:
+        return [*both]
+    template = "No segment has both classes, so none has a metric. Drop {average:'macro'}."
+    raise InputError(Message(template))
+
+
+def _macro(
+    tuning: SegmentTuning, posteriors: Mapping[Label, Posterior | None], options: Options
+) -> SegmentTuning:
+    """With the mean over the segments as its headline."""
+    both = {v: s for v, s in tuning.segments.items() if v is not None and s._profile is not None}
+    seen = float(np.mean([each.in_sample.value for each in both.values()]))
+    tuning = replace(tuning, in_sample=replace(tuning.in_sample, value=seen))
+    if tuning.estimate is None:
+        return tuning
+    estimate = float(np.mean([each._reported[tuning.metric] for each in both.values()]))
+    draws = [options.goal.metric(*own.draws) for value in both if (own := posteriors[value])]
+    interval = around(estimate, np.mean(draws, axis=0), options)
+    return replace(tuning, estimate=estimate, interval=interval)
+
+
+def _segment_warnings(
+    parts: Mapping[Label, Segment], segments: Mapping[Label, Tuning], direction: str
+) -> tuple[str, ...]:
+    lone = [value for value, part in parts.items() if value is not None and not part.masses.all()]
+    both = {v: each for v, each in segments.items() if v is not None and parts[v].masses.all()}
+    backwards = [value for value in both if runs_backwards(parts[value].source.survey, direction)]
+    warnings = binary.segment_warnings(both if len(both) > len(lone) else dict(segments))
+    if lone:
+        warnings += (
+            f"These segments have rows of one class only: {listed(map(segment_name, lone))}. "
+            "Their own rows say little of where to cut.",
+        )
+    if backwards:
+        warnings += (
+            "In these segments the positives tend to lie on the side that is not flagged: "
+            f"{listed(map(segment_name, backwards))}. Check their scores.",
+        )
+    spellings = Counter(map(loose_key, parts))
+    if alike := [value for value in parts if spellings[loose_key(value)] > 1]:
+        warnings += (
+            "These segments are spelled nearly alike, and each got its own threshold: "
+            f"{listed(map(segment_name, alike))}. If some are the same, spell them one way.",
+        )
+    if None in segments:
+        rows = counted(segments[None]._provenance.rows, "row")
+        warnings += (f"The default threshold decides {rows} with no segment.",)
+    return warnings
+
+
+def _segment(sample: Sample) -> Segment:
+    return Segment(sample.source, sample.groups)
+
+
+def _parts(sample: Sample) -> dict[Label, Segment]:
+    return {value: _segment(part) for value, part in (sample.segments or {}).items()}

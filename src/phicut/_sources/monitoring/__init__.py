@@ -1,1 +1,0 @@
-"""Reading the reference and the new rows of `monitor`, wherever they lie."""

@@ -1,1 +1,0 @@
-"""Writing rows again, with their decisions."""

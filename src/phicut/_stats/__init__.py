@@ -1,0 +1,1 @@
+"""Statistics that every feature shares: the study design, its resampler, and intervals."""

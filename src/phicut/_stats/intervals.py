@@ -1,0 +1,135 @@
+"""From one cut's replicated counts to intervals for any metric."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.goal import Goal
+from phicut._stats.binomial import normal_quantile
+from phicut._stats.options import Options
+from phicut.metrics._counts import Counts, at_prevalence, has_both_classes, pick
+from phicut.metrics._metric import Metric
+from phicut.metrics._rates import measured
+
+Interval = tuple[float, float]
+
+_MOST_SHIFT = 1.5  # times the one seen on rows that were learnt, which may understate it
+
+
+class Variation(NamedTuple):
+    """What refitting a model adds to the uncertainty of each cell's share of its true class.
+
+    Each field has an entry for each cell of the flattened table of counts.
+    """
+
+    classes: Array  # the cell's true class
+    spread: Array  # the factor by which the share's error grows
+    shift: Array  # how far the share seems to move
+
+    @staticmethod
+    def of(rule: Any, options: Options) -> "Variation | None":
+        """None, unless a refitted model is to give the rule its scores."""
+        variation = options.variation if isinstance(options, ModelOptions) else None
+        return None if variation is None else variation(rule)
+
+    def applied(
+        self, draws: Array, expected: Array, rng: np.random.Generator, cells: Any = slice(None)
+    ) -> Array:
+        """Spread and shift replicates of these cells' counts, and keep each class's total."""
+        classes, spread, shift = (part[cells] for part in self)
+
+        def totals(counts: Array) -> Array:
+            places = classes + (classes.max() + 1) * np.arange(len(counts))[:, None]
+            return np.asarray(np.bincount(places.ravel(), counts.ravel())[places])
+
+        def shares(counts: Array) -> Array:
+            return np.asarray(counts / totals(counts).clip(np.finfo(float).tiny))
+
+        centre = shares(expected[None])
+        moved = centre + spread * (shares(draws) - centre)
+        moved += shift * rng.uniform(0, _MOST_SHIFT, (len(draws), 1))
+        return np.asarray(shares(moved.clip(0)) * totals(draws))
+
+    def widened(self, centre: float, span: Interval, shift: float, options: Options) -> Interval:
+        """The same for the interval of a mean, which the cells' shifts move by ``shift``."""
+        reach = _MOST_SHIFT * shift
+        error = normal_quantile(options.confidence) * reach / np.sqrt(12)
+        below, above = np.hypot(self.spread.max() * (np.array(span) - centre), error)
+        return centre + min(reach / 2 - below, 0), centre + max(reach / 2 + above, 0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelOptions(Options):
+    """The options for the held-out scores of a model that was fitted here."""
+
+    variation: Callable[[Any], Variation] | None  # of a rule, if the model was fitted again
+
+    @classmethod
+    def of(cls, options: Options, variation: Callable[[Any], Variation] | None) -> Self:
+        given = {field.name: getattr(options, field.name) for field in fields(Options)}
+        return cls(**given, variation=variation)
+
+    def keywords(self, *left_out: str) -> dict[str, Any]:
+        return super().keywords("variation", *left_out)
+
+
+class Posterior(NamedTuple):
+    """What a rule's counts would be on the population, scaled to the sample's total."""
+
+    expected: Counts
+    draws: Counts  # at the prevalence in the field
+
+    def interval(self, metric: Metric, options: Options) -> Interval:
+        centre = measured(metric, self.expected, options.goal.prevalence)
+        if not has_both_classes(self.expected) and np.isnan(centre):
+            return centre, centre
+        low, high = options.span(metric(*self.draws))
+        return float(np.fmin(low, centre)), float(np.fmax(high, centre))
+
+    def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
+        return {metric.name: self.interval(metric, options) for metric in metrics}
+
+    def shuffled(self, rng: np.random.Generator) -> "Posterior":
+        return self._replace(draws=pick(self.draws, rng.permutation(len(self.draws.tp))))
+
+    def varied(self, rule: Any, options: Options) -> "Posterior":
+        if (variation := Variation.of(rule, options)) is None:
+            return self
+        counts = np.transpose(self.draws), np.array(self.expected)
+        draws = variation.applied(*counts, options.generator())
+        return self._replace(draws=Counts(*draws.T))
+
+    def chances(self, goal: Goal) -> dict[str, float]:
+        return {c.text: float(c.admits(c.metric(*self.draws)).mean()) for c in goal.constraints}
+
+
+def posterior_of(
+    observed: Counts,
+    replicated: Counts,
+    optimism: Array,
+    sizes: Array,
+    prevalence: Any,
+    rng: np.random.Generator,
+    *,
+    constant: bool,
+) -> Posterior:
+    """Move the replicates to the corrected counts, and add Jeffreys' half a row to each.
+
+    Without that half, a count of zero would be certain to stay zero, as it is for a
+    ``constant`` rule, which gives every row one answer.
+    """
+    seen = np.array(observed, dtype=np.float64)
+    totals = seen + seen[[2, 3, 0, 1]]
+    expected = np.clip(seen - (0 if constant else optimism), 0, totals)
+    one_row = np.divide(totals, sizes[[1, 0, 1, 0]], out=np.zeros(4), where=totals > 0)
+    one_row[totals == 0] = one_row.max()  # a class that is absent is not certain to stay so
+    shrink = np.divide(expected, seen, out=np.ones(4), where=expected < seen)
+    prior = np.where(seen > 0, 0.5, 0.0) if constant else 0.5
+    added = (np.maximum(expected - seen, 0) / one_row).round(7) + prior
+    draws = np.transpose(replicated) * shrink
+    draws += one_row * rng.standard_gamma(added, draws.shape)
+    draws *= (seen.sum() / draws.sum(axis=1))[:, None]
+    return Posterior(Counts(*expected), at_prevalence(Counts(*draws.T), prevalence))

@@ -1,0 +1,1 @@
+"""The smooth curve from score to risk."""

@@ -1,0 +1,1 @@
+"""One threshold on one score."""

@@ -1,0 +1,123 @@
+"""Stopping where the rows contradict what a rule or a curve assumes of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from phicut._data.sample import Sample
+from phicut._errors import InputError, listed, warn
+from phicut._labels import Label, loose_key, segment_name
+from phicut._messages import Message
+from phicut._report import phrases
+from phicut._rules.threshold import ThresholdRule
+from phicut._search.cells import Cells
+from phicut._stats.candidates import quantile_cells
+from phicut._stats.options import Options
+from phicut._stats.resampling import independent_sizes
+from phicut._stats.shape import Turn, borne_out, clearly_backwards, turn_of
+
+_OTHER_CLASS = Message("If the other class is the one to flag, name it with {pos_label}.")
+_FEWEST_FOR_A_TURN = 10  # rows of each class, with fewer than which none can be shown
+
+
+def check_direction(sample: Sample, options: Options, otherwise: str = _OTHER_CLASS) -> None:
+    """Stop if no direction was given, and the usual one is clearly wrong."""
+    if _is_backwards(sample, options, 1):
+        column = sample.rule_template.score_column
+        whose = "scores" if column is None else f"values of {column!r}"
+        raise _backwards_error(sample.rule_template.positive, whose, "lower", otherwise)
+
+
+def check_directions(samples: Mapping[str, Sample], each: Mapping[str, Options]) -> None:
+    """The same for rival scores. ``each`` has the options of those that are to be tuned."""
+    if names := [n for n, own in each.items() if _is_backwards(samples[n], own, len(each))]:
+        given = {name: own.direction for name, own in each.items() if own.direction}
+        remedy = given | dict.fromkeys(names, "lower")
+        positive = samples[names[0]].rule_template.positive
+        raise _backwards_error(positive, f"values of {listed(names)}", remedy, _OTHER_CLASS)
+
+
+def _backwards_error(positive: Label, whose: str, direction: object, otherwise: str) -> InputError:
+    template = (
+        "Rows of the positive class, {0!r}, clearly have lower {1}, but higher ones are flagged "
+        "unless a direction is given. If low scores point to {0!r}, give {direction:{2!r}}. {3}"
+    )
+    return InputError(Message(template, positive, whose, direction, otherwise))
+
+
+def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
+    unasked = options.direction is None
+    return unasked and clearly_backwards(sample.source, sample.groups, options, n_tests)
+
+
+def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tuple[str, ...]:
+    """Warn of a negative class that is not the rule's, or stop if it looks like the positive."""
+    found = sample.rule_template.negative
+    if loose_key(found) == loose_key(rule.negative):
+        return ()
+    told = f"The rule's negative class is {rule.negative!r}, but these rows have {found!r}"
+    flagging = replace(options, direction=rule._cuts[0].direction)
+    if clearly_backwards(sample.source, sample.groups, flagging):
+        raise InputError(
+            f"{told}, and those are the ones whose scores point to {rule.positive!r}. The labels "
+            f"seem to be coded in another way: write them as {rule.positive!r} for the class to "
+            f"flag and {rule.negative!r} for the other."
+        )
+    return warn(f"{told}, which was taken for it.")
+
+
+def check_monotone(
+    sample: Sample, cells: Cells, options: Options, *, only_at_ends: bool = False
+) -> None:
+    """Stop if no monotone curve fits these cells of the sample, or those of one of its segments.
+
+    A rule, unlike a risk, is of use in spite of a turn, unless that leaves out a whole end.
+    """
+    for where, turn in _turns(sample, cells, options):
+        if turn.at_both_ends or not only_at_ends:
+            column = sample.rule_template.score_column
+            raise InputError(
+                f"No monotone curve fits {'these scores' if column is None else repr(column)}"
+                f"{where}: {_described(turn, sample)}. {_remedy(turn)}"
+            )
+
+
+def turn_warnings(sample: Sample, cells: Cells, options: Options) -> tuple[str, ...]:
+    for where, turn in _turns(sample, cells, options):
+        if turn.at_both_ends:
+            missed = "misses the other end" if turn.dips else "cannot leave out the other end"
+            return (
+                f"Risk is {'high' if turn.dips else 'low'} at both ends of the score{where}, and "
+                f"one cut {missed}: {_described(turn, sample)}. {_remedy(turn)}",
+            )
+    return ()
+
+
+def _turns(sample: Sample, cells: Cells, options: Options) -> Iterable[tuple[str, Turn]]:
+    """Each turn, after the words that say where it is."""
+    source, parts = sample.source, sample.segments or {}
+    sizes = {v: independent_sizes(p.source, p.groups, options) for v, p in parts.items()}
+    turn = turn_of(cells, source, independent_sizes(source, sample.groups, options), options)
+    surveys = ((part.source.survey, sizes[value]) for value, part in parts.items())
+    if turn is not None and (not parts or borne_out(turn, surveys)):
+        yield "", turn
+    for value, part in parts.items():
+        if sizes[value].min() >= _FEWEST_FOR_A_TURN:
+            own = quantile_cells(part.source, sizes[value].sum())
+            if (turn := turn_of(own, part.source, sizes[value], options)) is not None:
+                yield f" in the segment {segment_name(value)!r}", turn
+
+
+def _described(turn: Turn, sample: Sample) -> str:
+    low, middle, high = (f"{100 * risk:.3g}%" for risk in turn.risks)
+    first, last = (phrases.figure(float(start)) for start in turn.starts)
+    return (
+        f"the share of rows that are {sample.rule_template.positive!r} is {low} below {first}, "
+        f"{middle} from there to {last}, and {high} beyond"
+    )
+
+
+def _remedy(turn: Turn) -> str:
+    if not turn.at_both_ends:
+        return "If the rows mix sites or markets, part them, or else fit a model that can bend."
+    centre = phrases.figure(sum(float(start) / 2 for start in turn.starts))
+    return f"Use the score's distance from {centre} instead, or fit a model that can bend."

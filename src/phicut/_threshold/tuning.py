@@ -1,0 +1,98 @@
+"""Tuning one threshold, from checked rows to the result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._data.sample import Sample
+from phicut._errors import InfeasibleError
+from phicut._messages import joined
+from phicut._report.profile import Profile
+from phicut._results import cautions
+from phicut._results.tuning import InSample, Tuning
+from phicut._search.exact import Cut
+from phicut._search.goal import Goal
+from phicut._search.lookup import split_counts
+from phicut._search.steps import Step
+from phicut._stats.candidates import within_unit
+from phicut._stats.options import Options
+from phicut._threshold import assumptions
+from phicut._threshold.measuring import (
+    as_reported,
+    figures_of,
+    rows_behind,
+    sample_provenance,
+    score_figures,
+)
+from phicut._threshold.tuner import obstacles, tune_threshold
+
+
+def tune_sample(sample: Sample, options: Options) -> Tuning:
+    goal, source, provenance = options.goal, sample.source, sample_provenance(sample, options)
+    assumptions.check_direction(sample, options)
+    backwards = cautions.direction_warnings(sample, goal, options)
+    warnings = sample.notes + backwards
+    try:
+        cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
+    except InfeasibleError as error:
+        raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
+    warnings += assumptions.turn_warnings(sample, cut.cells, options)
+    warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(provenance.groups)
+    warnings += getattr(options.prevalence, "warnings", ())
+    posterior, threshold_interval, band = None, None, None
+    if uncertainty is not None:
+        posterior, threshold_interval, band, direction_share = uncertainty
+        if direction_share < options.confidence:
+            warnings += ("These rows do not settle whether to flag higher or lower scores.",)
+    rule, profile = (
+        sample.rule(threshold, cut.direction),
+        Profile.of(cut, source.dtype, goal, band, sizes, sample.groups),
+    )
+    posterior = posterior and posterior.varied(rule, options)
+    peaks: tuple[float, ...] = ()
+    if rule._is_constant:
+        remedy = "Relax a constraint" if goal.constraints else "Check the metric"
+        if options.guarantee:
+            remedy = "Relax a constraint or the confidence, or add rows"
+        warnings += (
+            "This rule gives every row the same answer, since no allowed cut does better. "
+            f"{remedy}, or use a better score.",
+        )
+    else:
+        trivial = cautions.trivial_warnings(cut.counts, posterior, options)
+        rows = rows_behind(rule._exact_for(source.dtype), cut.cells, options)
+        warnings += trivial + cautions.handful_warnings(rows)
+        peaks = () if trivial or options.guarantee else _peaks(profile, cut, sizes, options)
+    figures, shared = figures_of(as_reported(cut.counts, sample), posterior, options)
+    return Tuning._of(
+        rule,
+        figures,
+        options,
+        in_sample=InSample._of(figures, value_at_half=_value_at_half(cut, goal)),
+        threshold_interval=threshold_interval,
+        warnings=warnings,
+        step=options.step,
+        peaks=peaks,
+        _can_guarantee=not any(obstacles(source, sample.groups, options)),
+        _profile=profile,
+        _provenance=provenance,
+        **shared,
+        **score_figures(sample, cut, options),
+    )
+
+
+def _peaks(profile: Profile, cut: Cut, sizes: Array, options: Options) -> tuple[float, ...]:
+    dtype = np.dtype(profile.dtype)
+    step = None if options.step is None else Step(options.step, dtype)
+    allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
+    edges = cautions.two_peaks(profile, options.goal.sign, allowed, sizes.min())
+    cuts = [replace(cut, edge=edge) for edge in edges]
+    return tuple(step.threshold(c) if step else c.threshold(dtype) or 0.0 for c in cuts)
+
+
+def _value_at_half(cut: Cut, goal: Goal) -> float | None:
+    """The metric at the usual cut, which is a candidate if the scores look like probabilities."""
+    if cut.direction != "higher" or not within_unit(cut.cells):
+        return None
+    return float(goal.value(split_counts(cut.cells.mass, cut.cells.low >= 0.5)))

@@ -1,0 +1,1 @@
+"""Two cuts, with an undecided zone between them."""

@@ -1,0 +1,260 @@
+"""Measuring a triage rule, on the rows that chose it or on fresh ones."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phicut._data.sample import Sample
+from phicut._errors import InputError, counted
+from phicut._report.profile import Profile
+from phicut._results import cautions, gates
+from phicut._results.base import Frozen
+from phicut._results.figures import ClassFigures
+from phicut._rules.triage import TriageRule
+from phicut._search.cells import Cells, run_starts
+from phicut._search.exact import Cut
+from phicut._search.lookup import cells_parted_by, edge_of
+from phicut._search.zones import CUT_OF
+from phicut._stats.candidates import thinned
+from phicut._stats.options import Options
+from phicut._stats.scopes import in_segment
+from phicut._threshold import assumptions
+from phicut._threshold import measuring as binary
+from phicut._triage.aims import Aim
+from phicut._triage.result import ZONE_METRICS, TriageEvaluation, Zone, budget_text
+from phicut._triage.tables import ZONES, EstimatedCounts, estimated, matrices, three_way
+from phicut.metrics._catalog import flag_rate
+from phicut.metrics._constraints import parse_constraints, parse_with_labels
+from phicut.metrics._counts import has_both_classes
+
+
+class Sides(NamedTuple):
+    """The same options twice, each with one cut's constraints."""
+
+    ruling_out: Options
+    ruling_in: Options
+
+
+def check_pooled(options: Options) -> None:
+    for constraint in options.scoped("each", "gap"):
+        raise InputError(
+            f"{constraint.text} cannot be used with triage, whose constraints bind all the rows "
+            f"together. Leave out '{constraint.scope}:'."
+        )
+    for constraint in parse_with_labels(options.constraints):
+        if constraint.label is not None:
+            raise InputError(
+                f"{constraint.text} names one of several labels, and triage takes only one. "
+                f"Write {constraint.unlabelled_text!r} alone."
+            )
+
+
+def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> TriageEvaluation:
+    sides = _sides_of(options)
+    binary.check_exact_bounds(sample, options)
+    parted = cells_parted_by(sample.source, rule)
+    warnings = assumptions.check_classes(rule._ruling_in, sample, options)
+    whole = _evaluation(rule, sample, parted, sides, warnings)
+    if sample.segments is None:
+        return whole
+    segments = {}
+    for value, part in sample.segments.items():
+        own, totals = (each.source.survey.mass.sum(axis=1) for each in (part, sample))
+        alone = Sides(*(in_segment(side, own, totals, "pooled") for side in sides))
+        cells = cells_parted_by(part.source, rule)
+        segments[value] = _evaluation(rule, part, cells, alone, whole=parted)
+    return whole._with(segments, binary.segment_warnings(segments))
+
+
+def _sides_of(options: Options) -> Sides:
+    """Give each constraint to the cut that its metric is about."""
+    check_pooled(options)
+    texts: dict[str, list[str]] = {side: [] for side in Sides._fields}
+    for constraint in parse_constraints(options.constraints):
+        if constraint.metric.name not in CUT_OF:
+            raise InputError(
+                f"{constraint.text} cannot be used with a triage rule, since it could be about "
+                f"either cut. Use one of {', '.join(CUT_OF)}."
+            )
+        texts[CUT_OF[constraint.metric.name]].append(constraint.text)
+    return Sides(*(replace(options, constraints=own) for own in texts.values()))
+
+
+def _evaluation(
+    rule: TriageRule,
+    sample: Sample,
+    parted: Cells,
+    sides: Sides,
+    warnings: tuple[str, ...] = (),
+    whole: Cells | None = None,
+) -> TriageEvaluation:
+    """``whole`` has the cells of all the rows, if these are a segment."""
+    exact = rule._exact_for(sample.source.dtype)
+    starts = run_starts(exact._flags(parted.low))
+    cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
+    options, lacking = sides.ruling_in, _unmeasurable(exact, parted, whole, sides.ruling_in)
+    found = measure(rule, sample, parted, cells, sides, unmeasurable=lacking)
+    verdicts = [
+        gates.judge(found[side].counts, found[side].metrics, lacking[side], own)
+        for side, own in sides._asdict().items()
+    ]
+    broken = [warning for own, _, _ in verdicts for warning in own]
+    bounds = {text: bound for _, own, _ in verdicts for text, bound in (own or {}).items()}
+    metrics = {"undecided": found["undecided"]}
+    metrics |= {name: found[side].metrics[name] for name, side in CUT_OF.items()}
+    intervals = {"undecided": found["undecided_interval"]}
+    intervals |= {name: (found[side].intervals or {}).get(name) for name, side in CUT_OF.items()}
+    intervals = {name: interval for name, interval in intervals.items() if interval}
+    found["warnings"] = (*sample.notes, *broken, *warnings, *found["warnings"])
+    return TriageEvaluation(
+        value=found["reviewed"].metrics[found["metric"]],
+        metrics=Frozen(metrics),
+        intervals=Frozen(intervals) if intervals else None,
+        constraints=found["rule_out"] + found["rule_in"],
+        passed=all(passed for _, _, passed in verdicts),
+        bounds=Frozen(bounds) if options.guarantee else None,
+        interval_kind=options.interval or "bootstrap",
+        segments=None,
+        gaps=None,
+        **found,
+    )
+
+
+def _unmeasurable(
+    rule: TriageRule, parted: Cells, whole: Cells | None, options: Options
+) -> dict[str, dict[str, str]]:
+    """For each cut, and after review, why these rows cannot measure some metrics."""
+    own = matrices(three_way(rule, parted, parted.rows))
+    together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
+    possible = matrices(rule._reachable().T)
+    found = {
+        side: gates.unmeasurable_metrics(
+            own[name], options, constant=not all(possible[name]), whole=together.get(name)
+        )
+        for side, name in zip(Sides._fields, ("ruling_out", "ruled_in"), strict=True)
+    }
+    # Review finds every positive that is not ruled out, so it needs some rows that are.
+    return found | {"reviewed": found["ruling_out"]}
+
+
+def measure(
+    rule: TriageRule,
+    sample: Sample,
+    parted: Cells,
+    cells: Cells,
+    sides: Sides,
+    aim: Aim | None = None,
+    budget: float | None = None,
+    unmeasurable: Mapping[str, Collection[str]] = {},
+) -> dict[str, Any]:
+    """The attributes that both results have.
+
+    ``parted`` are cells to count, and ``cells`` a few hundred to resample and to draw.
+    """
+    options, source = replace(sides.ruling_in, constraints=()), sample.source
+    goal, tuned = options.goal, aim is not None
+    exact = rule._exact_for(source.dtype)
+    table = three_way(exact, parted, parted.mass)
+    found, sizes = estimated(exact, table, cells, source, sample.groups, options, aim)
+    zones = {name: _zone(found[name], sample, options, tuned) for name in ZONES}
+    (outer, outer_chances), (inner, inner_chances), (after, _) = (
+        _figures(found[matrix], sample, own, tuned, unmeasurable.get(name, ()))
+        for name, matrix, own in (
+            ("ruling_out", "ruling_out", sides.ruling_out),
+            ("ruling_in", "ruled_in", sides.ruling_in),
+            ("reviewed", "reviewed", options),
+        )
+    )
+    chances = None
+    if (posterior := found["undecided"].posterior) is not None:
+        chances = outer_chances | {
+            text: min(chance, outer_chances.get(text, 1)) for text, chance in inner_chances.items()
+        }
+        if budget is not None:
+            chances[budget_text(budget)] = float(np.mean(flag_rate(*posterior.draws) <= budget))
+    profile, provenance = None, binary.sample_provenance(sample, options)
+    if has_both_classes(inner.counts):
+        cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
+        profile = Profile.of(cut, source.dtype, goal, None, sizes, sample.groups)
+    warnings = cautions.size_warnings(sizes, sample) + cautions.group_warnings(provenance.groups)
+    warnings += getattr(options.prevalence, "warnings", ())
+    in_field = options.estimated_prevalence
+    return {
+        "rule": rule,
+        "counts": tuple((zone.positives, zone.negatives) for zone in zones.values()),
+        "zones": Frozen(zones),
+        "undecided": zones["undecided"].share,
+        "undecided_interval": (zones["undecided"].intervals or {}).get("share"),
+        "ruling_out": outer,
+        "ruling_in": inner,
+        "reviewed": after,
+        "interval": (after.intervals or {}).get(goal.metric.name),
+        "chances": None if chances is None else Frozen(chances),
+        "rule_out": sides.ruling_out.constraints,
+        "rule_in": sides.ruling_in.constraints,
+        "guarantee": options.guarantee,
+        "metric": goal.metric.name,
+        "confidence": options.confidence,
+        "prevalence": goal.prevalence,
+        "prevalence_interval": None if in_field is None else in_field.interval,
+        "warnings": warnings + _handful_warnings(exact, parted, options, tuned),
+        "_profile": profile,
+        "_provenance": provenance,
+    }
+
+
+def _figures(
+    matrix: EstimatedCounts,
+    sample: Sample,
+    options: Options,
+    tuned: bool,
+    unmeasurable: Collection[str] = (),
+) -> tuple[ClassFigures, dict[str, float]]:
+    """Every metric of one matrix, and the chance that each of its constraints holds."""
+    counts = binary.as_reported(matrix.observed, sample)
+    figures, shared = binary.figures_of(counts, matrix.posterior, options, None, unmeasurable)
+    estimates = figures.estimates if tuned else None
+    return ClassFigures(counts, figures.metrics, estimates, figures.intervals), dict(
+        shared["chances"] or {}
+    )
+
+
+def _zone(matrix: EstimatedCounts, sample: Sample, options: Options, tuned: bool) -> Zone:
+    figures, _ = _figures(matrix, sample, options, tuned)
+    positives, negatives, *_ = figures.counts
+
+    def own(by_metric: Any, undefined: Any) -> Any:
+        """A zone with no rows has a share, and no other figure."""
+        return by_metric and Frozen(
+            {
+                name: by_metric[metric] if name == "share" or positives or negatives else undefined
+                for name, metric in ZONE_METRICS.items()
+                if metric in by_metric
+            }
+        )
+
+    estimates, intervals = own(figures.estimates, math.nan), own(figures.intervals, (math.nan,) * 2)
+    seen = own(figures.metrics, math.nan)
+    return Zone(positives, negatives, **seen, estimates=estimates, intervals=intervals)
+
+
+def _handful_warnings(
+    rule: TriageRule, cells: Cells, options: Options, tuned: bool
+) -> tuple[str, ...]:
+    rows = three_way(rule, cells, cells.mass if options.weight_kind == "frequency" else cells.rows)
+    found = []
+    ends = zip(("out", "in"), rows.sum(axis=0)[::2], rule._reachable()[::2, 0], strict=True)
+    for verb, size, reachable in ends:
+        if 0 < size < cautions.HANDFUL:
+            found.append(
+                f"The rule rules {verb} only {counted(size, 'row')} here, so that zone's risk "
+                "rests on a handful and may be far off on new rows."
+            )
+        elif tuned and not size:
+            found.append(f"The rule rules {verb} no row. Ask for less, or use a better score.")
+        elif not size and reachable:
+            found.append(f"The rule rules {verb} no row here, so figures that need one are n/a.")
+    return tuple(found)

@@ -1,0 +1,257 @@
+"""`tune`: the rule to deploy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, Unpack, overload
+
+from numpy.typing import ArrayLike
+
+from phicut._data.arguments import (
+    MeasuringKeywords,
+    as_one_score,
+    is_matrix,
+    make_matrix,
+    make_sample,
+)
+from phicut._data.matrix import CheckedMatrix, RawMatrix, classed, labelled
+from phicut._data.sample import Columns
+from phicut._errors import InputError, excerpt, listed, refuse_options, warn
+from phicut._labels import Label
+from phicut._messages import Message, option
+from phicut._results.scoped_gates import check_tunable
+from phicut._results.tuning import JointTuning, Tuning
+from phicut._rules.base import renamed
+from phicut._rules.pair import PairRule
+from phicut._search.cells import Batch, runs_backwards
+from phicut._search.focus import Focus
+from phicut._search.multiclass.offsets import are_probabilities
+from phicut._search.source import ArraySource
+from phicut._segments.result import SegmentTuning
+from phicut._stats.options import Options, PrevalenceLike, Seed
+from phicut._stats.shape import clearly_backwards
+from phicut._threshold.assumptions import check_direction
+from phicut._threshold.tuning import tune_sample
+from phicut.metrics._catalog import MetricLike
+from phicut.metrics._constraints import ConstraintsLike
+
+
+class _Keywords(MeasuringKeywords, total=False):
+    method: str | None
+    pos_label: Label
+    classes: Any
+    direction: str | None
+    guarantee: bool
+    step: float | None
+
+
+class _Series(Protocol):
+    def to_frame(self) -> Any: ...
+
+
+@overload
+def tune(y_true: Any, y_score: Any, *, by: Any, **kw: Unpack[_Keywords]) -> SegmentTuning: ...
+@overload
+def tune(
+    y_true: Any, y_score: str | Sequence[float] | _Series, **kw: Unpack[_Keywords]
+) -> Tuning: ...
+@overload
+def tune(y_true: Any, y_score: Any, **kw: Unpack[_Keywords]) -> Tuning | JointTuning: ...
+def tune(
+    y_true: Any,
+    y_score: Any,
+    *,
+    metric: MetricLike | ArrayLike | None = None,
+    costs: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    sample_weight: Any = None,
+    weight_kind: str = "importance",
+    groups: Any = None,
+    by: Any = None,
+    pos_label: Label = None,
+    classes: Any = None,
+    average: str | None = None,
+    direction: str | None = None,
+    constraints: ConstraintsLike = (),
+    guarantee: bool = False,
+    prevalence: PrevalenceLike = None,
+    step: float | None = None,
+    confidence: float = 0.95,
+    n_resamples: int = 1000,
+    random_state: Seed = 0,
+    data: Any = None,
+) -> Tuning | JointTuning:
+    """Choose the rule to deploy, and estimate what it will get on new rows.
+
+    The scores must come from a model that was not trained on these rows.
+
+    Parameters
+    ----------
+    y_true, y_score
+        With a matrix of scores and one label a row, the rule is multiclass. With a 0/1 matrix
+        of labels it is multilabel, and each label uses the rows that are labelled for it.
+        With ``data=``, a matrix is a list of columns' names.
+    metric : str, Metric, callable or matrix
+        MCC by default. For several classes, also a cost matrix or a function of the confusion
+        matrix. Each has a row for each true class.
+    costs : mapping
+        What each of ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"`` costs: a number, a column, or a
+        column's name. It takes the place of ``metric``, and the result is a `CostTuning`.
+    sample_weight : array-like of shape (n,), or a column's name
+        A row of weight 0 is absent. With several labels it may have a column for each.
+    pos_label, prevalence, data
+        As in `optimize`.
+    direction : {"higher", "lower", "auto"}
+        As in `optimize`. If it is not given, higher scores are flagged, and a score that clearly
+        runs the other way is an error.
+    constraints : str, sequence of str, or mapping
+        As in `optimize`. With several labels each binds every label, and a mapping such as
+        ``{"toxic": "recall>=0.9"}`` gives labels their own.
+    method : {"smooth", "bagged", "exact"}
+        The best cut on a curve fitted from score to risk, which does best on new rows and is the
+        default; the centre of the best cuts of bootstrap samples; or the best cut of these rows.
+        For several classes, the local search shrunk toward argmax or, if exact, not. With several
+        labels, smooth lets them share a curve.
+    classes : sequence
+        The class of each column of scores. By default, the one that its name identifies, as in
+        ``p_mild``, or else the sorted labels.
+    average : {"macro", "micro"}
+        The mean of the labels' or the segments' own metrics, or the metric of their summed
+        counts. The default is macro for labels, and micro for segments.
+    weight_kind : {"importance", "frequency"}
+        Whether weights only say how much a row matters, or count identical rows.
+    groups : array-like of shape (n,), or a column's name
+        The patient or customer of each row. Whole groups are resampled. For a sex or a site,
+        use ``by``.
+    by : array-like of shape (n,), or a column's name
+        Each row's segment, such as a market, which gets a threshold of its own. The result is a
+        `SegmentTuning`, and its method is smooth unless exact is asked for. A constraint binds
+        all rows together, unless it is written ``"each:recall>=0.8"`` or ``"gap:recall<=0.05"``.
+        For each row's patient or customer, use ``groups``.
+    guarantee : bool
+        Make the constraints hold on the population, together, with the stated confidence.
+        With several labels, that is for all the labels together.
+    step : float
+        Cut only at multiples of this, such as an assay can report. The figures are for that cut.
+    confidence : float
+        Of the intervals, and of the guarantee.
+    n_resamples : int
+        0 gives no estimate or intervals.
+    random_state : int, Generator or None
+        The same input and integer give the same result.
+
+    Returns
+    -------
+    Tuning or JointTuning
+        The second for several labels, or for more than two classes.
+
+    References
+    ----------
+    Boughorbel, Jarray and El-Anbari (2017). Optimal classifier for imbalanced data using
+    Matthews Correlation Coefficient metric. PLoS ONE 12(6), e0177678.
+
+    Breiman (1996). Bagging predictors. Machine Learning 24, 123–140.
+
+    Rubin (1981). The Bayesian bootstrap. The Annals of Statistics 9(1), 130–134.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> sick = rng.random(2000) < 0.05
+    >>> tuned = tune(sick, rng.normal(size=2000) + 2 * sick)
+    >>> tuned.interval[0] < tuned.estimate < tuned.in_sample.value
+    True
+    """
+    options = Options.among(locals())
+    return tune_columns(Columns(y_true, y_score, sample_weight, groups, by), data, options, costs)
+
+
+def tune_columns(
+    columns: Columns, data: Any, options: Options, costs: Any = None
+) -> Tuning | JointTuning:
+    """`tune`, for a caller that holds its options already. The data's shape sets the task."""
+    if columns.by is not None:
+        return _by_segment(columns, data, options, costs)
+    if costs is not None:
+        from phicut._costs.tuning import tune_costs
+
+        return tune_costs(columns, costs, data, options)
+    if not is_matrix(columns.scores, data):
+        options.check_tuning("binary")
+        sample = make_sample(columns, options.pos_label, data, Focus(options.goal))
+        return tune_sample(sample, options)
+    from phicut._classes.joint import tune_classes, tune_labels
+
+    raw = make_matrix(columns, options.pos_label, data)
+    if len(raw.labels) > 1:
+        options.check_tuning("multilabel")
+        return tune_labels(raw, labelled(raw), options)
+    checked = classed(raw, options.classes)
+    if len(checked.classes[0]) > 2:
+        options.check_tuning("multiclass")
+        return tune_classes(raw, checked, options)
+    options.check_tuning("pair")
+    sample = as_one_score(_blank_pair(raw, checked, options), raw, checked)
+    doubts = _check_against_each_other(checked, options)
+    swapped = "If the columns are in the other order, give {classes:{!r}}."
+    check_direction(sample, options, Message(swapped, list(checked.classes[0])[::-1]))
+    return tune_sample(replace(sample, notes=sample.notes + doubts), options)
+
+
+def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tuning:
+    from phicut._segments.tuning import tune_by_segment
+
+    refuse_options(option("by"), costs=costs)
+    if is_matrix(columns.scores, data):
+        template = (
+            "{by} cannot be used with several classes or labels. For two classes, give the "
+            "positive one's column alone."
+        )
+        raise InputError(Message(template))
+    options.check_tuning("segments")
+    sample = make_sample(columns, options.pos_label, data)
+    check_tunable(sample, options)
+    return tune_by_segment(sample, options)
+
+
+def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple[str, ...]:
+    """Two classes' scores move against each other. Two rivals' scores move together.
+
+    So may a network's two logits, which is why naming the classes turns the error to a warning.
+    """
+    scores, truth, mass, _ = checked.rows
+    sources = [ArraySource(Batch(column, truth == 1, mass)) for column in scores.T]
+    told = (
+        "The two columns were taken for the two classes' scores, but both move the same way with "
+        "the label. If they are rival scores, use compare, or tune each alone."
+    )
+    for side in ("higher", "lower"):
+        if all(runs_backwards(source.survey, side) for source in sources):
+            flagging = replace(options, direction=side)
+            sure = all(clearly_backwards(source, None, flagging) for source in sources)
+            if sure and options.classes is None and options.direction is None:
+                template = "{} If they are the classes' own, say so with {classes:{!r}}."
+                raise InputError(Message(template, told, list(checked.classes[0])))
+            return warn(told)
+    return ()
+
+
+def _blank_pair(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any:
+    """The positive class is the one that convention names, or else the second.
+
+    That is the second in sorted order, however the columns lie, unless the classes were given.
+    """
+    classes: Any = checked.classes[0]
+    turned = options.classes is None and classes[0] > classes[1]
+    classes, policy = classes[::-1] if turned else classes, raw.policy
+    named = [policy.is_positive(policy.key(label)) for label in classes]
+    if policy.pos_label is not None and not any(named):
+        raise InputError(
+            f"The classes are {listed(classes)}, and the positive class "
+            f"{excerpt(policy.pos_label)} is neither. The two must be spelled alike."
+        )
+    at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
+    at = 1 - at if turned else at
+    margins = not are_probabilities(checked.rows.scores)
+    blank = PairRule(None, positive=at, negative=1 - at, difference=margins)
+    return renamed(blank, checked.classes, scores=raw.score_columns, labels=raw.label_columns)

@@ -1,1 +1,0 @@
-"""Tuning one threshold."""

@@ -1,1 +1,0 @@
-"""Estimating η, the probability of a positive at each score."""

@@ -1,1 +1,0 @@
-"""Tuning and measuring a rule for several classes or labels."""

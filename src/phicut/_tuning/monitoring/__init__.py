@@ -1,1 +1,0 @@
-"""Judging a deployed rule from scores that have no labels."""

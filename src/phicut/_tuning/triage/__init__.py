@@ -1,1 +1,0 @@
-"""Choosing two cuts, with an undecided zone between them."""
