@@ -13,9 +13,7 @@ from phicut._labels import Label
 from phicut._results import cautions
 from phicut._results.base import Frozen
 from phicut._segments.curves import SegmentCurve, fit_segment_curves
-from phicut._segments.table import Segment
 from phicut._stats.options import Options, PrevalenceLike
-from phicut._stats.resampling import independent_sizes
 from phicut._stats.risk_curve.fitting import FittedCurve, fit_curve
 from phicut._threshold import assumptions
 from phicut._threshold.calibration import Calibration
@@ -73,17 +71,17 @@ def calibrate(
     """
     options = Options.among(locals())
     columns = Columns(y_true, y_score, sample_weight, groups, by)
-    sample = make_sample(columns, options.pos_label, data)
+    sample = make_sample(columns, options, data)
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
-    common = fit_curve(sample.source, sample.groups, options)
-    assumptions.check_monotone(sample, common.cells, options)
+    common = fit_curve(sample, options)
+    assumptions.check_monotone(sample, common.cells)
     whole = _result(common, sample, options, warnings)
     if sample.segments is None:
         return whole
     check_some(sample.segments)
     parts = {value: part for value, part in sample.segments.items() if value is not None}
-    everyone = [Segment(part.source, part.groups) for part in sample.segments.values()]
-    curves = zip(parts.items(), fit_segment_curves(common, everyone, options), strict=False)
+    everyone = list(sample.segments.values())
+    curves = zip(parts.items(), fit_segment_curves(common, sample, everyone, options), strict=False)
     segments = {value: _result(curve, part, options, ()) for (value, part), curve in curves}
     warnings = whole.warnings + segment_warnings(segments)
     return replace(whole, segments=Frozen(segments), warnings=warnings)
@@ -92,7 +90,6 @@ def calibrate(
 def _result(
     fitted: FittedCurve | SegmentCurve, sample: Sample, options: Options, warnings: tuple[str, ...]
 ) -> Calibration:
-    sizes = independent_sizes(sample.source, sample.groups, options)
     curve, (lower, upper) = fitted.curve, fitted.band(options.confidence)
     knots = (curve.scores, curve.risks, lower.risks, upper.risks)
     scores, risks, low, high = (read_only(np.array(each)) for each in knots)
@@ -106,7 +103,7 @@ def _result(
         score_column=sample.rule_template.score_column,
         prevalence=fitted.prevalence,
         confidence=options.confidence,
-        warnings=warnings + cautions.size_warnings(sizes, sample),
+        warnings=warnings + cautions.size_warnings(sample),
         segments=None,
         _fitted=fitted,
         _provenance=sample_provenance(sample, options),

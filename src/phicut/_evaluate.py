@@ -187,7 +187,7 @@ def evaluate_written(
 
         return evaluate_costs(rule, columns, costs, data, options, written=True, negative=negative)
     options.check(rule._task)
-    sample = make_sample(columns, options.pos_label, data, Focus(threshold=rule.threshold), rule)
+    sample = make_sample(columns, options, data, Focus(threshold=rule.threshold), rule)
     sample = with_checked_scale(rule, sample)
     sample = _naming_the_absent(sample, rule.negative if negative is None else negative)
     named = replace(sample.rule_template, threshold=rule.threshold, direction=rule.direction)
@@ -200,9 +200,15 @@ def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) 
     if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
         raw = _matrix(rule, columns, data)
         checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
-        sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked))
+        sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked), options)
     else:
-        sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.threshold), rule)
+        sample = make_sample(
+            columns,
+            replace(options, pos_label=rule.positive),
+            data,
+            Focus(threshold=rule.threshold),
+            rule,
+        )
         sample = with_checked_scale(rule, sample)
     _check_spelling(sample)
     return evaluate_sample(rule, _naming_the_absent(sample, rule.negative), options)
@@ -215,13 +221,17 @@ def _segmented(rule: Any, columns: Columns, data: Any, options: Options) -> Eval
         if data is None:
             raise InputError(Message("This rule needs each row's segment. Give {by}."))
         columns = columns._replace(by=rule._with_segments(None).segment_column)
-    sample = with_checked_scale(rule, make_sample(columns, rule.positive, data, None, rule))
+    sample = with_checked_scale(
+        rule, make_sample(columns, replace(options, pos_label=rule.positive), data, None, rule)
+    )
     _check_spelling(sample)
     return evaluate_by_segment(rule, _naming_the_absent(sample, rule.negative), options)
 
 
 def _triage(rule: Any, columns: Columns, data: Any, options: Options) -> TriageEvaluation:
-    sample = make_sample(columns, rule.positive, data, Focus(threshold=rule.high), rule)
+    sample = make_sample(
+        columns, replace(options, pos_label=rule.positive), data, Focus(threshold=rule.high), rule
+    )
     sample = with_checked_scale(rule, sample)
     _check_spelling(sample)
     return evaluate_zones(rule, _naming_the_absent(sample, rule.negative), options)

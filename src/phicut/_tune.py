@@ -29,6 +29,7 @@ from phicut._search.source import ArraySource
 from phicut._segments.result import SegmentTuning
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._stats.shape import clearly_backwards
+from phicut._stats.study import Study
 from phicut._threshold.assumptions import check_direction
 from phicut._threshold.tuning import tune_sample
 from phicut.metrics._catalog import MetricLike
@@ -178,7 +179,7 @@ def tune_columns(
         return tune_costs(columns, costs, data, options)
     if not is_matrix(columns.scores, data):
         options.check_tuning("binary")
-        sample = make_sample(columns, options.pos_label, data, Focus(options.goal))
+        sample = make_sample(columns, options, data, Focus(options.goal))
         return tune_sample(sample, options)
     from phicut._classes.joint import tune_classes, tune_labels
 
@@ -191,7 +192,7 @@ def tune_columns(
         options.check_tuning("multiclass")
         return tune_classes(raw, checked, options)
     options.check_tuning("pair")
-    sample = as_one_score(_blank_pair(raw, checked, options), raw, checked)
+    sample = as_one_score(_pair_template(raw, checked, options), raw, checked, options)
     doubts = _check_against_each_other(checked, options)
     swapped = "If the columns are in the other order, give {classes:{!r}}."
     check_direction(sample, options, Message(swapped, list(checked.classes[0])[::-1]))
@@ -209,7 +210,7 @@ def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tu
         )
         raise InputError(Message(template))
     options.check_tuning("segments")
-    sample = make_sample(columns, options.pos_label, data)
+    sample = make_sample(columns, options, data)
     check_tunable(sample, options)
     return tune_by_segment(sample, options)
 
@@ -219,16 +220,16 @@ def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple
 
     So may a network's two logits, which is why naming the classes turns the error to a warning.
     """
-    scores, truth, mass, _ = checked.rows
-    sources = [ArraySource(Batch(column, truth == 1, mass)) for column in scores.T]
+    scores, truth, _, design = checked.rows.under(options.design)
+    each = [Study(ArraySource(Batch(own, truth == 1, design.weights)), design) for own in scores.T]
     told = (
         "The two columns were taken for the two classes' scores, but both move the same way with "
         "the label. If they are rival scores, use compare, or tune each alone."
     )
     for side in ("higher", "lower"):
-        if all(runs_backwards(source.survey, side) for source in sources):
+        if all(runs_backwards(study.source.survey, side) for study in each):
             flagging = replace(options, direction=side)
-            sure = all(clearly_backwards(source, None, flagging) for source in sources)
+            sure = all(clearly_backwards(study, flagging) for study in each)
             if sure and options.classes is None and options.direction is None:
                 template = "{} If they are the classes' own, say so with {classes:{!r}}."
                 raise InputError(Message(template, told, list(checked.classes[0])))
@@ -236,7 +237,7 @@ def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple
     return ()
 
 
-def _blank_pair(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any:
+def _pair_template(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any:
     """The positive class is the one that convention names, or else the second.
 
     That is the second in sorted order, however the columns lie, unless the classes were given.
@@ -253,5 +254,5 @@ def _blank_pair(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any
     at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
     at = 1 - at if turned else at
     margins = not are_probabilities(checked.rows.scores)
-    blank = PairRule(None, positive=at, negative=1 - at, difference=margins)
-    return renamed(blank, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
+    untuned = PairRule(None, positive=at, negative=1 - at, difference=margins)
+    return renamed(untuned, checked.classes, scores=raw.score_columns, labels=raw.label_columns)

@@ -101,13 +101,7 @@ def simulated():
 def test_estimates_hold_on_new_rows(simulated):
     errors, covered = simulated
     assert abs(np.mean(errors)) < 0.025
-    assert covers(covered, 0.89)  # no worse than the known shortfall below
-
-
-@pytest.mark.xdist_group("multiclass simulation")
-@pytest.mark.xfail(strict=True, reason="on 300 such rows it covered in 89% of 1,000 runs")
-def test_the_interval_covers_as_often_as_it_claims(simulated):
-    assert covers(simulated[1])
+    assert covers(covered)
 
 
 def test_groups_and_frequencies_set_the_width():

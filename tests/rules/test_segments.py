@@ -24,6 +24,7 @@ from phicut._data.arguments import make_sample
 from phicut._data.sample import Columns
 from phicut._report.page import _sql
 from phicut._rules.sql import DIALECTS
+from phicut._stats.options import Options
 
 DAY, NOON = date(2024, 1, 31), datetime(2024, 1, 31, 12)
 NASTY = ["it's", 'a"b', "<script>", "=1+1", "a\\b", "x,y", "ł; --", "North", "north"]
@@ -119,7 +120,7 @@ def test_a_segment_is_found_in_every_container_and_file(cli, case):
 def test_a_file_is_parted_into_the_segments_that_apply_finds(cli, case):
     rule, frame, _ = staged(*CASES[case])
     frame.with_columns(y=1).write_csv("rows.csv")
-    sample = make_sample(Columns("y", "s", by="g"), None, "rows.csv", None, rule)
+    sample = make_sample(Columns("y", "s", by="g"), Options(), "rows.csv", None, rule)
     assert sample.segment_column == "g"
     for value, part in sample.segments.items():
         assert set(np.ceil(part.source.batch.scores)) == {rule._rule_for(value).threshold}
@@ -194,7 +195,7 @@ def test_segments_that_a_sample_of_the_rows_misses():
     ],
 )
 def test_any_other_segment_is_saved_and_found_again(tmp_path, by):
-    segments = make_sample(Columns([0, 1], [0, 1], by=by), None, None).segments
+    segments = make_sample(Columns([0, 1], [0, 1], by=by), Options(), None).segments
     made, frame, expected = staged(list(segments), [0, 0], [0, 1])
     made.save(tmp_path / "rule")
     rule = phicut.load_rule(tmp_path / "rule")
@@ -303,9 +304,12 @@ def test_its_sentence_and_its_sql_in_a_report():
 
 def test_a_sample_remembers_the_name_of_its_segments():
     frame = pl.DataFrame({"y": [0, 1], "s": [0, 1], "sex": ["f", "m"]})
-    assert make_sample(Columns("y", "s", by="sex"), None, frame).segment_column == "sex"
-    assert make_sample(Columns([0, 1], [0, 1], by=frame["sex"]), None, None).segment_column == "sex"
-    assert make_sample(Columns([0, 1], [0, 1], by=[0, 1]), None, None).segment_column is None
+    assert make_sample(Columns("y", "s", by="sex"), Options(), frame).segment_column == "sex"
+    assert (
+        make_sample(Columns([0, 1], [0, 1], by=frame["sex"]), Options(), None).segment_column
+        == "sex"
+    )
+    assert make_sample(Columns([0, 1], [0, 1], by=[0, 1]), Options(), None).segment_column is None
 
 
 def test_apply_counts_the_rows_that_get_the_default(cli, monkeypatch):

@@ -13,7 +13,7 @@ from phicut._classes.macro import MacroMetrics
 from phicut._classes.multiclass import choose_rule, errors_below_chance, held_out_tallies
 from phicut._classes.multilabel import LabelTuner
 from phicut._classes.tags import tags_per_row
-from phicut._data.matrix import CheckedMatrix, RawMatrix
+from phicut._data.matrix import CheckedMatrix, Matrix, RawMatrix
 from phicut._errors import InputError, listed, warn
 from phicut._labels import Label
 from phicut._messages import Message
@@ -47,7 +47,7 @@ _TRIFLING = 0.05  # of MCC
 class JointProblem(NamedTuple):
     """Checked rows with several scores, and how a rule's counts on them are measured."""
 
-    rows: tables.Matrix
+    rows: Matrix
     names: Sequence[Label]
     metrics: tables.TableMetrics
     metric: str
@@ -63,7 +63,15 @@ class JointProblem(NamedTuple):
         each = [class_metric(name, len(classes)) for name in (*REPORTED, options.metric_used)]
         metrics = tables.ConfusionMetrics(each)
         told = checked.notes, checked.dropped
-        return cls(checked.rows, classes, metrics, each[-1].name, None, options, *told)
+        return cls(
+            checked.rows.under(options.design),
+            classes,
+            metrics,
+            each[-1].name,
+            None,
+            options,
+            *told,
+        )
 
     @classmethod
     def of_labels(cls, checked: CheckedMatrix, names: Sequence[str], options: Options) -> Self:
@@ -79,7 +87,16 @@ class JointProblem(NamedTuple):
             reported, held_out = reported_metrics(goal, but=RATIOS), options.method_used == "smooth"
             metrics = MacroMetrics(reported, slice(None) if known.all() else known, held_out)
         told = checked.notes, checked.dropped
-        return cls(checked.rows, names, metrics, goal.metric.name, average, options, *told, goals)
+        return cls(
+            checked.rows.under(options.design),
+            names,
+            metrics,
+            goal.metric.name,
+            average,
+            options,
+            *told,
+            goals,
+        )
 
     def tallies(self, rule: Rule) -> list[tables.Tally]:
         cells = rule._cells(self.rows.scores.T, self.rows.truth)
@@ -116,20 +133,18 @@ class JointProblem(NamedTuple):
         return figures, {**asked, "per_class": per_class, "_provenance": self.provenance()}
 
     def provenance(self) -> Provenance:
-        groups = None if self.rows.groups is None else len(np.unique(self.rows.groups))
-        weighted = not self.rows.unweighted
         return provenance_of(
-            len(self.rows.mass), None, self.dropped, groups, weighted, self.options
+            len(self.rows.mass), None, self.dropped, self.rows.design, self.options
         )
 
     def warnings(self, *, tuned: bool) -> tuple[str, ...]:
         kind = "label" if self.average else "class"
-        unit = "rows" if self.rows.groups is None else "groups"
+        unit = "rows" if self.rows.design.n_groups is None else "groups"
         absent, universal = f"No row has the {kind} {{}}.", "Every row has the label {}."
         if tuned:
             absent += " The rule never flags it." if self.average else " Its offset was not tuned."
             universal += " The rule always flags it."
-        sizes = tables.independent_rows(self.rows, len(self.names), self.options)
+        sizes = tables.independent_rows(self.rows, len(self.names))
         few = f"Fewer than {_FEW} {unit} have the {kind} {{}}, too few to say much of it."
         return (
             *self.notes,
@@ -225,14 +240,14 @@ def _blanked(
     return Frozen(found)
 
 
-def _always(rows: tables.Matrix) -> Array:
+def _always(rows: Matrix) -> Array:
     """Which labels are positive wherever they are given."""
     return np.asarray(rows.truth.any(axis=0) & (rows.truth | ~rows.labelled).all(axis=0))
 
 
 def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
     problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
-    rows, metric, rng = checked.rows, class_metric(options.metric_used, size), options.generator()
+    rows, metric, rng = problem.rows, class_metric(options.metric_used, size), options.generator()
     argmax = problem.counted(MulticlassRule(tuple(range(size)), np.eye(size), np.zeros(size)))
     warnings = _check_better_than_chance(problem, argmax)
     found = choose_rule(rows, metric, options)
@@ -253,7 +268,8 @@ def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str
             "more likely, negate the scores."
         )
         raise InputError(Message(template, options.direction))
-    seems = errors_below_chance(problem.rows._replace(groups=None), options) > _SEEMS_WORSE
+    ungrouped = problem.rows._replace(design=replace(problem.rows.design, groups=None))
+    seems = errors_below_chance(ungrouped) > _SEEMS_WORSE
     if not seems or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
         return ()
     if learnt := worse_than_chance(options):
@@ -262,7 +278,7 @@ def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str
         "The greatest score is less often right than chance. Check that the columns are in the "
         f"order {listed(problem.names)}, and that a higher score means more likely."
     )
-    if options.direction or errors_below_chance(problem.rows, options) < _CLEARLY_WORSE:
+    if options.direction or errors_below_chance(problem.rows) < _CLEARLY_WORSE:
         return warn(told)
     template = (
         "{} Give each column's class with {classes}, or negate scores that are losses or "
@@ -306,7 +322,7 @@ def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Joi
     usual = ThresholdRule(0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0)
     untuned = named([usual] * len(checked.classes))
     problem = JointProblem.of_labels(checked, untuned._needs.subjects, options)
-    tuner = LabelTuner(checked.rows, untuned._needs.subjects, options)
+    tuner = LabelTuner(problem.rows, untuned._needs.subjects, options)
     warnings = _check_directions(problem, tuner, untuned)
     cuts = tuner.cuts()
     rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]

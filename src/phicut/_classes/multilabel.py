@@ -3,7 +3,8 @@
 import numbers
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from phicut._arrays import Array
 from phicut._classes.shared_curve import LabelCandidates, SharedCurve
-from phicut._classes.tables import Matrix
+from phicut._data.matrix import Matrix
 from phicut._errors import InfeasibleError, listed
 from phicut._messages import Message, joined
 from phicut._search.cells import Batch, runs_backwards
@@ -20,9 +21,9 @@ from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Outcome, thread_count
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped
 from phicut._stats.shape import clearly_backwards
-from phicut._threshold.tuner import check_guarantee, tune_threshold
+from phicut._stats.study import Study
+from phicut._threshold.tuner import tune_threshold
 from phicut.metrics._catalog import Builtin, cost
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import Counts
@@ -42,7 +43,8 @@ class LabelCut(NamedTuple):
     optimism: Array  # by how much its four counts on these rows are expected to be off
 
 
-class LabelTuner(NamedTuple):
+@dataclass(frozen=True)
+class LabelTuner:
     """Tunes a threshold for each column of ``rows``; ``names`` are the labels'."""
 
     rows: Matrix
@@ -59,7 +61,7 @@ class LabelTuner(NamedTuple):
     def _by_shared_curve(self) -> list[LabelCut]:
         found = self._each_alone(LabelCandidates.of)
         labels = [label for label in found if isinstance(label, LabelCandidates)]
-        settled = [_one_answer(batch)[1] for batch in self._batches() if _has_one_value(batch)]
+        settled = [_one_answer(study)[1] for study in self.studies if _has_one_value(study)]
         plain = replace(self.options, constraints=(), guarantee=False, _keys=())
         curve = SharedCurve(labels, sum(settled, np.zeros(4)), plain)
         optimism = np.zeros((len(labels), 4))
@@ -69,9 +71,7 @@ class LabelTuner(NamedTuple):
         cuts = (LabelCut(*cut, own) for cut, own in chosen)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
 
-    def _each_alone(
-        self, work: Callable[[Batch, Array | None, Options], Outcome]
-    ) -> list[Outcome | LabelCut]:
+    def _each_alone(self, work: Callable[[Study, Options], Outcome]) -> list[Outcome | LabelCut]:
         """What ``work`` makes of each label under its own constraints, or else its one answer.
 
         A guarantee is for all labels together: those that it binds share the chance of error.
@@ -82,15 +82,14 @@ class LabelTuner(NamedTuple):
             confidence = 1 - (1 - self.options.confidence) / sharing
             each = [replace(options, confidence=confidence) for options in each]
         named = {constraint.label for constraint in parse_with_labels(self.options.constraints)}
-        batches, groups = self._batches(), self._on_each_label(self.rows.groups)
         failures = {}
 
         def attempt(label: int) -> Any:
-            batch, options = batches[label], each[label]
+            study, options = self.studies[label], each[label]
             try:
-                if not _has_one_value(batch):
-                    return work(batch, groups[label], options)
-                cut, counts = _one_answer(batch)
+                if not _has_one_value(study):
+                    return work(study, options)
+                cut, counts = _one_answer(study)
                 if options.guarantee or self.names[label] in named:
                     _check_untuned(Counts(*counts), options)
                 return cut
@@ -105,19 +104,16 @@ class LabelTuner(NamedTuple):
 
     def check_guarantee(self) -> None:
         """Refuse rows that are not independent, for each label that has a guarantee."""
-        batches, groups = self._batches(), self._on_each_label(self.rows.groups)
-        each = self.options.for_labels(self.names)
-        for batch, own, options in zip(batches, groups, each, strict=True):
-            if options.guarantee and len(batch.scores):
-                grouped = None if own is None else Grouped(batch, own)
-                check_guarantee(ArraySource(batch), grouped, options)
+        for study, options in zip(self.studies, self.options.for_labels(self.names), strict=True):
+            if options.guarantee and len(study.source.batch.scores):
+                study.check_guarantee(options)
 
     def _micro_either_way(self) -> list[LabelCut]:
         """A label whose lower scores are flagged is tuned on their negatives."""
         lower = np.full(len(self.names), self.options.direction == "lower")
-        for at, batch in enumerate(self._batches() if self.options.direction == "auto" else ()):
-            if not _has_one_value(batch):
-                lower[at] = best_cut(ArraySource(batch), self.options.goal).direction == "lower"
+        for at, study in enumerate(self.studies if self.options.direction == "auto" else ()):
+            if not _has_one_value(study):
+                lower[at] = best_cut(study.source, self.options.goal).direction == "lower"
         scores = (
             np.where(lower, -self.rows.scores, self.rows.scores)
             if lower.any()
@@ -134,19 +130,17 @@ class LabelTuner(NamedTuple):
 
     def _micro(self) -> list[LabelCut]:
         """At the optimum all labels share one break-even probability, and so one cost ratio."""
-        batches, goal = self._batches(), self.options.goal
-        own_groups = self._on_each_label(self.rows.groups)
+        batches, goal = [study.source.batch for study in self.studies], self.options.goal
         share = _break_even([batch for batch in batches if len(batch.scores)], goal)
         priced = replace(self.options, metric=cost(fp=share, fn=1 - share))
-        tuned = self._for_each_label(lambda at: _cut(batches[at], own_groups[at], priced))
+        tuned = self._for_each_label(lambda at: _cut(self.studies[at], priced))
         cuts, expected = zip(*tuned, strict=True)
         if self.options.method == "exact":
             return list(cuts)
         # Where the scores are on one scale, one threshold for all is steadier.
-        groups = np.arange(len(self.rows.mass)) if self.rows.groups is None else self.rows.groups
-        by_row = self.rows.groups is None and self.options.weight_kind == "frequency"
-        pooled = None if by_row else np.concatenate(self._on_each_label(groups))
-        shared, together = _cut(Batch.stack(batches), pooled, self.options)
+        stacked, rows = Batch.stack(batches), np.nonzero(self.rows.labelled.T)[1]
+        design = self.rows.design.repeated(rows, stacked.weights)
+        shared, together = _cut(Study(ArraySource(stacked), design), self.options)
         if goal.merit(Counts(*together)) < goal.merit(Counts(*np.sum(expected, axis=0))):
             return list(cuts)
         positives = np.array([self.rows.mass_of(at) @ y for at, y in enumerate(self.rows.truth.T)])
@@ -156,15 +150,11 @@ class LabelTuner(NamedTuple):
         """Which labels' scores seem to run against the one direction, and which clearly do."""
         found, size = np.zeros((2, len(self.names)), dtype=bool), len(self.names)
         errors = normal_quantile(1 - 2 * _FALSE_WARNING / size)
-        each = zip(self._batches(), self._on_each_label(self.rows.groups), strict=True)
-        for label, (batch, codes) in enumerate(each):
-            if self.options.direction != "auto" and not _has_one_value(batch):
-                source, groups = (
-                    ArraySource(batch),
-                    None if codes is None else Grouped(batch, codes),
-                )
-                found[0, label] = runs_backwards(source.survey, self.options.direction_used, errors)
-                found[1, label] = clearly_backwards(source, groups, self.options, size)
+        for label, study in enumerate(self.studies):
+            if self.options.direction != "auto" and not _has_one_value(study):
+                cells, direction = study.source.survey, self.options.direction_used
+                found[0, label] = runs_backwards(cells, direction, errors)
+                found[1, label] = clearly_backwards(study, self.options, size)
         return found
 
     def _for_each_label(self, work: Callable[[int], Outcome]) -> list[Outcome]:
@@ -180,42 +170,42 @@ class LabelTuner(NamedTuple):
         with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(work, labels))
 
-    def _batches(self) -> list[Batch]:
-        scores, truth, _, _ = self.rows
-        batches, weighted = [], not self.rows.unweighted
-        for at, rows in enumerate(self._labelled_rows()):
-            weights = self.rows.mass_of(at) if weighted else None
-            batches.append(Batch(scores[:, at], truth[:, at], weights).rows(rows))
-        return batches
-
-    def _labelled_rows(self) -> list[Any]:
-        return [slice(None) if known.all() else known for known in self.rows.labelled.T]
-
-    def _on_each_label(self, groups: Array | None) -> list[Any]:
-        return [None if groups is None else groups[rows] for rows in self._labelled_rows()]
+    @cached_property
+    def studies(self) -> list[Study]:
+        """Each label's own rows."""
+        (scores, truth, _, design), studies = self.rows, []
+        for at, known in enumerate(self.rows.labelled.T):
+            rows = slice(None) if known.all() else known
+            weights = None if design.weights is None else self.rows.mass_of(at)
+            batch = Batch(scores[:, at], truth[:, at], weights).rows(rows)
+            own = replace(design.of_rows(rows), weights=batch.weights)
+            studies.append(Study(ArraySource(batch), own))
+        return studies
 
 
-def _cut(batch: Batch, groups: Array | None, options: Options) -> tuple[LabelCut, Array]:
+def _cut(study: Study, options: Options) -> tuple[LabelCut, Array]:
     """One label's own, and the counts to expect."""
-    if _has_one_value(batch):
-        return _one_answer(batch)
-    grouped = None if groups is None else Grouped(batch, groups)
-    tuned = tune_threshold(ArraySource(batch), grouped, options)
+    if _has_one_value(study):
+        return _one_answer(study)
+    tuned = tune_threshold(study, options)
     seen = np.array(tuned.cut.counts)
     expected = np.array(tuned.uncertainty.posterior.expected) if tuned.uncertainty else seen
     return LabelCut(tuned.threshold, tuned.cut.direction, seen - expected), expected
 
 
-def _one_answer(batch: Batch) -> tuple[LabelCut, Array]:
+def _one_answer(study: Study) -> tuple[LabelCut, Array]:
     """For a label of one value, with its counts."""
-    always = bool(batch.positive.any())
+    _, positive, weights = study.source.batch
+    always = bool(positive.any())
     cut = LabelCut(-np.inf if always else None, "higher", np.zeros(4))
-    total = len(batch.scores) if batch.weights is None else batch.weights.sum()
-    return cut, total * np.eye(4)[0 if always else 3]
+    return cut, (len(positive) if weights is None else weights.sum()) * np.eye(4)[
+        0 if always else 3
+    ]
 
 
-def _has_one_value(batch: Batch) -> bool:
-    return bool(batch.positive.all() or not batch.positive.any())
+def _has_one_value(study: Study) -> bool:
+    positive = study.source.batch.positive
+    return bool(positive.all() or not positive.any())
 
 
 def _check_untuned(counts: Counts, options: Options) -> None:

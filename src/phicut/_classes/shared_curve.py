@@ -9,10 +9,9 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._classes.label_risks import LabelRisks
-from phicut._search.cells import Batch, Cells, edge_counts, rank_lead, runs_backwards
+from phicut._search.cells import Cells, edge_counts, rank_lead, runs_backwards
 from phicut._search.exact import Cut, best_cut
 from phicut._search.goal import DIRECTIONS, fewest_first
-from phicut._search.source import ArraySource
 from phicut._segments.optimism import cross_validated, or_else
 from phicut._segments.search import JointSearch
 from phicut._segments.table import Slots, SlotTable
@@ -20,8 +19,8 @@ from phicut._stats.candidates import candidate_cuts
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.objective import FAR, Objective, best_feasible
 from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped, class_sizes, effective_rows, independent_sizes
-from phicut._threshold.tuner import as_tested, check_guarantee, midway_in_odds, shortened
+from phicut._stats.study import Study
+from phicut._threshold.tuner import as_tested, midway_in_odds, shortened
 from phicut.metrics._counts import Counts, pick
 
 _RARE = 25  # a label is rare with fewer independent rows than this in either class
@@ -35,31 +34,26 @@ class LabelCandidates(NamedTuple):
     guarantee: Guarantee | None
     best: int  # the best allowed cut of these rows
     slots: Slots
-    sizes: Array  # how many independent rows each class is worth
-    groups: Grouped | None
-    dtype: np.dtype[np.floating]
+    study: Study
 
     @classmethod
-    def of(cls, batch: Batch, codes: Array | None, options: Options) -> Self:
+    def of(cls, study: Study, options: Options) -> Self:
         """Raise an InfeasibleError if no cut is allowed."""
-        source, goal, guarantee = ArraySource(batch), options.goal, None
-        groups = None if codes is None else Grouped(batch, codes)
+        source, goal, guarantee = study.source, options.goal, None
         best, pinned = best_cut(source, goal), np.empty(0)
         if options.guarantee:
-            check_guarantee(source, groups, options)
+            study.check_guarantee(options)
             guarantee = Guarantee(goal, options.confidence, float(source.survey.mass.sum()))
             pinned = guarantee.pinned()
-        cells = candidate_cuts(source, best, class_sizes(source, options), pinned)
+        cells = candidate_cuts(source, best, study.row_sizes, pinned)
         objective = Objective(cells, goal)
         values = _values(objective, guarantee, cells.mass)
         # Weights that are summed in another order may put the best cut a hair past its limit.
         cut = int(best_feasible(values if guarantee else values + 1e-12))
         if guarantee is not None and (values[1:, cut] < 0).any():
             guarantee.refuse(objective)
-        rows = effective_rows(cells, source, options)
-        slots = Slots(cells.low, cells.high, cells, np.arange(len(cells)), rows)
-        about = slots, independent_sizes(source, groups, options), groups, source.dtype
-        return cls(objective, guarantee, cut, *about)
+        slots = Slots(cells.low, cells.high, cells, np.arange(len(cells)))
+        return cls(objective, guarantee, cut, slots, study)
 
     def allowed(self, mass: Array, direction: str) -> Array:
         """Which of the objective's cuts these rows allow.
@@ -82,23 +76,25 @@ class LabelCandidates(NamedTuple):
         objective = self.objective
         if not mass.any(axis=1).all():
             return objective.direction(self.best), bool(objective.goal.constraints)
-        if objective.goal.constraints or self.sizes.min() >= _RARE:
+        if objective.goal.constraints or self.study.sizes.min() >= _RARE:
             whole = np.array_equal(mass, self.slots.cells.mass)
             best = self.best if whole else best_feasible(_values(objective, self.guarantee, mass))
             return objective.direction(int(best)), True
         # A rare label's best cut rests on a row or two, and its ranks on all of them.
         cells = Cells(self.slots.low, self.slots.high, mass)
         direction, other = DIRECTIONS["auto"][:: 1 if rank_lead(cells) >= 0 else -1]
-        return direction, runs_backwards(cells, other, sizes=self.sizes)
+        return direction, runs_backwards(cells, other, sizes=self.study.sizes)
 
     def cut_at(self, cut: int) -> tuple[float | None, str]:
         """The threshold and the direction of one of the objective's cuts."""
         edge, direction = int(self.objective.edges[cut]), self.objective.direction(cut)
         chosen = Cut(self.slots.cells, edge, direction, Counts(0, 0, 0, 0))
-        midway = chosen.threshold(self.dtype)
+        midway = chosen.threshold(self.study.source.dtype)
         if self.guarantee is not None and self.guarantee.tail is not None:
             return as_tested(chosen, self.guarantee.tail, midway), direction
-        return shortened(chosen, midway_in_odds(chosen, self.dtype) or midway), direction
+        return shortened(
+            chosen, midway_in_odds(chosen, self.study.source.dtype) or midway
+        ), direction
 
 
 def _values(objective: Objective, guarantee: Guarantee | None, mass: Array) -> Array:
@@ -199,6 +195,4 @@ class SharedCurve:
 
     @cached_property
     def _table(self) -> SlotTable:
-        sizes = np.column_stack([label.sizes for label in self.labels])
-        groups = [label.groups for label in self.labels if label.groups is not None]
-        return SlotTable([label.slots for label in self.labels], sizes, groups)
+        return SlotTable([own.slots for own in self.labels], [own.study for own in self.labels])

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._data.matrix import Matrix
 from phicut._stats.intervals import Interval, Variation
+from phicut._stats.optimism import corrected_replicates
 from phicut._stats.options import Options
-from phicut._stats.resampling import MAX_BUCKETS
+from phicut._stats.resampling import CountTable, ratio
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric
 from phicut.metrics._multiclass import ClassMetric, Margins, margins_of, one_against_rest
@@ -21,34 +23,6 @@ _FEWEST_AT_ONCE = 16  # replicates, where the tables are large and mostly empty
 
 # Each row's cell of a flattened table, and the mass that it puts there.
 Tally = tuple[Array, Array]
-
-
-class Matrix(NamedTuple):
-    """Checked rows with several scores. ``truth`` is a class's column, or a flag a label.
-
-    With several labels, ``mass`` may have a column for each, which is 0 where it is unlabelled.
-    """
-
-    scores: Array
-    truth: Array
-    mass: Array
-    groups: Array | None
-
-    @property
-    def row_mass(self) -> Array:
-        return self.mass if self.mass.ndim == 1 else np.asarray(self.mass.max(axis=1))
-
-    @property
-    def labelled(self) -> Array:
-        """Which entries have a label."""
-        return np.broadcast_to(self.mass.reshape(len(self.mass), -1) > 0, self.scores.shape)
-
-    @property
-    def unweighted(self) -> bool:
-        return bool(((self.mass == 1) | (self.mass == 0)).all())
-
-    def mass_of(self, column: int) -> Array:
-        return self.mass if self.mass.ndim == 1 else self.mass[:, column]
 
 
 class TableReplicates(NamedTuple):
@@ -74,6 +48,14 @@ class TableMetrics(ABC):
     @abstractmethod
     def smoothed(self, table: Array) -> Array:
         """The cells that must not be certain to stay empty."""
+
+    def places(self, cells: Array) -> Array:
+        """Where these cells lie in a flattened table that has a row for each true class."""
+        return cells
+
+    def width(self, table: Array) -> int:
+        """The number of outcomes."""
+        return len(table)
 
     def tables(self, counts: Array, cells: Array, shape: tuple[int, ...]) -> Any:
         """What `overall` and `each` take, for tables that are empty but for these cells."""
@@ -147,19 +129,20 @@ class LabelMetrics(TableMetrics):
     def each(self, table: Array) -> Counts:
         return Counts(*np.moveaxis(table, -1, 0))
 
+    def places(self, cells: Array) -> Array:
+        return np.asarray(cells // 4 * 4 + np.array([3, 1, 2, 0])[cells % 4])
+
+    def width(self, table: Array) -> int:
+        return 2
+
     def smoothed(self, table: Array) -> Array:
         return np.asarray(table + table[:, [2, 3, 0, 1]] > 0)
 
 
-def independent_rows(rows: Matrix, size: int, options: Options) -> Array:
+def independent_rows(rows: Matrix, size: int) -> Array:
     """How many rows, or groups, have each class or label."""
     has = rows.truth.T if rows.truth.ndim == 2 else (rows.truth == k for k in range(size))
-    if rows.groups is not None:
-        return np.array([len(np.unique(rows.groups[each])) for each in has])
-    counted = options.weight_kind == "frequency"
-    return np.array(
-        [rows.mass_of(at)[each].sum() if counted else each.sum() for at, each in enumerate(has)]
-    )
+    return np.array([rows.design.count_units(each) for each in has])
 
 
 def tabulate(tallies: Iterable[Tally], shape: tuple[int, int]) -> Array:
@@ -188,23 +171,13 @@ def resampled(
 
     Only the ``possible`` cells can ever hold a row.
     """
-    rng, mass = options.generator(), rows.row_mass
-    units, sizes = _units(rows, options, rng)
-    shape = len(sizes), expected.size
-    held = _by_unit(tallies, units, shape)
-    totals = held.sum(axis=1) / expected.sum() * mass.sum()
-    one_row = float((totals**2 / sizes).sum() / totals.sum()) if rows.groups is not None else 1.0
-    if rows.groups is None and options.weight_kind == "importance":
-        one_row = float(mass @ (mass / mass.sum()))
+    rng, table = options.generator(), _counted(tallies, rows, metrics, expected)
+    places = metrics.places(np.arange(expected.size))
+    seen, unit_mass = table.mass.ravel()[places], table.unit_mass.ravel()[places]
     smoothed = (metrics.smoothed(expected) & possible).ravel()
-    cells = np.flatnonzero((held.sum(axis=0) != 0) | (expected.ravel() != 0) | smoothed)
-    held, wanted, smoothed = held[:, cells], expected.ravel()[cells], smoothed[cells]
-    seen = held.sum(axis=0)
-    of_a_unit = np.full(len(cells), one_row)
-    if rows.groups is not None:  # which may each put one row in a cell, or all that they have
-        np.divide((held * held).sum(axis=0), seen, out=of_a_unit, where=seen > 0)
-    if held.nnz > math.prod(held.shape) / 20:
-        held = held.toarray()
+    cells = np.flatnonzero((seen != 0) | (expected.ravel() != 0) | smoothed)
+    wanted, smoothed, of_a_unit = expected.ravel()[cells], smoothed[cells], unit_mass[cells]
+    filled = table.flattened(places[cells])
 
     def as_tables(counts: Array) -> Any:
         scaled = counts * (expected.sum() / counts.sum(axis=1, keepdims=True))
@@ -213,56 +186,34 @@ def resampled(
     plain, each, with_prior = [], [], []
     # Jeffreys' half a row is shared out among the classes.
     prior = np.full(smoothed.sum(), 0.5 / len(expected))
-    step = max(_CELLS_AT_ONCE // max(shape), _FEWEST_AT_ONCE)
+    step = max(_CELLS_AT_ONCE // len(cells), _FEWEST_AT_ONCE)
     for start in range(0, options.n_resamples, step):
         count = min(step, options.n_resamples - start)
-        weights, halves = (rng.standard_gamma(own, (count, len(own))) for own in (sizes, prior))
-        counts = _moved((weights / sizes) @ held, seen, wanted, of_a_unit, rng)
+        replicates = filled.replicates(count, rng)[0]
+        counts = corrected_replicates(replicates, seen[cells], wanted, of_a_unit, rng)
         plain.append(np.array(metrics.each(as_tables(counts))))
         each.append(plain[-1])
         if variation is not None:
             counts = variation.applied(counts, wanted, rng, cells)
             each[-1] = np.array(metrics.each(as_tables(counts)))
-        counts[:, smoothed] += one_row * halves
+        counts[:, smoothed] += of_a_unit[smoothed] * rng.standard_gamma(prior, (count, len(prior)))
         with_prior.append(metrics.summarised(as_tables(counts)))
     counts = np.concatenate(each, axis=1)
     independent = metrics.tables((wanted / of_a_unit)[None], cells, expected.shape)
     drawn = TableReplicates(with_prior, np.concatenate(plain, axis=1), independent, possible)
     halves = rng.gamma(0.5, 1, counts.shape) * (np.array(metrics.each(1.0 * possible)) > 0)[:, None]
-    return Resampled(
-        *metrics.figures(expected, drawn, options), Counts(*(counts + one_row * halves))
-    )
+    halves *= _unit_masses(metrics, unit_mass.reshape(expected.shape), expected)[:, None]
+    return Resampled(*metrics.figures(expected, drawn, options), Counts(*(counts + halves)))
 
 
-def _moved(
-    draws: Array, seen: Array, wanted: Array, of_a_unit: Array, rng: np.random.Generator
-) -> Array:
-    """Replicates of the counts ``seen``, made to vary as those ``wanted`` would.
-
-    The mass of n rows is Gamma(n), so a Beta share of it is that of fewer, and a Gamma adds more.
-    """
-    change = ((wanted - seen) / of_a_unit).round(7)
-    fewer, more = np.flatnonzero(change < 0), np.flatnonzero(change > 0)
-    kept = (wanted / of_a_unit)[fewer].round(7).clip(min=1e-9)
-    draws[:, fewer] *= rng.beta(kept, -change[fewer], (len(draws), len(fewer)))
-    draws[:, more] += of_a_unit[more] * rng.standard_gamma(change[more], (len(draws), len(more)))
-    return draws
+def _counted(
+    tallies: Iterable[Tally], rows: Matrix, metrics: TableMetrics, expected: Array
+) -> CountTable:
+    entries, width = [(metrics.places(at), mass) for at, mass in tallies], metrics.width(expected)
+    return rows.design.tabulate_together(entries, (expected.size // width, width))
 
 
-def _by_unit(tallies: Iterable[Tally], units: Array, shape: tuple[int, int]) -> Any:
-    """A sparse table of each unit's mass in each cell."""
-    from scipy import sparse
-
-    parts = [sparse.csr_array((mass, (units, cells)), shape).tocoo() for cells, mass in tallies]
-    mass, rows, cells = map(np.concatenate, zip(*((p.data, *p.coords) for p in parts), strict=True))
-    return sparse.csr_array((mass, (rows, cells)), shape)
-
-
-def _units(rows: Matrix, options: Options, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Each row's unit of resampling, and how many observations each unit is."""
-    if rows.groups is None and options.weight_kind == "frequency":
-        return np.arange(len(rows.mass)), rows.row_mass
-    own = np.arange(len(rows.mass)) if rows.groups is None else rows.groups
-    units = np.unique(own, return_inverse=True)[1]
-    count = int(units.max()) + 1
-    return rng.permutation(count)[units] % MAX_BUCKETS, np.ones(min(count, MAX_BUCKETS))
+def _unit_masses(metrics: TableMetrics, unit_mass: Array, expected: Array) -> Array:
+    """Of each class's or label's four counts: the mean of those of the cells that each sums."""
+    weights = expected / unit_mass + 1e-6
+    return ratio(np.array(metrics.each(weights * unit_mass)), np.array(metrics.each(weights)))

@@ -141,14 +141,16 @@ def compare_columns(
         raw = raw_rivals(rest._replace(scores=scores), pos_label)
         raw = raw._replace(amounts={r: amounts_of(r, c, data) for r, c in varying.items()})
     if costs is not None:
-        samples, amounts = rival_samples(raw, dict.fromkeys(names, Focus()))
+        samples, amounts = rival_samples(raw, options.design, dict.fromkeys(names, Focus()))
         stated = Costs()._asdict() | costs | {role: name_of(c) for role, c in varying.items()}
         measure = ByCosts(Costs(**costs | amounts), stated)
         rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
         return compare_samples(measure, samples, rules, each, options)
     focuses = {name: Focus(each[name].goal) for name in names}
     focuses |= {name: Focus(threshold=rule.threshold) for name, rule in rules.items()}
-    return compare_samples(ByMetric(), rival_samples(raw, focuses)[0], rules, each, options)
+    return compare_samples(
+        ByMetric(), rival_samples(raw, options.design, focuses)[0], rules, each, options
+    )
 
 
 def _at_costs(rule: Any, stated: Stated) -> Any:

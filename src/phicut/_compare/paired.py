@@ -5,64 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.cells import Batch
-from phicut._stats.options import Options
 from phicut._stats.resampling import (
-    MAX_BUCKETS,
-    bucket_table,
-    buckets_of,
-    effective_units,
+    CountTable,
 )
-from phicut.metrics._counts import Counts
+from phicut._stats.study import Study
 
 
-def paired_counts(
-    flags: Sequence[Array],
-    rows: Batch,
-    groups: Array | None,
-    options: Options,
-    rng: np.random.Generator,
-) -> tuple[list[Counts], Array]:
-    """Each rule's counts in the same replicates, and how many rows each class is worth.
-
-    Rows that have one label and get the same decisions are alike, and are drawn together.
-    """
-    codes, patterns = _patterns(rows.positive, flags)
-    truth = patterns[:, 0]
-    cells = 2 * ~patterns[:, 1:].T + ~truth  # each rule's cell for each pattern
-    if groups is None and len(patterns) <= MAX_BUCKETS:
-        mass = np.bincount(codes, rows.weights).astype(np.float64)
-        shapes: Array = mass
-        sizes: Array = np.bincount(truth, mass)
-        if rows.weights is not None and options.weight_kind == "importance":
-            unit = float(rows.weights.max())
-            squares = np.bincount(codes, (rows.weights / unit) ** 2).clip(min=1e-300)
-            shapes = ((mass / unit) ** 2 / squares).round(7).clip(min=1)
-            sizes = (sizes / unit) ** 2 / np.bincount(truth, squares)
-        tables = [mass[:, None] * np.eye(4)[own] for own in cells]
-    else:
-        units = np.arange(len(codes)) if groups is None else groups
-        buckets = buckets_of(units, codes, len(patterns))
-        tables = [bucket_table(buckets, own[codes], 4, rows.weights) for own in cells]
-        shapes = np.ones(len(tables[0]))
-        sizes = effective_units(tables[0] @ np.eye(2)[[1, 0, 1, 0]])
-        if groups is None and rows.weights is not None and options.weight_kind == "frequency":
-            repeats = np.average(rows.weights, weights=rows.weights)
-            shapes, sizes = repeats * shapes, repeats * sizes
-    draws = rng.standard_gamma(shapes, (options.n_resamples, len(shapes))) / shapes
-    return [Counts(*(draws @ table).T) for table in tables], sizes
-
-
-def _patterns(positive: Array, flags: Sequence[Array]) -> tuple[Array, Array]:
-    """Each row's pattern, and for each pattern its label and then each rule's decision."""
-    codes, patterns = positive.astype(np.intp), np.array([[False], [True]])
-    for flagged in flags:
-        codes = 2 * codes + flagged
-        met = np.bincount(codes) > 0
-        present = np.flatnonzero(met)
-        patterns = np.column_stack([patterns[present // 2], present % 2 == 1])
-        codes = (np.cumsum(met) - 1)[codes]
-    return codes, patterns
+def paired_tables(
+    flags: Sequence[Array], study: Study, count: int, rng: np.random.Generator
+) -> list[tuple[CountTable, Array]]:
+    """Each rule's table of passed and flagged rows, and its counts in the same replicates."""
+    places = [2 * study.source.batch.positive + flagged for flagged in flags]
+    entries = [(4 * at + own, None) for at, own in enumerate(places)]
+    together = study.design.tabulate_together(entries, (2 * len(flags), 2))
+    replicates = np.split(together.replicates(count, rng), len(flags))
+    return [
+        (study.design.tabulate(own, (2, 2)), r) for own, r in zip(places, replicates, strict=True)
+    ]
 
 
 def winners_optimism(merits: Array, errors: Array) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array
-from phicut._compare.paired import paired_counts, winners_optimism
+from phicut._compare.paired import paired_tables, winners_optimism
 from phicut._compare.result import Comparison, Difference, honest_value
 from phicut._data.sample import Sample
 from phicut._data.scale import with_checked_scale
@@ -25,11 +25,12 @@ from phicut._stats.auc import Auc, covariance, holm
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.distributions import distributions
 from phicut._stats.intervals import Interval, posterior_of
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
-from phicut._stats.prevalence import prevalence_draws
 from phicut._threshold.assumptions import check_directions
 from phicut._threshold.measuring import evaluate_sample
 from phicut._threshold.tuning import tune_sample
+from phicut.metrics._counts import as_table
 
 Results = dict[str, Tuning | Evaluation]
 
@@ -49,15 +50,16 @@ class ByMetric:
         """What each rule's metric may be on the population, in the same replicates of the rows."""
         rng, first = options.generator(), next(iter(samples.values()))
         flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
-        groups = first.groups and first.groups.codes
-        replicates, sizes = paired_counts(flags, first.source.batch, groups, options, rng)
-        prevalence, draws = prevalence_draws(options, rng), {}
+        tables = paired_tables(flags, first, options.n_resamples, rng)
+        prevalence, draws = first.design.prevalence_draws(options.n_resamples, rng), {}
         luck: dict[bytes, Array] = {}
-        for (name, result), counts, flagged in zip(results.items(), replicates, flags, strict=True):
-            seen = result.counts if isinstance(result, Evaluation) else result.in_sample.counts
-            optimism = np.zeros(4) if isinstance(result, Evaluation) else result._optimism()
-            constant = result.rule._is_constant
-            found = posterior_of(seen, counts, optimism, sizes, prevalence, rng, constant=constant)
+        for (name, result), table, flagged in zip(results.items(), tables, flags, strict=True):
+            optimism = (
+                Optimism(as_table(result._optimism())) if isinstance(result, Tuning) else None
+            )
+            found = posterior_of(
+                *table, prevalence, rng, optimism, constant=result.rule._is_constant
+            )
             draws[name] = options.goal.metric(*found.draws)
             draws[name] = add_optimism_noise(draws[name], result, flagged, luck, rng)
         return draws
@@ -196,13 +198,12 @@ def _differences(
     results: Results, samples: Mapping[str, Sample], draws: Mapping[str, Array], options: Options
 ) -> tuple[Difference, ...]:
     names, values = list(results), [honest_value(result) for result in results.values()]
-    sources = [samples[name].source for name in names]
+    studies = [samples[name] for name in names]
     aucs = [
-        Auc.of(distributions(source, options, source.survey), result.rule.direction)
-        for source, result in zip(sources, results.values(), strict=True)
+        Auc.of(distributions(study, study.source.survey), result.rule.direction)
+        for study, result in zip(studies, results.values(), strict=True)
     ]
-    groups = (grouped := samples[names[0]].groups) and grouped.codes
-    spread = covariance(aucs, [source.batch for source in sources], groups, options)
+    spread = covariance(aucs, studies)
     found = []
     for i, j in itertools.combinations(range(len(names)), 2):
         estimate = values[i] - values[j]

@@ -18,7 +18,7 @@ _MATERIAL = 0.1  # in log odds for a standard deviation of the amount's logarith
 
 def tail_warning(population: Population, paid: Array, whose: str) -> tuple[str, ...]:
     parts = np.abs(paid) * population.shares
-    total, copies = parts.sum(), population.copies
+    total, copies = parts.sum(), population.design.copies
     if not total > 0 or len(parts) <= _FEW:
         return ()
     each = parts if copies is None else parts / copies
@@ -65,7 +65,7 @@ def dependence_warnings(
         information = np.bincount(cell, level * level * mass) @ (rates * (1 - rates))
         level *= mass
         level *= positive - rates[cell]
-        total, variance = level.sum(), population.moments(level)[0]
+        total, variance = level.sum(), population.spread(level[None]).item()
         if total**2 > _CLEAR**2 * variance and abs(total) > _MATERIAL * information > 1e-9:
             name = f"The cost {role}" + (f" ({stated[role]})" if stated[role] else "")
             yield (

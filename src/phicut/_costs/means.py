@@ -12,6 +12,7 @@ from phicut._arrays import Array
 from phicut._rules.amounts import Costs
 from phicut._search.cells import Batch
 from phicut._stats.binomial import normal_quantile
+from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
 
@@ -21,7 +22,7 @@ class Population:
     """What some rows stand for, given their weights, their groups and the prevalence."""
 
     batch: Batch
-    groups: Array | None
+    design: StudyDesign
     options: Options
 
     @cached_property
@@ -31,10 +32,7 @@ class Population:
     @cached_property
     def class_scales(self) -> Array:
         """The share of the population that one unit of each class's weight stands for."""
-        prevalence, mass = self.options.goal.prevalence, self.class_mass
-        if prevalence is None:
-            return np.full(2, 1 / mass.sum())
-        return np.asarray(np.array([1 - prevalence, prevalence]) / (mass if mass.all() else np.nan))
+        return np.asarray(self.design.class_factors(self.class_mass) / self.class_mass.sum())
 
     @cached_property
     def shares(self) -> Any:
@@ -42,12 +40,6 @@ class Population:
         negative, positive = self.class_scales
         scale = positive if positive == negative else self.by_class(self.class_scales)
         return scale if self.batch.weights is None else scale * self.batch.weights
-
-    @property
-    def copies(self) -> Array | None:
-        """How many independent rows each one is, where the weights say so."""
-        counts = self.options.weight_kind == "frequency" and self.groups is None
-        return self.batch.weights if counts else None
 
     def by_class(self, pair: Array) -> Array:
         return np.asarray(np.where(self.batch.positive, pair[1], pair[0]))
@@ -59,42 +51,28 @@ class Population:
         """The variance of Jeffreys' half a row of each class, without which 0 would be certain."""
         positive = self.batch.positive
         terms = costs.gains(positive) * self.shares
-        terms *= terms if self.copies is None else terms / self.copies
-        rows = np.bincount(positive, self.copies, 2)
+        terms *= terms if self.design.copies is None else terms / self.design.copies
+        rows = np.bincount(positive, self.design.copies, 2)
         return float((np.bincount(positive, terms, 2)[rows > 0] / rows[rows > 0]).sum() / 2)
-
-    def moments(self, terms: Array) -> tuple[float, float]:
-        """The variance and third moment of a sum of centred terms, one from each row."""
-        if self.groups is not None:
-            terms = np.bincount(self.groups, terms)
-            count = int(np.count_nonzero(np.bincount(self.groups)))
-            terms = terms * math.sqrt(count / max(count - 1, 1))
-        each = terms if self.copies is None else terms / self.copies
-        squares = terms * each
-        return float(squares.sum()), float(squares @ each)
 
     def covariance(self, columns: Sequence[Array]) -> Array:
         """Of the means of several numbers a row."""
         terms, by_prevalence = map(np.array, zip(*map(self._terms, columns), strict=True))
-        if self.groups is not None:
-            count = int(np.count_nonzero(np.bincount(self.groups)))
-            terms = np.array([np.bincount(self.groups, each) for each in terms])
-            terms *= math.sqrt(count / max(count - 1, 1))
-        each = terms if self.copies is None else terms / self.copies
-        return np.asarray(terms @ each.T + np.outer(by_prevalence, by_prevalence))
+        return np.asarray(self.spread(terms) + np.outer(by_prevalence, by_prevalence))
+
+    def spread(self, terms: Array) -> Array:
+        """The covariance of the sums of these rows of centred terms."""
+        return np.nan_to_num(self.design.covariance(terms))
 
     def _terms(self, values: Array) -> tuple[Array, float]:
         """Each row's part in the mean's error, and the error that an estimated prevalence adds."""
-        if self.options.goal.prevalence is None:
+        if (in_field := self.design.prevalence) is None:
             return (values - self.mean(values)) * self.shares, 0.0
         with np.errstate(invalid="ignore"):
             weighted = values if self.batch.weights is None else values * self.batch.weights
             means = np.bincount(self.batch.positive, weighted, 2) / self.class_mass
-        terms = (values - self.by_class(means)) * self.shares
-        if (estimated := self.options.estimated_prevalence) is None:
-            return terms, 0.0
-        error = np.ptp(estimated.interval) / 2 / normal_quantile(estimated.confidence)
-        return terms, float(error * (means[1] - means[0]))
+        error = np.mean(in_field.errors) * in_field.share * (1 - in_field.share)
+        return (values - self.by_class(means)) * self.shares, float(error * (means[1] - means[0]))
 
     def interval(self, values: Array, centre: float, unseen: float = 0) -> Interval:
         """Hall's (1992) interval, which takes the skewness out of the studentised mean.
@@ -103,7 +81,7 @@ class Population:
         """
         terms, by_prevalence = self._terms(values)
         unseen += by_prevalence**2
-        variance, third = self.moments(terms)
+        variance, third = self.spread(terms[None]).item(), self.design.third_moment(terms)
         if not (error := math.sqrt(variance + unseen)):
             return centre, centre
         bend, reach = third / error / error**2 / 3, normal_quantile(self.options.confidence)

@@ -13,7 +13,6 @@ from phicut._costs.means import Population
 from phicut._rules.amounts import Costs
 from phicut._rules.costs import CostRule
 from phicut._search.goal import Goal
-from phicut._stats.resampling import buckets_of
 from phicut._stats.risk_curve.fitting import FittedCurve
 from phicut.metrics._counts import Counts, at_prevalence
 
@@ -22,7 +21,7 @@ _BINS_A_SIDE = 32  # of the gain, on either side of the cut
 _BLOCK = 2**20  # rows pooled at once, which bounds the temporary arrays
 
 
-class Optimism(NamedTuple):
+class CostOptimism(NamedTuple):
     """What to subtract from the figures on these rows."""
 
     cost: float
@@ -45,9 +44,9 @@ def optimism_of(
     costs: Costs,
     gains: Array,
     rng: np.random.Generator,
-) -> Optimism:
+) -> CostOptimism:
     if rule._cut._is_constant:
-        return Optimism(0.0, np.zeros(4))
+        return CostOptimism(0.0, np.zeros((2, 2)))
     pools, goal = _pooled(rule, fitted, population, costs, gains, rng), population.options.goal
     seen, drawn, size = pools.mass[0], pools.mass[1:], len(fitted.cells)
     by_cell = np.array(
@@ -67,7 +66,7 @@ def optimism_of(
         extra = (changed[:, own] * (shares * total - seen[own])).mean(axis=0)
         surplus[at] = extra.sum()
         saving += float(extra @ pools.saved[own]) * population.class_scales[at]
-    return Optimism(-float(saving), np.array([surplus[1], surplus[0], -surplus[1], -surplus[0]]))
+    return CostOptimism(-float(saving), np.column_stack([-surplus, surplus]))
 
 
 def _flags(gains: Array, mass: Array, positive: Array, goal: Goal) -> Array:
@@ -97,34 +96,28 @@ def _pooled(
     rng: np.random.Generator,
 ) -> _Pools:
     batch, edges = population.batch, _gain_edges(gains, rule.min_gain or 0.0)
-    shape = len(fitted.cells), len(edges) + 1, 2
+    shape = 2, len(fitted.cells), len(edges) + 1
     size, places = int(np.prod(shape)), np.empty(len(gains), np.int32)
-    sums, unit = np.zeros((5, size)), 1 / population.class_mass.sum()
+    sums = np.zeros((4, size))
     for start in range(0, len(gains), _BLOCK):
         block = slice(start, start + _BLOCK)
         (scores, positive, weights), own = batch.rows(block), costs.rows(block)
         cell = np.searchsorted(fitted.cells.low[1:], scores, side="right")
-        place = (cell * shape[1] + np.searchsorted(edges, gains[block], "right")) * 2 + positive
+        place = np.ravel_multi_index(
+            (positive, cell, np.searchsorted(edges, gains[block], "right")), shape
+        )
         mass = np.ones(len(place)) if weights is None else weights
         stake = own.gains(1.0) - own.gains(0.0)
-        terms: list[Any] = [1, mass * unit, gains[block], stake, own.gains(positive)]
+        terms: list[Any] = [1, gains[block], stake, own.gains(positive)]
         for total, term in zip(sums, terms, strict=True):
             total += np.bincount(place, mass * term, size)
         places[block] = place
     held = np.flatnonzero(sums[0])
-    mass, (typical, gain, stake, saved) = sums[0, held], sums[1:, held] / sums[0, held]
+    mass, (gain, stake, saved) = sums[0, held], sums[1:, held] / sums[0, held]
     count = min(population.options.n_resamples, _REPLICATES)
-    if population.groups is None:
-        rows = mass if population.copies is not None else (mass * unit / typical).round(7)
-        drawn = rng.standard_gamma(rows, (count, len(held))) * (mass / rows)
-    else:
-        from scipy import sparse
-
-        buckets = buckets_of(population.groups, places, size)
-        weights = np.ones(len(places)) if batch.weights is None else batch.weights
-        table = sparse.csr_array((weights, (buckets, places)), (buckets.max() + 1, size))[:, held]
-        drawn = rng.standard_exponential((count, table.shape[0])) @ table
-    cell, _, label = np.unravel_index(held, shape)
+    table = population.design.tabulate(places, (2, size // 2))
+    drawn = table.flattened(held).replicates(count, rng)[0]
+    label, cell, _ = np.unravel_index(held, shape)
     return _Pools(cell, label == 1, np.vstack([mass, drawn]), gain, stake, saved)
 
 

@@ -31,13 +31,11 @@ from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.exact import Cut
-from phicut._search.lookup import split_counts
 from phicut._search.source import ArraySource
 from phicut._stats.candidates import quantile_cells
-from phicut._stats.intervals import Interval, Variation, posterior_of
+from phicut._stats.intervals import Interval, Variation
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import TASKS, Options
-from phicut._stats.prevalence import prevalence_draws
-from phicut._stats.resampling import Grouped, class_sizes, resample
 from phicut._stats.risk_curve.fitting import fit_curve
 from phicut._threshold import assumptions
 from phicut._threshold import measuring as binary
@@ -58,19 +56,19 @@ def check_tuning(options: Options) -> None:
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
     options = replace(options, metric=COST_A_ROW)
-    sample, costs, stated, _ = _read(columns, given_costs(given), options.pos_label, data, None)
+    sample, costs, stated, _ = _read(columns, given_costs(given), options, data, None)
     return cost_tuning(sample, costs, stated, options)
 
 
 def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) -> CostTuning:
-    population, blank = population_of(sample, options), sample.rule_template
+    population, untuned = population_of(sample, options), sample.rule_template
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
     assumptions.check_direction(sample, options)
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal, options)
-    fitted = fit_curve(sample.source, sample.groups, options)
-    assumptions.check_monotone(sample, fitted.cells, options, only_at_ends=True)
-    names = blank.positive, blank.negative, blank.score_column, blank.label_column
+    fitted = fit_curve(sample, options)
+    assumptions.check_monotone(sample, fitted.cells, only_at_ends=True)
+    names = untuned.positive, untuned.negative, untuned.score_column, untuned.label_column
     rule = CostRule(
         kept_curve(fitted), stated["tp"], stated["fp"], stated["fn"], stated["tn"], 0, *names
     )
@@ -78,17 +76,15 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
     rule = replace(rule, min_gain=least_gain(population, gains), probabilities=sample.probabilities)
     flagged = rule._cut._flags(gains)
     counts = binary.as_reported(counts_of(population.batch, flagged), sample)
-    posterior, sizes, optimism = None, class_sizes(sample.source, options), 0.0
+    posterior, optimism = None, 0.0
     if options.n_resamples:
-        rng, decided = options.generator(), _decided(sample, flagged)
-        optimism, surplus = optimism_of(rule, fitted, population, costs, gains, rng)
+        optimism, surplus = optimism_of(rule, fitted, population, costs, gains, options.generator())
+        decided, constant = _decided(sample, flagged), rule._cut._is_constant
         cells = decided.source.survey
-        mass, sizes = resample(cells, decided.source, decided.groups, options, rng)
-        at_cut = counts, split_counts(mass, cells.low > 0), surplus
-        in_field, constant = prevalence_draws(options, rng), rule._cut._is_constant
-        posterior = posterior_of(*at_cut, sizes, in_field, rng, constant=constant).varied(
-            rule, options
+        posterior = binary.decided_posterior(
+            decided, cells, cells.low > 0, options, constant, Optimism(surplus)
         )
+        posterior = posterior and posterior.varied(rule, options)
     del gains
     figures, shared = binary.figures_of(counts, posterior, options)
     variation = Variation.of(rule, options)
@@ -101,7 +97,7 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
         _with_cost(figures.intervals, interval),
     )
     provenance = binary.sample_provenance(sample, options)
-    warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(provenance.groups)
+    warnings += cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     if flagged.all() or not flagged.any():
         warnings += ("This rule gives all these rows the same answer. Check the costs.",)
@@ -119,7 +115,7 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
         step=None,
         peaks=(),
         costs=Frozen(stated),
-        baselines=_baselines(population, costs, replace(blank, direction=fitted.direction)),
+        baselines=_baselines(population, costs, replace(untuned, direction=fitted.direction)),
         _can_guarantee=False,
         _profile=None,
         _provenance=provenance,
@@ -158,7 +154,9 @@ def evaluate_costs(
             template = "This rule's cost {} varies by row. Give its column in {costs}."
             raise InputError(Message(template, role))
     pos_label = options.pos_label if written else rule.positive
-    sample, costs, stated, segments = _read(columns, wanted, pos_label, data, rule)
+    sample, costs, stated, segments = _read(
+        columns, wanted, replace(options, pos_label=pos_label), data, rule
+    )
     sample = with_checked_scale(rule, sample)
     if not sample.source.survey.rows[0].any() and rule.negative != sample.rule_template.positive:
         sample = replace(
@@ -217,33 +215,32 @@ def cost_evaluation(
 
 
 def _read(
-    columns: Columns, costs: dict[str, Any], pos_label: Label, data: Any, rule: Rule | None
+    columns: Columns, costs: dict[str, Any], options: Options, data: Any, rule: Rule | None
 ) -> CostSample:
     if is_matrix(columns.scores, data):
         template = "{costs} takes one score a row, such as the positive class's. Give one column."
         raise InputError(Message(template))
     if data is None or in_memory(data):
-        raw = raw_costs(columns, costs, pos_label, data)
+        raw = raw_costs(columns, costs, options.pos_label, data)
     else:
         from phicut._data.read_costs import read_costs
 
-        raw = read_costs(data, columns, costs, pos_label, rule)
-    return cost_sample(raw, one_class_will_do=rule is not None)
+        raw = read_costs(data, columns, costs, options.pos_label, rule)
+    return cost_sample(raw, options.design, one_class_will_do=rule is not None)
 
 
 def population_of(sample: Sample, options: Options) -> Population:
-    return Population(sample.source.batch, sample.groups and sample.groups.codes, options)
+    return Population(sample.source.batch, sample.design, options)
 
 
 def _decided(sample: Sample, flagged: Array) -> Sample:
     """The same rows, with each decision for a score."""
     batch = sample.source.batch._replace(scores=flagged.view(np.int8))
-    groups = sample.groups and Grouped(batch, sample.groups.codes)
-    return replace(sample, source=ArraySource(batch), groups=groups)
+    return replace(sample, source=ArraySource(batch))
 
 
 def _rows(population: Population, flagged: Array) -> Counts:
-    return counts_of(population.batch._replace(weights=population.copies), flagged)
+    return counts_of(population.batch._replace(weights=population.design.copies), flagged)
 
 
 def _cost(
@@ -269,17 +266,17 @@ def _cost(
     return value, (float(max(low, least)), float(high))
 
 
-def _baselines(population: Population, costs: Costs, blank: ThresholdRule) -> Frozen[Baseline]:
-    everything = -math.inf if blank.direction == "higher" else math.inf
+def _baselines(population: Population, costs: Costs, untuned: ThresholdRule) -> Frozen[Baseline]:
+    everything = -math.inf if untuned.direction == "higher" else math.inf
     found = {
-        "all": Baseline(replace(blank, threshold=everything), *_cost(population, costs, True)),
-        "none": Baseline(blank, *_cost(population, costs, False)),
+        "all": Baseline(replace(untuned, threshold=everything), *_cost(population, costs, True)),
+        "none": Baseline(untuned, *_cost(population, costs, False)),
     }
     if np.isnan(population.class_scales).any():  # a prevalence, and rows of one class
         return Frozen(found)
-    exists, threshold = cheapest_cut(population, costs, blank.direction)
+    exists, threshold = cheapest_cut(population, costs, untuned.direction)
     if exists:
-        cut = replace(blank, threshold=threshold)
+        cut = replace(untuned, threshold=threshold)
         found["cut"] = Baseline(cut, *_cost(population, costs, cut._flags(population.batch.scores)))
     return Frozen(found)
 
@@ -299,5 +296,5 @@ def _with_cost(by_metric: Any, cost: Any) -> Any:
 def _score_figures(
     sample: Sample, direction: str, counts: Counts, options: Options
 ) -> dict[str, Any]:
-    cells = quantile_cells(sample.source, class_sizes(sample.source, options).sum())
+    cells = quantile_cells(sample.source, sample.row_sizes.sum())
     return binary.score_figures(sample, Cut(cells, 0, direction, counts), options)

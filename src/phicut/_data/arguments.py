@@ -18,8 +18,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource
-from phicut._stats.options import PrevalenceLike, Seed
-from phicut._stats.resampling import Grouped
+from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut.metrics._constraints import ConstraintsLike
 
 
@@ -42,7 +41,7 @@ class MeasuringKeywords(TypedDict, total=False):
 
 def make_sample(
     columns: Columns,
-    pos_label: Label,
+    options: Options,
     data: Any,
     focus: Focus | None = None,
     rule: ThresholdRule | SegmentRule | None = None,
@@ -54,11 +53,11 @@ def make_sample(
             "tune takes several."
         )
     if data is None or in_memory(data):
-        policy = Policy(pos_label, one_class_will_do=rule is not None)
-        return from_arrays(from_frame(data, columns), policy, Wording(), focus)
+        policy = Policy(options.pos_label, one_class_will_do=rule is not None)
+        return from_arrays(from_frame(data, columns), options.design, policy, Wording(), focus)
     from phicut._data.samples import read_sample
 
-    return read_sample(data, columns, pos_label, focus, rule)
+    return read_sample(data, columns, options.pos_label, options.design, focus, rule)
 
 
 def make_matrix(
@@ -91,14 +90,15 @@ def is_matrix(values: Any, data: Any) -> bool:
     return has_columns(values) if data is None else isinstance(values, list | tuple)
 
 
-def as_one_score(rule: ThresholdRule, raw: RawMatrix, checked: CheckedMatrix) -> Sample:
+def as_one_score(
+    rule: ThresholdRule, raw: RawMatrix, checked: CheckedMatrix, options: Options
+) -> Sample:
     """Two columns of class scores, as the binary problem that they are to this rule."""
-    scores, truth, mass, groups = checked.rows
+    scores, truth, _, design = checked.rows.under(options.design)
     cut = rule._one_score(scores.T)
     reject_nan(cut, "The difference between the two scores")
     positive = truth == rule._outputs[0].outcomes.index(rule.positive)
-    batch = Batch(cut, positive, None if raw.rest.weights is None else mass)
-    grouped = None if groups is None else Grouped(batch, groups)
-    blank = replace(rule, threshold=None)
-    sample = Sample(ArraySource(batch), blank, grouped, checked.notes, dropped=checked.dropped)
+    batch = Batch(cut, positive, design.weights)
+    template = replace(rule, threshold=None)
+    sample = Sample(ArraySource(batch), design, template, checked.notes, dropped=checked.dropped)
     return sample.parted(raw.rest.segments and raw.rest.segments.rows(checked.kept))

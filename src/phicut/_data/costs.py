@@ -23,7 +23,7 @@ from phicut._labels import Label
 from phicut._rules.amounts import Costs, as_amounts, check_amounts
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.source import ArraySource
-from phicut._stats.resampling import Grouped
+from phicut._stats.design import StudyDesign
 
 Stated = Mapping[str, float | str | None]  # each cost's number, or its column's name if it has one
 
@@ -80,7 +80,7 @@ def amounts_of(role: str, cost: Any, data: Any) -> Array:
     return as_amounts(role, column_of(cost, data))
 
 
-def cost_sample(raw: RawCosts, *, one_class_will_do: bool) -> CostSample:
+def cost_sample(raw: RawCosts, design: StudyDesign, *, one_class_will_do: bool) -> CostSample:
     rows, costs, wording = raw.rows, raw.costs, raw.wording
     policy = replace(raw.policy, one_class_will_do=one_class_will_do)
     if policy.drop_missing:
@@ -97,9 +97,11 @@ def cost_sample(raw: RawCosts, *, one_class_will_do: bool) -> CostSample:
     for role, amounts in costs.columns.items():
         whose = "" if raw.stated[role] is None else f" (column {raw.stated[role]!r})"
         check_amounts(f"The cost {role}{whose}", amounts, locate, wording.dropping)
-    blank = ThresholdRule(None, "higher", positive, negative, *raw.names)
-    groups = rows.groups and Grouped(batch, group_codes(rows.groups, None, wording))
+    template = ThresholdRule(None, "higher", positive, negative, *raw.names)
+    design = design.with_rows(
+        batch.weights, rows.groups and group_codes(rows.groups, None, wording)
+    )
     notes = raw.notes(audit.dropped)
-    sample = Sample(ArraySource(batch), blank, groups, notes, dropped=audit.dropped)
+    sample = Sample(ArraySource(batch), design, template, notes, dropped=audit.dropped)
     segments = None if rows.segments is None else rows_by_segment(rows.segments)
     return CostSample(sample, costs, raw.stated, segments)

@@ -15,7 +15,6 @@ from phicut._arrays import (
     is_missing,
     names_of,
 )
-from phicut._classes.tables import Matrix
 from phicut._containers import is_bfloat16
 from phicut._data.audit import (
     MAX_CLASSES,
@@ -41,8 +40,42 @@ from phicut._messages import Message
 from phicut._rules.base import Rule
 from phicut._rules.column_names import mentions, named_order, numbering, settled
 from phicut._rules.multilabel import column_types
+from phicut._stats.design import StudyDesign
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all
+
+
+class Matrix(NamedTuple):
+    """Checked rows with several scores. ``truth`` is a class's column, or a flag a label.
+
+    With several labels, ``mass`` may have a column for each, which is 0 where it is unlabelled.
+    """
+
+    scores: Array
+    truth: Array
+    mass: Array
+    design: StudyDesign
+
+    @property
+    def labelled(self) -> Array:
+        """Which entries have a label."""
+        return np.broadcast_to(self.mass.reshape(len(self.mass), -1) > 0, self.scores.shape)
+
+    @property
+    def unweighted(self) -> bool:
+        return bool(((self.mass == 1) | (self.mass == 0)).all())
+
+    def mass_of(self, column: int) -> Array:
+        return self.mass if self.mass.ndim == 1 else self.mass[:, column]
+
+    def of_rows(self, rows: Array) -> "Matrix":
+        return Matrix(
+            self.scores[rows], self.truth[rows], self.mass[rows], self.design.of_rows(rows)
+        )
+
+    def under(self, design: StudyDesign) -> "Matrix":
+        """With what the options say of the design."""
+        return self._replace(design=design.with_rows(self.design.weights, self.design.groups))
 
 
 class RawMatrix(NamedTuple):
@@ -71,11 +104,7 @@ class CheckedMatrix(NamedTuple):
     score_columns: tuple[str, ...] | None = None  # in the order of the rows' scores
 
     def of_rows(self, rows: Array) -> "CheckedMatrix":
-        scores, truth, mass, groups = self.rows
-        some = Matrix(
-            scores[rows], truth[rows], mass[rows], None if groups is None else groups[rows]
-        )
-        return CheckedMatrix(some, self.classes, self.kept[rows], ())
+        return CheckedMatrix(self.rows.of_rows(rows), self.classes, self.kept[rows], ())
 
 
 def has_columns(values: Any) -> bool:
@@ -319,7 +348,10 @@ def _checked(
         _, firsts, at = np.unique(group_codes(groups, kept, raw.wording), True, True)
         codes = firsts[at]
     floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
-    checked = Matrix(floats[rows], truth[rows], mass[rows], codes)
+    checked = Matrix(floats[rows], truth[rows], mass[rows], StudyDesign(groups=codes))
+    if not checked.unweighted:
+        of_rows = checked.mass.reshape(len(checked.mass), -1).max(axis=1)
+        checked = checked._replace(design=checked.design.with_rows(of_rows, codes))
     return CheckedMatrix(
         checked, classes, np.arange(len(scores))[rows], notes, 0, raw.score_columns
     )

@@ -24,7 +24,7 @@ from phicut._rules.amounts import check_amounts
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource
-from phicut._stats.resampling import Grouped
+from phicut._stats.design import StudyDesign
 
 
 class RawRivals(NamedTuple):
@@ -52,7 +52,7 @@ def raw_rivals(columns: Columns, pos_label: Label) -> RawRivals:
 
 
 def rival_samples(
-    raw: RawRivals, focuses: Mapping[str, Focus]
+    raw: RawRivals, design: StudyDesign, focuses: Mapping[str, Focus]
 ) -> tuple[dict[str, Sample], dict[str, Array]]:
     """Also return the amounts. A row that lacks any number is dropped, or refused, for all."""
     gaps, wording = np.zeros(len(raw.rest.scores), np.float32), raw.wording
@@ -67,13 +67,13 @@ def rival_samples(
     shared, kept, audit = inspect_all(raw.rest._replace(scores=gaps), raw.policy)
     negative, positive = two_classes(audit, raw.policy, wording)
     codes = raw.rest.groups and group_codes(raw.rest.groups, kept, wording)
+    design = design.with_rows(shared.weights, codes)
     notes, samples = raw.notes(audit.dropped), {}
     for name, column in raw.scores.items():
         batch = shared._replace(scores=column if kept is None else column[kept])
-        blank = ThresholdRule(None, "higher", positive, negative, name, raw.label_column)
-        groups = None if codes is None else Grouped(batch, codes)
+        template = ThresholdRule(None, "higher", positive, negative, name, raw.label_column)
         source = ArraySource(batch, focuses[name])
-        samples[name] = Sample(source, blank, groups, notes, name in raw.bfloat16, audit.dropped)
+        samples[name] = Sample(source, design, template, notes, name in raw.bfloat16, audit.dropped)
     amounts = {role: own if kept is None else own[kept] for role, own in raw.amounts.items()}
     for role, own in amounts.items():
         check_amounts(f"The cost {role}", own)

@@ -18,19 +18,18 @@ from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
-from phicut._search.source import ArraySource, Source, in_threads, thread_shares
-from phicut._stats.resampling import Grouped
+from phicut._search.source import ArraySource, in_threads, thread_shares
+from phicut._stats.design import StudyDesign
+from phicut._stats.study import Study
 
 _BLOCK = 2**21  # rows checked at once, which bounds the temporary arrays
 
 
-@dataclass(frozen=True)
-class Sample:
+@dataclass(frozen=True, eq=False)
+class Sample(Study):
     """Checked rows with one score each, wherever they lie."""
 
-    source: Source
     rule_template: ThresholdRule  # the labels and column names, with no threshold yet
-    groups: Grouped | None = None
     notes: tuple[str, ...] = ()  # what was guessed about a file
     bfloat16: bool = False  # whether the scores came in that type
     dropped: int = 0  # rows, for a missing value
@@ -42,13 +41,17 @@ class Sample:
         if segments is None:
             return self
         parts = {value: self._of_rows(rows) for value, rows in rows_by_segment(segments).items()}
-        return replace(self, segments=parts, segment_column=column)
+        return self.with_segments(parts, column)
+
+    def with_segments(self, parts: Mapping[Label, "Sample"], column: str | None) -> "Sample":
+        within = {v: replace(part, design=part.design_within(self)) for v, part in parts.items()}
+        return replace(self, segments=within, segment_column=column)
 
     def _of_rows(self, rows: Array) -> "Sample":
-        batch = self.source.batch.rows(rows)
-        groups = None if self.groups is None else Grouped(batch, self.groups.codes[rows])
-        source = ArraySource(batch, self.source.focus)
-        return Sample(source, self.rule_template, groups, bfloat16=self.bfloat16)
+        design = self.design.of_rows(rows)
+        scores, positive, _ = self.source.batch
+        source = ArraySource(Batch(scores[rows], positive[rows], design.weights), self.source.focus)
+        return Sample(source, design, self.rule_template, bfloat16=self.bfloat16)
 
     @cached_property
     def probabilities(self) -> bool | None:
@@ -89,7 +92,11 @@ class Columns(NamedTuple):
 
 
 def from_arrays(
-    columns: Columns, policy: Policy, wording: Wording, focus: Focus | None = None
+    columns: Columns,
+    design: StudyDesign,
+    policy: Policy,
+    wording: Wording,
+    focus: Focus | None = None,
 ) -> Sample:
     check_paired(wording.named(columns))
     raw = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
@@ -100,9 +107,9 @@ def from_arrays(
         audit = inspect_all(raw, policy)[2]
     negative, positive = two_classes(audit, policy, wording)
     names = column_name(columns.scores), column_name(columns.labels)
-    blank = ThresholdRule(None, "higher", positive, negative, *names)
-    grouped = None if raw.groups is None else Grouped(batch, group_codes(raw.groups, kept, wording))
-    sample = Sample(source, blank, grouped, (), is_bfloat16(columns.scores))
+    template = ThresholdRule(None, "higher", positive, negative, *names)
+    design = design.with_rows(batch.weights, raw.groups and group_codes(raw.groups, kept, wording))
+    sample = Sample(source, design, template, (), is_bfloat16(columns.scores))
     return sample.parted(
         (raw if kept is None else raw.rows(kept)).segments, column_name(columns.by)
     )

@@ -28,8 +28,8 @@ from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
-from phicut._search.source import ArraySource
-from phicut._stats.resampling import Grouped
+from phicut._search.source import ArraySource, Source
+from phicut._stats.design import StudyDesign
 
 IN_MEMORY_BYTES = 2**28  # rows that take less are read once and kept: any machine can spare it
 MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once: refuse before a laptop swaps
@@ -97,6 +97,7 @@ def read_sample(
     data: Any,
     columns: Columns,
     pos_label: Label,
+    design: StudyDesign,
     focus: Focus | None,
     rule: ThresholdRule | SegmentRule | None = None,
 ) -> Sample:
@@ -112,9 +113,9 @@ def read_sample(
         header.seeks_cut, header.segments = rule is None, (rule and rule._segments) or ()
         engine.policy = replace(engine.policy, one_class_will_do=rule is not None)
         try:
-            sample = _checked_sample(engine, focus)
+            sample = _checked_sample(engine, design, focus)
         except LimitsFound:
-            sample = _checked_sample(engine, focus)
+            sample = _checked_sample(engine, design, focus)
         if rule is not None and (limits := header.limits.get(engine.names.scores)):
             near, far = limits.nearest, limits.sides * FAR
             doubts = np.any([cut._flags(near) != cut._flags(far) for cut in rule._cuts], axis=0)
@@ -124,7 +125,7 @@ def read_sample(
         return replace(sample, notes=notes)
 
 
-def _checked_sample(engine: Engine, focus: Focus | None) -> Sample:
+def _checked_sample(engine: Engine, design: StudyDesign, focus: Focus | None) -> Sample:
     names = engine.names
     first, complete = engine.first_rows(
         IN_MEMORY_BYTES if names.groups is None else MAX_LOADED_BYTES
@@ -132,36 +133,42 @@ def _checked_sample(engine: Engine, focus: Focus | None) -> Sample:
     if names.groups is not None:
         check_loaded(sum(each.nbytes for each in first), option("groups"))
     if complete:
-        return _held(first, engine, focus)
+        return _held(first, engine, design, focus)
     if names.by is not None:
         assert isinstance(engine, stream.Stream)
-        return _spilled(engine, focus)
+        return _spilled(engine, design, focus)
     source = PassingSource(first, focus, engine)
     audit = source.audit()
-    return Sample(source, _blank_rule(audit, engine), dropped=audit.dropped)
+    design = design.with_rows(source.batch.weights, None)
+    return Sample(source, design, _rule_template(audit, engine), dropped=audit.dropped)
 
 
-def _held(rows: list[Checked], engine: Engine, focus: Focus | None) -> Sample:
+def _held(rows: list[Checked], engine: Engine, design: StudyDesign, focus: Focus | None) -> Sample:
     batch, audit = Batch.stack([each.batch for each in rows]), merged([each.audit for each in rows])
-    blank, grouped = _blank_rule(audit, engine), None
+    template, groups = _rule_template(audit, engine), None
     if codes := [each.groups for each in rows if each.groups is not None]:
         wording = engine.header.wording(engine.names)
-        grouped = Grouped(batch, group_codes(Coded(np.concatenate(codes), ()), None, wording))
+        groups = group_codes(Coded(np.concatenate(codes), ()), None, wording)
     segments = [each.segments for each in rows if each.segments is not None]
     rows.clear()  # the batches make room for the segments' copies
-    sample = Sample(ArraySource(batch, focus), blank, grouped, dropped=audit.dropped)
+    design = design.with_rows(batch.weights, groups)
+    sample = Sample(ArraySource(batch, focus), design, template, dropped=audit.dropped)
     return sample.parted(Coded.joined(segments) if segments else None, engine.names.by)
 
 
-def _spilled(engine: stream.Stream, focus: Focus | None) -> Sample:
+def _spilled(engine: stream.Stream, design: StudyDesign, focus: Focus | None) -> Sample:
     spill = Spill(engine.first_pass(), engine.header.name)
-    blank = _blank_rule(spill.audit, engine)
-    segments = {value: Sample(source, blank) for value, source in spill.segments(focus).items()}
-    whole = Sample(spill.whole(focus), blank, dropped=spill.audit.dropped)
-    return replace(whole, segments=segments, segment_column=engine.names.by)
+    template = _rule_template(spill.audit, engine)
+
+    def sample_of(source: Source) -> Sample:
+        return Sample(source, design.with_rows(source.batch.weights, None), template)
+
+    segments = {value: sample_of(source) for value, source in spill.segments(focus).items()}
+    whole = replace(sample_of(spill.whole(focus)), dropped=spill.audit.dropped)
+    return whole.with_segments(segments, engine.names.by)
 
 
-def _blank_rule(audit: Audit, engine: Engine) -> ThresholdRule:
+def _rule_template(audit: Audit, engine: Engine) -> ThresholdRule:
     """Refuse the rows if they have a fault, and otherwise name their labels and columns."""
     header, names = engine.header, engine.names
     wording = replace(header.wording(names), locate=engine.locate)

@@ -212,7 +212,7 @@ class Table(Header, ABC):
             start += frame.height
             _progress.tick(f"Read {start:,} rows of {self.name}")
         if not start:
-            yield 0, self.rule_template(names)
+            yield 0, self.blank(names)
 
     def guessed(self) -> list[str]:
         encoding = self.text.encoding if self.text and not self.options.encoding else None

@@ -106,9 +106,7 @@ class Watch:
         """What was guessed for the model's sake, and a warning for each feature that changed."""
         blank = {at: self.rows - self.counts[at]["filled"] for at in self.ranges}
         unusual = {
-            at: n
-            for at, n in blank.items()
-            if n and not self.expected[self.names[at]].rule_template
+            at: n for at, n in blank.items() if n and not self.expected[self.names[at]].blank
         }
         guesses = {
             "Took a category that was rare or absent in training for 'other'": self.unseen,
@@ -140,10 +138,8 @@ class Watch:
     def _departure(self, at: int, counts: Counter[str]) -> str | None:
         expected, filled = self.expected[self.names[at]], counts["filled"]
         blank = self.rows - filled
-        wholly = not filled and expected.rule_template**self.rows < 0.01
-        if wholly or (
-            self.rows >= _FEWEST_ROWS and blank / self.rows > expected.rule_template + 0.5
-        ):
+        wholly = not filled and expected.blank**self.rows < 0.01
+        if wholly or (self.rows >= _FEWEST_ROWS and blank / self.rows > expected.blank + 0.5):
             return (
                 f"is blank in {blank:,} of {counted(self.rows, 'row')}, unlike the rows that the "
                 "model learnt from, so it had to do without. Check that the column was exported."

@@ -87,7 +87,7 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
-    groups, repeats = checked.rows.groups, None
+    groups, repeats = checked.rows.design.groups, None
     suspect = _repeats(request, X, checked.kept, np.asarray(y))
     if groups is not None:
         if suspect is not None and time is None and suspect.is_parted_by(groups):

@@ -61,8 +61,8 @@ def estimate_prevalence(
     reject_nan(unlabelled, "new_scores")
     if not len(unlabelled):
         raise InputError("There are no new scores. Give the scores of some unlabelled rows.")
-    sample = make_sample(Columns(y_true, y_score, sample_weight), options.pos_label, data)
-    share, (low, high), fit, unexplained = fit_mixture(sample.source, unlabelled, options)
+    sample = make_sample(Columns(y_true, y_score, sample_weight), options, data)
+    share, (low, high), fit, unexplained = fit_mixture(sample, unlabelled, options)
     if fit < _REFUTED and unexplained > _UNEXPLAINED:
         raise InputError(
             "The new scores fit no mixture of the two classes, so more than the prevalence has "

@@ -1,6 +1,6 @@
 """What plots and the report draw: the true counts at a few hundred cuts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from phicut._search.cells import Cells
 from phicut._search.counting import ranks_among
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
-from phicut._stats.resampling import Grouped
+from phicut._stats.study import Study
 from phicut.metrics._counts import Counts
 
 
@@ -28,39 +28,29 @@ class Profile:
     chosen: int
     dtype: str  # of the scores
     sizes: Array  # how many independent rows each class is worth
-    reach: Array | None  # with groups, the next edge that is `FEWEST_SHOWN` groups further on
+    reach: Array | None  # with groups, the next edge `FEWEST_SHOWN` groups further on
 
     @classmethod
-    def of(
-        cls,
-        cut: Cut,
-        dtype: np.dtype[Any],
-        goal: Goal,
-        band: Array | None,
-        sizes: Array,
-        groups: Grouped | None = None,
-    ) -> Self:
+    def of(cls, cut: Cut, study: Study, goal: Goal, band: Array | None = None) -> Self:
+        scores, groups = study.source.batch.scores, study.design.groups
+        reach = None if groups is None else _reach(cut.cells, scores, groups)
+        return replace(
+            cls.of_cut(cut, study.source.dtype, goal, study.sizes), band=band, reach=reach
+        )
+
+    @classmethod
+    def of_cut(cls, cut: Cut, dtype: np.dtype[Any], goal: Goal, sizes: Array) -> Self:
         counts = cut.cells.counts(cut.direction)
         thresholds = cut.cells.thresholds(cut.direction, dtype).astype(np.float64)
         values, feasible = goal.value(counts), goal.feasible(counts)
-        reach = None if groups is None else _reach(cut.cells, groups)
         return cls(
-            cut.cells,
-            thresholds,
-            counts,
-            values,
-            feasible,
-            band,
-            cut.edge,
-            dtype.name,
-            sizes,
-            reach,
+            cut.cells, thresholds, counts, values, feasible, None, cut.edge, dtype.name, sizes, None
         )
 
 
-def _reach(cells: Cells, groups: Grouped) -> Array:
+def _reach(cells: Cells, scores: Array, groups: Array) -> Array:
     """It lies beyond the last edge where too few groups are left."""
-    cell, codes = ranks_among(cells.low, groups.batch.scores) - 1, groups.codes.astype(np.intp)
+    cell, codes = ranks_among(cells.low, scores) - 1, groups.astype(np.intp)
     some = np.full((FEWEST_SHOWN, len(cells)), -1)  # of each cell's groups, as many as can matter
     for greatest in some:
         np.maximum.at(greatest, cell, codes)

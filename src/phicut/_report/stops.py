@@ -42,7 +42,7 @@ class Stops(Profile):
     def of_cells(cls, cells: Cells, sizes: Array) -> Self:
         """Where there is no rule to show."""
         cut = Cut(cells, int(cells.balanced_starts(2)[-1]), "higher", Counts(0, 0, 0, 0))
-        return cls.among(Profile.of(cut, cells.low.dtype, Goal(youden), None, sizes), "higher", {})
+        return cls.among(Profile.of_cut(cut, cells.low.dtype, Goal(youden), sizes), "higher", {})
 
     @classmethod
     def among(

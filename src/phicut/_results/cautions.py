@@ -45,14 +45,15 @@ def direction_warnings(
     return warn(Message(template, "lower" if direction == "higher" else "higher", direction))
 
 
-def size_warnings(sizes: Array, sample: Sample) -> tuple[str, ...]:
+def size_warnings(sample: Sample) -> tuple[str, ...]:
+    sizes, design = sample.sizes, sample.design
     scarce = int(sizes.argmin())
     if sizes[scarce] >= FEWEST_ROWS - 0.5:
         return ()
     label = (sample.rule_template.negative, sample.rule_template.positive)[scarce]
     if not sizes[scarce]:
         return (f"No row is of the class {label!r}, so the figures that need one are n/a.",)
-    plain = sample.groups is None and sample.source.unit is None
+    plain = design.groups is None and design.weights is None
     rows = counted(round(sizes[scarce]), "row" if plain else "independent row")
     return (
         f"The class {label!r} {'has' if plain else 'is worth'} only {rows}, too few to say much. "

@@ -4,6 +4,7 @@ import numbers
 from typing import NamedTuple
 
 from phicut._results.model import ModelFacts
+from phicut._stats.design import StudyDesign
 from phicut._stats.options import Options
 
 
@@ -22,8 +23,7 @@ def provenance_of(
     rows: int,
     positives: int | None,
     dropped: int,
-    groups: int | None,
-    weighted: bool,
+    design: StudyDesign,
     options: Options,
 ) -> Provenance:
     seed = options.random_state
@@ -31,8 +31,8 @@ def provenance_of(
         rows,
         positives,
         dropped,
-        groups,
-        options.weight_kind if weighted else None,
+        design.n_groups,
+        None if design.weights is None else design.weight_kind,
         options.n_resamples,
         int(seed) if isinstance(seed, numbers.Integral) else None,
     )

@@ -13,13 +13,14 @@ from phicut._search.source import Source
 from phicut._search.steps import Step, best_multiple, cells_between
 from phicut._stats.candidates import candidate_cuts, candidate_multiples, quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.resampling import class_sizes
+from phicut._stats.study import Study
 from phicut.metrics._catalog import mcc
 
 
-def own_candidates(source: Source, goal: Goal, options: Options) -> Cells:
+def own_candidates(segment: Study, goal: Goal, options: Options) -> Cells:
     """Those that it would have alone. ``goal`` has the constraints that bind each segment."""
-    sizes, step = class_sizes(source, options), options.step and Step(options.step, source.dtype)
+    source, sizes = segment.source, segment.row_sizes
+    step = options.step and Step(options.step, source.dtype)
     if not sizes.all():
         cells = quantile_cells(source, sizes.sum())
         if not step:

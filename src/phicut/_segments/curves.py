@@ -9,11 +9,10 @@ from phicut._arrays import Array
 from phicut._rules.risks import RiskCurve
 from phicut._search.cells import Cells
 from phicut._segments.risks import SegmentRisks
-from phicut._segments.table import Segment, SegmentTable
+from phicut._segments.table import SegmentTable
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.candidates import expit, quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.resampling import class_sizes
 from phicut._stats.risk_curve.fitting import (
     FittedCurve,
     banded,
@@ -22,7 +21,8 @@ from phicut._stats.risk_curve.fitting import (
     knotted,
     monotone,
 )
-from phicut._stats.scopes import class_factors, in_segment
+from phicut._stats.scopes import in_segment
+from phicut._stats.study import Study
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,19 @@ class SegmentCurve:
 
 
 def fit_segment_curves(
-    common: FittedCurve, segments: Sequence[Segment], options: Options
+    common: FittedCurve, whole: Study, segments: Sequence[Study], options: Options
 ) -> list[SegmentCurve | FittedCurve]:
     """A segment whose rows refute its place in the hierarchy is fitted alone."""
-    own = [quantile_cells(s.source, class_sizes(s.source, options).sum()) for s in segments]
-    table = SegmentTable.of(segments, own, common.cells, options)
-    fit, totals = SegmentRisks(table, table.mass, moderated=False), common.cells.mass.sum(axis=1)
-    negative, positive = np.log(class_factors(totals, common.prevalence))
+    own = [quantile_cells(s.source, s.row_sizes.sum()) for s in segments]
+    table = SegmentTable.of(segments, own, common.cells)
+    fit = SegmentRisks(table, table.mass, moderated=False)
+    negative, positive = np.log(whole.design.class_factors(whole.masses))
     curves: list[SegmentCurve | FittedCurve] = []
     for at, slots in enumerate(table.slots):
         masses, used = slots.cells.mass.sum(axis=1), (at, slice(len(slots.low)))
-        alone = replace(in_segment(options, masses, totals), direction=common.direction)
+        alone = replace(in_segment(options, segments[at]), direction=common.direction)
         if fit.refuted[at] and masses.all():
-            curves.append(fit_curve(*segments[at], alone))
+            curves.append(fit_curve(segments[at], alone))
             continue
         odds, deviations = (
             fit.curves.log_odds[used] + positive - negative,

@@ -12,14 +12,13 @@ from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.lookup import split_counts
-from phicut._segments.optimism import Optimism
-from phicut._segments.table import Segment, bucketed
+from phicut._segments.optimism import CrossValidation
 from phicut._stats.intervals import Interval, Posterior, posterior_of
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
-from phicut._stats.prevalence import prevalence_draws
-from phicut._stats.resampling import bucket_table, independent_sizes, resample
-from phicut._stats.scopes import own_prevalence
-from phicut.metrics._counts import Counts, at_prevalence
+from phicut._stats.resampling import CountTable
+from phicut._stats.study import Study, segment_prevalence, tabulate_side_by_side
+from phicut.metrics._counts import Counts, as_table, at_prevalence
 
 TOGETHER: Final = None  # in the place of a segment's position
 _MOVED = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # the counts, when a row of a class is flagged
@@ -30,12 +29,12 @@ class SegmentEstimates:
 
     def __init__(
         self,
-        whole: Segment,
-        segments: Sequence[Segment],
+        whole: Study,
+        segments: Sequence[Study],
         cells: Sequence[Cells],
         rules: Sequence[Sequence[ThresholdRule]],
         options: Options,
-        optimism: Optimism | None = None,
+        validation: CrossValidation | None = None,
     ) -> None:
         """Each of a segment's ``rules`` flags each of its ``cells`` whole or not at all."""
         self.whole, self.segments, self.rules = whole, segments, rules
@@ -46,41 +45,48 @@ class SegmentEstimates:
             for own, rivals in zip(cells, self._on_cells, strict=True)
         ]
         self.mass = self._counted([own.mass for own in self.zones])
-        self.resampled = self._counted(self._replicates())
-        self.optimism, self.replicated = np.zeros_like(self.mass), self.resampled
-        if optimism is not None:
-            self.optimism, errors, _ = optimism
-            draws = errors @ self.rng.standard_normal((errors.shape[-1], options.n_resamples))
-            self.replicated = (self.resampled + draws).clip(min=0)
-        self.prevalence = prevalence_draws(self.options, self.rng)
+        self.table = tabulate_side_by_side(segments, self.zones)
+        self._ends = np.cumsum([len(own) for own in self.zones])
+        replicates = self.table.replicates(options.n_resamples, self.rng)
+        self.replicated = self._counted(np.split(replicates, self._ends[:-1], axis=-1))
+        self.validation = validation
+        self.prevalence = whole.design.prevalence_draws(options.n_resamples, self.rng)
 
     def counts(self, at: int | None) -> Counts:
         return Counts(*_summed(self.mass[0], at))
 
     def rows(self) -> Counts:
         """The numbers of rows behind the counts of all the segments together."""
-        frequency = self.options.weight_kind == "frequency"
-        rows = self.mass if frequency else self._counted([own.rows for own in self.zones])
+        rows = self._counted([self.whole.counted_rows(own) for own in self.zones])
         return Counts(*_summed(rows[0], TOGETHER))
-
-    def sizes(self, at: int | None) -> Array:
-        return independent_sizes(*self._of(at), self.options)
 
     def posterior(self, at: int | None, *, constant: bool) -> Posterior | None:
         if not self.options.n_resamples:
             return None
-        # A rule that gives one answer has no optimism, and so no error in that.
-        replicated = self.resampled if constant else self.replicated
-        drawn = Counts(*_summed(replicated[0], at)), _summed(self.optimism[0], at)
-        in_field = self._prevalence(at, self.prevalence)
-        return posterior_of(
-            self.counts(at), *drawn, self.sizes(at), in_field, self.rng, constant=constant
-        )
+        optimism = None
+        if self.validation is not None:
+            counts, errors = (as_table(_summed(own[0], at)) for own in self.validation[:2])
+            optimism = Optimism(counts, errors.swapaxes(0, 1))
+        drawn = self._decided(at), as_table(_summed(self.replicated[0], at))
+        in_field = self._prevalence(at, self.prevalence, self.replicated[0])
+        return posterior_of(*drawn, in_field, self.rng, optimism, constant=constant)
+
+    def _decided(self, at: int | None) -> CountTable:
+        """The table of the rows that the segments' own rules pass and flag."""
+        if at is TOGETHER:
+            pairs = zip(self.zones, self._on_cells, strict=True)
+            flagged = np.concatenate([rivals[0]._flags(own.low) for own, rivals in pairs])
+            return self.table.merged(flagged.astype(np.intp), 2)
+        flagged = self._on_cells[at][0]._flags(self.zones[at].low)
+        return self.segments[at].tabulate(self.zones[at]).merged(flagged.astype(np.intp), 2)
 
     def gain(self, averaged: Sequence[int | None]) -> tuple[float, Interval]:
         """The mean metric of the segments' own rules, less that of their rivals."""
-        metric, expected = self.options.goal.metric, self.mass - self.optimism
-        draws = self.replicated - self.optimism[..., None]
+        assert self.validation is not None
+        optimism, errors, _ = self.validation
+        metric, expected = self.options.goal.metric, self.mass - optimism
+        steps = self.rng.standard_normal((errors.shape[-1], self.options.n_resamples))
+        draws = (self.replicated + errors @ steps).clip(min=0) - optimism[..., None]
         draws += self._unseen(0.5 * len(averaged) / len(self.segments))
 
         def difference(counts: Array, prevalence: Any) -> Array:
@@ -88,7 +94,8 @@ class SegmentEstimates:
             for at in averaged:
                 both = (Counts(*_summed(own, at).clip(min=0)) for own in counts)
                 own, rival = (
-                    metric(*at_prevalence(c, self._prevalence(at, prevalence))) for c in both
+                    metric(*at_prevalence(c, self._prevalence(at, prevalence, counts[0])))
+                    for c in both
                 )
                 differences.append(own - rival)
             return np.asarray(np.mean(differences, axis=0))
@@ -100,7 +107,7 @@ class SegmentEstimates:
     def _unseen(self, rows: float) -> Array:
         """Jeffreys' part of a row of each class, where both rules flag, neither, or only one."""
         added, shape = np.zeros_like(self.replicated), (3, 2, self.options.n_resamples)
-        of_a_row = (self.whole.masses / self.sizes(TOGETHER))[:, None]
+        of_a_row = (self.whole.masses / self.whole.sizes)[:, None]
         for at, (own, rival) in enumerate(self.rules):
             both, neither, one = of_a_row * self.rng.standard_gamma(rows, shape)
             one *= own.threshold != rival.threshold
@@ -108,13 +115,14 @@ class SegmentEstimates:
             added[int(_flags_more(rival, own)), at] += _MOVED.T @ one
         return added
 
-    def _of(self, at: int | None) -> Segment:
-        return self.whole if at is TOGETHER else self.segments[at]
-
-    def _prevalence(self, at: int | None, pooled: Any) -> Any:
-        if at is TOGETHER:
+    def _prevalence(self, at: int | None, pooled: Any, counts: Array) -> Any:
+        """A segment's, by the shares of the two classes that it has in these counts."""
+        if at is TOGETHER or pooled is None:
             return pooled
-        return own_prevalence(self._of(at).masses, self.whole.masses, pooled)
+        if not self.segments[at].masses.all():
+            return None
+        own, totals = (as_table(_summed(counts, each)).sum(axis=-1) for each in (at, TOGETHER))
+        return segment_prevalence(own, totals, pooled)
 
     def _counted(self, masses: Sequence[Array]) -> Array:
         found = [
@@ -122,19 +130,6 @@ class SegmentEstimates:
             for mass, own, rivals in zip(masses, self.zones, self._on_cells, strict=True)
         ]
         return np.swapaxes(found, 0, 1)
-
-    def _replicates(self) -> list[Array]:
-        zones, options = self.zones, self.options
-        grouped = [each.groups for each in self.segments if each.groups is not None]
-        if not grouped:
-            pairs = zip(zones, self.segments, strict=True)
-            return [resample(own, each.source, None, options, self.rng).mass for own, each in pairs]
-        width = max(map(len, zones))
-        buckets, places, weights = bucketed(grouped, [own.low for own in zones], width)
-        table = bucket_table(buckets, places, 2 * len(zones) * width, weights)
-        draws = self.rng.standard_exponential((options.n_resamples, len(table))) @ table
-        by_segment = draws.reshape(-1, 2, len(zones), width).transpose(2, 1, 0, 3)
-        return [mass[..., : len(own)] for mass, own in zip(by_segment, zones, strict=True)]
 
 
 def around(estimate: float, draws: Array, options: Options) -> Interval:

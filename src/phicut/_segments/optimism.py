@@ -12,7 +12,7 @@ from phicut.metrics._counts import Counts
 FOLDS = 10
 
 
-class Optimism(NamedTuple):
+class CrossValidation(NamedTuple):
     """By how much the counts flatter each rule in each segment."""
 
     counts: Array
@@ -27,7 +27,7 @@ def cross_validated(
     counts_of: Callable[[Array], Counts],
     rng: np.random.Generator,
     repeats: int = 1,
-) -> Optimism:
+) -> CrossValidation:
     """What the cuts gain on the rows that chose them, over those held out.
 
     Each of the ``rules`` is a cut for each segment, and ``choose_again`` finds them from a part of
@@ -44,7 +44,7 @@ def cross_validated(
         found.append((moved - fixed).transpose(1, 2, 0))
     parts = np.stack(found, axis=-1)
     errors = (parts - parts.mean(axis=-1, keepdims=True)) / np.sqrt(repeats)
-    return Optimism(parts.sum(axis=-1) / repeats, errors, np.sum(tested, axis=0) / repeats)
+    return CrossValidation(parts.sum(axis=-1) / repeats, errors, np.sum(tested, axis=0) / repeats)
 
 
 def or_else(allowed: Array, cuts: Array) -> Array:

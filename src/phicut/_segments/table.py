@@ -15,19 +15,11 @@ from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.source import Source
 from phicut._search.steps import cells_between
-from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped, buckets_of, effective_rows, independent_sizes
+from phicut._stats.resampling import (
+    CountTable,
+)
 from phicut._stats.risk_curve.scales import middles
-
-
-class Segment(NamedTuple):
-    source: Source
-    groups: Grouped | None
-
-    @property
-    def masses(self) -> Array:
-        """Of the two classes."""
-        return np.asarray(self.source.survey.mass.sum(axis=1))
+from phicut._stats.study import Study, tabulate_side_by_side
 
 
 class Slots(NamedTuple):
@@ -37,10 +29,9 @@ class Slots(NamedTuple):
     high: Array  # the greatest score of its own rows, or else of any, that is known below the next
     cells: Cells  # the slots that hold some rows
     held: Array  # their positions
-    rows: Array  # how many equal rows each class's mass in each of those is worth
 
     @classmethod
-    def of(cls, source: Source, own: Cells, shared: Cells, options: Options) -> Self:
+    def of(cls, source: Source, own: Cells, shared: Cells) -> Self:
         low = np.union1d(shared.low, own.low[1:].astype(shared.low.dtype))
         cells = cells_between(source, low, ("higher",))
         held = np.searchsorted(low, cells.low, side="right") - 1
@@ -48,7 +39,7 @@ class Slots(NamedTuple):
         high[held] = cells.high
         ends = np.append(np.searchsorted(low, shared.low[1:]), len(low)) - 1
         high[ends] = shared.high
-        return cls(low, high, cells, held, effective_rows(cells, source, options))
+        return cls(low, high, cells, held)
 
 
 @dataclass(frozen=True)
@@ -59,8 +50,12 @@ class SlotTable:
     """
 
     slots: Sequence[Slots]
-    sizes: Array  # how many independent rows each class of each segment is worth
-    groups: Sequence[Grouped]  # of each segment, or none
+    segments: Sequence[Study]
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many independent rows each class of each segment is worth."""
+        return np.column_stack([each.sizes for each in self.segments])
 
     @cached_property
     def width(self) -> int:
@@ -77,24 +72,13 @@ class SlotTable:
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
         """The mass of each fold, when the rows or the groups are dealt out at random."""
-        if self.groups:
-            yield from self._folds_of_groups(count, rng)
-            return
-        rows = self._padded([np.ceil(each.rows).clip(max=2**53) for each in self.slots])
-        left, of_a_row = rows.astype(np.int64), self.mass / rows.clip(min=1)
-        for remaining in range(count, 0, -1):
-            dealt = rng.binomial(left, 1 / remaining)
-            left -= dealt
-            yield dealt * of_a_row
+        ends = np.cumsum([len(each.cells) for each in self.slots])
+        for fold in self._counted.folds(count, rng):
+            yield self._padded(np.split(fold, ends[:-1], axis=1))
 
-    def _folds_of_groups(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        lows = [each.low for each in self.slots]
-        buckets, places, weights = bucketed(self.groups, lows, self.width)
-        folds = (rng.permutation(buckets.max() + 1) % count)[buckets]
-        for fold in range(count):
-            rows = np.flatnonzero(folds == fold)
-            mass = np.bincount(places[rows], weights[rows], self.mass.size)
-            yield mass.reshape(self.mass.shape)
+    @cached_property
+    def _counted(self) -> CountTable:
+        return tabulate_side_by_side(self.segments, [each.cells for each in self.slots])
 
     def _padded(self, by_cell: Sequence[Array]) -> Array:
         table = np.zeros((2, len(self.slots), self.width))
@@ -107,18 +91,13 @@ class SlotTable:
 class SegmentTable(SlotTable):
     """For segments whose scores are on one scale, so that their rows can be taken together."""
 
-    segments: Sequence[Segment]
     shared: Cells  # of all the rows together
 
     @classmethod
-    def of(
-        cls, segments: Sequence[Segment], own: Sequence[Cells], shared: Cells, options: Options
-    ) -> Self:
+    def of(cls, segments: Sequence[Study], own: Sequence[Cells], shared: Cells) -> Self:
         pairs = zip(segments, own, strict=True)
-        slots = [Slots.of(each.source, cells, shared, options) for each, cells in pairs]
-        sizes = np.column_stack([independent_sizes(*each, options) for each in segments])
-        groups = [each.groups for each in segments if each.groups is not None]
-        return cls(slots, sizes, groups, segments, shared)
+        slots = [Slots.of(each.source, cells, shared) for each, cells in pairs]
+        return cls(slots, segments, shared)
 
     @cached_property
     def shared_edges(self) -> Array:
@@ -162,17 +141,3 @@ class SegmentTable(SlotTable):
             own = np.fmin(np.fmax(own, cell - 0.5), cell + 0.5).clip(0, len(known) - 1)
             row[:] = own.take(np.arange(self.width), mode="clip")
         return places
-
-
-def bucketed(grouped: Sequence[Grouped], lows: Sequence[Array], width: int) -> tuple[Array, ...]:
-    """Each row's bucket of groups, its place in a table by class, segment and cell, and its mass.
-
-    A group may have rows in several segments, and is in one bucket.
-    """
-    places, weights = [], []
-    for at, (((scores, positive, mass), _), low) in enumerate(zip(grouped, lows, strict=True)):
-        cell = np.searchsorted(low, scores, side="right") - 1
-        places.append((positive * len(lows) + at) * width + cell)
-        weights.append(np.ones(len(cell)) if mass is None else mass)
-    codes, place = np.concatenate([each.codes for each in grouped]), np.concatenate(places)
-    return buckets_of(codes, place, 2 * len(lows) * width), place, np.concatenate(weights)

@@ -17,15 +17,16 @@ from phicut._search.exact import Cut
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.steps import Step
 from phicut._segments.candidates import own_candidates
-from phicut._segments.optimism import Optimism, cross_validated, or_else
+from phicut._segments.optimism import CrossValidation, cross_validated, or_else
 from phicut._segments.risks import SegmentRisks
 from phicut._segments.search import GapLimit, JointSearch
-from phicut._segments.table import Segment, SegmentTable
+from phicut._segments.table import SegmentTable
 from phicut._stats import scopes
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.objective import Objective, best_feasible
 from phicut._stats.options import Options
-from phicut._threshold.tuner import Tuned, check_guarantee, shortened, tune_threshold
+from phicut._stats.study import Study
+from phicut._threshold.tuner import Tuned, shortened, tune_threshold
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
@@ -39,41 +40,41 @@ class SegmentCuts(NamedTuple):
     default: Tuned
     thresholds: list[float | None]
     cells: list[Cells]  # of each segment, parted by its threshold and by the default
-    optimism: Optimism | None
+    optimism: CrossValidation | None
 
 
-def tune_segments(whole: Segment, parts: Mapping[Label, Segment], options: Options) -> SegmentCuts:
+def tune_segments(whole: Study, parts: Mapping[Label, Study], options: Options) -> SegmentCuts:
     """The segment None keeps the default threshold, and no constraint binds it alone."""
     if options.guarantee:
         remedy = "Ask it of each segment, as in 'each:recall>=0.9'"
         scopes.refuse_guarantee(options.scoped("pooled", "gap"), remedy)
         scopes.check_guarantee_at_prevalence(options)
-        check_guarantee(*whole, options)
+        whole.check_guarantee(options)
     default, for_default = _default_cut(whole, options)
     options = replace(options, direction=default.cut.direction)
     own = []
     for value, part in parts.items():
         binding = () if value is None else ("each",)
-        goal = scopes.in_segment(options, part.masses, whole.masses, *binding).goal
+        goal = scopes.in_segment(options, part, *binding).goal
         with _naming(value):
-            own.append(own_candidates(part.source, goal, options))
-    table = SegmentTable.of(list(parts.values()), own, default.cut.cells, options)
-    tuner = _Tuner(table, list(parts), own, default, for_default, options)
+            own.append(own_candidates(part, goal, options))
+    table = SegmentTable.of(list(parts.values()), own, default.cut.cells)
+    tuner = _Tuner(whole, table, list(parts), own, default, for_default, options)
     cuts = tuner.cuts()
     optimism = tuner.optimism(cuts) if options.n_resamples else None
     thresholds = [tuner.threshold(at, cut) for at, cut in enumerate(cuts.tolist())]
     return SegmentCuts(default, thresholds, [each.cells for each in table.slots], optimism)
 
 
-def _default_cut(whole: Segment, options: Options) -> tuple[Tuned, Goal]:
+def _default_cut(whole: Study, options: Options) -> tuple[Tuned, Goal]:
     """One cut for all the rows, under as many kinds of constraint as one cut can meet."""
     plain = replace(options, n_resamples=0, average=None)
     for scoped in (("pooled", "each"), ("pooled",)):
         with contextlib.suppress(InfeasibleError):
             if (tried := plain.binding(*scoped)).constraints:
-                return tune_threshold(*whole, tried), tried.goal
+                return tune_threshold(whole, tried), tried.goal
     tried = replace(plain.binding(), guarantee=False)
-    return tune_threshold(*whole, tried), tried.goal
+    return tune_threshold(whole, tried), tried.goal
 
 
 @contextlib.contextmanager
@@ -89,6 +90,7 @@ def _naming(value: Label) -> Iterator[None]:
 class _Tuner:
     """A cut is a position among a segment's edges, from fewest rows flagged to most."""
 
+    whole: Study
     table: SegmentTable
     names: Sequence[Label]
     own: Sequence[Cells]
@@ -110,7 +112,7 @@ class _Tuner:
             )
         return cuts
 
-    def optimism(self, cuts: Array) -> Optimism:
+    def optimism(self, cuts: Array) -> CrossValidation:
         """Of the segments' own cuts, and then of the default."""
 
         def choose_again(mass: Array) -> list[Array]:
@@ -262,8 +264,7 @@ class _Tuner:
 
     @cached_property
     def _factors(self) -> Array:
-        totals = self.table.mass.sum(axis=(1, 2))
-        return scopes.class_factors(totals, self._goal.prevalence)[:, None, None]
+        return self.whole.design.class_factors(self.whole.masses)[:, None, None]
 
     @cached_property
     def _step(self) -> Step | None:

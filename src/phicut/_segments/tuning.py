@@ -23,7 +23,6 @@ from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import cells_parted_by
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._segments.result import OwnTuning, SegmentTuning
-from phicut._segments.table import Segment
 from phicut._segments.tuner import tune_segments
 from phicut._stats.intervals import Posterior
 from phicut._stats.options import Options
@@ -31,16 +30,15 @@ from phicut._stats.scopes import in_segment
 from phicut._stats.shape import clearly_backwards
 from phicut._threshold import assumptions
 from phicut._threshold import measuring as binary
-from phicut._threshold.tuner import obstacles
 from phicut.metrics._counts import has_both_classes
 
 
 def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     options = replace(options, average=options.average or "micro")
-    whole, parts, pooled = _segment(sample), _parts(sample), options.binding("pooled")
+    parts, pooled = sample.segments or {}, options.binding("pooled")
     averaged = _averaged(parts, options)
     warnings = sample.notes + _check_direction(sample, parts, pooled)
-    cuts = tune_segments(whole, parts, options)
+    cuts = tune_segments(sample, parts, options)
     direction = cuts.default.cut.direction
     default = sample.rule(cuts.default.threshold, direction)
     rules = {v: sample.rule(t, direction) for v, t in zip(parts, cuts.thresholds, strict=True)}
@@ -48,9 +46,9 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     rule = SegmentRule(named, default, sample.segment_column)
 
     rivals = [(own, default) for own in rules.values()]
-    found = SegmentEstimates(whole, [*parts.values()], cuts.cells, rivals, options, cuts.optimism)
+    found = SegmentEstimates(sample, [*parts.values()], cuts.cells, rivals, options, cuts.optimism)
     segments, posteriors = {}, {}
-    for at, (value, part) in enumerate((sample.segments or {}).items()):
+    for at, (value, part) in enumerate(parts.items()):
         posterior = posteriors[value] = found.posterior(at, constant=rules[value]._is_constant)
         segments[value] = _own(value, part, at, found, cuts.cells[at], posterior, options)
     counts = binary.as_reported(found.counts(TOGETHER), sample)
@@ -60,11 +58,11 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     gain, gain_interval = found.gain(averaged) if options.n_resamples else (None, None)
 
     provenance = binary.sample_provenance(sample, options)
-    warnings += cautions.size_warnings(found.sizes(TOGETHER), sample)
+    warnings += cautions.size_warnings(sample)
     warnings += cautions.group_warnings(provenance.groups) + getattr(
         options.prevalence, "warnings", ()
     )
-    warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells, options)
+    warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells)
     warnings += _segment_warnings(parts, segments, direction)
     warnings += scopes.unbound_warnings(segments, options)
     warnings += scopes.coarse_gap_warnings(segments, options)
@@ -91,7 +89,7 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
         gain=gain,
         gain_interval=gain_interval,
         _higher_is_better=pooled.goal.sign > 0,
-        _can_guarantee=not any(obstacles(sample.source, sample.groups, options)),
+        _can_guarantee=not any(sample.obstacles()),
         _profile=None,
         _provenance=provenance,
         **shared,
@@ -125,14 +123,14 @@ def evaluate_by_segment(rule: SegmentRule, sample: Sample, options: Options) -> 
 
 
 def _measure(rule: SegmentRule, sample: Sample, options: Options) -> binary.Measured:
-    parts = _parts(sample)
+    parts = sample.segments or {}
     rules = [[rule._rule_for(value)] for value in parts]
     cells = [cells_parted_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
-    found = SegmentEstimates(_segment(sample), [*parts.values()], cells, rules, options)
+    found = SegmentEstimates(sample, [*parts.values()], cells, rules, options)
     counts = binary.as_reported(found.counts(TOGETHER), sample)
     constant = rule._is_constant and not (counts.tp + counts.fp and counts.fn + counts.tn)
     posterior = found.posterior(TOGETHER, constant=constant)
-    return binary.Measured(counts, found.rows(), posterior, found.sizes(TOGETHER), None)
+    return binary.Measured(counts, found.rows(), posterior, None)
 
 
 def _own(
@@ -146,14 +144,14 @@ def _own(
 ) -> Tuning:
     """One segment's result."""
     binding = () if value is None else ("each",)
-    options = in_segment(asked, found.segments[at].masses, found.whole.masses, *binding)
+    options = in_segment(asked, sample, *binding)
     options = replace(options, guarantee=asked.guarantee and value is not None)
     rule, counts = found.rules[at][0], binary.as_reported(found.counts(at), sample)
     figures, shared = binary.figures_of(counts, posterior, options, asked)
-    sizes, profile = found.sizes(at), None
+    profile = None
     if has_both_classes(counts):
         cut = binary.as_cut(rule._exact_for(sample.source.dtype), cells, counts)
-        profile = Profile.of(cut, sample.source.dtype, options.goal, None, sizes, sample.groups)
+        profile = Profile.of(cut, sample, options.goal)
         shared |= binary.score_figures(sample, cut, options)
     return OwnTuning._of(
         rule,
@@ -161,7 +159,7 @@ def _own(
         options,
         in_sample=InSample._of(figures, value_at_half=None),
         threshold_interval=None,
-        warnings=cautions.size_warnings(sizes, sample),
+        warnings=cautions.size_warnings(sample),
         step=options.step,
         peaks=(),
         _can_guarantee=False,
@@ -172,7 +170,7 @@ def _own(
 
 
 def _check_direction(
-    sample: Sample, parts: Mapping[Label, Segment], options: Options
+    sample: Sample, parts: Mapping[Label, Sample], options: Options
 ) -> tuple[str, ...]:
     """Stop if no direction was given, and the score clearly runs backwards within segments.
 
@@ -185,7 +183,7 @@ def _check_direction(
     if against:
         assumptions.check_direction(sample, options)
     unasked = both.items() if options.direction is None else ()
-    if names := [v for v, part in unasked if clearly_backwards(*part, options, len(both))]:
+    if names := [v for v, part in unasked if clearly_backwards(part, options, len(both))]:
         template = (
             "In {}, rows of the positive class, {!r}, clearly have lower scores, but higher ones "
             "are flagged unless a direction is given. Check the scores and labels there. One "
@@ -196,7 +194,7 @@ def _check_direction(
     return cautions.direction_warnings(sample, options.goal) if against else ()
 
 
-def _averaged(parts: Mapping[Label, Segment], options: Options) -> list[int | None]:
+def _averaged(parts: Mapping[Label, Sample], options: Options) -> list[int | None]:
     """What the metric is the mean over: all rows together, or the segments with both classes."""
     check_some(parts)
     if options.average == "micro":
@@ -224,7 +222,7 @@ def _macro(
 
 
 def _segment_warnings(
-    parts: Mapping[Label, Segment], segments: Mapping[Label, Tuning], direction: str
+    parts: Mapping[Label, Sample], segments: Mapping[Label, Tuning], direction: str
 ) -> tuple[str, ...]:
     lone = [value for value, part in parts.items() if value is not None and not part.masses.all()]
     both = {v: each for v, each in segments.items() if v is not None and parts[v].masses.all()}
@@ -250,11 +248,3 @@ def _segment_warnings(
         rows = counted(segments[None]._provenance.rows, "row")
         warnings += (f"The default threshold decides {rows} with no segment.",)
     return warnings
-
-
-def _segment(sample: Sample) -> Segment:
-    return Segment(sample.source, sample.groups)
-
-
-def _parts(sample: Sample) -> dict[Label, Segment]:
-    return {value: _segment(part) for value, part in (sample.segments or {}).items()}

@@ -16,8 +16,7 @@ from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.distributions import Distributions
 from phicut._stats.intervals import Interval
-from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped
+from phicut._stats.study import Study
 
 _DECIMALS = 4  # of an AUC that is not exact; later ones would depend on the order of the rows
 
@@ -38,9 +37,9 @@ class Auc(NamedTuple):
         value = float(np.sum(positives.shares * placements[1]).clip(0, 1))
         return cls(classes, placements, value)
 
-    def variance(self, groups: Grouped | None, options: Options) -> float:
-        if groups is not None:
-            return float(covariance([self], [groups.batch], groups.codes, options)[0, 0])
+    def variance(self, study: Study) -> float:
+        if study.design.groups is not None:
+            return float(covariance([self], [study])[0, 0])
         return sum(
             np.sum(each.squares * (placed - self.value) ** 2) * _bessel(each.squares.sum())
             for each, placed in zip(self.classes[:2], self.placements, strict=True)
@@ -73,27 +72,14 @@ def _bessel(squares: float) -> float:
     return 1 / (1 - squares) if squares < 1 - 1e-12 else math.nan
 
 
-def covariance(
-    aucs: Sequence[Auc], batches: Sequence[Batch], groups: Array | None, options: Options
-) -> Array:
-    """Of the AUCs of several scores on the same rows. With groups it is Obuchowski's (1997)."""
-    _, positive, weights = batches[0]
-    mass = np.ones(len(positive)) if weights is None else weights.astype(np.float64)
-    totals = np.array([each.total for each in aucs[0].classes[:2]])
-    scale = mass / np.where(positive, totals[1], totals[0])
-    if groups is not None:
-        pairs = zip(aucs, batches, strict=True)
-        sums = np.array([np.bincount(groups, scale * auc.deviations(rows)) for auc, rows in pairs])
-        found = sums @ sums.T * _bessel(1 / np.count_nonzero(np.bincount(groups)))
-        return _steady(found)
-    if weights is not None and options.weight_kind == "frequency":
-        scale /= np.sqrt(mass)
-    negative_factor, positive_factor = (_bessel(c.squares.sum()) for c in aucs[0].classes[:2])
-    scale *= np.sqrt(np.where(positive, positive_factor, negative_factor))
-    scaled = np.empty((len(aucs), len(scale)))
-    for row, auc, batch in zip(scaled, aucs, batches, strict=True):
-        np.multiply(auc.deviations(batch), scale, out=row)
-    return _steady(scaled @ scaled.T)
+def covariance(aucs: Sequence[Auc], studies: Sequence[Study]) -> Array:
+    """Of the AUCs of several scores on the same rows."""
+    _, positive, weights = studies[0].source.batch
+    shares = (1.0 if weights is None else weights) / studies[0].masses[positive.view(np.int8)]
+    terms = np.empty((len(aucs), len(positive)))
+    for row, auc, study in zip(terms, aucs, studies, strict=True):
+        np.multiply(auc.deviations(study.source.batch), shares, out=row)
+    return _steady(studies[0].design.covariance(terms, positive))
 
 
 def _steady(sums: Array) -> Array:

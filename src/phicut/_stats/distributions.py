@@ -6,9 +6,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Cells
-from phicut._search.source import Source
-from phicut._stats.options import Options
-from phicut._stats.resampling import effective_rows
+from phicut._stats.study import Study
 
 MOST_EXACT = 2**20  # rows, which take a few hundredths of a second to sort
 
@@ -37,8 +35,9 @@ class Distributions(NamedTuple):
     exact: bool
 
 
-def distributions(source: Source, options: Options, known: Cells) -> Distributions:
+def distributions(study: Study, known: Cells) -> Distributions:
     """``known`` are further cells of the same rows, which may part some of the survey's."""
+    source = study.source
     cells, unordered = source.survey, 0.0
     if exact := bool(cells.rows.sum() <= MOST_EXACT or cells.is_atom.all()):
         by_class = source.atoms_by_class()
@@ -52,7 +51,7 @@ def distributions(source: Source, options: Options, known: Cells) -> Distributio
         own = by_class[at]
         total = float(own.mass[at].sum())
         shares = own.mass[at] / total
-        squares = shares**2 / effective_rows(own, source, options)[at]
+        squares = shares**2 / study.effective_rows(own)[at]
         return Distribution(own.low, own.high, shares, squares, total)
 
     return Distributions(of_class(0), of_class(1), unordered, exact)

@@ -9,8 +9,10 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.goal import Goal
 from phicut._stats.binomial import normal_quantile
+from phicut._stats.optimism import Optimism, corrected, corrected_replicates
 from phicut._stats.options import Options
-from phicut.metrics._counts import Counts, at_prevalence, has_both_classes, pick
+from phicut._stats.resampling import CountTable
+from phicut.metrics._counts import Counts, as_counts, at_prevalence, has_both_classes, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import measured
 
@@ -106,30 +108,42 @@ class Posterior(NamedTuple):
         return {c.text: float(c.admits(c.metric(*self.draws)).mean()) for c in goal.constraints}
 
 
-def posterior_of(
-    observed: Counts,
-    replicated: Counts,
-    optimism: Array,
-    sizes: Array,
-    prevalence: Any,
+def population_tables(
+    table: CountTable,
+    replicates: Array,
+    reachable: Array,
     rng: np.random.Generator,
+    optimism: Optimism | None = None,
+) -> tuple[Array, Array]:
+    """The counts to expect on the population, and draws of them, scaled to the table's total.
+
+    The replicates are moved to the corrected counts, and each ``reachable`` cell gets Jeffreys'
+    half a row. Without that, a count of zero would be certain to stay zero.
+    """
+    expected, unit_mass = table.mass, table.unit_mass.ravel()
+    draws = replicates.swapaxes(0, 1).reshape(replicates.shape[1], -1)
+    if optimism is not None:
+        expected = corrected(table.mass, optimism.counts)
+        draws = corrected_replicates(draws, table.mass.ravel(), expected.ravel(), unit_mass, rng)
+        draws = optimism.added_to(draws, rng)
+    prior = np.broadcast_to(reachable / 2, expected.shape).ravel()
+    draws = draws + unit_mass * rng.standard_gamma(prior, draws.shape)
+    draws *= expected.sum() / draws.sum(axis=1, keepdims=True)
+    return expected, draws.reshape(len(draws), *expected.shape).swapaxes(0, 1)
+
+
+def posterior_of(
+    table: CountTable,
+    replicates: Array,
+    prevalence: Array | None,
+    rng: np.random.Generator,
+    optimism: Optimism | None = None,
     *,
     constant: bool,
 ) -> Posterior:
-    """Move the replicates to the corrected counts, and add Jeffreys' half a row to each.
-
-    Without that half, a count of zero would be certain to stay zero, as it is for a
-    ``constant`` rule, which gives every row one answer.
-    """
-    seen = np.array(observed, dtype=np.float64)
-    totals = seen + seen[[2, 3, 0, 1]]
-    expected = np.clip(seen - (0 if constant else optimism), 0, totals)
-    one_row = np.divide(totals, sizes[[1, 0, 1, 0]], out=np.zeros(4), where=totals > 0)
-    one_row[totals == 0] = one_row.max()  # a class that is absent is not certain to stay so
-    shrink = np.divide(expected, seen, out=np.ones(4), where=expected < seen)
-    prior = np.where(seen > 0, 0.5, 0.0) if constant else 0.5
-    added = (np.maximum(expected - seen, 0) / one_row).round(7) + prior
-    draws = np.transpose(replicated) * shrink
-    draws += one_row * rng.standard_gamma(added, draws.shape)
-    draws *= (seen.sum() / draws.sum(axis=1))[:, None]
-    return Posterior(Counts(*expected), at_prevalence(Counts(*draws.T), prevalence))
+    """For a table of passed and flagged rows. A ``constant`` rule gives every row one answer."""
+    reachable = table.mass > 0 if constant else np.ones(2)
+    expected, draws = population_tables(
+        table, replicates, reachable, rng, None if constant else optimism
+    )
+    return Posterior(as_counts(expected), at_prevalence(as_counts(draws), prevalence))

@@ -45,6 +45,11 @@ class Objective:
     def direction(self, cut: int) -> str:
         return self.goal.directions[int(self.sides[cut])]
 
+    def flags(self, cut: int) -> Array:
+        """1 for each cell that the cut flags, and 0 for the rest."""
+        above = np.arange(len(self.cells)) >= self.edges[cut]
+        return np.asarray(above == (self.direction(cut) == "higher"), np.intp)
+
     def cut_at(self, edge: int, direction: str) -> int:
         side = self.goal.directions.index(direction)
         return int(np.flatnonzero((self.edges == edge) & (self.sides == side))[0])

@@ -14,6 +14,7 @@ from phicut._labels import Label, native
 from phicut._messages import Message, option
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._stats.binomial import INTERVALS
+from phicut._stats.design import Prevalence, StudyDesign
 from phicut.metrics._constraints import (
     COST_A_ROW,
     Constraint,
@@ -192,6 +193,15 @@ class Options:
             replace(self, constraints=texts[name], guarantee=self.guarantee and bool(texts[name]))
             for name in names
         ]
+
+    @cached_property
+    def design(self) -> StudyDesign:
+        """What the options say of the study design. The rows add their weights and groups."""
+        share, estimated = self._prevalence_share(), self.estimated_prevalence
+        if share is None or estimated is None:
+            return StudyDesign(self.weight_kind, None if share is None else Prevalence(share))
+        in_field = Prevalence.estimated(share, estimated.interval, estimated.confidence)
+        return StudyDesign(self.weight_kind, in_field)
 
     @cached_property
     def estimated_prevalence(self) -> EstimatedPrevalence | None:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.source import Source
 from phicut._stats.binomial import normal_quantile
-from phicut._stats.candidates import expit, logit, quantile_cells
+from phicut._stats.candidates import expit, quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.resampling import class_sizes, effective_rows
+from phicut._stats.study import Study
 
 _CANDIDATES = np.concatenate([[0], expit(np.linspace(-14, 14, 14_001)), [1]])  # from about 1e-6
 _ROWS_OF_A_BIN, _MOST_BINS = 8, 16  # χ² needs several rows of the rarer class in each bin
@@ -24,21 +23,21 @@ class Mixture(NamedTuple):
     unexplained: float  # the share of the new scores that would have to move for it to fit
 
 
-def fit_mixture(source: Source, new_scores: Array, options: Options) -> Mixture:
+def fit_mixture(study: Study, new_scores: Array, options: Options) -> Mixture:
     """Minimise χ² between the new scores' histogram and a mixture of the classes' own.
 
     Its variances count the sampling error of all three histograms.
     """
     from scipy.special import chdtrc
 
-    sizes = class_sizes(source, options)
+    source, sizes = study.source, study.row_sizes
     cells = quantile_cells(source, sizes.sum())
     n_bins = int(np.clip(sizes.min() // _ROWS_OF_A_BIN, 3, _MOST_BINS))
     cells = cells.join(cells.balanced_starts(n_bins))
     cuts = cells.thresholds("higher", source.dtype)[1:-1].astype(np.float64)
     new = np.bincount(np.searchsorted(cuts, new_scores, side="right"), minlength=len(cells))
     shares = cells.mass / cells.mass.sum(axis=1, keepdims=True)
-    rows = effective_rows(cells, source, options)
+    rows = study.effective_rows(cells)
     one_row = 1 / sizes[:, None]
     variances = np.divide(shares**2, rows, out=np.zeros_like(shares), where=rows > 0)
     variances += one_row**2 / 2  # a bin that a class missed is not certain to be empty
@@ -53,16 +52,3 @@ def fit_mixture(source: Source, new_scores: Array, options: Options) -> Mixture:
     share, low, high = map(float, (_CANDIDATES[misfit.argmin()], inside[0], inside[-1]))
     unexplained = abs(new / size - expected[misfit.argmin()]).sum() / 2
     return Mixture(share, (low, high), float(fit), float(unexplained))
-
-
-def prevalence_draws(options: Options, rng: np.random.Generator) -> Array | None:
-    """The prevalence in the field, for each replicate."""
-    given, estimated = options.goal.prevalence, options.estimated_prevalence
-    if estimated is None:
-        return None if given is None else np.full(options.n_resamples, given)
-    centre = estimated.estimate
-    low, high = np.clip(estimated.interval, centre / 20, 1 - (1 - centre) / 20)
-    odds = logit(np.array([low, centre, high]))
-    steps = rng.standard_normal(options.n_resamples) / normal_quantile(estimated.confidence)
-    drawn = expit(odds[1] + steps * np.where(steps < 0, odds[1] - odds[0], odds[2] - odds[1]))
-    return drawn.clip(1e-12, 1 - 1e-12)

@@ -1,121 +1,210 @@
-"""The Bayesian bootstrap, drawn over cells and not over rows.
+"""A table of counts, and the one resampler: the Bayesian bootstrap of Rubin (1981).
 
-Giving each row an exponential weight gives a cell of k rows a Gamma(k) mass, so the cost of
-a replicate does not grow with the data.
+Giving each row an exponential weight gives a cell of k rows a Gamma(k) mass, so the cost of a
+replicate does not grow with the data. Rows that vary together, as those of a group do, share
+one weight.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._messages import Message
-from phicut._search.cells import Batch, Cells
-from phicut._search.counting import ranks_among
-from phicut._search.source import Source
-from phicut._stats.options import Options
 
 # Independent groups may be pooled into independent buckets at no cost in variance.
 MAX_BUCKETS = 2000
 
-
-class Grouped(NamedTuple):
-    """Rows that are resampled in whole groups."""
-
-    batch: Batch
-    codes: Array  # each row's group, from 0
+_WEIGHTS_AT_ONCE = 2**21  # of clusters, which bounds the memory of a draw
+_DENSE = 0.05  # the share of filled entries beyond which a dense product is quicker
+_FEWEST_GROUPS = 3  # that the correction for few groups is made for
 
 
-class Replicates(NamedTuple):
-    """Bootstrap replicates of each class's mass in each cell."""
+class Clusters(NamedTuple):
+    """Sets of rows that are drawn whole: groups, buckets of them, or rows in several cells."""
 
-    mass: Array  # class, replicate, cell
-    sizes: Array  # how many independent rows each class is worth
-
-
-def effective_rows(cells: Cells, source: Source, options: Options) -> Array:
-    """How many equal rows each cell's mass is worth: Kish's number, for importance weights."""
-    if source.unit is None or options.weight_kind == "frequency":
-        return cells.mass
-    with np.errstate(all="ignore"):
-        kish = (cells.mass * source.unit) ** 2 / cells.tally[4:]
-    # Rounded, or a change of scale could tip a Gamma sampler into its other algorithm.
-    return np.where(np.isfinite(kish), kish.round(7), 1).clip(cells.rows > 0, cells.rows)
+    mass: Any  # a sparse table, by cluster and flattened cell
+    shapes: Array  # of their Gamma weights
+    grouped: bool = False
+    bucketed: bool = False  # whether `bucket_of` filled them
 
 
-def class_sizes(source: Source, options: Options) -> Array:
-    return effective_rows(source.survey.join(np.zeros(1, int)), source, options)[:, 0]
+@dataclass(frozen=True)
+class CountTable:
+    """The mass of each true class in each cell, and what its sampling error depends on.
 
+    A `StudyDesign` makes it. A cell is anything that parts the rows, such as a range of scores
+    or a decision.
+    """
 
-def independent_sizes(source: Source, groups: Grouped | None, options: Options) -> Array:
-    """How many independent rows, or groups, each class is worth."""
-    if groups is None:
-        return class_sizes(source, options)
-    _, positive, weights = groups.batch
-    totals = bucket_table(groups.codes.astype(np.intp), positive, 2, weights)
-    return effective_units(np.sort(totals, axis=0)).round(7)
+    mass: Array
+    row_mass: Array  # what one independent row weighs in each cell, or 0 in an empty one
+    clusters: Clusters | None = None
 
+    def in_groups(self, by_group: Any, *, bucketed: bool) -> "CountTable":
+        """The same table, whose rows vary together as this sparse table of groups says.
 
-def not_binomial(source: Source, groups: Grouped | None, options: Options) -> Iterator[str]:
-    """What keeps the counts from being those of independent rows, each with its remedy."""
-    if groups is not None:
-        yield "groups: rows of one group are not independent. Keep one row of each"
-    if source.unit is not None and options.weight_kind == "importance":
-        yield Message(
-            "importance weights: they are not counts of independent rows. If they do count rows, "
-            "say so with {weight_kind:'frequency'}"
+        Exponential weights give a mean of n groups a variance that divides by n + 1, where n - 1
+        is right. A smaller shape mends that, for the scarcest class that each group holds.
+        """
+        clusters = Clusters(by_group, np.ones(by_group.shape[0]), True, bucketed)
+        classes = replace(self, clusters=clusters)._whole_classes
+        assert classes.clusters is not None
+        sizes = ratio(classes.mass, classes._group_mass)[:, 0].round(7).clip(min=_FEWEST_GROUPS)
+        fewest = np.where(classes.clusters.mass.toarray() > 0, sizes, np.inf).min(axis=1)
+        return replace(self, clusters=clusters._replace(shapes=1 - 2 / fewest))
+
+    @cached_property
+    def rows(self) -> Array:
+        """How many independent rows each cell would be worth if there were no groups."""
+        # Rounded, or a change of scale could tip a Gamma sampler into its other algorithm.
+        return ratio(self.mass, self.row_mass).round(7)
+
+    def merged(self, targets: Array, width: int) -> "CountTable":
+        """With each cell added to its target, among ``width`` cells."""
+        mass = sum_by(self.mass, targets, width)
+        shares = ratio(self.mass, mass[:, targets])
+        row_mass, clusters = sum_by(shares * self.row_mass, targets, width), self.clusters
+        if clusters is not None:
+            places = (width * np.arange(len(mass))[:, None] + targets).ravel()
+            moves = sparse_table(np.arange(len(places)), places, None, (len(places), mass.size))
+            clusters = clusters._replace(mass=clusters.mass @ moves)
+        return CountTable(mass, row_mass, clusters)
+
+    def flattened(self, places: Array) -> "CountTable":
+        """Only these places of the flattened table, as if of one class."""
+        clusters = self.clusters and self.clusters._replace(mass=self.clusters.mass[:, places])
+        return CountTable(
+            self.mass.ravel()[None, places], self.row_mass.ravel()[None, places], clusters
         )
-    if (source.survey.mass % 1).any():
-        yield "frequencies that are not whole numbers. Round them"
+
+    def replicates(self, count: int, rng: np.random.Generator) -> Array:
+        """The masses in each replicate, by class, replicate and cell."""
+        if self.clusters is None:
+            shape = len(self.mass), count, self.mass.shape[1]
+            draws = rng.standard_gamma(self.rows[:, None], shape)
+            draws *= ratio(self.mass, self.rows)[:, None]
+            return draws
+        shapes, parts = self.clusters.shapes, [np.empty((0, self.mass.size))]
+        step = max(_WEIGHTS_AT_ONCE // len(shapes), 1)
+        for start in range(0, count, step):
+            weights = rng.standard_gamma(shapes, (min(step, count - start), len(shapes))) / shapes
+            parts.append(weights @ self._cluster_masses)
+        return np.concatenate(parts).reshape(count, *self.mass.shape).swapaxes(0, 1)
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        """The mass of each fold, when the rows or the groups are dealt out at random."""
+        if self.clusters is not None:
+            places = rng.permutation(len(self.clusters.shapes)) % count
+            for fold in range(count):
+                yield (1.0 * (places == fold) @ self.clusters.mass).reshape(self.mass.shape)
+            return
+        rows = np.ceil(self.rows).clip(max=2**53)
+        left = rows.astype(np.int64)
+        for remaining in range(count, 0, -1):
+            dealt = rng.binomial(left, 1 / remaining)
+            left -= dealt
+            yield dealt * ratio(self.mass, rows)
+
+    @cached_property
+    def unit_mass(self) -> Array:
+        """What one more independent row, or group, would add to each cell, even an empty one.
+
+        A cell of a few rows says little of that, so it leans on the cells that are like it.
+        """
+        typical = _typical_row_mass(self.mass, self.row_mass, self.rows)
+        if self.clusters is None or not self.clusters.grouped:
+            return _shrunk(self.row_mass, self.rows, typical)
+        classes = self._whole_classes
+        typical = typical * ratio(classes._group_mass, classes.row_mass).clip(min=1)
+        return _shrunk(self._group_mass, ratio(self.mass, self._group_mass), typical)
+
+    @cached_property
+    def _whole_classes(self) -> "CountTable":
+        return self.merged(np.zeros(self.mass.shape[1], np.intp), 1)
+
+    @cached_property
+    def _group_mass(self) -> Array:
+        """The mass that a row's own group has in its cell, on average over the cell's mass."""
+        assert self.clusters is not None
+        shares = self.clusters.mass.multiply(ratio(1.0, self.mass.ravel()))
+        concentration = shares.multiply(shares).sum(axis=0).reshape(self.mass.shape)
+        if self.clusters.bucketed:  # groups that share a bucket add this much by chance
+            by_chance = 1 / len(self.clusters.shapes)
+            concentration = (concentration - by_chance) / (1 - by_chance)
+        return np.asarray(np.maximum(concentration * self.mass, self.row_mass))
+
+    @cached_property
+    def _cluster_masses(self) -> Any:
+        assert self.clusters is not None
+        table = self.clusters.mass
+        return table.toarray() if table.nnz > _DENSE * np.prod(table.shape) else table
 
 
-def resample(
-    cells: Cells, source: Source, groups: Grouped | None, options: Options, rng: np.random.Generator
-) -> Replicates:
-    if groups is not None:
-        return _resample_groups(cells, groups, options, rng)
-    shape = effective_rows(cells, source, options)[:, None]
-    draws = rng.standard_gamma(shape, (2, options.n_resamples, len(cells)))
-    draws *= cells.mass[:, None] / np.where(shape > 0, shape, 1)
-    return Replicates(draws, class_sizes(source, options))
+def _typical_row_mass(mass: Array, row_mass: Array, rows: Array) -> Array:
+    """What a row weighs in each cell, as a factor for its class times one for its cell.
+
+    So a missed case weighs as the audited rows around it do, and not as the cases that were found.
+    """
+    filled = mass > 0
+    if not filled.any() or np.ptp(row_mass[filled]) == 0:
+        return np.full(mass.shape, row_mass.max(initial=0) or 1.0)
+    logs, trust = np.log(np.where(filled, row_mass, 1)), rows / (1 + rows)
+    overall = np.average(logs, weights=trust)
+    # Where the filled cells cannot tell the two factors apart, the heavier reading is taken.
+    readings = []
+    for order in ((0, 1), (1, 0)):
+        fitted = np.full(mass.shape, overall)
+        for axis in order * 8:
+            left = (trust * (logs - fitted)).sum(axis, keepdims=True)
+            fitted += ratio(left, trust.sum(axis, keepdims=True))
+        readings.append(fitted)
+    return np.asarray(np.exp(np.max(readings, axis=0).clip(logs[filled].min(), logs[filled].max())))
 
 
-def _resample_groups(
-    cells: Cells, groups: Grouped, options: Options, rng: np.random.Generator
-) -> Replicates:
-    scores, positive, weights = groups.batch
-    cell = ranks_among(cells.low, scores) - 1
-    place = cell + positive * len(cells)
-    buckets = buckets_of(groups.codes, place, 2 * len(cells))
-    table = bucket_table(buckets, place, 2 * len(cells), weights)
-    draws = rng.standard_exponential((options.n_resamples, len(table))) @ table
-    totals = table.reshape(len(table), 2, -1).sum(axis=2)
-    return Replicates(draws.reshape(len(draws), 2, -1).swapaxes(0, 1), effective_units(totals))
+def _shrunk(own: Array, evidence: Array, typical: Array) -> Array:
+    """A geometric mean, in which the typical value counts as one row."""
+    return np.asarray(typical * np.where(own > 0, own / typical, 1) ** (evidence / (evidence + 1)))
 
 
-def effective_units(totals: Array) -> Array:
-    """Kish's number for each column of masses, or 0 for an empty one."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nan_to_num(1 / ((totals / totals.sum(axis=0)) ** 2).sum(axis=0)))
+def bucket_of(keys: Array, count: int) -> Array:
+    """Each group's bucket, from a whole number that stands for the group.
+
+    The keys are scrambled first, as in SplitMix64. Otherwise similar groups would balance across
+    buckets, and the variance would be underestimated.
+    """
+    return np.asarray(scrambled(keys) % np.uint64(count), np.intp)
 
 
-def buckets_of(codes: Array, cell: Array, n_cells: int) -> Array:
-    """Each row's bucket, which holds one group or, if they are many, several."""
-    rng = np.random.default_rng(0)
-    # Ordering groups by what they hold makes their names, and the rows' order, irrelevant.
-    contents = np.bincount(codes, rng.integers(1, 2**24, n_cells)[cell])
-    present = np.flatnonzero(contents)
-    places = np.arange(len(present))
-    if len(present) > MAX_BUCKETS:
-        # Dealt in order, like groups would spread evenly, and the buckets would hardly vary.
-        places = rng.permutation(places) % MAX_BUCKETS
-    bucket = np.zeros(len(contents), dtype=np.intp)
-    bucket[present[np.argsort(contents[present], kind="stable")]] = places
-    return np.asarray(bucket[codes])
+def scrambled(keys: Array) -> Array:
+    mixed = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
 
 
-def bucket_table(buckets: Array, cell: Array, n_cells: int, weights: Array | None) -> Array:
-    """The mass of each bucket in each cell."""
-    table = np.bincount(buckets * n_cells + cell, weights, (buckets.max() + 1) * n_cells)
-    return np.asarray(table.reshape(-1, n_cells), np.float64)
+def sparse_table(rows: Array, columns: Array, mass: Array | None, shape: tuple[int, int]) -> Any:
+    """The sum of the masses at each pair of a row and a column."""
+    from scipy import sparse
+
+    if shape[0] * shape[1] <= 4 * len(rows):  # then counting is quicker than sorting
+        places = rows.astype(np.intp) * shape[1] + columns
+        return sparse.csr_array(1.0 * np.bincount(places, mass, np.prod(shape)).reshape(shape))
+    return sparse.csr_array((np.ones(len(rows)) if mass is None else mass, (rows, columns)), shape)
+
+
+def sum_by(values: Array, targets: Array, width: int) -> Array:
+    """Along the last axis, into ``width`` sums."""
+    sums = np.zeros((*values.shape[:-1], width))
+    order = np.argsort(targets, kind="stable")
+    present, starts = np.unique(targets[order], return_index=True)
+    sums[..., present] = np.add.reduceat(values[..., order], starts, axis=-1)
+    return sums
+
+
+def ratio(top: Array | float, bottom: Array) -> Array:
+    """0 where the bottom is."""
+    found = np.zeros(np.broadcast_shapes(np.shape(top), bottom.shape))
+    return np.asarray(np.divide(top, bottom, out=found, where=bottom > 0))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._stats.options import Options
+from phicut._stats.study import Study
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._rates import WITHIN_A_CLASS
 
@@ -44,22 +44,7 @@ def check_guarantee_at_prevalence(options: Options) -> None:
         refuse_guarantee(bound, Message("Drop {prevalence}"))
 
 
-def class_factors(totals: Array, prevalence: float | None) -> Array:
-    """What multiplies each class's mass, in every segment, to give the prevalence in the field."""
-    if prevalence is None:
-        return np.ones(2)
-    return np.asarray([1 - prevalence, prevalence] / totals * totals.sum())
-
-
-def own_prevalence(own: Array, totals: Array, prevalence: Any) -> Any:
-    """A segment's, where that of all the rows is ``prevalence``. With one class it has none."""
-    if prevalence is None or not own.all():
-        return None
-    negatives, positives = map(float, own / totals)
-    return 1 / (1 + negatives * (1 - prevalence) / (positives * prevalence))
-
-
-def in_segment(options: Options, own: Array, totals: Array, *scopes: str) -> Options:
-    """For a segment whose classes have these masses, with the constraints of these scopes."""
-    share = own_prevalence(own, totals, options.binding().goal.prevalence)
-    return replace(options.binding(*scopes), prevalence=share, average=None)
+def in_segment(options: Options, segment: Study, *scopes: str) -> Options:
+    """With the segment's own prevalence, and the constraints of these scopes."""
+    in_field = segment.design.prevalence
+    return replace(options.binding(*scopes), prevalence=in_field and in_field.share, average=None)

@@ -7,10 +7,9 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Cells, run_starts, runs_backwards
-from phicut._search.source import Source
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped, effective_rows, independent_sizes
+from phicut._stats.study import Study
 
 _FALSE_ALARM = 1e-4  # the chance that noise is taken for a score that clearly runs backwards
 
@@ -23,17 +22,14 @@ _FEW_MISPLACED, _DIFFERENCE = 0.005, 0.4
 _ERRORS_WITHIN = 4  # standard errors, by which the segments must bear out a turn of all the rows
 
 
-def clearly_backwards(
-    source: Source, groups: Grouped | None, options: Options, n_tests: int = 1
-) -> bool:
+def clearly_backwards(study: Study, options: Options, n_tests: int = 1) -> bool:
     """Whether the positives lie on the side that is not flagged, in one of ``n_tests`` scores."""
-    if not source.survey.mass.any(axis=1).all():
+    if not study.masses.all():
         return False
-    if not runs_backwards(source.survey, options.direction_used, errors=0):
+    if not runs_backwards(study.source.survey, options.direction_used, errors=0):
         return False  # which spares a pass over the groups
     errors = normal_quantile(1 - 2 * _FALSE_ALARM / n_tests)
-    sizes = independent_sizes(source, groups, options)
-    return runs_backwards(source.survey, options.direction_used, errors, sizes)
+    return runs_backwards(study.source.survey, options.direction_used, errors, study.sizes)
 
 
 class Turn(NamedTuple):
@@ -48,23 +44,20 @@ class Turn(NamedTuple):
         return bool(self.risks[1] < self.risks[0])
 
 
-def turn_of(cells: Cells, source: Source, sizes: Array, options: Options) -> Turn | None:
-    """The clearest turn in the risk, if no monotone curve comes near it.
-
-    ``sizes`` say how many independent rows each class is worth.
-    """
+def turn_of(cells: Cells, study: Study) -> Turn | None:
+    """The clearest turn in the risk, if no monotone curve comes near it."""
     rarer = cells.mass.sum(axis=1).min()
     if not rarer:
         return None
     starts = _coarse_starts(cells)
     with np.errstate(all="ignore"):
-        squares = np.nan_to_num(cells.mass**2 / effective_rows(cells, source, options))
+        squares = np.nan_to_num(cells.mass**2 / study.effective_rows(cells))
         runs = np.add.reduceat(np.array([cells.mass, squares]), starts, axis=-1)
         below = np.cumsum(runs, axis=-1)
         first, last = np.triu_indices(len(starts) - 1, 1)
         low, middle = below[..., first], below[..., last] - below[..., first]
         high = below[..., -1:] - below[..., last]
-        one_row = cells.mass.sum(axis=1, keepdims=True) / sizes[:, None]
+        one_row = cells.mass.sum(axis=1, keepdims=True) / study.sizes[:, None]
         left, right = (_evidence(end, middle, one_row, rarer) for end in (low, high))
     evidence = np.where(np.sign(left) == np.sign(right), np.minimum(abs(left), abs(right)), 0)
     if not (evidence > _DEVIANCE).any():
@@ -77,14 +70,14 @@ def turn_of(cells: Cells, source: Source, sizes: Array, options: Options) -> Tur
     return Turn(cells.low[starts[[first[best] + 1, last[best] + 1]]], risks, at_both_ends)
 
 
-def borne_out(turn: Turn, segments: Iterable[tuple[Cells, Array]]) -> bool:
+def borne_out(turn: Turn, segments: Iterable[Study]) -> bool:
     """Whether it holds within the segments too, by the test of Mantel and Haenszel (1959).
 
-    Each comes as its cells and its classes' sizes. Segments whose scores lie apart can make a turn
-    in all the rows together that none of them has.
+    Segments whose scores lie apart can make a turn in all the rows together that none of them has.
     """
     excess, variance = np.zeros((2, 2))
-    for cells, sizes in segments:
+    for segment in segments:
+        cells, sizes = segment.source.survey, segment.sizes
         ranges = np.searchsorted(turn.starts, cells.low, side="right")
         mass = np.array([np.bincount(ranges, own, 3) for own in cells.mass])
         with np.errstate(all="ignore"):

@@ -12,7 +12,6 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells
 from phicut._stats.candidates import quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.resampling import independent_sizes
 from phicut._stats.shape import Turn, borne_out, clearly_backwards, turn_of
 
 _OTHER_CLASS = Message("If the other class is the one to flag, name it with {pos_label}.")
@@ -46,7 +45,7 @@ def _backwards_error(positive: Label, whose: str, direction: object, otherwise: 
 
 def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
     unasked = options.direction is None
-    return unasked and clearly_backwards(sample.source, sample.groups, options, n_tests)
+    return unasked and clearly_backwards(sample, options, n_tests)
 
 
 def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tuple[str, ...]:
@@ -56,7 +55,7 @@ def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tupl
         return ()
     told = f"The rule's negative class is {rule.negative!r}, but these rows have {found!r}"
     flagging = replace(options, direction=rule._cuts[0].direction)
-    if clearly_backwards(sample.source, sample.groups, flagging):
+    if clearly_backwards(sample, flagging):
         raise InputError(
             f"{told}, and those are the ones whose scores point to {rule.positive!r}. The labels "
             f"seem to be coded in another way: write them as {rule.positive!r} for the class to "
@@ -65,14 +64,12 @@ def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tupl
     return warn(f"{told}, which was taken for it.")
 
 
-def check_monotone(
-    sample: Sample, cells: Cells, options: Options, *, only_at_ends: bool = False
-) -> None:
+def check_monotone(sample: Sample, cells: Cells, *, only_at_ends: bool = False) -> None:
     """Stop if no monotone curve fits these cells of the sample, or those of one of its segments.
 
     A rule, unlike a risk, is of use in spite of a turn, unless that leaves out a whole end.
     """
-    for where, turn in _turns(sample, cells, options):
+    for where, turn in _turns(sample, cells):
         if turn.at_both_ends or not only_at_ends:
             column = sample.rule_template.score_column
             raise InputError(
@@ -81,8 +78,8 @@ def check_monotone(
             )
 
 
-def turn_warnings(sample: Sample, cells: Cells, options: Options) -> tuple[str, ...]:
-    for where, turn in _turns(sample, cells, options):
+def turn_warnings(sample: Sample, cells: Cells) -> tuple[str, ...]:
+    for where, turn in _turns(sample, cells):
         if turn.at_both_ends:
             missed = "misses the other end" if turn.dips else "cannot leave out the other end"
             return (
@@ -92,18 +89,15 @@ def turn_warnings(sample: Sample, cells: Cells, options: Options) -> tuple[str, 
     return ()
 
 
-def _turns(sample: Sample, cells: Cells, options: Options) -> Iterable[tuple[str, Turn]]:
+def _turns(sample: Sample, cells: Cells) -> Iterable[tuple[str, Turn]]:
     """Each turn, after the words that say where it is."""
-    source, parts = sample.source, sample.segments or {}
-    sizes = {v: independent_sizes(p.source, p.groups, options) for v, p in parts.items()}
-    turn = turn_of(cells, source, independent_sizes(source, sample.groups, options), options)
-    surveys = ((part.source.survey, sizes[value]) for value, part in parts.items())
-    if turn is not None and (not parts or borne_out(turn, surveys)):
+    parts, turn = sample.segments or {}, turn_of(cells, sample)
+    if turn is not None and (not parts or borne_out(turn, parts.values())):
         yield "", turn
     for value, part in parts.items():
-        if sizes[value].min() >= _FEWEST_FOR_A_TURN:
-            own = quantile_cells(part.source, sizes[value].sum())
-            if (turn := turn_of(own, part.source, sizes[value], options)) is not None:
+        if part.sizes.min() >= _FEWEST_FOR_A_TURN:
+            own = quantile_cells(part.source, part.sizes.sum())
+            if (turn := turn_of(own, part)) is not None:
                 yield f" in the segment {segment_name(value)!r}", turn
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._stats.candidates import below, log_odds_of_rank
 from phicut._stats.objective import Objective, best_feasible
-from phicut._stats.resampling import Replicates
+from phicut._stats.optimism import bootstrap_optimism
 from phicut._threshold.bagging import Bagger
-from phicut.metrics._counts import pick
+from phicut.metrics._counts import as_table, pick
 
 # A sample's peak is sharper than the population's, so plain bootstrap optima gather too near it.
 # A little smoothing and a little more noise both spread them out.
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
     cut: int
     optima: Array  # each replicate's best cut
-    optimism: Array  # by how much each of the chosen cut's four counts is expected to be off
+    optimism: Array  # by how much the chosen cut's table of counts is expected to be off
 
 
 class Bootstrap:
@@ -41,14 +41,14 @@ class Bootstrap:
         self,
         objective: Objective,
         values: Array,
-        replicates: Replicates,
+        replicates: Array,
         size: float,
         prevalence: Any,
     ) -> None:
         """``values`` are the sample's; their margins may be stricter than the goal's own."""
         self.objective, self.values, self.replicates = objective, values, replicates
         self.observed = objective.counts(objective.cells.mass)
-        self.counts = objective.counts(replicates.mass)
+        self.counts = objective.counts(replicates)
         plain = objective.values(self.observed)
         self.noise = objective.values(self.counts, prevalence) - plain[:, None]
         self.noise[np.abs(self.noise) > _UNDEFINED] = 0
@@ -91,7 +91,7 @@ class Bootstrap:
         total = self.noise.shape[1]
         outer = np.arange(min(total, _OUTER))
         samples = self.population[:, None] + self.noise[:, outer]
-        samples[0] = self._smooth_merit(self.replicates.mass[:, outer])
+        samples[0] = self._smooth_merit(self.replicates[:, outer])
         inner = ((outer + 1 + _STRIDE * step) % total for step in range(_INNER))
         optima = np.column_stack([best_feasible(samples + NOISE * self.noise[:, i]) for i in inner])
         margin = samples[1:].min(axis=0, initial=0)
@@ -99,14 +99,8 @@ class Bootstrap:
 
     def optimism(self, cuts: Array) -> Array:
         """By how much the first replicates' counts flatter these cuts, one for each."""
-        replicate = np.arange(len(cuts))
-        tp, fp, fn, tn = pick(self.counts, (replicate, cuts))
-        seen = pick(self.observed, cuts)
-        negatives, positives = self.objective.cells.mass.sum(axis=1)
-        # In rates, so that the classes' totals stay as observed.
-        more_tp = positives * np.mean(tp / (tp + fn) - seen.tp / positives)
-        more_fp = negatives * np.mean(fp / (fp + tn) - seen.fp / negatives)
-        return np.array([more_tp, more_fp, -more_tp, -more_fp])
+        own = pick(self.counts, (np.arange(len(cuts)), cuts))
+        return bootstrap_optimism(as_table(own), as_table(pick(self.observed, cuts)))
 
     def _kernel(self) -> Array:
         """Row i says how the labels of the cells near cell i are averaged for it.

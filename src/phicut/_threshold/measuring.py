@@ -27,17 +27,15 @@ from phicut._stats.binomial import INTERVALS
 from phicut._stats.candidates import thinned
 from phicut._stats.distributions import distributions
 from phicut._stats.intervals import Interval, Posterior, posterior_of
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
-from phicut._stats.prevalence import prevalence_draws
 from phicut._stats.reliability import reliability
-from phicut._stats.resampling import class_sizes, not_binomial, resample
 from phicut._stats.scopes import (
     check_guarantee_at_prevalence,
     in_segment,
     refuse_guarantee,
 )
 from phicut._threshold import assumptions
-from phicut._threshold.tuner import check_guarantee
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts, has_both_classes
 from phicut.metrics._rates import PREDICTIVE, hits_and_trials, plain_rates
@@ -49,7 +47,6 @@ class Measured(NamedTuple):
     counts: Counts
     rows: Counts  # the numbers of rows behind them
     posterior: Posterior | None
-    sizes: Array  # how many independent rows each class is worth
     cut: Cut | None  # where one threshold parts two classes
 
 
@@ -58,9 +55,9 @@ def measure_cut(rule: ThresholdRule, sample: Sample, options: Options) -> Measur
     parted = cells_parted_by(sample.source, rule)
     cells = parted.join(run_starts(rule._flags(parted.low)))
     counts = as_reported(split_counts(cells.mass, rule._flags(cells.low)), sample)
-    posterior, sizes = _fixed_posterior(rule, cells, counts, sample, options)
+    posterior = decided_posterior(sample, cells, rule._flags(cells.low), options, rule._is_constant)
     cut = as_cut(rule, parted, counts) if has_both_classes(counts) else None
-    return Measured(counts, rows_behind(rule, cells, options), posterior, sizes, cut)
+    return Measured(counts, rows_behind(rule, cells, sample), posterior, cut)
 
 
 def evaluate_sample(
@@ -80,8 +77,7 @@ def evaluate_sample(
     whole = _evaluation(rule, sample, pooled, together, warnings, options)
     segments, posteriors, rng = {}, {}, options.generator()
     for value, part in sample.segments.items():
-        masses = (each.source.survey.mass.sum(axis=1) for each in (part, sample))
-        alone, own = in_segment(options, *masses, "pooled", "each"), rule._rule_for(value)
+        alone, own = in_segment(options, part, "pooled", "each"), rule._rule_for(value)
         measured = measure_cut(own, part, alone)
         segments[value] = _evaluation(own, part, alone, measured, (), options, together.rows)
         # Segments that share a seed would vary together.
@@ -94,9 +90,9 @@ def evaluate_sample(
 def check_exact_bounds(sample: Sample, options: Options) -> None:
     """Refuse a guarantee, or a binomial interval, where the rows are not independent counts."""
     if options.guarantee:
-        check_guarantee(sample.source, sample.groups, options)
+        sample.check_guarantee(options)
     if options.interval in INTERVALS:
-        for obstacle in not_binomial(sample.source, sample.groups, options):
+        for obstacle in sample.design.not_binomial(sample.source.survey.mass):
             template = "{interval:{!r}} cannot be used with {}, or leave the interval as it is."
             raise InputError(Message(template, options.interval, obstacle))
 
@@ -130,21 +126,21 @@ def _evaluation(
     whole: Counts | None = None,
 ) -> Evaluation:
     """``whole`` has the numbers of all the rows, if these are a segment."""
-    (counts, rows, posterior, sizes, cut), goal = measured, options.goal
+    (counts, rows, posterior, cut), goal = measured, options.goal
     provenance = sample_provenance(sample, options)
     unmeasurable = gates.unmeasurable_metrics(
         rows, asked or options, constant=rule._is_constant, whole=whole
     )
     figures, shared = figures_of(counts, posterior, options, asked, unmeasurable)
     broken, bounds, passed = gates.judge(counts, figures.metrics, unmeasurable, options)
-    warnings = sample.notes + broken + warnings + cautions.size_warnings(sizes, sample)
+    warnings = sample.notes + broken + warnings + cautions.size_warnings(sample)
     warnings += cautions.group_warnings(provenance.groups) + getattr(
         options.prevalence, "warnings", ()
     )
     warnings += cautions.handful_warnings(rows)
     profile = None
     if cut is not None:
-        profile = Profile.of(cut, sample.source.dtype, goal, None, sizes, sample.groups)
+        profile = Profile.of(cut, sample, goal)
         shared |= score_figures(sample, cut, options)
     if has_both_classes(counts) and not rule._is_constant:
         if unmeasurable.keys() - PREDICTIVE:
@@ -166,20 +162,21 @@ def _evaluation(
     )
 
 
-def _fixed_posterior(
-    rule: ThresholdRule, cells: Cells, counts: Counts, sample: Sample, options: Options
-) -> tuple[Posterior | None, Array]:
-    """It, and how many independent rows each class is worth."""
+def decided_posterior(
+    sample: Sample,
+    cells: Cells,
+    flagged: Array,
+    options: Options,
+    constant: bool,
+    optimism: Optimism | None = None,
+) -> Posterior | None:
+    """Of a rule that flags these cells."""
     if not options.n_resamples:
-        return None, class_sizes(sample.source, options)
-    rng = options.generator()
-    mass, sizes = resample(cells, sample.source, sample.groups, options, rng)
-    replicated, in_field = (
-        split_counts(mass, rule._flags(cells.low)),
-        prevalence_draws(options, rng),
-    )
-    fixed = counts, replicated, np.zeros(4)
-    return posterior_of(*fixed, sizes, in_field, rng, constant=rule._is_constant), sizes
+        return None
+    table, rng = sample.tabulate(cells).merged(flagged.astype(np.intp), 2), options.generator()
+    replicates = table.replicates(options.n_resamples, rng)
+    in_field = sample.design.prevalence_draws(options.n_resamples, rng)
+    return posterior_of(table, replicates, in_field, rng, optimism, constant=constant)
 
 
 def _binomial_intervals(counts: Counts, options: Options) -> dict[str, Interval]:
@@ -229,9 +226,9 @@ def figures_of(
 
 
 def score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
-    classes = distributions(sample.source, options, cut.cells)
+    classes = distributions(sample, cut.cells)
     auc = Auc.of(classes, cut.direction)
-    value, interval, error = auc.reported(auc.variance(sample.groups, options), options.confidence)
+    value, interval, error = auc.reported(auc.variance(sample), options.confidence)
     found = {"auc": value, "auc_interval": interval, "auc_error": error}
     if cut.direction == "lower" or sample.source.dtype.kind != "f":
         return found
@@ -240,16 +237,11 @@ def score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
 
 def sample_provenance(sample: Sample, options: Options) -> Provenance:
     negatives, positives = map(int, sample.source.survey.rows.sum(axis=1))
-    groups = sample.groups and int(np.count_nonzero(np.bincount(sample.groups.codes)))
-    weighted = sample.source.unit is not None
-    return provenance_of(
-        negatives + positives, positives, sample.dropped, groups, weighted, options
-    )
+    return provenance_of(negatives + positives, positives, sample.dropped, sample.design, options)
 
 
-def rows_behind(rule: ThresholdRule, cells: Cells, options: Options) -> Counts:
-    rows = cells.mass if options.weight_kind == "frequency" else cells.rows
-    return split_counts(rows, rule._flags(cells.low))
+def rows_behind(rule: ThresholdRule, cells: Cells, sample: Sample) -> Counts:
+    return split_counts(sample.counted_rows(cells), rule._flags(cells.low))
 
 
 def as_reported(counts: Counts, sample: Sample) -> Counts:

@@ -83,7 +83,7 @@ def optimize(
     """
     options = Options.among(locals())
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
-    sample = make_sample(columns, options.pos_label, data, Focus(goal, only_best=True))
+    sample = make_sample(columns, options, data, Focus(goal, only_best=True))
     warnings = sample.notes + direction_warnings(sample, goal)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)

@@ -39,7 +39,7 @@ class SmoothChoice:
 
     def optimism(self, cut: int, bootstrap: Bootstrap, prevalence: Any) -> Array:
         """Fit and choose again in each replicate, and see how its counts flatter its own cut."""
-        mass = bootstrap.replicates.mass[:, :_REFITS]
+        mass = bootstrap.replicates[:, :_REFITS]
         values = self.values[:, None] + bootstrap.noise[:, :_REFITS]
         in_field = None if prevalence is None else prevalence[:_REFITS]
         values[0] = self._merits(mass, self.fit.refitted(self.risks, mass), in_field)

@@ -1,34 +1,24 @@
 """Tuning one threshold: the steps in order."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import InputError
-from phicut._messages import Message
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut, best_cut
-from phicut._search.source import Source
 from phicut._search.steps import Step, best_multiple
 from phicut._stats.candidates import candidate_cuts, candidate_multiples, expit, logit, within_unit
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.intervals import Interval, Posterior, posterior_of
 from phicut._stats.objective import Objective, best_feasible
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
-from phicut._stats.prevalence import prevalence_draws
-from phicut._stats.resampling import (
-    Grouped,
-    class_sizes,
-    independent_sizes,
-    not_binomial,
-    resample,
-)
+from phicut._stats.study import Study
 from phicut._threshold.bootstrap import Bootstrap, Choice
 from phicut._threshold.smoothing import SmoothChoice
-from phicut.metrics._counts import pick
+from phicut.metrics._counts import as_table, pick
 
 _BAND_REPLICATES = 200  # the band is only drawn, and its quantiles are taken at every cut
 
@@ -43,18 +33,17 @@ class Uncertainty(NamedTuple):
 
 
 class Tuned(NamedTuple):
-    """A tuned cut. ``sizes`` are the effective numbers of negatives and of positives."""
+    """A tuned cut."""
 
     cut: Cut  # among the candidates
     threshold: float | None
-    sizes: Array
     uncertainty: Uncertainty | None
 
 
-def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> Tuned:
-    goal, bagged = options.goal, options.method == "bagged"
-    best, sizes = best_cut(source, goal), class_sizes(source, options)
-    guarantee = _guarantee(source, groups, options) if options.guarantee else None
+def tune_threshold(study: Study, options: Options) -> Tuned:
+    source, goal, bagged = study.source, options.goal, options.method == "bagged"
+    best, sizes = best_cut(source, goal), study.row_sizes
+    guarantee = _guarantee(study, options) if options.guarantee else None
     step = None if options.step is None else Step(options.step, source.dtype)
     if step is None:
         pinned = np.empty(0) if guarantee is None else guarantee.pinned()
@@ -76,14 +65,15 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
 
     smooth = None
     if options.method_used == "smooth":
-        smooth = SmoothChoice(objective, bounded, independent_sizes(source, groups, options))
+        smooth = SmoothChoice(objective, bounded, study.sizes)
         cut = smooth.cut()
 
     uncertainty = None
     if options.n_resamples:
         rng = options.generator()
-        replicates = resample(objective.cells, source, groups, options, rng)
-        prevalence = prevalence_draws(options, rng)
+        table = study.tabulate(objective.cells)
+        replicates = table.replicates(options.n_resamples, rng)
+        prevalence = study.design.prevalence_draws(options.n_resamples, rng)
         in_columns = None if prevalence is None else prevalence[:, None]
         bootstrap = Bootstrap(objective, bounded, replicates, sizes.sum(), in_columns)
         choice = plain = bootstrap.choose(None if bagged else cut)
@@ -93,10 +83,10 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
             # The population's best threshold needs no margin of safety.
             unguarded = Bootstrap(objective, values, replicates, sizes.sum(), in_columns)
             plain = unguarded.choose(None if bagged else exact)
-        cut, sizes = choice.cut, replicates.sizes
-        at_cut = pick(observed, cut), pick(bootstrap.counts, (..., cut)), choice.optimism
+        cut, optimism = choice.cut, Optimism(choice.optimism)
+        at_cut = table.merged(objective.flags(cut), 2), as_table(pick(bootstrap.counts, (..., cut)))
         constant = objective.edges[cut] in (0, len(objective.cells))
-        posterior = posterior_of(*at_cut, sizes, prevalence, rng, constant=constant)
+        posterior = posterior_of(*at_cut, prevalence, rng, optimism, constant=constant)
         uncertainty = _describe(bootstrap, cut, plain, posterior, options)
 
     edge = int(objective.edges[cut])
@@ -110,28 +100,13 @@ def tune_threshold(source: Source, groups: Grouped | None, options: Options) -> 
         threshold = shortened(chosen, midway_in_odds(chosen, source.dtype) or threshold)
     elif bagged:
         threshold = shortened(chosen, threshold)
-    return Tuned(chosen, threshold, sizes, uncertainty)
+    return Tuned(chosen, threshold, uncertainty)
 
 
-def _guarantee(source: Source, groups: Grouped | None, options: Options) -> Guarantee:
-    check_guarantee(source, groups, options)
-    size = float(source.survey.mass.sum())
+def _guarantee(study: Study, options: Options) -> Guarantee:
+    study.check_guarantee(options)
+    size = float(study.masses.sum())
     return Guarantee(options.goal, options.confidence, size, options.step is not None)
-
-
-def check_guarantee(source: Source, groups: Grouped | None, options: Options) -> None:
-    if not options.constraints:
-        raise InputError(Message("{guarantee:True} needs a constraint, such as 'recall>=0.9'."))
-    for obstacle in obstacles(source, groups, options):
-        template = "No guarantee can be given with {}, or drop {guarantee:True}."
-        raise InputError(Message(template, obstacle))
-
-
-def obstacles(source: Source, groups: Grouped | None, options: Options) -> Iterator[str]:
-    """What breaks the argument for a guarantee, each with its remedy."""
-    if options.estimated_prevalence is not None:
-        yield "an estimated prevalence: its error has no exact bound. Give a number"
-    yield from not_binomial(source, groups, options)
 
 
 def _same_edge(cut: Cut, cells: Cells) -> int:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from phicut._arrays import Array
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError
 from phicut._messages import joined
@@ -25,7 +24,7 @@ from phicut._threshold.measuring import (
     sample_provenance,
     score_figures,
 )
-from phicut._threshold.tuner import obstacles, tune_threshold
+from phicut._threshold.tuner import tune_threshold
 
 
 def tune_sample(sample: Sample, options: Options) -> Tuning:
@@ -34,11 +33,11 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
     backwards = cautions.direction_warnings(sample, goal, options)
     warnings = sample.notes + backwards
     try:
-        cut, threshold, sizes, uncertainty = tune_threshold(source, sample.groups, options)
+        cut, threshold, uncertainty = tune_threshold(sample, options)
     except InfeasibleError as error:
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
-    warnings += assumptions.turn_warnings(sample, cut.cells, options)
-    warnings += cautions.size_warnings(sizes, sample) + cautions.group_warnings(provenance.groups)
+    warnings += assumptions.turn_warnings(sample, cut.cells)
+    warnings += cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     posterior, threshold_interval, band = None, None, None
     if uncertainty is not None:
@@ -47,7 +46,7 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
             warnings += ("These rows do not settle whether to flag higher or lower scores.",)
     rule, profile = (
         sample.rule(threshold, cut.direction),
-        Profile.of(cut, source.dtype, goal, band, sizes, sample.groups),
+        Profile.of(cut, sample, goal, band),
     )
     posterior = posterior and posterior.varied(rule, options)
     peaks: tuple[float, ...] = ()
@@ -61,9 +60,9 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
         )
     else:
         trivial = cautions.trivial_warnings(cut.counts, posterior, options)
-        rows = rows_behind(rule._exact_for(source.dtype), cut.cells, options)
+        rows = rows_behind(rule._exact_for(source.dtype), cut.cells, sample)
         warnings += trivial + cautions.handful_warnings(rows)
-        peaks = () if trivial or options.guarantee else _peaks(profile, cut, sizes, options)
+        peaks = () if trivial or options.guarantee else _peaks(profile, cut, options)
     figures, shared = figures_of(as_reported(cut.counts, sample), posterior, options)
     return Tuning._of(
         rule,
@@ -74,7 +73,7 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
         warnings=warnings,
         step=options.step,
         peaks=peaks,
-        _can_guarantee=not any(obstacles(source, sample.groups, options)),
+        _can_guarantee=not any(sample.obstacles()),
         _profile=profile,
         _provenance=provenance,
         **shared,
@@ -82,11 +81,11 @@ def tune_sample(sample: Sample, options: Options) -> Tuning:
     )
 
 
-def _peaks(profile: Profile, cut: Cut, sizes: Array, options: Options) -> tuple[float, ...]:
+def _peaks(profile: Profile, cut: Cut, options: Options) -> tuple[float, ...]:
     dtype = np.dtype(profile.dtype)
     step = None if options.step is None else Step(options.step, dtype)
     allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
-    edges = cautions.two_peaks(profile, options.goal.sign, allowed, sizes.min())
+    edges = cautions.two_peaks(profile, options.goal.sign, allowed, profile.sizes.min())
     cuts = [replace(cut, edge=edge) for edge in edges]
     return tuple(step.threshold(c) if step else c.threshold(dtype) or 0.0 for c in cuts)
 

@@ -62,8 +62,7 @@ def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> Triage
         return whole
     segments = {}
     for value, part in sample.segments.items():
-        own, totals = (each.source.survey.mass.sum(axis=1) for each in (part, sample))
-        alone = Sides(*(in_segment(side, own, totals, "pooled") for side in sides))
+        alone = Sides(*(in_segment(side, part, "pooled") for side in sides))
         cells = cells_parted_by(part.source, rule)
         segments[value] = _evaluation(rule, part, cells, alone, whole=parted)
     return whole._with(segments, binary.segment_warnings(segments))
@@ -158,7 +157,7 @@ def measure(
     goal, tuned = options.goal, aim is not None
     exact = rule._exact_for(source.dtype)
     table = three_way(exact, parted, parted.mass)
-    found, sizes = estimated(exact, table, cells, source, sample.groups, options, aim)
+    found = estimated(exact, table, cells, sample, options, aim)
     zones = {name: _zone(found[name], sample, options, tuned) for name in ZONES}
     (outer, outer_chances), (inner, inner_chances), (after, _) = (
         _figures(found[matrix], sample, own, tuned, unmeasurable.get(name, ()))
@@ -178,8 +177,8 @@ def measure(
     profile, provenance = None, binary.sample_provenance(sample, options)
     if has_both_classes(inner.counts):
         cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
-        profile = Profile.of(cut, source.dtype, goal, None, sizes, sample.groups)
-    warnings = cautions.size_warnings(sizes, sample) + cautions.group_warnings(provenance.groups)
+        profile = Profile.of(cut, sample, goal)
+    warnings = cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
     warnings += getattr(options.prevalence, "warnings", ())
     in_field = options.estimated_prevalence
     return {
@@ -200,7 +199,7 @@ def measure(
         "confidence": options.confidence,
         "prevalence": goal.prevalence,
         "prevalence_interval": None if in_field is None else in_field.interval,
-        "warnings": warnings + _handful_warnings(exact, parted, options, tuned),
+        "warnings": warnings + _handful_warnings(exact, parted, sample, tuned),
         "_profile": profile,
         "_provenance": provenance,
     }
@@ -242,9 +241,9 @@ def _zone(matrix: EstimatedCounts, sample: Sample, options: Options, tuned: bool
 
 
 def _handful_warnings(
-    rule: TriageRule, cells: Cells, options: Options, tuned: bool
+    rule: TriageRule, cells: Cells, sample: Sample, tuned: bool
 ) -> tuple[str, ...]:
-    rows = three_way(rule, cells, cells.mass if options.weight_kind == "frequency" else cells.rows)
+    rows = three_way(rule, cells, sample.counted_rows(cells))
     found = []
     ends = zip(("out", "in"), rows.sum(axis=0)[::2], rule._reachable()[::2, 0], strict=True)
     for verb, size, reachable in ends:

@@ -4,6 +4,7 @@ Every figure of a triage rule is a metric of one of a few confusion matrices, ea
 table's cells. So each gets its interval as one cut's figures do.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +13,15 @@ from phicut._arrays import Array
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
 from phicut._search.lookup import split_counts
-from phicut._search.source import Source
 from phicut._search.zones import TwoCuts, reviewed
 from phicut._stats.candidates import candidate_cuts
-from phicut._stats.intervals import Posterior, posterior_of
+from phicut._stats.intervals import Posterior, population_tables
 from phicut._stats.objective import Objective
+from phicut._stats.optimism import Optimism, bootstrap_optimism
 from phicut._stats.options import Options
-from phicut._stats.prevalence import prevalence_draws
-from phicut._stats.resampling import Grouped, class_sizes, resample
+from phicut._stats.study import Study
 from phicut._triage.aims import Aim
-from phicut.metrics._counts import Counts, pick
+from phicut.metrics._counts import Counts, as_table, at_prevalence, pick
 
 ZONES = "ruled_out", "undecided", "ruled_in"
 _CHOSEN_AGAIN = 1000  # replicates; more would hardly change a mean
@@ -45,10 +45,9 @@ def matrices(table: Array) -> dict[str, Counts]:
     return found | {"reviewed": reviewed(found["ruling_out"], found["ruled_in"])}
 
 
-def candidate_pairs(source: Source, cuts: TwoCuts, options: Options) -> Cells:
+def candidate_pairs(study: Study, cuts: TwoCuts) -> Cells:
     """`candidate_cuts`, denser near each of the two cuts."""
-    sizes = class_sizes(source, options)
-    outer, inner = (candidate_cuts(source, cut, sizes, np.empty(0)) for cut in cuts)
+    outer, inner = (candidate_cuts(study.source, cut, study.row_sizes, np.empty(0)) for cut in cuts)
     cells = outer.refined_by(inner)
     cells.mass[cells.rows == 0] = 0  # a difference of sums of weights need not come to 0
     return cells
@@ -64,51 +63,44 @@ def estimated(
     rule: TriageRule,
     table: Array,
     cells: Cells,
-    source: Source,
-    groups: Grouped | None,
+    study: Study,
     options: Options,
     aim: Aim | None,
-) -> tuple[dict[str, EstimatedCounts], Array]:
-    """The matrices, and how many independent rows each class is worth.
+) -> dict[str, EstimatedCounts]:
+    """The matrices, all from the same draws of the table, so that they agree with each other.
 
     ``aim`` is what chose the rule among these cells, if these rows chose it.
     """
-    observed, rule = matrices(table), rule._exact_for(source.dtype)
+    observed, rule = matrices(table), rule._exact_for(study.source.dtype)
     if not options.n_resamples:
-        return {n: EstimatedCounts(c, None) for n, c in observed.items()}, class_sizes(
-            source, options
-        )
-    rng = options.generator()
-    mass, sizes = resample(cells, source, groups, options, rng)
-    replicated, prevalence = matrices(three_way(rule, cells, mass)), prevalence_draws(options, rng)
-    flattery = np.zeros((2, 3))
+        return {name: EstimatedCounts(counts, None) for name, counts in observed.items()}
+    rng, counted, optimism = options.generator(), study.tabulate(cells), None
+    replicates = counted.replicates(options.n_resamples, rng)
     if aim is not None:
-        flattery = _optimism(aim, Objective(cells, options.goal), mass[:, :_CHOSEN_AGAIN])
-    possible, optimism, found = matrices(rule._reachable().T), matrices(flattery), {}
-    for name, counts in observed.items():
-        drawn = counts, replicated[name], np.array(optimism[name]), sizes, prevalence
-        found[name] = EstimatedCounts(
-            counts, posterior_of(*drawn, rng, constant=not all(possible[name]))
+        optimism = _optimism(aim, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN])
+    by_zone = replace(counted.merged(rule._flags(cells.low).astype(np.intp), 3), mass=table)
+    drawn = by_zone, three_way(rule, cells, replicates), rule._reachable().T
+    expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
+    prevalence = study.design.prevalence_draws(options.n_resamples, rng)
+    return {
+        name: EstimatedCounts(
+            counts, Posterior(expected[name], at_prevalence(draws[name], prevalence))
         )
-    return found, sizes
+        for name, counts in observed.items()
+    }
 
 
-def _optimism(aim: Aim, objective: Objective, mass: Array) -> Array:
-    """By how much the table of each replicate's own cuts exceeds the sample's at those cuts."""
-    observed, replicated = objective.counts(objective.cells.mass), objective.counts(mass)
+def _optimism(aim: Aim, objective: Objective, replicates: Array) -> Optimism | None:
+    """None if the aim can be met in no replicate."""
+    observed, replicated = objective.counts(objective.cells.mass), objective.counts(replicates)
     outer, inner = aim.choose_again(observed, replicated)
     met = np.flatnonzero(inner >= 0)
     if not len(met):
-        return np.zeros((2, 3))
-    # In rates, so that the classes' totals stay as observed.
-    kept, ruled_in = (
-        (_rates(pick(replicated, (met, at[met]))) - _rates(pick(observed, at[met]))).mean(axis=1)
+        return None
+    (ruled_out, kept), (_, ruled_in) = (
+        bootstrap_optimism(
+            as_table(pick(replicated, (met, at[met]))), as_table(pick(observed, at[met]))
+        ).T
         for at in (outer, inner)
     )
-    totals = objective.cells.mass.sum(axis=1, keepdims=True)
-    return np.asarray(totals * np.column_stack([-kept, kept - ruled_in, ruled_in]))
-
-
-def _rates(counts: Counts) -> Array:
-    """The flagged share of the negatives, and of the positives."""
-    return np.array([counts.fp / (counts.fp + counts.tn), counts.tp / (counts.tp + counts.fn)])
+    return Optimism(np.column_stack([ruled_out, kept - ruled_in, ruled_in]))

@@ -13,7 +13,6 @@ from phicut._results import cautions
 from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
-from phicut._threshold.tuner import check_guarantee, obstacles
 from phicut._triage.aims import Aim, Budgeted, Constrained
 from phicut._triage.guarantee import GuardedGoal, guarded
 from phicut._triage.measuring import Sides, check_pooled, measure
@@ -113,7 +112,7 @@ def triage_columns(
     _check(sides, budget)
     check_third_label(label)
     budgeted = None if budget is None else Budgeted(options.goal, float(budget))
-    sample = make_sample(columns, options.pos_label, data)
+    sample = make_sample(columns, options, data)
     check_third_label(label, sample.rule_template.negative, sample.rule_template.positive)
     assumptions.check_direction(sample, options)
     warnings = cautions.direction_warnings(sample, options.goal)
@@ -124,16 +123,16 @@ def triage_columns(
         raise InfeasibleError(joined(" ", [error.args[0], *warnings])) from None
     outer, inner = (sample.rule(threshold, options.direction_used) for threshold in thresholds)
     rule = TriageRule._between(outer, inner, label)
-    cells = candidate_pairs(sample.source, cuts, options)
+    cells = candidate_pairs(sample, cuts)
     max_undecided = None if budgeted is None else budgeted.budget
     found = measure(rule, sample, cuts.ruling_in.cells, cells, sides, aim, max_undecided)
-    warnings += assumptions.turn_warnings(sample, cells, options)
+    warnings += assumptions.turn_warnings(sample, cells)
     after, name = found["reviewed"], options.goal.metric.name
     found["warnings"] = sample.notes + warnings + found["warnings"]
     return Triage(
         estimate=after.estimates and after.estimates[name],
         max_undecided=max_undecided,
-        _can_guarantee=not (budgeted or any(obstacles(sample.source, sample.groups, options))),
+        _can_guarantee=not (budgeted or any(sample.obstacles())),
         **found,
     )
 
@@ -166,5 +165,5 @@ def _constrained(sample: Sample, sides: Sides) -> Constrained:
     goals, options = [side.goal for side in sides], sides.ruling_in
     if not options.guarantee:
         return Constrained(*map(GuardedGoal.of, goals))
-    check_guarantee(sample.source, sample.groups, options)
+    sample.check_guarantee(options)
     return Constrained(*guarded(sample.source, goals, options.confidence))

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from phicut._files import plain
 
 
@@ -35,6 +37,17 @@ def at_prevalence(counts: Counts, prevalence: Any) -> Counts:
     return Counts(
         tp / positives * up, fp / negatives * down, fn / positives * up, tn / negatives * down
     )
+
+
+def as_counts(table: Any) -> Counts:
+    """From a table whose first axis is the true class, and whose last is passed or flagged."""
+    return Counts(table[1, ..., 1], table[0, ..., 1], table[1, ..., 0], table[0, ..., 0])
+
+
+def as_table(counts: Any) -> Any:
+    """Undo `as_counts`."""
+    tp, fp, fn, tn = counts
+    return np.moveaxis(np.array([[tn, fp], [fn, tp]], np.float64), 1, -1)
 
 
 def pick(counts: Counts, index: Any) -> Counts:

@@ -59,7 +59,7 @@ def test_the_evaluation_is_the_one_in_memory(opened, score, weight):
 
 def test_each_segment_has_its_own_best_cut():
     goal = Options().goal
-    sample = make_sample(Columns("y", "plain", by="site"), None, "rows", Focus(goal))
+    sample = make_sample(Columns("y", "plain", by="site"), Options(), "rows", Focus(goal))
     assert sample.segment_column == "site"
     assert best_cut(sample.source, goal).counts == phicut.optimize("y", "plain", data=ROWS).counts
     for site in ("a", "b", None):
@@ -111,10 +111,10 @@ def test_segments_share_one_allowance_of_memory(monkeypatch):
     rng, size = np.random.default_rng(0), 2**21
     rows = {"y": rng.random(size) < 0.5, "s": rng.random(size), "site": np.arange(size) % 32}
     focus, columns = Focus(Options().goal), Columns("y", "s", by="site")
-    make_sample(Columns("y", "plain", by="site"), None, ROWS.lazy())  # loads the modules
+    make_sample(Columns("y", "plain", by="site"), Options(), ROWS.lazy())  # loads the modules
     tracemalloc.start()
     try:
-        sample = make_sample(columns, None, pl.LazyFrame(rows), focus)
+        sample = make_sample(columns, Options(), pl.LazyFrame(rows), focus)
         counted = sum(part.source.survey.rows.sum() for part in sample.segments.values())
         held = tracemalloc.get_traced_memory()[0]
     finally:

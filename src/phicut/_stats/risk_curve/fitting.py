@@ -10,13 +10,12 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._rules.risks import RiskCurve
 from phicut._search.cells import Cells
-from phicut._search.source import Source
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.candidates import expit, logit, quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.resampling import Grouped, independent_sizes
 from phicut._stats.risk_curve.scales import middles, scales_of
 from phicut._stats.risk_curve.splines import Splines, fit_splines
+from phicut._stats.study import Study
 
 _SURE = 2**-52  # the nearest that a risk comes to 0 or 1
 _LEAST_GAP = 1e-300  # between knots, so that no slope overflows
@@ -115,8 +114,8 @@ class FittedCurve:
         return monotone(risks, self.own.rows.sum(axis=0), self.direction)
 
 
-def fit_curve(source: Source, groups: Grouped | None, options: Options) -> FittedCurve:
-    sizes, goal = independent_sizes(source, groups, options), options.goal
+def fit_curve(study: Study, options: Options) -> FittedCurve:
+    source, sizes, goal = study.source, study.sizes, options.goal
     own = CellRisks(quantile_cells(source, sizes.sum()), sizes)
     if source.dtype.kind != "f" and len(np.unique(middles(own.cells))) < len(own.cells) / 2:
         raise InputError(

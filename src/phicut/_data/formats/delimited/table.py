@@ -99,7 +99,7 @@ class Delimited(Table):
 
     def copy_adding(self, out: BinaryIO, needed: Sequence[str], decide: Decide) -> None:
         needed = needed or self.columns[:1]
-        added = decide(self.rule_template(needed), 0).columns
+        added = decide(self.blank(needed), 0).columns
         if self.text.encoding is None:
             # A byte far down the file may yet show how the added text must be encoded.
             for _ in self.text.blocks():

@@ -1,0 +1,58 @@
+"""By how much the rows that chose a rule flatter its counts.
+
+Tables run over the true class first and the rule's outcome last.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._stats.resampling import ratio
+
+
+class Optimism(NamedTuple):
+    """What to subtract from a table of counts, and how well that is known."""
+
+    counts: Array
+    errors: Array | None = None  # tables, each of which is one independent standard error
+
+    def added_to(self, draws: Array, rng: np.random.Generator) -> Array:
+        """Replicates of the flattened table, with the error of this estimate added to each."""
+        if self.errors is None:
+            return draws
+        steps = rng.standard_normal((len(draws), len(self.errors)))
+        return np.asarray((draws + steps @ self.errors.reshape(len(self.errors), -1)).clip(min=0))
+
+
+def bootstrap_optimism(replicated: Array, observed: Array) -> Array:
+    """Efron's (1983) estimate, from rules that were each chosen on one replicate.
+
+    The tables are those rules' counts on their replicates and on the sample, by class, replicate
+    and outcome. They are compared as shares, so that the classes' totals stay as observed.
+    """
+    drawn, totals = (table.sum(axis=-1, keepdims=True) for table in (replicated, observed))
+    return np.asarray((ratio(replicated, drawn) * totals - observed).mean(axis=1))
+
+
+def corrected(table: Array, optimism: Array) -> Array:
+    """The counts to expect on new rows: none below 0, and each class's total as it was."""
+    left = (table - optimism).clip(min=0)
+    totals = table.sum(axis=-1, keepdims=True)
+    return np.asarray(left * ratio(totals, left.sum(axis=-1, keepdims=True)))
+
+
+def corrected_replicates(
+    draws: Array, seen: Array, expected: Array, unit_mass: Array, rng: np.random.Generator
+) -> Array:
+    """Replicates of the counts ``seen``, made to vary as those ``expected`` would.
+
+    The arrays run over the flattened cells, and ``draws`` over the replicates first. The mass of
+    n rows is Gamma(n), so a Beta share of it is that of fewer, and a Gamma adds more.
+    """
+    change = ((expected - seen) / unit_mass).round(7)
+    fewer, more = np.flatnonzero(change < 0), np.flatnonzero(change > 0)
+    kept, draws = (expected / unit_mass)[fewer].round(7).clip(min=1e-9), draws.copy()
+    draws[:, fewer] *= rng.beta(kept, -change[fewer], (len(draws), len(fewer)))
+    draws[:, more] += unit_mass[more] * rng.standard_gamma(change[more], (len(draws), len(more)))
+    return draws
