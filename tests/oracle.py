@@ -3,6 +3,9 @@
 import math
 from fractions import Fraction
 
+import numpy as np
+from sklearn import metrics as reference
+
 
 def ratio(part, whole):
     return Fraction(part) / whole if whole else Fraction(0)
@@ -104,3 +107,18 @@ def brute_force(labels, scores, weights, name, direction, constraints=(), preval
     feasible = filter(allowed, (count(labels, cut, weights) for cut in cuts))
     sense = 1 if is_loss(name) else -1
     return min(feasible, key=lambda c: (sense * value(name, c), c[0] + c[1]), default=None)
+
+
+# The metrics of three classes, by scikit-learn.
+COSTS = np.array([[0, 1, 1], [4, 0, 1], [9, 3, 0]])
+REFERENCES = {
+    "mcc": reference.matthews_corrcoef,
+    "kappa": reference.cohen_kappa_score,
+    "accuracy": reference.accuracy_score,
+    "balanced_accuracy": reference.balanced_accuracy_score,
+    "f1": lambda *a, **k: reference.f1_score(*a, average="macro", **k),
+    "gmean": lambda *a, **k: reference.recall_score(*a, average=None, **k).prod() ** (1 / 3),
+    "cost:0,1,1;4,0,1;9,3,0": lambda y, p, sample_weight: np.average(
+        COSTS[y, p], None, sample_weight
+    ),
+}

@@ -15,8 +15,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import SAMPLES, VARIANTS, read, save
+from helpers import SAMPLES
 from pyarrow import feather, parquet
+from table_files import VARIANTS, read, save
 
 from phicut._apply import deciding, plain_text
 from phicut._data import table

@@ -11,16 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import (
-    BEST,
-    FRAME,
-    RISK,
-    SICK,
-    TUNE,
-    VARIANTS,
-    read,
-    save,
-)
+from table_files import BEST, FRAME, RISK, SICK, TUNE, VARIANTS, read, save
 
 import phicut
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import COSTS, REFERENCES, covers
+from helpers import covers
+from oracle import COSTS, REFERENCES
 from scipy.special import softmax
 from sklearn import metrics as reference
 

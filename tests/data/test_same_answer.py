@@ -6,7 +6,8 @@ import dask
 import dask.dataframe as dd
 import polars as pl
 import pytest
-from helpers import SORTED, answers_as_in_memory, as_workbook, differences, save
+from engine_checks import SORTED, answers_as_in_memory, differences
+from table_files import as_workbook, save
 
 from phicut._data import samples
 

@@ -10,14 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import (
-    BEST,
-    FRAME,
-    RISK,
-    SICK,
-    VARIANTS,
-    save,
-)
+from table_files import BEST, FRAME, RISK, SICK, VARIANTS, save
 
 import phicut
 

@@ -16,7 +16,9 @@ import pyarrow as pa
 import pytest
 import sqlglot
 from databases import DuckDB
-from helpers import EDGES, SAMPLES, as_workbook, edge_cases
+from engine_checks import EDGES, edge_cases
+from helpers import SAMPLES
+from table_files import as_workbook
 
 import phicut
 from phicut import InputError, SegmentRule, ThresholdRule

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 import sqlglot
 from databases import SQLite
-from helpers import EDGES, SAMPLES, edge_cases, problems
+from engine_checks import EDGES, edge_cases
+from helpers import SAMPLES, problems
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from helpers import REFERENCES
+from oracle import REFERENCES
 from scipy.special import softmax
 
 import phicut

@@ -1,9 +1,7 @@
 """Limits so low that few rows take the path of very many."""
 
 import pytest
-from helpers import (
-    PIECES,
-)
+from engine_checks import PIECES
 
 from phicut._data import samples
 from phicut._search.source import Source

@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from helpers import (
-    PIECES,
-    monitors_as_in_memory,
-    same_as_in_memory,
-)
+from engine_checks import PIECES, monitors_as_in_memory, same_as_in_memory
 
 import phicut
 from phicut import InputError

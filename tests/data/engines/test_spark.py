@@ -9,7 +9,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from helpers import (
+from engine_checks import (
     EDGES,
     SORTED,
     answers_as_in_memory,

@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import polars as pl
 import pytest
-from helpers import KINDS, SORTED, differences
+from engine_checks import KINDS, SORTED, differences
 
 import phicut
 from phicut import InputError, ThresholdRule

@@ -7,16 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from helpers import (
-    EDGES,
-    KINDS,
-    PIECES,
-    PLAIN,
-    SORTED,
-    TRUTH,
-    edge_cases,
-    same_as_in_memory,
-)
+from engine_checks import EDGES, KINDS, PIECES, PLAIN, SORTED, TRUTH, edge_cases, same_as_in_memory
 from polars.io.plugins import register_io_source
 from sklearn.metrics import roc_auc_score
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import ARFF_HEAD, RISK, SICK, read_text, save
+from table_files import ARFF_HEAD, RISK, SICK, read_text, save
 
 import phicut
 

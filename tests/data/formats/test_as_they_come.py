@@ -10,7 +10,8 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from helpers import BEST, HEAD, ROOT, ROWS, SAMPLES, TUNE, TYPED, lines, read, read_text, save
+from helpers import ROOT, SAMPLES
+from table_files import BEST, HEAD, ROWS, TUNE, TYPED, lines, read, read_text, save
 
 import phicut
 from phicut import _cli

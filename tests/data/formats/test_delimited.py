@@ -4,13 +4,9 @@ import contextlib
 import csv
 import json
 
-from helpers import (
-    HEAD,
-    TUNE,
-    save,
-)
 from hypothesis import given
 from hypothesis import strategies as st
+from table_files import HEAD, TUNE, save
 
 import phicut
 from phicut._data.formats.opening import open_table

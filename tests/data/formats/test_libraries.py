@@ -15,7 +15,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import xlwt
-from helpers import BEST, HEAD, RISK, SICK, TUNE, TYPED, VARIANTS, lines, read, save
+from table_files import BEST, HEAD, RISK, SICK, TUNE, TYPED, VARIANTS, lines, read, save
 
 from phicut._data.formats import jsonl, ods, packing, statistical, xls
 

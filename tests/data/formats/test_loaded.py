@@ -5,9 +5,9 @@ from collections import Counter
 
 import polars as pl
 import pytest
-from helpers import ARFF_HEAD, read_text
 from hypothesis import given
 from hypothesis import strategies as st
+from table_files import ARFF_HEAD, read_text
 
 from phicut import InputError
 from phicut._data.cells import numbers

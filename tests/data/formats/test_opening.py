@@ -6,7 +6,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from helpers import (
+from table_files import (
     BEST,
     HEAD,
     RISK,

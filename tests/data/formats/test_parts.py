@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-from helpers import (
-    BEST,
-    TUNE,
-    lines,
-    save,
-)
+from table_files import BEST, TUNE, lines, save
 
 
 def test_a_folders_files_must_agree_and_its_scraps_are_left_out(cli):

@@ -3,12 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import (
-    BEST,
-    TUNE,
-    read,
-    save,
-)
+from table_files import BEST, TUNE, read, save
 
 from phicut._data.formats import text
 

@@ -3,13 +3,7 @@
 import openpyxl
 import polars as pl
 import xlsxwriter
-from helpers import (
-    BEST,
-    TUNE,
-    VARIANTS,
-    read,
-    save,
-)
+from table_files import BEST, TUNE, VARIANTS, read, save
 
 from phicut._data.formats import spreadsheet
 
