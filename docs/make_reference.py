@@ -8,22 +8,25 @@ from typing import Any
 import typer
 
 import phicut
+from phicut._classes.result import JointInSample
 from phicut._cli import app
 from phicut._compare import result as comparison
 from phicut._costs import result as costs
 from phicut._monitor import result as monitoring
-from phicut._results import figures, segments, tuning
-from phicut._threshold import optimum
+from phicut._results.metrics import ClassFigures
+from phicut._results.segments import Gap
+from phicut._threshold.optimize import Diagnostics
+from phicut._threshold.result import InSample
 from phicut._triage import result as triage
 from phicut.metrics._counts import Counts
 
 RULES = [phicut.ThresholdRule, phicut.PairRule, phicut.MulticlassRule, phicut.MultilabelRule]
 RULES += [phicut.CostRule, phicut.SegmentRule, phicut.TriageRule]
 RESULTS = [
-    *(phicut.Tuning, tuning.InSample, phicut.Optimum, optimum.Diagnostics, Counts),
+    *(phicut.Tuning, InSample, phicut.Optimum, Diagnostics, Counts),
     *(phicut.Evaluation, phicut.Curve, phicut.BayesClassifier, phicut.PrevalenceEstimate),
-    *(phicut.JointTuning, tuning.JointInSample, phicut.JointEvaluation, figures.ClassFigures),
-    *(segments.Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
+    *(phicut.JointTuning, JointInSample, phicut.JointEvaluation, ClassFigures),
+    *(Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
     *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, monitoring.Period),
 ]

@@ -2,9 +2,12 @@
 
 from . import metrics as metrics
 from . import plot as plot
-from ._calibrate import calibrate as calibrate
+from ._calibration.calibrate import calibrate as calibrate
+from ._calibration.result import Calibration as Calibration
+from ._classes.bayes import BayesClassifier as BayesClassifier
 from ._classes.bayes import bayes_classifier as bayes_classifier
-from ._classes.bayes_result import BayesClassifier as BayesClassifier
+from ._classes.result import JointEvaluation as JointEvaluation
+from ._classes.result import JointTuning as JointTuning
 from ._compare.compare import compare as compare
 from ._compare.result import Comparison as Comparison
 from ._costs.result import CostEvaluation as CostEvaluation
@@ -21,10 +24,6 @@ from ._monitor.prevalence import estimate_prevalence as estimate_prevalence
 from ._monitor.prevalence_result import PrevalenceEstimate as PrevalenceEstimate
 from ._monitor.result import Monitoring as Monitoring
 from ._report.progress import show_progress as show_progress
-from ._results.evaluation import Evaluation as Evaluation
-from ._results.evaluation import JointEvaluation as JointEvaluation
-from ._results.tuning import JointTuning as JointTuning
-from ._results.tuning import Tuning as Tuning
 from ._rules.argmax import MulticlassRule as MulticlassRule
 from ._rules.costs import CostRule as CostRule
 from ._rules.multilabel import MultilabelRule as MultilabelRule
@@ -34,11 +33,12 @@ from ._rules.storage import load_rule as load_rule
 from ._rules.threshold import ThresholdRule as ThresholdRule
 from ._rules.triage import TriageRule as TriageRule
 from ._segments.result import SegmentTuning as SegmentTuning
-from ._threshold.calibration import Calibration as Calibration
+from ._threshold.curve import Curve as Curve
 from ._threshold.curve import curve as curve
-from ._threshold.curve_result import Curve as Curve
+from ._threshold.optimize import Optimum as Optimum
 from ._threshold.optimize import optimize as optimize
-from ._threshold.optimum import Optimum as Optimum
+from ._threshold.result import Evaluation as Evaluation
+from ._threshold.result import Tuning as Tuning
 from ._triage.result import Triage as Triage
 from ._triage.result import TriageEvaluation as TriageEvaluation
 from ._triage.triage import triage as triage

@@ -7,7 +7,9 @@ from typing import Any, Unpack, overload
 from numpy.typing import ArrayLike
 
 from phicut._arrays import names_of
-from phicut._classes.joint import JointProblem, evaluate_problem
+from phicut._classes.assembly import JointProblem
+from phicut._classes.evaluation import evaluate_problem
+from phicut._classes.result import JointEvaluation
 from phicut._data.arguments import (
     MeasuringKeywords,
     as_one_score,
@@ -24,7 +26,7 @@ from phicut._errors import InputError, excerpt
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
-from phicut._results.evaluation import Evaluation, JointEvaluation
+from phicut._results.segments import segment_warnings
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
@@ -34,8 +36,9 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options, PrevalenceLike, Seed
-from phicut._threshold.measuring import evaluate_sample, segment_warnings
-from phicut._triage.measuring import evaluate_zones
+from phicut._threshold.evaluation import evaluate_sample
+from phicut._threshold.result import Evaluation
+from phicut._triage.evaluation import evaluate_zones
 from phicut._triage.result import TriageEvaluation
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
@@ -164,7 +167,7 @@ def evaluate_columns(
 ) -> Evaluation | JointEvaluation | TriageEvaluation:
     """`evaluate`, for a caller that holds its options already."""
     if costs is not None or rule._costs:
-        from phicut._costs.tuning import evaluate_costs
+        from phicut._costs.evaluation import evaluate_costs
 
         return evaluate_costs(rule, columns, costs, data, options)
     options.check(rule._task)
@@ -183,7 +186,7 @@ def evaluate_written(
 ) -> Evaluation:
     """For a rule that takes its labels from the rows, except a ``negative`` that is given."""
     if costs is not None:
-        from phicut._costs.tuning import evaluate_costs
+        from phicut._costs.evaluation import evaluate_costs
 
         return evaluate_costs(rule, columns, costs, data, options, written=True, negative=negative)
     options.check(rule._task)
@@ -215,7 +218,7 @@ def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) 
 
 
 def _segmented(rule: Any, columns: Columns, data: Any, options: Options) -> Evaluation:
-    from phicut._segments.tuning import evaluate_by_segment
+    from phicut._segments.evaluation import evaluate_by_segment
 
     if columns.by is None:
         if data is None:

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Unpack, overload
 
 from numpy.typing import ArrayLike
 
+from phicut._classes.result import JointTuning
 from phicut._data.arguments import (
     MeasuringKeywords,
     as_one_score,
@@ -18,19 +19,19 @@ from phicut._data.sample import Columns
 from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._labels import Label
 from phicut._messages import Message, option
-from phicut._results.scoped_gates import check_tunable
-from phicut._results.tuning import JointTuning, Tuning
 from phicut._rules.base import renamed
 from phicut._rules.pair import PairRule
 from phicut._search.cells import Batch, runs_backwards
 from phicut._search.focus import Focus
 from phicut._search.multiclass.offsets import are_probabilities
 from phicut._search.source import ArraySource
+from phicut._segments.constraints import check_tunable
 from phicut._segments.result import SegmentTuning
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._stats.shape import clearly_backwards
 from phicut._stats.study import Study
 from phicut._threshold.assumptions import check_direction
+from phicut._threshold.result import Tuning
 from phicut._threshold.tuning import tune_sample
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
@@ -181,7 +182,7 @@ def tune_columns(
         options.check_tuning("binary")
         sample = make_sample(columns, options, data, Focus(options.goal))
         return tune_sample(sample, options)
-    from phicut._classes.joint import tune_classes, tune_labels
+    from phicut._classes.tuning import tune_classes, tune_labels
 
     raw = make_matrix(columns, options.pos_label, data)
     if len(raw.labels) > 1:

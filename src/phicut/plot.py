@@ -15,7 +15,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from phicut._report import figures
 from phicut._results.base import Result, no_plot
 
 __all__ = [
@@ -220,7 +219,7 @@ def _drawn(plot: str, result: Any, ax: Axes | None) -> Axes:
     result = getattr(result, "tuning_", result)
     if not isinstance(result, Result):
         raise no_plot(result)
-    draw = getattr(figures, result._figure_for(plot))
+    draw = result._figure_for(plot)
     if ax is None:
         from matplotlib import pyplot
 

@@ -1,17 +1,21 @@
 """`bayes_classifier`: the theorem, from probabilities alone."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from phicut._arrays import Array, as_matrix, check_paired, names_of, read_only, reject_nan
-from phicut._classes.bayes_result import BayesClassifier
+from phicut._classes.result import counts_table
 from phicut._data.matrix import has_columns
 from phicut._data.probabilities import as_probabilities
 from phicut._data.sample import column_name
 from phicut._errors import InputError
+from phicut._report import phrases
+from phicut._report.summary import Block, Lead
+from phicut._results.base import Result
+from phicut._results.metrics import every_metric
 from phicut._rules.argmax import MulticlassRule, choices
 from phicut._rules.pair import PairRule
 from phicut._rules.threshold import ThresholdRule
@@ -23,11 +27,86 @@ from phicut._search.multiclass.offsets import are_probabilities, best_rule
 from phicut._search.relaxed import relaxed_optimum
 from phicut._search.source import ArraySource
 from phicut._stats.options import Options
-from phicut.metrics._catalog import MetricLike, peaks_at_corners
+from phicut.metrics._catalog import MetricLike, mcc, peaks_at_corners, title_of
 from phicut.metrics._counts import Counts
 from phicut.metrics._derivative import delta
 from phicut.metrics._metric import tolerance
 from phicut.metrics._multiclass import class_metric
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BayesClassifier(Result):
+    """The best classifier that thresholds the true probabilities.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+        It cuts at ``delta`` wherever that gives these decisions.
+    decisions : ndarray
+        1 for each flagged point, else 0.
+    value : float
+        The metric of those decisions, if the probabilities are true.
+    counts : Counts
+        The expected confusion matrix, in units of ``mass``.
+    delta : float or None
+        δ* = −L_γ / L_TP at the relaxed optimum; None where the metric has no derivative.
+    mass_at_delta : float
+        The share of the mass whose probability is δ*. The theorem assumes none.
+    relaxed_value : float
+        The best that any classifier gets, even one that decides at random.
+    is_optimal : bool
+        True when ``value`` reaches that bound, which proves that no classifier is better.
+    metric : str
+
+    For several classes, ``decisions`` are columns' numbers and ``counts`` is the confusion
+    matrix. The search is local, so ``relaxed_value`` is None and ``is_optimal`` False, except
+    for accuracy, balanced accuracy and costs.
+
+    Examples
+    --------
+    >>> import phicut
+    >>> phicut.bayes_classifier([0.2, 0.7], metric="accuracy").delta
+    0.5
+    """
+
+    rule: ThresholdRule | MulticlassRule
+    decisions: Array
+    value: float
+    counts: Any
+    delta: float | None
+    mass_at_delta: float
+    relaxed_value: float | None
+    is_optimal: bool
+    metric: str
+
+    def _summary(self) -> list[Block]:
+        if not isinstance(self.counts, Counts):
+            proof = "no classifier does better" if self.is_optimal else "the search is local"
+            return [
+                Lead(self.rule),
+                f"If the probabilities are calibrated, expect {title_of(self.metric)} "
+                f"{phrases.figure(self.value)}; {proof}. No label was used to check them.",
+                *phrases.rule_table(self.rule),
+                counts_table(self.rule._needs.subjects, self.counts),
+            ]
+        values = {**every_metric(self.counts, Goal(mcc)), self.metric: self.value}
+        title, bound = title_of(self.metric), phrases.figure(self.relaxed_value)
+        proof = (
+            f"no classifier gets a better {title}."
+            if self.is_optimal
+            else f"this is the best threshold, and the relaxed problem bounds {title} at {bound}."
+        )
+        blocks: list[Block] = [
+            Lead(self.rule),
+            f"If the probabilities are calibrated, {proof} No label was used to check them.",
+            phrases.metric_table(phrases.headline_names(self.metric), {"expected": values}),
+            phrases.confusion_table(self.rule, self.counts, "expected"),
+        ]
+        if self.delta is not None:
+            share = phrases.percent(self.mass_at_delta)
+            blocks.append(f"The break-even probability is {self.delta:.6g}; {share} sits at it.")
+        return blocks
+
 
 _AT_DELTA = 1e-8  # relative: δ* is good to nine digits
 _RESTARTS = 20  # of the local search, on problems so small that each takes milliseconds

@@ -9,13 +9,14 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._compare.result import honest_value
 from phicut._compare.rivals import ByMetric, Results, add_optimism_noise
-from phicut._costs.tuning import cost_evaluation, cost_tuning, population_of
+from phicut._costs.assembly import population_of
+from phicut._costs.evaluation import cost_evaluation
+from phicut._costs.tuning import cost_tuning
 from phicut._data.costs import Stated
 from phicut._data.sample import Sample
-from phicut._results.evaluation import Evaluation
-from phicut._results.tuning import Tuning
 from phicut._rules.amounts import Costs
 from phicut._stats.options import Options
+from phicut._threshold.result import Evaluation, Tuning
 
 
 @dataclass(frozen=True)

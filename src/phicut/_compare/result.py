@@ -11,10 +11,9 @@ from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, TextTable
 from phicut._results import methods
 from phicut._results.base import Record, Reportable
-from phicut._results.evaluation import Evaluation
-from phicut._results.tuning import Tuning
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
+from phicut._threshold.result import Evaluation, Tuning
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import COST_A_ROW
 
@@ -142,7 +141,7 @@ class Comparison(Reportable):
             *phrases.prevalence_note(alone.prevalence, alone.prevalence_interval),
         ]
 
-    def _figure_for(self, plot: str) -> str:
+    def _figure_for(self, plot: str) -> Draw:
         if self._is_by_costs:
             return self.results[self.best]._figure_for(plot)
         if plot != "roc":
@@ -150,10 +149,12 @@ class Comparison(Reportable):
                 "Only plot.roc draws a whole comparison. Give one score's result, such as "
                 f"results[{self.best!r}]."
             )
-        return "rival_rocs"
+        from phicut._compare.figures import rival_rocs
+
+        return rival_rocs
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._report.figures import rival_rocs
+        from phicut._compare.figures import rival_rocs
 
         return {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
 

@@ -18,8 +18,6 @@ from phicut._errors import InfeasibleError, InputError, listed
 from phicut._labels import loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
-from phicut._results.evaluation import Evaluation
-from phicut._results.tuning import Tuning
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.auc import Auc, covariance, holm
 from phicut._stats.binomial import normal_quantile
@@ -28,7 +26,8 @@ from phicut._stats.intervals import Interval, posterior_of
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._threshold.assumptions import check_directions
-from phicut._threshold.measuring import evaluate_sample
+from phicut._threshold.evaluation import evaluate_sample
+from phicut._threshold.result import Evaluation, Tuning
 from phicut._threshold.tuning import tune_sample
 from phicut.metrics._counts import as_table
 

@@ -9,11 +9,10 @@ from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, TextTable
 from phicut._results import methods
 from phicut._results.base import Record
-from phicut._results.evaluation import Evaluation
-from phicut._results.tuning import Tuning
 from phicut._rules.costs import CostRule, cost_table
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
+from phicut._threshold.result import Evaluation, Tuning
 
 _UNCONSTRAINED = "Flagging all and none are priced whether or not they meet what was asked."
 _BASELINES = {"all": "flagging all", "none": "flagging none", "cut": "the best single cut"}
@@ -49,7 +48,7 @@ class CostFigures(Record):
             _BASELINES[key]: (each.value, each.interval) for key, each in self.baselines.items()
         }
 
-    def _figure_for(self, plot: str) -> str:
+    def _figure_for(self, plot: str) -> Draw:
         raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
 
     def _on_money(self, confidence: float, constraints: tuple[str, ...]) -> list[Block]:

@@ -31,11 +31,11 @@ def render_page(
     summary, explorer = [*result._summary(), *notes], result._explorer()
     software = f"The analysis was done with phicut {__version__}."
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("phicut._report", "."),
+        loader=jinja2.PackageLoader("phicut", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    return environment.get_template("page.html").render(
+    return environment.get_template("_report/page.html").render(
         leads=[block for block in summary if isinstance(block, Lead)],
         warnings=[for_readers(warning) for warning in result.warnings],
         summary=_html(block for block in summary if not isinstance(block, Lead)),

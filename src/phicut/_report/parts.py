@@ -12,6 +12,6 @@ Draw = Callable[[Any, "Axes"], None]  # takes the result
 class Explorer(NamedTuple):
     """The page's interactive section."""
 
-    template: str  # a file of this package, which sees the data as ``explorer``
+    template: str  # its path within phicut; it sees the data as ``explorer``
     data: Mapping[str, Any]
     still: Draw  # its chart, for download

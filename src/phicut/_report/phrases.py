@@ -1,6 +1,5 @@
 """Pieces that several summaries share."""
 
-import decimal
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,7 +15,6 @@ from phicut.metrics._counts import Counts
 
 CLINICAL = ("recall", "specificity", "precision", "npv")
 SURE_ENOUGH = 0.9  # below this chance that a constraint holds, the summary gives advice
-_WIDEST_MATRIX = 30  # classes, beyond which nobody could read the table
 
 
 def figure(value: float | None) -> str:
@@ -49,23 +47,6 @@ def with_span(value: float | None, interval: tuple[float, float] | None) -> str:
     if interval is None or figure(value) == "n/a":
         return figure(value)
     return f"{figure(value)} ({span(interval)})"
-
-
-def best_threshold(interval: tuple[float, float] | None, confidence: float) -> list[Block]:
-    """Its interval, with enough digits to show the distance between the ends."""
-    if interval is None:
-        return []
-    low, high = interval
-    distance, size = high - low, max(abs(low), abs(high))
-    digits = max(math.ceil(math.log10(size / distance)) + 2, 3) if 0 < distance < math.inf else 3
-    # Each end is some row's score, so it is rounded outwards.
-    low, high = (
-        float(decimal.Context(digits, rounding).create_decimal(f"{end:.{max(digits, 7)}g}"))
-        for end, rounding in ((low, decimal.ROUND_FLOOR), (high, decimal.ROUND_CEILING))
-    )
-    shown = max(digits, 6)
-    between, heading = f"{low:.{shown}g} and {high:.{shown}g}", interval_heading(confidence)
-    return [f"The population's best threshold lies between {between} ({heading})."]
 
 
 def interval_heading(confidence: float) -> str:
@@ -145,26 +126,8 @@ def confusion_table(rule: Any, counts: Counts, corner: str = "") -> TextTable:
     )
 
 
-def counts_table(names: Iterable[Any], counts: Any) -> Block:
-    """Each label's four counts, or a confusion matrix of several classes."""
-    labels = [str(name) for name in names]
-    if isinstance(counts, Counts):
-        head, rows = ["", "TP", "FP", "FN", "TN"], list(zip(*counts, strict=True))
-    elif len(labels) > _WIDEST_MATRIX:
-        return "The confusion matrix is too wide to show; the result's counts hold it."
-    else:
-        head, rows = ["", *(f"predicted {label}" for label in labels)], list(counts)
-        labels = [f"truly {label}" for label in labels]
-    body = ([label, *map(amount, row)] for label, row in zip(labels, rows, strict=True))
-    return TextTable([head, *body])
-
-
 def rule_table(rule: Rule) -> list[Block]:
     return [TextTable(rows)] if (rows := rule._parameters()) else []
-
-
-def joint_names(metric: str, average: str | None, reported: Iterable[str]) -> list[str]:
-    return headline_names(metric) if average else list(dict.fromkeys([metric, *reported]))
 
 
 def headline_names(metric: str, constraints: Iterable[str] = ()) -> list[str]:
@@ -201,13 +164,3 @@ def prevalence_note(
     if interval is not None:
         share += f" (estimated: {100 * interval[0]:.3g}% to {100 * interval[1]:.3g}%)"
     return [f"Metrics are at a prevalence of {share}; counts are not rescaled."]
-
-
-def gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
-    if at_half is None:
-        return []
-    sign = "+" if value >= at_half else "-"
-    return [
-        f"On these rows, {title_of(metric)} is {figure(at_half)} with a cut at 0.5 and "
-        f"{figure(value)} with this rule ({sign}{figure(abs(value - at_half))})."
-    ]

@@ -75,10 +75,9 @@ def no_plot(result: object) -> InputError:
     )
 
 
-def with_both_classes(plot: str, profile: object) -> str:
+def check_both_classes(profile: object) -> None:
     if profile is None:
         raise InputError("These rows have one class, and a plot needs both. Add rows of the other.")
-    return plot
 
 
 class Result(Record, ABC):
@@ -87,8 +86,8 @@ class Result(Record, ABC):
     @abstractmethod
     def _summary(self) -> list[Block]: ...
 
-    def _figure_for(self, plot: str) -> str:
-        """The function of `_report.figures` that draws this plot of it, if it has that plot."""
+    def _figure_for(self, plot: str) -> Draw:
+        """What draws the figure that `phicut.plot` has under this name."""
         raise no_plot(self)
 
     def _blocks(self) -> list[Block]:

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from phicut._arrays import Array
 from phicut._data.sample import Sample
 from phicut._errors import counted, warn
 from phicut._messages import Message
 from phicut._report import phrases
-from phicut._report.profile import Profile
 from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal
 from phicut._stats.intervals import ModelOptions, Posterior
@@ -127,31 +125,3 @@ def _flag_all(counts: Counts) -> Counts:
 
 def _flag_none(counts: Counts) -> Counts:
     return Counts(0 * counts.tp, 0 * counts.fp, counts.tp + counts.fn, counts.fp + counts.tn)
-
-
-def two_peaks(profile: Profile, sign: int, allowed: Array, rarer: float) -> tuple[int, ...]:
-    """The best edge and another that is nearly as good, if a deep dip lies between them.
-
-    Both are judged against the best cut's gain on flagging all rows or none. With more rows of
-    the ``rarer`` class, noise makes shallower dips and hides smaller differences.
-    """
-    merits = sign * profile.values
-    edges = np.flatnonzero(allowed & np.isfinite(merits))
-    if len(edges) < 3 or rarer < FEWEST_ROWS:
-        return ()
-    gain = merits[edges].max() - np.fmax(merits[0], merits[-1])
-    if not np.isfinite(gain):  # an odds ratio has no value at either end
-        return ()
-    merits = merits[edges]
-    tops = np.flatnonzero(merits >= merits.max() - 1e-12 * abs(gain))
-    flagged = (profile.counts.tp + profile.counts.fp)[edges]
-    best = int(tops[flagged[tops].argmin()])
-    dips = np.concatenate(
-        [np.minimum.accumulate(merits[best::-1])[:0:-1], np.minimum.accumulate(merits[best:])]
-    )
-    near = merits >= merits[best] - gain * min(0.1, 1 / np.sqrt(rarer))
-    rivals = np.flatnonzero(near & (merits - dips > gain * min(0.25, 2.5 / np.sqrt(rarer))))
-    if not len(rivals):
-        return ()
-    found = edges[[best, rivals[merits[rivals].argmax()]]]
-    return tuple(found.tolist()) if 0 < found.min() <= found.max() < len(profile.cells) else ()

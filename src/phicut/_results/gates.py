@@ -5,9 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from phicut._data.sample import Sample
+from phicut._errors import InputError
+from phicut._messages import Message
 from phicut._report import phrases
 from phicut._results.base import Frozen
-from phicut._results.figures import reported_metrics
+from phicut._results.metrics import reported_metrics
+from phicut._stats.binomial import INTERVALS
 from phicut._stats.guarantee import fixed_rule_verdict
 from phicut._stats.options import Options
 from phicut.metrics._constraints import Constraint, parse_constraints
@@ -66,3 +70,13 @@ def failures(
 
 def unchecked(text: str, reason: str, where: str = "on these rows") -> str:
     return f"{text} cannot be checked {where}, since {reason}, so it does not pass."
+
+
+def check_exact_bounds(sample: Sample, options: Options) -> None:
+    """Refuse a guarantee, or a binomial interval, where the rows are not independent counts."""
+    if options.guarantee:
+        sample.check_guarantee(options)
+    if options.interval in INTERVALS:
+        for obstacle in sample.design.not_binomial(sample.source.survey.mass):
+            template = "{interval:{!r}} cannot be used with {}, or leave the interval as it is."
+            raise InputError(Message(template, options.interval, obstacle))

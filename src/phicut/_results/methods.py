@@ -8,7 +8,6 @@ from phicut._files import plain
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._results.provenance import Provenance
-from phicut._results.scores import ScoreFigures
 from phicut._rules.threshold import spell
 from phicut.metrics._catalog import title_of
 
@@ -93,7 +92,7 @@ def bootstrap(provenance: Provenance, confidence: float, which: str = "The") -> 
     ]
 
 
-def score(figures: ScoreFigures) -> list[str]:
+def score(figures: Any) -> list[str]:
     told = [] if figures.auc_interval is None else ["The interval of the AUC is DeLong's."]
     if figures.auc_error:
         told.append(f"The AUC was computed from binned scores, to within {figures.auc_error:g}.")

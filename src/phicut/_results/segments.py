@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from phicut._errors import listed
 from phicut._labels import Label, segment_name
+from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
+from phicut._results import cautions
 from phicut._results.base import Frozen, Record
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.gaps import widest_gap
@@ -127,3 +130,22 @@ def _cut(rule: ThresholdRule) -> str:
     if rule._is_constant:
         return "none" if rule.threshold is None else "all"
     return " ".join(rule._comparison())
+
+
+def segment_warnings(segments: dict[Any, Any]) -> tuple[str, ...]:
+    sizes = {segment_name(value): each._provenance for value, each in segments.items()}
+    if np.median([provenance.rows for provenance in sizes.values()]) < cautions.HANDFUL:
+        template = (
+            "Most segments have fewer than {} rows. {by!s} is for a sex, a site or a market; "
+            "for each row's patient or customer, use {groups}."
+        )
+        return (Message(template, cautions.HANDFUL),)
+    small = [
+        name
+        for name, (rows, positives, *_) in sizes.items()
+        if positives is not None and min(positives, rows - positives) < cautions.FEWEST_ROWS
+    ]
+    told = (
+        f"These segments have fewer than {cautions.FEWEST_ROWS} rows of a class: {listed(small)}."
+    )
+    return (f"{told} Their figures are rough.",) if small else ()

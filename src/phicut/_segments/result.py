@@ -12,10 +12,10 @@ from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead
 from phicut._results import methods
 from phicut._results.segments import Gap, segment_blocks, with_named_segments
-from phicut._results.tuning import Tuning
 from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import spell
 from phicut._stats.intervals import Interval
+from phicut._threshold.result import Tuning
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._rates import WITHIN_A_CLASS
@@ -111,7 +111,7 @@ class SegmentTuning(Tuning):
         return super()._guarantees(constraint) and parsed.scope == "each" and known
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._report.figures import by_segment
+        from phicut._segments.figures import by_segment
 
         return {"Each segment": by_segment}
 

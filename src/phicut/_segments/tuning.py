@@ -12,15 +12,13 @@ from phicut._errors import InputError, counted, listed
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report.profile import Profile
-from phicut._results import cautions
-from phicut._results import scoped_gates as scopes
+from phicut._results import cautions, scoped_gates
+from phicut._results.assembly import as_reported, figures_of, sample_provenance, score_figures
 from phicut._results.base import Frozen
-from phicut._results.evaluation import Evaluation
-from phicut._results.segments import gaps_among
-from phicut._results.tuning import InSample, Tuning
+from phicut._results.segments import gaps_among, segment_warnings
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
-from phicut._search.lookup import cells_parted_by
+from phicut._segments.constraints import coarse_gap_warnings, unbound_warnings
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._segments.result import OwnTuning, SegmentTuning
 from phicut._segments.tuner import tune_segments
@@ -29,7 +27,8 @@ from phicut._stats.options import Options
 from phicut._stats.scopes import in_segment
 from phicut._stats.shape import clearly_backwards
 from phicut._threshold import assumptions
-from phicut._threshold import measuring as binary
+from phicut._threshold.evaluation import as_cut
+from phicut._threshold.result import InSample, Tuning
 from phicut.metrics._counts import has_both_classes
 
 
@@ -51,21 +50,21 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     for at, (value, part) in enumerate(parts.items()):
         posterior = posteriors[value] = found.posterior(at, constant=rules[value]._is_constant)
         segments[value] = _own(value, part, at, found, cuts.cells[at], posterior, options)
-    counts = binary.as_reported(found.counts(TOGETHER), sample)
+    counts = as_reported(found.counts(TOGETHER), sample)
     posterior = found.posterior(TOGETHER, constant=rule._is_constant)
-    figures, shared = binary.figures_of(counts, posterior, pooled, options)
-    shared["chances"] = scopes.all_chances(shared["chances"], segments, posteriors, options)
+    figures, shared = figures_of(counts, posterior, pooled, options)
+    shared["chances"] = scoped_gates.all_chances(shared["chances"], segments, posteriors, options)
     gain, gain_interval = found.gain(averaged) if options.n_resamples else (None, None)
 
-    provenance = binary.sample_provenance(sample, options)
+    provenance = sample_provenance(sample, options)
     warnings += cautions.size_warnings(sample)
     warnings += cautions.group_warnings(provenance.groups) + getattr(
         options.prevalence, "warnings", ()
     )
     warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells)
     warnings += _segment_warnings(parts, segments, direction)
-    warnings += scopes.unbound_warnings(segments, options)
-    warnings += scopes.coarse_gap_warnings(segments, options)
+    warnings += unbound_warnings(segments, options)
+    warnings += coarse_gap_warnings(segments, options)
     if rule._is_constant:
         warnings += (
             "This rule gives every row the same answer, since no allowed cuts do better. Relax a "
@@ -93,44 +92,9 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
         _profile=None,
         _provenance=provenance,
         **shared,
-        **binary.score_figures(sample, cuts.default.cut, pooled),
+        **score_figures(sample, cuts.default.cut, pooled),
     )
     return tuning if options.average == "micro" else _macro(tuning, posteriors, pooled)
-
-
-def evaluate_by_segment(rule: SegmentRule, sample: Sample, options: Options) -> Evaluation:
-    seen = binary.evaluate_sample(rule, sample, options, _measure)
-    warnings, given, own = seen.warnings, sample.segment_column, rule.segment_column
-    if given is not None and own is not None and given != own:
-        if not any(map(rule._knows, seen.segments or ())):
-            template = (
-                "This rule cuts by {!r}, and {!r} holds none of its segments. {by!s} names the "
-                "column that decides each row, so leave it out."
-            )
-            raise InputError(Message(template, own, given))
-        template = (
-            "This rule cuts by {!r}, and {!r} was read in its place to decide each row. If that "
-            "is not the same column under another name, these figures are wrong: drop {by}."
-        )
-        warnings = (Message(template, own, given), *warnings)
-    others = {v: s._provenance.rows for v, s in (seen.segments or {}).items() if not rule._knows(v)}
-    if others:
-        warnings += (
-            f"The default threshold decided {counted(sum(others.values()), 'row')}, of segments "
-            f"that the rule does not have: {listed(map(segment_name, others))}.",
-        )
-    return replace(seen, warnings=warnings)
-
-
-def _measure(rule: SegmentRule, sample: Sample, options: Options) -> binary.Measured:
-    parts = sample.segments or {}
-    rules = [[rule._rule_for(value)] for value in parts]
-    cells = [cells_parted_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
-    found = SegmentEstimates(sample, [*parts.values()], cells, rules, options)
-    counts = binary.as_reported(found.counts(TOGETHER), sample)
-    constant = rule._is_constant and not (counts.tp + counts.fp and counts.fn + counts.tn)
-    posterior = found.posterior(TOGETHER, constant=constant)
-    return binary.Measured(counts, found.rows(), posterior, None)
 
 
 def _own(
@@ -146,13 +110,13 @@ def _own(
     binding = () if value is None else ("each",)
     options = in_segment(asked, sample, *binding)
     options = replace(options, guarantee=asked.guarantee and value is not None)
-    rule, counts = found.rules[at][0], binary.as_reported(found.counts(at), sample)
-    figures, shared = binary.figures_of(counts, posterior, options, asked)
+    rule, counts = found.rules[at][0], as_reported(found.counts(at), sample)
+    figures, shared = figures_of(counts, posterior, options, asked)
     profile = None
     if has_both_classes(counts):
-        cut = binary.as_cut(rule._exact_for(sample.source.dtype), cells, counts)
+        cut = as_cut(rule._exact_for(sample.source.dtype), cells, counts)
         profile = Profile.of(cut, sample, options.goal)
-        shared |= binary.score_figures(sample, cut, options)
+        shared |= score_figures(sample, cut, options)
     return OwnTuning._of(
         rule,
         figures,
@@ -164,7 +128,7 @@ def _own(
         peaks=(),
         _can_guarantee=False,
         _profile=profile,
-        _provenance=binary.sample_provenance(sample, options),
+        _provenance=sample_provenance(sample, options),
         **shared,
     )
 
@@ -227,7 +191,7 @@ def _segment_warnings(
     lone = [value for value, part in parts.items() if value is not None and not part.masses.all()]
     both = {v: each for v, each in segments.items() if v is not None and parts[v].masses.all()}
     backwards = [value for value in both if runs_backwards(parts[value].source.survey, direction)]
-    warnings = binary.segment_warnings(both if len(both) > len(lone) else dict(segments))
+    warnings = segment_warnings(both if len(both) > len(lone) else dict(segments))
     if lone:
         warnings += (
             f"These segments have rows of one class only: {listed(map(segment_name, lone))}. "

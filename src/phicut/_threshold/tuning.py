@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from phicut._arrays import Array
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError
 from phicut._messages import joined
 from phicut._report.profile import Profile
 from phicut._results import cautions
-from phicut._results.tuning import InSample, Tuning
+from phicut._results.assembly import as_reported, figures_of, sample_provenance, score_figures
+from phicut._results.cautions import (
+    FEWEST_ROWS,
+)
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
@@ -17,13 +21,8 @@ from phicut._search.steps import Step
 from phicut._stats.candidates import within_unit
 from phicut._stats.options import Options
 from phicut._threshold import assumptions
-from phicut._threshold.measuring import (
-    as_reported,
-    figures_of,
-    rows_behind,
-    sample_provenance,
-    score_figures,
-)
+from phicut._threshold.evaluation import rows_behind
+from phicut._threshold.result import InSample, Tuning
 from phicut._threshold.tuner import tune_threshold
 
 
@@ -85,7 +84,7 @@ def _peaks(profile: Profile, cut: Cut, options: Options) -> tuple[float, ...]:
     dtype = np.dtype(profile.dtype)
     step = None if options.step is None else Step(options.step, dtype)
     allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
-    edges = cautions.two_peaks(profile, options.goal.sign, allowed, profile.sizes.min())
+    edges = two_peaks(profile, options.goal.sign, allowed, profile.sizes.min())
     cuts = [replace(cut, edge=edge) for edge in edges]
     return tuple(step.threshold(c) if step else c.threshold(dtype) or 0.0 for c in cuts)
 
@@ -95,3 +94,31 @@ def _value_at_half(cut: Cut, goal: Goal) -> float | None:
     if cut.direction != "higher" or not within_unit(cut.cells):
         return None
     return float(goal.value(split_counts(cut.cells.mass, cut.cells.low >= 0.5)))
+
+
+def two_peaks(profile: Profile, sign: int, allowed: Array, rarer: float) -> tuple[int, ...]:
+    """The best edge and another that is nearly as good, if a deep dip lies between them.
+
+    Both are judged against the best cut's gain on flagging all rows or none. With more rows of
+    the ``rarer`` class, noise makes shallower dips and hides smaller differences.
+    """
+    merits = sign * profile.values
+    edges = np.flatnonzero(allowed & np.isfinite(merits))
+    if len(edges) < 3 or rarer < FEWEST_ROWS:
+        return ()
+    gain = merits[edges].max() - np.fmax(merits[0], merits[-1])
+    if not np.isfinite(gain):  # an odds ratio has no value at either end
+        return ()
+    merits = merits[edges]
+    tops = np.flatnonzero(merits >= merits.max() - 1e-12 * abs(gain))
+    flagged = (profile.counts.tp + profile.counts.fp)[edges]
+    best = int(tops[flagged[tops].argmin()])
+    dips = np.concatenate(
+        [np.minimum.accumulate(merits[best::-1])[:0:-1], np.minimum.accumulate(merits[best:])]
+    )
+    near = merits >= merits[best] - gain * min(0.1, 1 / np.sqrt(rarer))
+    rivals = np.flatnonzero(near & (merits - dips > gain * min(0.25, 2.5 / np.sqrt(rarer))))
+    if not len(rivals):
+        return ()
+    found = edges[[best, rivals[merits[rivals].argmax()]]]
+    return tuple(found.tolist()) if 0 < found.min() <= found.max() < len(profile.cells) else ()

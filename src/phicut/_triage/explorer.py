@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from phicut._report import figures, phrases
+from phicut._report import phrases
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
 from phicut._search.lookup import edge_of
+from phicut._triage import figures
 from phicut.metrics._catalog import get, title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import at_prevalence
@@ -64,4 +65,4 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
         "across": axis.title("cut"),
     }
-    return Explorer("zones.html", data, figures.two_rates)
+    return Explorer("_triage/explorer.html", data, figures.two_rates)

@@ -12,9 +12,9 @@ from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, TextTable
 from phicut._results import methods
-from phicut._results.base import Record, Reportable, with_both_classes
+from phicut._results.base import Record, Reportable, check_both_classes
 from phicut._results.evaluation import BaseEvaluation
-from phicut._results.figures import ClassFigures
+from phicut._results.metrics import ClassFigures
 from phicut._results.provenance import Provenance
 from phicut._rules.threshold import spell
 from phicut._rules.triage import TriageRule
@@ -159,16 +159,20 @@ class _Zoned(Reportable):
         return None if self._profile is None else two_cuts(self, caution, budget)
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._report import figures
+        from phicut._threshold import figures
 
         if self._profile is None:
             return {}
         return {"The two classes' scores": figures.scores, "Calibration": figures.calibration}
 
-    def _figure_for(self, plot: str) -> str:
+    def _figure_for(self, plot: str) -> Draw:
         if plot not in ("scores", "calibration"):
             raise InputError("This plot is of one cut. For two, use plot.scores, or to_html().")
-        return with_both_classes(plot, self._profile)
+        from phicut._threshold import figures
+
+        check_both_classes(self._profile)
+        draw: Draw = getattr(figures, plot)
+        return draw
 
     def _requirements(self) -> list[str]:
         sides = {"out": self.rule_out, "in": self.rule_in}

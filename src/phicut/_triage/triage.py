@@ -14,8 +14,8 @@ from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
 from phicut._triage.aims import Aim, Budgeted, Constrained
+from phicut._triage.assembly import Sides, check_pooled, measure
 from phicut._triage.guarantee import GuardedGoal, guarded
-from phicut._triage.measuring import Sides, check_pooled, measure
 from phicut._triage.result import Triage
 from phicut._triage.tables import candidate_pairs
 from phicut.metrics._catalog import MetricLike

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from phicut._arrays import Array
-from phicut._report import figures, phrases
+from phicut._report import phrases
 from phicut._report.axis import ScoreAxis
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
 from phicut._stats.candidates import within_unit
+from phicut._threshold import figures
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import Counts, at_prevalence, pick
 from phicut.metrics._rates import PREDICTIVE, hits_and_trials
@@ -67,7 +68,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         "half": 100 * float(axis.place(0.5)) if has_half else None,
         "across": axis.title("threshold"),
     }
-    return Explorer("explorer.html", data, figures.threshold)
+    return Explorer("_threshold/explorer.html", data, figures.threshold)
 
 
 def _where_defined(name: str, values: Array, counts: Counts) -> Array:

@@ -10,27 +10,16 @@ import numpy as np
 from phicut._arrays import Array, read_only
 from phicut._classes import tables
 from phicut._classes.macro import MacroMetrics
-from phicut._classes.multiclass import choose_rule, errors_below_chance, held_out_tallies
-from phicut._classes.multilabel import LabelTuner
-from phicut._classes.tags import tags_per_row
-from phicut._data.matrix import CheckedMatrix, Matrix, RawMatrix
-from phicut._errors import InputError, listed, warn
+from phicut._data.matrix import CheckedMatrix, Matrix
+from phicut._errors import InputError, listed
 from phicut._labels import Label
-from phicut._messages import Message
 from phicut._results import gates
 from phicut._results.base import Frozen
-from phicut._results.cautions import group_warnings, worse_than_chance
-from phicut._results.evaluation import JointEvaluation
-from phicut._results.figures import ClassFigures, Figures, reported_metrics
+from phicut._results.cautions import group_warnings
+from phicut._results.metrics import ClassFigures, Figures, reported_metrics
 from phicut._results.provenance import Provenance, provenance_of
-from phicut._results.tuning import JointInSample, JointTuning
-from phicut._rules.argmax import MulticlassRule
-from phicut._rules.base import Rule, renamed
-from phicut._rules.multilabel import MultilabelRule
-from phicut._rules.scale import look_like_probabilities
-from phicut._rules.threshold import ThresholdRule, in_bfloat16
+from phicut._rules.base import Rule
 from phicut._search.goal import Goal
-from phicut._stats.guarantee import fixed_rule_verdict
 from phicut._stats.intervals import Variation
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG, RATIOS
@@ -40,8 +29,6 @@ from phicut.metrics._rates import why_unmeasurable
 
 _FOR_EACH = ("mcc", "f1", "recall", "specificity", "precision", "npv")
 _FEW = 10  # rows of a class, whose recall is then known only to about 0.3 either way
-_SEEMS_WORSE, _CLEARLY_WORSE = 2.0, 3.7  # standard errors; noise passes the second once in 10,000
-_TRIFLING = 0.05  # of MCC
 
 
 class JointProblem(NamedTuple):
@@ -150,7 +137,7 @@ class JointProblem(NamedTuple):
             *self.notes,
             *group_warnings(self.provenance().groups),
             *self.naming(absent, (sizes == 0) & self.rows.labelled.any(axis=0)),
-            *(self.naming(universal, _always(self.rows)) if self.average else ()),
+            *(self.naming(universal, always_positive(self.rows)) if self.average else ()),
             *self.naming(few, (sizes > 0) & (sizes < _FEW)),
         )
 
@@ -218,7 +205,7 @@ def _chances(goal: Goal, draws: Counts) -> Frozen[float]:
     return Frozen({c.text: float(c.admits(c.metric(*draws)).mean()) for c in goal.constraints})
 
 
-def _blanked(
+def blanked(
     problem: JointProblem, per_class: Mapping[Any, ClassFigures], unmeasurable: list[dict[str, str]]
 ) -> Frozen[ClassFigures]:
     """With NaN for each figure, chance and bound that a label's rows cannot support."""
@@ -240,150 +227,13 @@ def _blanked(
     return Frozen(found)
 
 
-def _always(rows: Matrix) -> Array:
+def always_positive(rows: Matrix) -> Array:
     """Which labels are positive wherever they are given."""
     return np.asarray(rows.truth.any(axis=0) & (rows.truth | ~rows.labelled).all(axis=0))
 
 
-def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
-    problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
-    rows, metric, rng = problem.rows, class_metric(options.metric_used, size), options.generator()
-    argmax = problem.counted(MulticlassRule(tuple(range(size)), np.eye(size), np.zeros(size)))
-    warnings = _check_better_than_chance(problem, argmax)
-    found = choose_rule(rows, metric, options)
-    found = replace(found, probabilities=look_like_probabilities(rows.scores))
-    rule = renamed(found, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
-    held_out = held_out_tallies(rows, metric, options, rng) if options.n_resamples else []
-    expected = problem.table(held_out) if held_out else None
-    method = options.method or "bagged"
-    return _tuning(problem, rule, argmax, held_out, expected, warnings, method=method)
-
-
-def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str, ...]:
-    """Stop if plain argmax is clearly worse and no direction is given. Warn if it seems so."""
-    options = problem.options
-    if options.direction_used != "higher":
-        template = (
-            "{direction:{!r}} cannot be used with more than two classes. If a lower score means "
-            "more likely, negate the scores."
-        )
-        raise InputError(Message(template, options.direction))
-    ungrouped = problem.rows._replace(design=replace(problem.rows.design, groups=None))
-    seems = errors_below_chance(ungrouped) > _SEEMS_WORSE
-    if not seems or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
-        return ()
-    if learnt := worse_than_chance(options):
-        return warn(*learnt)
-    told = (
-        "The greatest score is less often right than chance. Check that the columns are in the "
-        f"order {listed(problem.names)}, and that a higher score means more likely."
-    )
-    if options.direction or errors_below_chance(problem.rows) < _CLEARLY_WORSE:
-        return warn(told)
-    template = (
-        "{} Give each column's class with {classes}, or negate scores that are losses or "
-        "distances. If all is as it should be, give {direction:'higher'}."
-    )
-    raise InputError(Message(template, told))
-
-
-def _check_directions(problem: JointProblem, tuner: LabelTuner, rule: Rule) -> tuple[str, ...]:
-    """Stop if some label's scores clearly run backwards, unless a direction is given."""
-    seems, clearly = tuner.backwards()
-    if problem.options.direction is None and clearly.any():
-        positives = dict.fromkeys(rule._outputs[at].outcomes[1] for at in np.flatnonzero(clearly))
-        template = (
-            "For {0}, rows of the positive class, {1}, clearly have lower scores, but higher ones "
-            "are flagged unless a direction is given. Check that each label has its own score. If "
-            "low scores point to a label, give {direction:{2!r}}. If the other class is the one "
-            "to flag, name it with {pos_label}."
-        )
-        (labels,) = problem.naming("{}", clearly)
-        remedy = "lower" if clearly.all() else "auto"
-        raise InputError(Message(template, labels, listed(positives), remedy))
-    (told,) = worse_than_chance(problem.options, " for {}") or (
-        "The scores of {} run against the direction that is flagged. Check their columns.",
-    )
-    return warn(*problem.naming(told, seems))
-
-
-def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
-    scores, truth, _, _ = checked.rows
-    if not truth.any() or _always(checked.rows).all():
-        raise InputError("All the labels have one value. Give rows with and without a label.")
-
-    def named(cuts: list[ThresholdRule]) -> Any:
-        names: Any = {"scores": checked.score_columns, "labels": raw.label_columns}
-        rule = MultilabelRule(tuple(cuts), probabilities=probabilities)
-        return renamed(rule, checked.classes, **names)
-
-    scores = scores[checked.rows.labelled]
-    probabilities = look_like_probabilities(scores, len(truth))
-    usual = ThresholdRule(0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0)
-    untuned = named([usual] * len(checked.classes))
-    problem = JointProblem.of_labels(checked, untuned._needs.subjects, options)
-    tuner = LabelTuner(problem.rows, untuned._needs.subjects, options)
-    warnings = _check_directions(problem, tuner, untuned)
-    cuts = tuner.cuts()
-    rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]
-    rule = named(list(map(in_bfloat16, rules)) if raw.bfloat16 else rules)
-    tallies, before = problem.tallies(rule), problem.counted(untuned)
-    chooses = rule._reachable().all(axis=1)  # a label that gets one answer has no optimism
-    optimism = np.array([cut.optimism for cut in cuts]) * chooses[:, None]
-    expected = np.maximum(problem.table(tallies) - optimism, 0)
-    constant = "Every row gets one answer for the label {}, since no allowed cut does better."
-    varied = truth.any(axis=0) & ~_always(checked.rows)
-    warnings += problem.naming(constant, varied & ~chooses)
-    return _tuning(problem, rule, before, tallies, expected, warnings)
-
-
-def _tuning(
-    problem: JointProblem,
-    rule: Rule,
-    untuned: Array,
-    tallies: list[tables.Tally],
-    expected: Array | None,
-    warnings: tuple[str, ...],
-    **own: Any,
-) -> JointTuning:
-    seen = problem.counted(rule)
-    figures, shared = problem.figures(rule, tallies, seen, expected)
-    unmeasurable = problem.unmeasurable(rule, seen, tuned=True)
-    shared["per_class"] = _blanked(problem, shared["per_class"], unmeasurable)
-    warnings += problem.failures(seen, unmeasurable)  # as a label of one value may have
-    before = problem.observed(untuned)
-    own["in_sample"] = JointInSample._of(
-        figures, untuned_value=before.asked(before.metrics), untuned_counts=before.counts
-    )
-    warnings += problem.warnings(tuned=True)
-    return JointTuning._of(rule, figures, problem.options, warnings=warnings, **shared, **own)
-
-
-def evaluate_problem(rule: Rule, problem: JointProblem) -> JointEvaluation:
-    tallies = problem.tallies(rule)
-    seen, warnings = problem.table(tallies), problem.warnings(tuned=False)
-    figures, shared = problem.figures(rule, tallies, seen, None)
-    unmeasurable = problem.unmeasurable(rule, seen, tuned=False)
-    broken = problem.failures(seen, unmeasurable)
-    if problem.options.guarantee:
-        shared["per_class"], unshown = _bounded(problem, shared["per_class"])
-        broken += problem.naming("The constraints are not shown to hold for {}.", unshown)
-    shared["per_class"] = _blanked(problem, shared["per_class"], unmeasurable)
-    verdict: Any = {"warnings": broken + warnings, "passed": not broken}
-    return JointEvaluation._of(rule, figures, problem.options, **verdict, **shared)
-
-
-def _bounded(
-    problem: JointProblem, per_label: Mapping[str, ClassFigures]
-) -> tuple[Frozen[ClassFigures], list[bool]]:
-    """The figures with their exact bounds, and which labels have a bound that falls short.
-
-    The rule passes only if every label does, so each may take the whole chance of error.
-    """
-    options, figures, unshown = problem.options, {}, []
-    LabelTuner(problem.rows, list(per_label), options).check_guarantee()
-    for (name, own), goal in zip(per_label.items(), problem.goals, strict=True):
-        bounds, shown = fixed_rule_verdict(goal, own.counts, options.confidence)
-        figures[name] = replace(own, bounds=Frozen(bounds))
-        unshown.append(not shown)
-    return Frozen(figures), unshown
+def tags_per_row(table: Array) -> Frozen[float]:
+    """``table`` has each label's tp, fp, fn and tn, on the rows that are labelled for it."""
+    labelled = table[table.any(axis=1)]
+    tp, fp, fn, _ = (labelled / labelled.sum(axis=1, keepdims=True)).sum(axis=0).tolist()
+    return Frozen({"flagged": tp + fp, "true": tp + fn})

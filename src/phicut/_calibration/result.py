@@ -169,11 +169,13 @@ class Calibration(Reportable):
 
     _has_rates = False
 
-    def _figure_for(self, plot: str) -> str:
-        return "fitted_curve" if plot == "calibration" else super()._figure_for(plot)
+    def _figure_for(self, plot: str) -> Draw:
+        from phicut._calibration.figures import fitted_curve
+
+        return fitted_curve if plot == "calibration" else super()._figure_for(plot)
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._report.figures import curves_by_segment, fitted_curve
+        from phicut._calibration.figures import curves_by_segment, fitted_curve
 
         return {"Calibration": fitted_curve} | (
             {"Each segment": curves_by_segment} if self.segments else {}

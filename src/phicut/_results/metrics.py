@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phicut._report import phrases
-from phicut._report.summary import TextTable
 from phicut._results.base import Frozen, Record
 from phicut._search.goal import Goal
 from phicut._stats.intervals import Interval
-from phicut.metrics._catalog import CATALOG, title_of
+from phicut.metrics._catalog import CATALOG
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import measured
@@ -83,14 +82,3 @@ class ClassFigures(Record):
         if self.intervals is None or math.isnan(value):
             return phrases.figure(value)
         return "{} ({:.2f} to {:.2f})".format(phrases.figure(value), *self.intervals[name])
-
-
-def class_table(per_class: Mapping[Any, ClassFigures]) -> TextTable:
-    names = ("recall", "precision", "mcc")
-    rows = [["", "rows", "cases", *map(title_of, names)]]
-    for label, own in per_class.items():
-        sizes = map(phrases.amount, (sum(own.counts), own.counts.tp + own.counts.fn))
-        rows.append([str(label), *sizes, *map(own._cell, names)])
-    if len({row[1] for row in rows[1:]}) == 1:  # all have the same rows
-        rows = [[row[0], *row[2:]] for row in rows]
-    return TextTable(rows)

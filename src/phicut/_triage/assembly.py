@@ -10,24 +10,20 @@ import numpy as np
 from phicut._data.sample import Sample
 from phicut._errors import InputError, counted
 from phicut._report.profile import Profile
-from phicut._results import cautions, gates
+from phicut._results import cautions
+from phicut._results.assembly import as_reported, figures_of, sample_provenance
 from phicut._results.base import Frozen
-from phicut._results.figures import ClassFigures
+from phicut._results.metrics import ClassFigures
 from phicut._rules.triage import TriageRule
-from phicut._search.cells import Cells, run_starts
+from phicut._search.cells import Cells
 from phicut._search.exact import Cut
-from phicut._search.lookup import cells_parted_by, edge_of
-from phicut._search.zones import CUT_OF
-from phicut._stats.candidates import thinned
+from phicut._search.lookup import edge_of
 from phicut._stats.options import Options
-from phicut._stats.scopes import in_segment
-from phicut._threshold import assumptions
-from phicut._threshold import measuring as binary
 from phicut._triage.aims import Aim
-from phicut._triage.result import ZONE_METRICS, TriageEvaluation, Zone, budget_text
-from phicut._triage.tables import ZONES, EstimatedCounts, estimated, matrices, three_way
+from phicut._triage.result import ZONE_METRICS, Zone, budget_text
+from phicut._triage.tables import ZONES, EstimatedCounts, estimated, three_way
 from phicut.metrics._catalog import flag_rate
-from phicut.metrics._constraints import parse_constraints, parse_with_labels
+from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import has_both_classes
 
 
@@ -50,93 +46,6 @@ def check_pooled(options: Options) -> None:
                 f"{constraint.text} names one of several labels, and triage takes only one. "
                 f"Write {constraint.unlabelled_text!r} alone."
             )
-
-
-def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> TriageEvaluation:
-    sides = _sides_of(options)
-    binary.check_exact_bounds(sample, options)
-    parted = cells_parted_by(sample.source, rule)
-    warnings = assumptions.check_classes(rule._ruling_in, sample, options)
-    whole = _evaluation(rule, sample, parted, sides, warnings)
-    if sample.segments is None:
-        return whole
-    segments = {}
-    for value, part in sample.segments.items():
-        alone = Sides(*(in_segment(side, part, "pooled") for side in sides))
-        cells = cells_parted_by(part.source, rule)
-        segments[value] = _evaluation(rule, part, cells, alone, whole=parted)
-    return whole._with(segments, binary.segment_warnings(segments))
-
-
-def _sides_of(options: Options) -> Sides:
-    """Give each constraint to the cut that its metric is about."""
-    check_pooled(options)
-    texts: dict[str, list[str]] = {side: [] for side in Sides._fields}
-    for constraint in parse_constraints(options.constraints):
-        if constraint.metric.name not in CUT_OF:
-            raise InputError(
-                f"{constraint.text} cannot be used with a triage rule, since it could be about "
-                f"either cut. Use one of {', '.join(CUT_OF)}."
-            )
-        texts[CUT_OF[constraint.metric.name]].append(constraint.text)
-    return Sides(*(replace(options, constraints=own) for own in texts.values()))
-
-
-def _evaluation(
-    rule: TriageRule,
-    sample: Sample,
-    parted: Cells,
-    sides: Sides,
-    warnings: tuple[str, ...] = (),
-    whole: Cells | None = None,
-) -> TriageEvaluation:
-    """``whole`` has the cells of all the rows, if these are a segment."""
-    exact = rule._exact_for(sample.source.dtype)
-    starts = run_starts(exact._flags(parted.low))
-    cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
-    options, lacking = sides.ruling_in, _unmeasurable(exact, parted, whole, sides.ruling_in)
-    found = measure(rule, sample, parted, cells, sides, unmeasurable=lacking)
-    verdicts = [
-        gates.judge(found[side].counts, found[side].metrics, lacking[side], own)
-        for side, own in sides._asdict().items()
-    ]
-    broken = [warning for own, _, _ in verdicts for warning in own]
-    bounds = {text: bound for _, own, _ in verdicts for text, bound in (own or {}).items()}
-    metrics = {"undecided": found["undecided"]}
-    metrics |= {name: found[side].metrics[name] for name, side in CUT_OF.items()}
-    intervals = {"undecided": found["undecided_interval"]}
-    intervals |= {name: (found[side].intervals or {}).get(name) for name, side in CUT_OF.items()}
-    intervals = {name: interval for name, interval in intervals.items() if interval}
-    found["warnings"] = (*sample.notes, *broken, *warnings, *found["warnings"])
-    return TriageEvaluation(
-        value=found["reviewed"].metrics[found["metric"]],
-        metrics=Frozen(metrics),
-        intervals=Frozen(intervals) if intervals else None,
-        constraints=found["rule_out"] + found["rule_in"],
-        passed=all(passed for _, _, passed in verdicts),
-        bounds=Frozen(bounds) if options.guarantee else None,
-        interval_kind=options.interval or "bootstrap",
-        segments=None,
-        gaps=None,
-        **found,
-    )
-
-
-def _unmeasurable(
-    rule: TriageRule, parted: Cells, whole: Cells | None, options: Options
-) -> dict[str, dict[str, str]]:
-    """For each cut, and after review, why these rows cannot measure some metrics."""
-    own = matrices(three_way(rule, parted, parted.rows))
-    together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
-    possible = matrices(rule._reachable().T)
-    found = {
-        side: gates.unmeasurable_metrics(
-            own[name], options, constant=not all(possible[name]), whole=together.get(name)
-        )
-        for side, name in zip(Sides._fields, ("ruling_out", "ruled_in"), strict=True)
-    }
-    # Review finds every positive that is not ruled out, so it needs some rows that are.
-    return found | {"reviewed": found["ruling_out"]}
 
 
 def measure(
@@ -174,7 +83,7 @@ def measure(
         }
         if budget is not None:
             chances[budget_text(budget)] = float(np.mean(flag_rate(*posterior.draws) <= budget))
-    profile, provenance = None, binary.sample_provenance(sample, options)
+    profile, provenance = None, sample_provenance(sample, options)
     if has_both_classes(inner.counts):
         cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
         profile = Profile.of(cut, sample, goal)
@@ -213,8 +122,8 @@ def _figures(
     unmeasurable: Collection[str] = (),
 ) -> tuple[ClassFigures, dict[str, float]]:
     """Every metric of one matrix, and the chance that each of its constraints holds."""
-    counts = binary.as_reported(matrix.observed, sample)
-    figures, shared = binary.figures_of(counts, matrix.posterior, options, None, unmeasurable)
+    counts = as_reported(matrix.observed, sample)
+    figures, shared = figures_of(counts, matrix.posterior, options, None, unmeasurable)
     estimates = figures.estimates if tuned else None
     return ClassFigures(counts, figures.metrics, estimates, figures.intervals), dict(
         shared["chances"] or {}

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import read_only
+from phicut._calibration.result import Calibration
 from phicut._data.arguments import make_sample
 from phicut._data.sample import Columns, Sample
 from phicut._data.segments import check_some
 from phicut._labels import Label
 from phicut._results import cautions
+from phicut._results.assembly import sample_provenance
 from phicut._results.base import Frozen
+from phicut._results.segments import segment_warnings
 from phicut._segments.curves import SegmentCurve, fit_segment_curves
 from phicut._stats.options import Options, PrevalenceLike
 from phicut._stats.risk_curve.fitting import FittedCurve, fit_curve
 from phicut._threshold import assumptions
-from phicut._threshold.calibration import Calibration
-from phicut._threshold.measuring import sample_provenance, segment_warnings
 
 
 def calibrate(

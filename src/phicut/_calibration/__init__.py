@@ -1,0 +1,1 @@
+"""`calibrate`: a curve from a score to a probability."""

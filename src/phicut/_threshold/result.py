@@ -1,0 +1,395 @@
+"""What `tune` and `evaluate` return for one threshold."""
+
+import decimal
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._errors import InputError
+from phicut._messages import Message
+from phicut._report import phrases
+from phicut._report.parts import Draw, Explorer
+from phicut._report.phrases import (
+    figure,
+    interval_heading,
+)
+from phicut._report.profile import Profile
+from phicut._report.summary import Block
+from phicut._results import methods
+from phicut._results.base import Record, check_both_classes
+from phicut._results.evaluation import AS_GIVEN, FIXED, BaseEvaluation
+from phicut._results.tuning import BaseTuning, Observed
+from phicut._rules.threshold import ThresholdRule, spell
+from phicut._stats.intervals import Interval
+from phicut.metrics._catalog import RATIOS, title_of
+from phicut.metrics._counts import Counts, has_both_classes
+from phicut.metrics._rates import is_of_no_rows, plain_rates
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ScoreFigures(Record):
+    """What `Tuning` and `Evaluation` both say of the score. With one class, all are None."""
+
+    auc: float | None = None
+    auc_interval: Interval | None = None
+    auc_error: float | None = None
+    brier: float | None = None
+    calibration_slope: float | None = None
+    calibration_intercept: float | None = None
+
+    def _figure_for(self: Any, plot: str) -> Draw:
+        if self.rule._segments is not None:
+            raise InputError("These plots are of one threshold. Give one of the result's segments.")
+        from phicut._threshold import figures
+
+        check_both_classes(self._profile)
+        draw: Draw = getattr(figures, plot)
+        return draw
+
+    def _on_the_score(self, confidence: float) -> list[Block]:
+        if self.auc is None:
+            return []
+        told = f"The score's AUC is {phrases.figure(self.auc)}"
+        if self.auc_error:
+            told += f", to within {self.auc_error:g}"
+        if self.auc_interval is not None:
+            heading = phrases.interval_heading(confidence)
+            told += f" (DeLong's {heading} {phrases.span(self.auc_interval)})"
+        if self.brier is None:
+            return [f"{told}."]
+        brier, slope, intercept = map(
+            phrases.figure, (self.brier, self.calibration_slope, self.calibration_intercept)
+        )
+        return [
+            f"{told}. Taken as a probability, it has a Brier score of {brier}, a calibration "
+            f"slope of {slope} (ideally 1) and an intercept of {intercept} (ideally 0)."
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class InSample(Observed):
+    """What the rule gets on the rows that chose it, which flatters it.
+
+    Attributes
+    ----------
+    value : float
+    counts : Counts
+    metrics : mapping of str to float
+        Every built-in metric.
+    value_at_half : float or None
+        The metric with a cut at 0.5, where the scores lie between 0 and 1.
+    """
+
+    value_at_half: float | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tuning(ScoreFigures, BaseTuning):
+    """A rule to deploy, and what it will get on new rows.
+
+    With ``n_resamples=0`` the estimates, intervals and chances are None.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+    estimate : float
+        The metric to expect on new rows.
+    interval : (float, float)
+        For the metric that this rule gets on the population.
+    threshold_interval : (float, float)
+        For the population's best threshold.
+    estimates, intervals : mapping
+        The same for every built-in metric, such as ``"recall"`` and ``"npv"``.
+    in_sample : InSample
+    chances : mapping of str to float
+        The chance that each constraint holds on the population.
+    peaks : tuple of float
+        Where the metric has two distinct peaks on these rows: the exact best cut, then the other.
+    auc : float
+        The area under the ROC curve, in the rule's direction.
+    auc_interval : (float, float) or None
+        DeLong's, which allows for weights and groups.
+    auc_error : float
+        The most that ``auc`` can differ from the exact AUC of the rows: 0 up to a million rows.
+    brier, calibration_slope, calibration_intercept : float or None
+        Where the scores could be probabilities. The intercept is fitted with the slope held at 1,
+        and both leave out scores of exactly 0 and 1.
+    constraints, metric, method, confidence, guarantee, prevalence, step
+        What was asked for.
+    prevalence_interval : (float, float) or None
+        Where the prevalence was estimated.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import phicut
+    >>> phicut.tune([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6], method="exact").in_sample.counts
+    Counts(tp=2, fp=0, fn=1, tn=3)
+    """
+
+    rule: ThresholdRule
+    in_sample: InSample
+    threshold_interval: Interval | None
+    chances: Mapping[str, float] | None
+    guarantee: bool
+    prevalence: float | None
+    prevalence_interval: Interval | None
+    step: float | None
+    peaks: tuple[float, ...]
+    _can_guarantee: bool
+    _profile: Profile | None  # None unless one cut parts two classes
+
+    def _metric_names(self) -> list[str]:
+        return phrases.headline_names(self.metric, self.constraints)
+
+    @property
+    def _reported(self) -> Mapping[str, float]:
+        return self.estimates or self.in_sample.metrics
+
+    def _shown(self, name: str) -> float:
+        """The metric, or NaN where it would be a share of no rows."""
+        return math.nan if is_of_no_rows(name, self.in_sample.counts) else self._reported[name]
+
+    def _particulars(self) -> list[Block]:
+        seen = self.in_sample
+        at_half = None if self.constraints else seen.value_at_half  # 0.5 may break them
+        return [
+            *self._on_constraints(),
+            phrases.confusion_table(self.rule, seen.counts),
+            *best_threshold(self.threshold_interval, self.confidence),
+            *self._on_peaks(),
+            *gain_over_half(self.metric, seen.value, at_half),
+            *self._on_the_score(self.confidence),
+            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
+        ]
+
+    def _explorer(self) -> Explorer | None:
+        from phicut._threshold.explorer import one_cut
+
+        caution = "These are the true counts of the rows that chose the rule, so they flatter it."
+        return None if self._profile is None else one_cut(self, caution, self.step)
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._threshold.figures import of_one_cut
+
+        return {} if self._profile is None else of_one_cut()
+
+    def _assumptions(self) -> list[str]:
+        told = [*methods.assumptions(self._provenance, self.prevalence), self._on_the_choice()]
+        if self.guarantee:
+            told.append(
+                f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
+                "samples like this one would give a rule that breaks it."
+            )
+        return told
+
+    def _on_the_method(self) -> list[str]:
+        corrected = "Estimates were corrected by the bootstrap for the optimism of that choice."
+        chosen = methods.chosen_cut(self.metric, self.method, self.step)
+        return [chosen, *([corrected] if self._provenance.n_resamples else [])]
+
+    def _methods(self) -> list[str]:
+        return [
+            *methods.rows(self._provenance, self.rule.positive),
+            *self._on_the_method(),
+            *methods.constraints(self.constraints, self.guarantee, self.confidence),
+            *methods.prevalence(self.prevalence, self.prevalence_interval),
+            *methods.bootstrap(self._provenance, self.confidence),
+            *methods.score(self),
+        ]
+
+    def _call(self) -> str:
+        names = "metric", "method", "constraints", "guarantee", "prevalence", "step", "confidence"
+        return methods.call(
+            "tune", self._provenance, **{name: getattr(self, name) for name in names}
+        )
+
+    def _optimism(self) -> Array:
+        """By how much each of the four counts flatters the rule."""
+        tp, fp, fn, tn = self.in_sample.counts
+        rates = self._reported
+        more_tp, more_fp = tp - rates["recall"] * (tp + fn), fp - rates["fpr"] * (fp + tn)
+        return np.array([more_tp, more_fp, -more_tp, -more_fp])
+
+    def _on_peaks(self) -> list[Block]:
+        if not self.peaks:
+            return []
+        exact, other = map(spell, self.peaks)
+        return [
+            f"On these rows {self._title} has two peaks, at {exact} and at {other}. The exact best "
+            f"cut is {exact}. New rows may favour either, so choose by which mistake costs more."
+        ]
+
+    def _on_constraints(self) -> list[Block]:
+        if self.guarantee:
+            sure, held = phrases.percent(self.confidence), " and ".join(self.constraints)
+            return [f"Guaranteed on the population, with {sure} confidence: {held}."]
+        if self.chances is None:
+            return [f"{text} holds on these rows." for text in self.constraints]
+        held = "{} holds on these rows; the chance that it holds on the population is {}."
+        told: list[Block] = []
+        for text, chance in self.chances.items():
+            if math.isnan(chance):
+                told.append(f"{text} cannot be checked in every segment, so it may not hold.")
+                continue
+            remedy = (
+                "use {guarantee:True}" if self._guarantees(text) else "ask for a stricter limit"
+            )
+            template = (
+                f"{held} To be surer of it, {remedy}." if chance < phrases.SURE_ENOUGH else held
+            )
+            told.append(Message(template, text, phrases.chance(chance)))
+        return told
+
+    def _guarantees(self, constraint: str) -> bool:
+        """Whether a guarantee could be asked for."""
+        return self._can_guarantee
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(ScoreFigures, BaseEvaluation):
+    """What a fixed rule gets on some rows.
+
+    Attributes
+    ----------
+    rule : ThresholdRule
+    value : float
+    interval : (float, float) or None
+        For the metric that the rule gets on the population.
+    counts : Counts
+    metrics, intervals : mapping
+        The value and the interval of every built-in metric. One that these rows cannot measure is
+        NaN: its constraints do not pass, and their chances and bounds are NaN too.
+    chances : mapping of str to float
+        The chance that each constraint holds on the population.
+    passed : bool
+        Whether every constraint holds on these rows or, with a guarantee, on the population.
+    bounds : mapping of str to float, or None
+        With a guarantee, the least favourable value that each constraint's metric may have.
+    segments : mapping of value to Evaluation, or None
+        With ``by=``, each segment's own. Rows that have no segment are under None.
+    gaps : mapping of str to Gap, or None
+        With ``by=``, each metric's largest difference between two segments.
+    auc, auc_interval, auc_error, brier, calibration_slope, calibration_intercept
+        As in `Tuning`. With one class they are None.
+    constraints, guarantee, metric, confidence, interval_kind, prevalence
+        What was asked for.
+    prevalence_interval : (float, float) or None
+        Where the prevalence was estimated.
+    warnings : tuple of str
+        A constraint that these rows break is named here.
+
+    Examples
+    --------
+    >>> import phicut
+    >>> phicut.evaluate(phicut.ThresholdRule(3), [0, 1, 1, 0], [1, 2, 3, 4]).counts
+    Counts(tp=1, fp=1, fn=1, tn=1)
+    """
+
+    rule: ThresholdRule
+    counts: Counts
+    chances: Mapping[str, float] | None
+    prevalence: float | None
+    prevalence_interval: Interval | None
+    guarantee: bool
+    bounds: Mapping[str, float] | None
+    interval_kind: str
+    _profile: Profile | None  # None unless one cut parts two classes
+    _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
+
+    def _summary(self) -> list[Block]:
+        headline = phrases.headline_names(self.metric, self.constraints)
+        rule, table = self._opening(dict.fromkeys([*headline, *RATIOS, *self.metrics]))
+        return [
+            rule,
+            *phrases.finding(title_of(self.metric), self.value, self.interval, self.confidence),
+            table,
+            *self._on_intervals(),
+            *self._on_constraints(),
+            phrases.confusion_table(self.rule, self.counts),
+            *self._on_the_score(self.confidence),
+            *self._on_segments(headline),
+            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
+        ]
+
+    def _explorer(self) -> Explorer | None:
+        from phicut._threshold.explorer import one_cut
+
+        caution = "A threshold that is picked here would need new rows to validate it."
+        return None if self._profile is None else one_cut(self, caution)
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._threshold.figures import of_one_cut
+
+        return {} if self._profile is None else of_one_cut()
+
+    def _assumptions(self) -> list[str]:
+        told = [*methods.assumptions(self._provenance, self.prevalence), FIXED]
+        if not has_both_classes(self.counts):
+            told[0] = "New rows of this class are like these. Nothing is known of the other class."
+        return told
+
+    def _methods(self) -> list[str]:
+        named = []
+        if self.interval_kind != "bootstrap":
+            whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper–Pearson"
+            rates = ", ".join(map(title_of, plain_rates(self.prevalence)))
+            heading = phrases.interval_heading(self.confidence)
+            named = [f"These rates have {whose} {heading}s: {rates}."]
+        return [
+            *methods.rows(self._provenance, self.rule.positive),
+            AS_GIVEN,
+            *methods.constraints(self.constraints, self.guarantee, self.confidence),
+            *methods.prevalence(self.prevalence, self.prevalence_interval),
+            *named,
+            *methods.bootstrap(self._provenance, self.confidence, "The other" if named else "The"),
+            *methods.score(self),
+            *methods.gaps(self.segments, self.gaps),
+        ]
+
+    def _call(self) -> str:
+        names = "metric", "constraints", "guarantee", "prevalence", "confidence"
+        asked = {name: getattr(self, name) for name in names}
+        return methods.call("evaluate", self._provenance, **asked, interval=self.interval_kind)
+
+    def _on_intervals(self) -> list[Block]:
+        if self.interval_kind == "bootstrap":
+            return []
+        whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper and Pearson's"
+        rates = "; ".join(map(title_of, plain_rates(self.prevalence)))
+        rest = " The others are from the bootstrap." if self._provenance.n_resamples else ""
+        return [f"These intervals are {whose}: {rates}.{rest}"]
+
+    def _on_constraints(self) -> list[Block]:
+        return phrases.verdict(self) if self.constraints else []
+
+
+def best_threshold(interval: tuple[float, float] | None, confidence: float) -> list[Block]:
+    """Its interval, with enough digits to show the distance between the ends."""
+    if interval is None:
+        return []
+    low, high = interval
+    distance, size = high - low, max(abs(low), abs(high))
+    digits = max(math.ceil(math.log10(size / distance)) + 2, 3) if 0 < distance < math.inf else 3
+    # Each end is some row's score, so it is rounded outwards.
+    low, high = (
+        float(decimal.Context(digits, rounding).create_decimal(f"{end:.{max(digits, 7)}g}"))
+        for end, rounding in ((low, decimal.ROUND_FLOOR), (high, decimal.ROUND_CEILING))
+    )
+    shown = max(digits, 6)
+    between, heading = f"{low:.{shown}g} and {high:.{shown}g}", interval_heading(confidence)
+    return [f"The population's best threshold lies between {between} ({heading})."]
+
+
+def gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
+    if at_half is None:
+        return []
+    sign = "+" if value >= at_half else "-"
+    return [
+        f"On these rows, {title_of(metric)} is {figure(at_half)} with a cut at 0.5 and "
+        f"{figure(value)} with this rule ({sign}{figure(abs(value - at_half))})."
+    ]
