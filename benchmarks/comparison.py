@@ -68,6 +68,10 @@ def simulate(rivals: str, positives: int, runs: int, seed: int) -> list[dict[str
                 "bias": found.estimate - truth,
                 "covered": found.interval[0] <= truth <= found.interval[1],
                 "pair covered": pair.interval[0] <= truths["0"] - truths["1"] <= pair.interval[1],
+                "interval": found.interval,
+                "truth": truth,
+                "pair interval": pair.interval,
+                "pair truth": truths["0"] - truths["1"],
                 "settled": found.settled,
             }
         )

@@ -66,6 +66,10 @@ def simulate(
                 "width": tuned.interval[1] - tuned.interval[0],
                 "cut covered": low <= target <= high,
                 "cut width": high - low,
+                "interval": tuned.interval,
+                "truth": truth,
+                "cut interval": (low, high),
+                "best cut": target,
             }
             for rate in ("recall", "specificity", "precision", "npv"):
                 low, high = tuned.intervals[rate]

@@ -13,9 +13,32 @@ ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
 
 
-def covers(covered, confidence=0.95):
-    """Whether a sound interval would cover this seldom in more than one simulation in 100."""
-    return np.sum(covered) >= stats.binom.ppf(0.01, len(covered), confidence)
+def often_enough(held, chance=0.95):
+    """Whether an event of this chance would hold this seldom in more than one simulation in 100."""
+    return len(held) > 0 and np.sum(held) >= stats.binom.ppf(0.01, len(held), chance)
+
+
+def covers(intervals, truths, estimates=None, *, confidence=0.95, slack=1.25):
+    """Whether a simulation's intervals are finite, hold the truth often enough, and are not wide.
+
+    They are wide if their mean width is over ``slack`` times what normal errors of the same size
+    would need. The errors are those of the ``estimates``, or else of the intervals' midpoints.
+    ``truths`` has one value for each run, or one for all. pytest shows the figures on a failure.
+    """
+    low, high = np.asarray(intervals, dtype=float).T
+    if not np.isfinite([low, high]).all():
+        print("An interval has an end that is infinite or undefined.")
+        return False
+    held, runs = (low <= truths) & (truths <= high), len(low)
+    errors = np.subtract((low + high) / 2 if estimates is None else estimates, truths)
+    needed = 2 * stats.norm.isf((1 - confidence) / 2) * np.sqrt(np.mean(errors**2))
+    # Few runs can understate the errors by this factor, in one simulation in 100.
+    widest = slack * needed * np.sqrt(runs / stats.chi2.ppf(0.01, runs))
+    width = np.mean(high - low)
+    print(
+        f"{held.sum()} of {runs} cover. Width {width:.3g}: need {needed:.3g}, limit {widest:.3g}."
+    )
+    return bool(often_enough(held, confidence) and width <= widest)
 
 
 def binormal(n=2000, prevalence=0.1, seed=0):

@@ -85,24 +85,16 @@ def test_a_users_function_of_the_matrix():
     assert own.in_sample.value == pytest.approx(builtin.in_sample.value, abs=0.011)
 
 
-@pytest.fixture(scope="module")
-def simulated():
-    """Each run's error in the estimate, and whether its interval covered."""
+def test_estimates_hold_on_new_rows():
     new_y, new_scores = draw(50_000, seed=10**6)
-    errors, covered = [], []
+    runs = []
     for seed in range(150):
         tuned = phicut.tune(*draw(300, seed), n_resamples=200)
         truth = phicut.evaluate(tuned.rule, new_y, new_scores, n_resamples=0).value
-        errors.append(tuned.estimate - truth)
-        covered.append(tuned.interval[0] <= truth <= tuned.interval[1])
-    return errors, covered
-
-
-@pytest.mark.xdist_group("multiclass simulation")
-def test_estimates_hold_on_new_rows(simulated):
-    errors, covered = simulated
-    assert abs(np.mean(errors)) < 0.025
-    assert covers(covered)
+        runs.append((tuned.interval, truth, tuned.estimate))
+    intervals, truths, estimates = zip(*runs, strict=True)
+    assert abs(np.mean(estimates) - np.mean(truths)) < 0.025
+    assert covers(intervals, truths, estimates)
 
 
 def test_groups_and_frequencies_set_the_width():

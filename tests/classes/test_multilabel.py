@@ -57,14 +57,14 @@ def test_the_exact_micro_rule_is_the_best_of_all_thresholds(metric, seed):
 
 @pytest.mark.parametrize(("average", "stretch"), [("macro", 1), ("micro", (1, 3, 0.5))])
 def test_estimates_hold_on_new_rows(average, stretch):
-    errors, covered = [], []
+    runs = []
     for seed in range(40):
         tuned = phicut.tune(*draw(500, seed, stretch), average=average, n_resamples=200)
         truth = population_mcc(tuned.rule, stretch, average)
-        errors.append(tuned.estimate - truth)
-        covered.append(tuned.interval[0] <= truth <= tuned.interval[1])
-    assert abs(np.mean(errors)) < 0.02
-    assert covers(covered)
+        runs.append((tuned.interval, truth, tuned.estimate))
+    intervals, truths, estimates = zip(*runs, strict=True)
+    assert abs(np.mean(estimates) - np.mean(truths)) < 0.02
+    assert covers(intervals, truths, estimates)
 
 
 @pytest.mark.parametrize("average", ["macro", "micro"])

@@ -46,16 +46,15 @@ def test_one_strong_label_is_not_harmed_by_noise_beside_it():
 
 
 def test_the_estimate_of_rare_labels_is_not_flattered():
-    shifts, errors, covered, widths = np.linspace(0, 3, 50), [], [], []
+    shifts, runs = np.linspace(0, 3, 50), []
     for seed in range(8):
         tuned = phicut.tune(*draw(shifts, 0.01, 500, seed), n_resamples=100)
         truth = population_mcc(tuned.rule.rules, shifts, 0.01).mean()
-        errors.append(tuned.estimate - truth)
-        covered.append(tuned.interval[0] <= truth <= tuned.interval[1])
-        widths.append(np.ptp(tuned.interval))
-    assert abs(np.mean(errors)) < 0.02  # tuning each label alone is off by about 0.05
-    assert covers(covered)
-    assert np.mean(widths) < 0.12
+        runs.append((tuned.interval, truth, tuned.estimate))
+    intervals, truths, estimates = zip(*runs, strict=True)
+    assert abs(np.mean(estimates) - np.mean(truths)) < 0.02  # each label alone is off by 0.05
+    assert covers(intervals, truths, estimates)
+    assert np.mean(np.diff(intervals)) < 0.12
 
 
 def test_choosing_each_direction_does_not_flatter_noise():
@@ -68,17 +67,16 @@ def test_choosing_each_direction_does_not_flatter_noise():
 
 
 def test_a_fixed_rules_interval_allows_for_the_bias_of_few_positives():
-    shifts, covered, values, widths = np.full(100, 3.0), [], [], []
+    shifts, intervals, values = np.full(100, 3.0), [], []
     rule = phicut.MultilabelRule((phicut.ThresholdRule(2.9),) * 100)
     truth = population_mcc(rule.rules, shifts, 0.01).mean()
     for seed in range(25):
         seen = phicut.evaluate(rule, *draw(shifts, 0.01, 400, seed), n_resamples=100)
-        covered.append(seen.interval[0] <= truth <= seen.interval[1])
+        intervals.append(seen.interval)
         values.append(seen.value)
-        widths.append(np.ptp(seen.interval))
     assert np.mean(values) < truth - 0.015
-    assert covers(covered)
-    assert np.mean(widths) < 1.6 * 3.92 * np.std(values)
+    assert covers(intervals, truth)
+    assert np.mean(np.diff(intervals)) < 1.6 * 3.92 * np.std(values)
 
 
 def test_weights_groups_and_the_order_of_rows_mean_what_they_do_for_one_label():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import binormal, covers
+from helpers import binormal, covers, often_enough
 from scipy import stats
 
 import phicut
@@ -106,9 +106,9 @@ def test_a_score_that_cannot_meet_the_constraints_is_left_out():
 def test_a_short_simulation_is_honest():
     runs = pl.DataFrame(comparison.simulate("5 equal", 40, 40, 0))
     assert abs(runs["bias"].mean()) < runs["uncorrected"].mean() / 2
-    assert covers(runs["covered"].to_list())
-    assert covers(runs["pair covered"].to_list())
-    assert covers((~runs["settled"]).to_list())
+    assert covers(runs["interval"].to_list(), runs["truth"].to_numpy())
+    assert covers(runs["pair interval"].to_list(), runs["pair truth"].to_numpy())
+    assert often_enough((~runs["settled"]).to_list())
 
 
 @pytest.mark.parametrize(

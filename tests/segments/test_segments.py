@@ -9,7 +9,7 @@ import numpy as np
 import oracle
 import polars as pl
 import pytest
-from helpers import AWKWARD, covers
+from helpers import AWKWARD, covers, often_enough
 from matplotlib.figure import Figure
 from scipy import special, stats
 from sklearn.metrics import confusion_matrix, matthews_corrcoef, recall_score
@@ -174,17 +174,19 @@ def test_segments_that_are_alike_stay_together():
 
 
 def test_estimates_intervals_and_the_gain_hold_on_the_population():
-    covered, errors, flattery = [], [], []
+    runs, errors, flattery = [], [], []
     for seed in range(40):
         tuned = quick(*markets(600, seed), method="exact", n_resamples=200)
         own, one = population(cuts_of(tuned.rule)), population(tuned.rule.default.threshold)
         truth, single = (phicut.metrics.mcc(*counts.sum(axis=1)) for counts in (own, one))
         pairs = [(truth, tuned.interval), (truth - single, tuned.gain_interval)]
         pairs.append((phicut.metrics.mcc(*own[:, 1]), tuned.segments[1].interval))
-        covered.append([low <= value <= high for value, (low, high) in pairs])
+        runs.append(pairs)
         errors.append(tuned.estimate - truth)
         flattery.append(tuned.in_sample.value - truth)
-    assert all(covers(each, 0.92) for each in np.transpose(covered))
+    for pairs in zip(*runs, strict=True):
+        truths, intervals = zip(*pairs, strict=True)
+        assert covers(intervals, truths)
     assert abs(np.mean(errors)) < np.mean(flattery) / 2
 
 
@@ -209,7 +211,7 @@ def test_a_guarantee_holds_in_all_the_segments_together():
         asked = {"constraints": "each:recall>=0.8", "guarantee": True, "confidence": 0.8}
         tuned = quick(*markets(900, seed, *same), metric="specificity", method="exact", **asked)
         broken.append((stats.norm.sf(cuts_of(tuned.rule) - 2) < 0.8).any())
-    assert covers(np.logical_not(broken), 0.8)
+    assert often_enough(np.logical_not(broken), 0.8)
     assert any(broken)
 
 

@@ -22,8 +22,8 @@ def test_a_short_simulation_meets_the_targets():
     assert abs(bagged["bias"].mean()) < exact["flattery"].mean() / 3
     assert abs(exact["bias"].mean()) < exact["flattery"].mean() / 2
     for part in (bagged, exact):
-        assert covers(part["covered"].to_numpy())
-        assert covers(part["cut covered"].to_numpy())
+        assert covers(part["interval"].to_list(), part["truth"].to_numpy())
+        assert covers(part["cut interval"].to_list(), part["best cut"].to_numpy())
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
@@ -94,7 +94,7 @@ def test_noise_is_not_mistaken_for_signal_when_the_direction_is_chosen():
     y = np.arange(300) < 40
     runs = [phicut.tune(y, rng.random(300), direction="auto", n_resamples=200) for _ in range(150)]
     assert np.mean([r.estimate for r in runs]) < 0.6 * np.mean([r.in_sample.value for r in runs])
-    assert covers([r.interval[0] <= 0 <= r.interval[1] for r in runs])
+    assert covers([r.interval for r in runs], 0, [r.estimate for r in runs])
 
 
 def test_frequencies_are_rows_and_importance_has_no_scale():
@@ -237,13 +237,12 @@ def test_a_constant_rule_is_warned_of_and_known_exactly():
 
 
 def test_a_guarantee_does_not_move_the_interval_for_the_best_threshold():
-    rng, y, covered = np.random.default_rng(0), np.arange(300) >= 200, []
+    rng, y, intervals = np.random.default_rng(0), np.arange(300) >= 200, []
     goal = {"metric": "specificity", "constraints": "recall>=0.9"}
     for _ in range(200):
         tuned = phicut.tune(y, rng.normal(size=300) + 1.5 * y, guarantee=True, **goal)
-        low, high = tuned.threshold_interval
-        covered.append(low <= 1.5 + stats.norm.ppf(0.1) <= high)
-    assert covers(covered)
+        intervals.append(tuned.threshold_interval)
+    assert covers(intervals, 1.5 + stats.norm.ppf(0.1))
 
 
 def test_summaries_say_what_is_undefined_weighted_or_estimated():

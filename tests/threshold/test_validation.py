@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import binormal, covers
+from helpers import binormal, often_enough
 from scipy import special, stats
 
 import phicut
@@ -51,7 +51,7 @@ def test_a_guarantee_seldom_passes_what_is_just_false(name):
         wanted = {"constraints": f"{name}>={limit}", "guarantee": True, "n_resamples": 0}
         return phicut.evaluate(RULE, *rows, **wanted).passed
 
-    assert covers([not passes(truth, *binormal(200, 0.3, seed)) for seed in range(100)])
+    assert often_enough([not passes(truth, *binormal(200, 0.3, seed)) for seed in range(100)])
     assert passes(0.9 * truth, *binormal(20_000, 0.3))
 
 
@@ -78,7 +78,7 @@ def test_the_gap_of_two_segments_is_newcombes():
 def test_many_segments_that_are_alike_seldom_show_a_gap():
     options = {"by": np.arange(1200) % 6, "interval": "wilson", "n_resamples": 0}
     runs = (phicut.evaluate(RULE, *binormal(1200, 0.3, seed), **options) for seed in range(80))
-    assert covers([seen.gaps["recall"].interval[0] <= 0 for seen in runs])
+    assert often_enough([seen.gaps["recall"].interval[0] <= 0 for seen in runs])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
-from helpers import AWKWARD, binormal, covers, problems
+from helpers import AWKWARD, binormal, covers, often_enough, problems
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -170,21 +170,21 @@ def test_a_guarantee_holds_where_precision_is_just_too_low_everywhere():
         except InfeasibleError:
             returned.append(False)
     assert any(returned)
-    assert covers(~np.array(returned), 0.8)  # precision has half of the chance of error
+    assert often_enough(~np.array(returned), 0.8)  # precision has half of the chance of error
 
 
 def test_intervals_cover_and_estimates_allow_for_the_choice():
-    covered, errors = [], []
+    runs, errors = [], []
     for seed in range(40):
         y, scores = binormal(500, 0.2, seed)
         found = phicut.triage(y, scores, **RATES, n_resamples=100)
         low, high = found.rule.low, found.rule.high
         laws = stats.norm(2), stats.norm()
         zone = np.dot([0.2, 0.8], [law.cdf(high) - law.cdf(low) for law in laws])
-        covered.append(found.undecided_interval[0] <= zone <= found.undecided_interval[1])
+        runs.append((found.undecided_interval, zone))
         figures = found.ruling_out.estimates["recall"], found.ruling_out.metrics["recall"]
         errors.append(np.subtract(figures, laws[0].sf(low)))
-    assert covers(covered)
+    assert covers(*zip(*runs, strict=True))
     corrected, flattered = np.mean(errors, axis=0)
     assert corrected < flattered - 0.003
 

@@ -38,13 +38,13 @@ def test_frequencies_are_repeated_rows_and_a_group_of_copies_is_one_row():
 
 
 def test_the_interval_allows_for_importance_weights():
-    covered = []
+    intervals = []
     for seed in range(200):
         y, scores = binormal(600, 0.4, seed)
         weights = np.random.default_rng(seed + 1000).exponential(size=600)
         tuned = phicut.tune(y, scores - y, sample_weight=weights, n_resamples=0)
-        covered.append(tuned.auc_interval[0] < special.ndtr(0.5**0.5) < tuned.auc_interval[1])
-    assert covers(covered)
+        intervals.append(tuned.auc_interval)
+    assert covers(intervals, special.ndtr(0.5**0.5))
 
 
 @pytest.mark.parametrize("order", ["shuffled", "sorted"])
