@@ -10,7 +10,7 @@ from phicut._errors import InputError, warn
 from phicut._labels import Label
 from phicut._monitor.prevalence_result import PrevalenceEstimate
 from phicut._stats.options import Options
-from phicut._stats.prevalence import fit_mixture
+from phicut._stats.prevalence import fit_to_scores
 
 _POOR_FIT = 0.005  # a p-value: one true mixture in 200 is warned of
 _REFUTED, _UNEXPLAINED = 1e-6, 0.05  # a p-value and a share of the scores, which together stop it
@@ -46,7 +46,8 @@ def estimate_prevalence(
     References
     ----------
     González-Castro, Alaiz-Rodríguez and Alegre (2013). Class distribution estimation based on
-    the Hellinger distance. Information Sciences 218, 146–164. The distance here is χ².
+    the Hellinger distance. Information Sciences 218, 146–164. Here the histograms are matched
+    by weighted moments, as in `monitor`.
 
     Examples
     --------
@@ -62,8 +63,10 @@ def estimate_prevalence(
     if not len(unlabelled):
         raise InputError("There are no new scores. Give the scores of some unlabelled rows.")
     sample = make_sample(Columns(y_true, y_score, sample_weight), options, data)
-    share, (low, high), fit, unexplained = fit_mixture(sample, unlabelled, options)
-    if fit < _REFUTED and unexplained > _UNEXPLAINED:
+    mixture = fit_to_scores(sample, unlabelled)
+    share, fit = float(mixture.solution[1]), mixture.p_value
+    low, high = mixture.interval(options.confidence)
+    if fit < _REFUTED and mixture.unexplained > _UNEXPLAINED:
         raise InputError(
             "The new scores fit no mixture of the two classes, so more than the prevalence has "
             "changed, and they cannot show what it is. Check that the model and the scale are the "

@@ -18,8 +18,10 @@ from phicut._stats.binomial import normal_quantile
 from phicut._stats.folds import fold_order
 from phicut._stats.resampling import (
     MAX_BUCKETS,
+    STREAMED_BUCKETS,
     Clusters,
     CountTable,
+    PartialTable,
     bucket_of,
     ratio,
     scrambled,
@@ -70,6 +72,12 @@ class StudyDesign:
         """For the rows of these designs in turn, whose groups are numbered alike."""
         columns: list[list[Any]] = [[p.weights for p in parts], [p.groups for p in parts]]
         return self.with_rows(*(None if own[0] is None else np.concatenate(own) for own in columns))
+
+    def renumbered(self) -> Self:
+        """With groups that are numbered from 0, where they were any whole numbers."""
+        if self.groups is None:
+            return self
+        return self.with_rows(self.weights, np.unique(self.groups, return_inverse=True)[1])
 
     def repeated(self, index: Array, weights: Array | None) -> Self:
         """For entries that each come from one of these rows. Those of one row vary together."""
@@ -138,6 +146,19 @@ class StudyDesign:
     def tabulate(self, places: Array, shape: tuple[int, int]) -> CountTable:
         """The table in which each row has this place, once it is flattened."""
         return self.tabulate_together([(places, None)], shape)
+
+    def tabulate_batch(self, places: Array, shape: tuple[int, int]) -> PartialTable:
+        """`tabulate`, for one batch of rows that are not kept.
+
+        Here a group may be any whole number, provided that it has the same in every batch.
+        """
+        table = self.with_rows(self.weights, None).tabulate(places, shape)
+        if self.groups is None:
+            return PartialTable(table)
+        size = table.mass.size
+        places = bucket_of(self.groups, STREAMED_BUCKETS) * size + places
+        by_bucket = 1.0 * np.bincount(places, self.weights, STREAMED_BUCKETS * size)
+        return PartialTable(table, by_bucket.reshape(STREAMED_BUCKETS, size))
 
     def tabulate_together(self, entries: Sequence[Entries], shape: tuple[int, int]) -> CountTable:
         """The table in which each row has several places, as for several rules or labels."""

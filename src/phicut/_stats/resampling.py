@@ -16,6 +16,7 @@ from phicut._arrays import Array
 
 # Independent groups may be pooled into independent buckets at no cost in variance.
 MAX_BUCKETS = 2000
+STREAMED_BUCKETS = 256  # where many tables are kept; they measure a variance to about a tenth
 
 _WEIGHTS_AT_ONCE = 2**21  # of clusters, which bounds the memory of a draw
 _DENSE = 0.05  # the share of filled entries beyond which a dense product is quicker
@@ -62,6 +63,15 @@ class CountTable:
         # Rounded, or a change of scale could tip a Gamma sampler into its other algorithm.
         return ratio(self.mass, self.row_mass).round(7)
 
+    @cached_property
+    def ungrouped(self) -> "CountTable":
+        """The same counts, as if their rows were independent."""
+        return CountTable(self.mass, self.row_mass)
+
+    def with_design_effect(self, factor: float) -> "CountTable":
+        """Rows with no groups of their own are taken to vary this many times as much."""
+        return replace(self, row_mass=self.row_mass * factor) if self.clusters is None else self
+
     def merged(self, targets: Array, width: int) -> "CountTable":
         """With each cell added to its target, among ``width`` cells."""
         mass = sum_by(self.mass, targets, width)
@@ -93,6 +103,14 @@ class CountTable:
             weights = rng.standard_gamma(shapes, (min(step, count - start), len(shapes))) / shapes
             parts.append(weights @ self._cluster_masses)
         return np.concatenate(parts).reshape(count, *self.mass.shape).swapaxes(0, 1)
+
+    def replicates_around(self, smooth: Array, count: int, rng: np.random.Generator) -> Array:
+        """`replicates` of a ``smooth`` estimate of the masses, in which empty cells vary too."""
+        draws = CountTable(smooth, self.unit_mass).replicates(count, rng)
+        if self.clusters is None:
+            return draws
+        by_cluster = self.replicates(count, rng) * ratio(smooth, self.mass)[:, None]
+        return np.where(self.mass[:, None] > 0, by_cluster, draws)
 
     def folds(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
         """The mass of each fold, when the rows or the groups are dealt out at random."""
@@ -141,6 +159,38 @@ class CountTable:
         assert self.clusters is not None
         table = self.clusters.mass
         return table.toarray() if table.nnz > _DENSE * np.prod(table.shape) else table
+
+
+@dataclass(frozen=True)
+class PartialTable:
+    """The counts of some batches of rows, in a size that does not grow with their number.
+
+    Those of different batches add up, even if a group has rows in several.
+    """
+
+    ungrouped: CountTable
+    by_bucket: Array | None = None  # with groups, the mass by bucket and flattened cell
+
+    def __add__(self, other: "PartialTable") -> "PartialTable":
+        first, second = self.ungrouped, other.ungrouped
+        mass = first.mass + second.mass
+        # A mean by mass, written so that it is exact where the two are equal.
+        row_mass = first.row_mass + ratio(second.mass, mass) * (second.row_mass - first.row_mass)
+        by_bucket = None if self.by_bucket is None else self.by_bucket + other.by_bucket
+        return PartialTable(CountTable(mass, row_mass), by_bucket)
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.ungrouped.mass, self.ungrouped.row_mass, self.by_bucket
+        return sum(array.nbytes for array in arrays if array is not None)
+
+    def completed(self) -> CountTable:
+        """The table, once every batch is in."""
+        if self.by_bucket is None:
+            return self.ungrouped
+        from scipy import sparse
+
+        return self.ungrouped.in_groups(sparse.csr_array(self.by_bucket), bucketed=True)
 
 
 def _typical_row_mass(mass: Array, row_mass: Array, rows: Array) -> Array:
