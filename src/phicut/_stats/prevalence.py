@@ -58,8 +58,8 @@ class Mixture:
     def interval(self, confidence: float) -> tuple[float, float]:
         """Fieller's interval for the share of positives, among independent rows of two classes."""
         contrast, table = self.instruments[1] - self.instruments[0], self.classes
-        # Jeffreys' half a row keeps a cell that a class missed from being certain to stay empty.
-        expected = normalised(self.smooth + table.unit_mass / 2)
+        # One more row, spread over the cells, keeps those that a class missed from being certain.
+        expected = normalised(self.smooth + table.unit_mass / len(contrast))
         row_shares = table.unit_mass / table.mass.sum(axis=1, keepdims=True)
         variances = [
             Shares(*own, None).variance(contrast) for own in zip(expected, row_shares, strict=True)
