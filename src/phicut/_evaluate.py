@@ -199,10 +199,10 @@ def evaluate_written(
     )
 
 
-def _binary(rule: ThresholdRule, columns: Columns, data: Any, options: Options) -> Evaluation:
+def _binary(rule: Any, columns: Columns, data: Any, options: Options) -> Evaluation:
     if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
         raw = _matrix(rule, columns, data)
-        checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
+        checked = classed(raw, rule.classes, tuning=False)
         sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked), options)
     else:
         sample = make_sample(
@@ -270,7 +270,8 @@ def _multilabel(
         columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
     raw = _matrix(rule, columns, data)
     checked = labelled(raw, rule)
-    exact = rule._exact_for(raw.dtypes)
+    cuts = tuple(map(ThresholdRule._exact_for, rule.rules, raw.dtypes))
+    exact = replace(rule, rules=cuts or rule.rules)
     seen = _joint(exact, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
     parts = seen.segments and Frozen({v: replace(s, rule=rule) for v, s in seen.segments.items()})
     return replace(seen, rule=rule, segments=parts)

@@ -255,5 +255,6 @@ def _pair_template(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> 
     at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
     at = 1 - at if turned else at
     margins = not are_probabilities(checked.rows.scores)
-    untuned = PairRule(None, positive=at, negative=1 - at, difference=margins)
-    return renamed(untuned, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
+    own = checked.classes[0]
+    untuned = PairRule(None, "higher", own[at], own[1 - at], classes=own, difference=margins)
+    return renamed(untuned, scores=raw.score_columns, labels=raw.label_columns)

@@ -10,14 +10,14 @@ from helpers import SAMPLES
 
 import phicut
 from phicut._rules import storage
-from phicut._rules.base import Needs, Output
 from phicut._rules.entries import read_fields
+from phicut._rules.needs import Category, Needs, Output
 
 
 @dataclass(frozen=True)
 class ReviewAbroad(phicut.ThresholdRule):
     _kind = "review_abroad"
-    _needs = property(lambda self: Needs([None], ["risk"], [None], {"by": "market"}))
+    _needs = property(lambda self: Needs([None], ["risk"], [None], {"by": Category("market")}))
     _outputs = property(lambda self: [Output(("approve", "decline", "review"))])
 
     @classmethod

@@ -16,7 +16,9 @@ from phicut._errors import InputError, counted, listed
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._rules.amounts import unusable
-from phicut._rules.base import Output, Rule, label_literals, suffixed
+from phicut._rules.base import Rule
+from phicut._rules.entries import label_literals
+from phicut._rules.needs import Output
 from phicut._rules.scale import Extent, Scale
 
 _MOST_TOLD = 8  # outcomes whose counts fit in one line
@@ -43,7 +45,7 @@ class RuleDecider:
             for role, name in self.extra_columns.items()
             if role in rule._costs
         }
-        self.added = {suffixed(column, output.subject): output for output in rule._outputs}
+        self.added = {output.name(column): output for output in rule._outputs}
         check_free(table, list(self.added), "prediction_name")
         self.tally: Counter[Label] = Counter()
         self.rows = self.blanks = self.first_blank = 0

@@ -1,5 +1,7 @@
 """Counting the rows that get a segment rule's default."""
 
+from typing import Any
+
 import polars as pl
 
 from phicut._arrays import Array, is_missing
@@ -15,7 +17,7 @@ _MOST_NAMED = 5  # unseen values in a warning
 class DefaultCount:
     """Reads a column of segments, and counts the rows whose own is unseen or missing."""
 
-    def __init__(self, table: Table, name: str, segments: BySegment) -> None:
+    def __init__(self, table: Table, name: str, segments: BySegment[Any]) -> None:
         self.table, self.name, self.segments = table, name, segments
         table.codes.add(name)
         self.unseen = self.missing = self.first_unseen = 0

@@ -19,6 +19,7 @@ from phicut._results.cautions import group_warnings
 from phicut._results.metrics import ClassFigures, Figures, reported_metrics
 from phicut._results.provenance import Provenance, provenance_of
 from phicut._rules.base import Rule
+from phicut._rules.decisions import reachable_cells, table_cells
 from phicut._search.goal import Goal
 from phicut._stats.intervals import Variation
 from phicut._stats.options import Options
@@ -86,7 +87,7 @@ class JointProblem(NamedTuple):
         )
 
     def tallies(self, rule: Rule) -> list[tables.Tally]:
-        cells = rule._cells(self.rows.scores.T, self.rows.truth)
+        cells = table_cells(rule, rule._decide(self.rows.scores.T), self.rows.truth)
         return [(own, self.rows.mass_of(at)) for at, own in enumerate(cells)]
 
     def table(self, tallies: list[tables.Tally]) -> Array:
@@ -111,7 +112,7 @@ class JointProblem(NamedTuple):
         if options.n_resamples:
             centre, variation = seen if expected is None else expected, Variation.of(rule, options)
             estimates, intervals, draws = tables.resampled(
-                tallies, centre, rule._reachable(), self.rows, self.metrics, options, variation
+                tallies, centre, reachable_cells(rule), self.rows, self.metrics, options, variation
             )
             figures = figures._replace(estimates=Frozen(estimates), intervals=Frozen(intervals))
         per_class = self._each(seen, expected, draws)
@@ -144,8 +145,9 @@ class JointProblem(NamedTuple):
     def unmeasurable(self, rule: Rule, table: Array, *, tuned: bool) -> list[dict[str, str]]:
         """For each label, the reason for each of its figures that its rows cannot measure."""
         found: list[dict[str, str]] = [{} for _ in self.names]
-        for own, goal, part, counts in zip(found, self.goals, rule._parts, table, strict=False):
-            constant = tuned or not part._reachable().all()
+        each = zip(found, self.goals, rule._reachable(), table, strict=False)
+        for own, goal, reachable, counts in each:
+            constant = tuned or not reachable.all()
             for metric in (
                 *map(CATALOG.__getitem__, _FOR_EACH),
                 *(c.metric for c in goal.constraints),

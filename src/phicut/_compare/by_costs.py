@@ -38,7 +38,7 @@ class ByCosts(ByMetric):
         """Normal draws, with the covariance of the rules' mean costs on these same rows."""
         rng, population = options.generator(), population_of(next(iter(samples.values())), options)
         flags = [
-            result.rule._flags_at(samples[name].source.batch.scores, self.costs)
+            result.rule._decide([samples[name].source.batch.scores], self.costs.columns)[0]
             for name, result in results.items()
         ]
         spread = population.covariance(

@@ -98,8 +98,8 @@ def cost_evaluation(
     rule: Any, sample: Sample, costs: Costs, stated: Stated, options: Options
 ) -> CostEvaluation:
     population = population_of(sample, options)
-    flagged = rule._flags_at(population.batch.scores, costs)
-    flags_some, passes_some = rule._reachable()[0, ::2]
+    flagged = rule._decide([population.batch.scores], costs._asdict())[0]
+    passes_some, flags_some = rule._reachable()[0]
     threshold = None if not flags_some else 0.5 if passes_some else -math.inf
     cut = ThresholdRule(threshold, "higher", rule.positive, rule.negative)
     seen = evaluate_sample(cut, decided(sample, flagged), options)

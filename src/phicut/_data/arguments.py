@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict
 
-from phicut._arrays import reject_nan
 from phicut._data.audit import Policy
 from phicut._data.faults import Wording
 from phicut._data.frames import from_frame, in_memory
@@ -90,14 +89,11 @@ def is_matrix(values: Any, data: Any) -> bool:
     return has_columns(values) if data is None else isinstance(values, list | tuple)
 
 
-def as_one_score(
-    rule: ThresholdRule, raw: RawMatrix, checked: CheckedMatrix, options: Options
-) -> Sample:
+def as_one_score(rule: Any, raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Sample:
     """Two columns of class scores, as the binary problem that they are to this rule."""
     scores, truth, _, design = checked.rows.under(options.design)
     cut = rule._one_score(scores.T)
-    reject_nan(cut, "The difference between the two scores")
-    positive = truth == rule._outputs[0].outcomes.index(rule.positive)
+    positive = truth == rule.classes.index(rule.positive)
     batch = Batch(cut, positive, design.weights)
     template = replace(rule, threshold=None)
     sample = Sample(ArraySource(batch), design, template, checked.notes, dropped=checked.dropped)

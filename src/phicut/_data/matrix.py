@@ -37,9 +37,8 @@ from phicut._data.sample import (
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._messages import Message
-from phicut._rules.base import Rule
+from phicut._rules.base import Rule, column_types
 from phicut._rules.column_names import mentions, named_order, numbering, settled
-from phicut._rules.multilabel import column_types
 from phicut._stats.design import StudyDesign
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all

@@ -87,7 +87,7 @@ class Predicting:
     def threshold_(self) -> float:
         if self._task != "binary":
             raise AttributeError("Several classes or labels have no one threshold: see rule_.")
-        if self.rule_._costs:
+        if not self.rule_._cuts:
             raise AttributeError("With costs there is no one threshold: see rule_.")
         if self.rule_.threshold is None:
             return np.inf if self.rule_.direction == "higher" else -np.inf

@@ -16,7 +16,7 @@ from phicut._errors import InputError, listed
 from phicut._messages import for_readers
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, Omission, TextTable, as_html
-from phicut._rules.base import Rule, renamed
+from phicut._rules.base import Rule, sql_with_stand_ins
 
 if TYPE_CHECKING:
     from phicut._results.base import Reportable
@@ -82,9 +82,8 @@ def _columns(result: "Reportable") -> list[str]:
 
 
 def _sql(rule: Rule, dialect: str) -> str:
-    stand_ins = rule._needs.scores or rule._needs.score_names("score")
     try:
-        sql: str = renamed(rule._with_stand_ins(), scores=stand_ins).to_sql(dialect=dialect)
+        sql = sql_with_stand_ins(rule, dialect)
     except InputError as error:
         return f"-- {for_readers(error.args[0])}"
     return sql if len(sql) < _LONGEST_SQL else "-- Too long to show."

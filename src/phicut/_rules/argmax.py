@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phicut._arrays import Array, as_matrix, read_only, reject_nan
+from phicut._arrays import Array, read_only
 from phicut._errors import InputError, listed
-from phicut._files import plain
-from phicut._labels import Label, label_array
-from phicut._rules import base, entries
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores
+from phicut._labels import Label
+from phicut._rules import entries
+from phicut._rules.base import Outcomes, Rule, Scores
+from phicut._rules.needs import Needs, Output
 from phicut._rules.scale import Scale
-from phicut._rules.sql import get_dialect
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import spell
 
 if TYPE_CHECKING:
@@ -70,105 +70,6 @@ class MulticlassRule(Rule):
     def __hash__(self) -> int:
         return hash(self.classes)
 
-    def predict(self, scores: Any) -> Array:
-        """Return a class for each row of scores. A NaN score is an error.
-
-        Parameters
-        ----------
-        scores : array-like of shape (n, K)
-            A frame is read by name, if it has the columns or the classes that the rule knows.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        matrix = as_matrix(scores, "scores", len(self.classes), self._needs.columns_of(scores))
-        reject_nan(matrix, "scores")
-        self._scales[0].check_array(matrix)
-        return label_array(self.classes).take(choices(self, matrix))
-
-    def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
-        """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-        dialect : str
-            ansi, athena, bigquery, clickhouse, databricks, duckdb, mysql, oracle, postgres,
-            redshift, snowflake, spark, sqlite, sqlserver (or tsql) or trino. A column's name is
-            quoted, so its case matters.
-
-        Returns
-        -------
-        str
-        """
-        sql = get_dialect(dialect)
-        scores = [sql.name(name) for name in base.named_columns(columns, self._needs)]
-        sums = [
-            " + ".join([*(f"{scores[j]} * {sql.number(w)}" for j, w in terms), sql.number(offset)])
-            for terms, offset in self._terms()
-        ]
-        *first, last = sql.literals(self.classes)
-        wins = (
-            f"WHEN {' AND '.join(f'{sums[k]} >= {other}' for other in sums[k + 1 :])} THEN {label}"
-            for k, label in enumerate(first)
-        )
-        missing = " OR ".join(map(sql.is_missing, scores))
-        return f"CASE WHEN {missing} THEN NULL {' '.join(wins)} ELSE {last} END"
-
-    def to_polars(self, columns: Sequence[str] | None = None) -> "pl.Expr":
-        """Return a Polars expression named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-
-        Returns
-        -------
-        polars.Expr
-        """
-        import polars as pl
-
-        scores = [
-            pl.selectors.by_name(name).cast(pl.Float64)
-            for name in base.named_columns(columns, self._needs)
-        ]
-        sums = [
-            functools.reduce(operator.add, [*(scores[j] * w for j, w in terms), pl.lit(offset)])
-            for terms, offset in self._terms()
-        ]
-        known = pl.all_horizontal(score.is_not_nan().fill_null(False) for score in scores)
-        best = pl.when(known).then(pl.concat_list(sums).list.arg_max())
-        labels = dict(enumerate(base.label_literals(self.classes)))
-        return best.replace_strict(labels, default=None).alias("prediction")
-
-    def to_spark(self, columns: Sequence[str] | None = None) -> Any:
-        """Return a Spark column named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-
-        Returns
-        -------
-        pyspark.sql.Column
-        """
-        return base.spark_column(self.to_sql(columns, dialect="spark"))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "kind": self._kind,
-            "classes": [entries.storable(label) for label in self.classes],
-            "weights": self.weights.tolist(),
-            "offsets": self.offsets.tolist(),
-            "score_columns": plain(self.score_columns),
-            "label_column": self.label_column,
-            **entries.optional_entries(self),
-        }
-
     def __str__(self) -> str:
         how = ", weighted and offset,"
         if np.array_equal(self.weights, np.eye(len(self.classes))):
@@ -202,29 +103,20 @@ class MulticlassRule(Rule):
     def _outputs(self) -> list[Output]:
         return [Output(self.classes)]
 
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         return [choices(self, np.transpose(scores))]
 
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        """The table is the confusion matrix, with a row for each true class."""
-        return [truth * len(self.classes) + self._decide(scores)[0]]
-
-    @property
-    def _classes(self) -> Sequence[Any]:
-        return self.classes
-
     @np.errstate(invalid="ignore")
-    def _placed(self, scores: base.Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
-        """The number is the chosen class's lead over the next."""
-        margins = self._margins(np.transpose(scores))
-        second, first = np.partition(margins, -2, axis=1)[:, -2:].T
-        return np.nan_to_num(first - second), margins.argmax(axis=1)
+    def _one_score(self, scores: Scores) -> Array:
+        """The greatest adjusted score's lead over the next."""
+        second, first = np.partition(self._adjusted(np.transpose(scores)), -2, axis=1)[:, -2:].T
+        return np.asarray(np.nan_to_num(first - second))
 
-    def _reachable(self) -> Array:
-        return np.ones(self.weights.shape, bool)
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
+        return self._adjusted(scores)
 
     @np.errstate(all="ignore")
-    def _margins(self, scores: Array) -> Array:
+    def _adjusted(self, scores: Array) -> Array:
         """Added term by term, as SQL does: a matrix product rounds differently on each machine."""
         if is_diagonal(self.weights):
             return np.asarray(scores * self.weights.diagonal() + self.offsets)
@@ -247,6 +139,31 @@ class MulticlassRule(Rule):
         rows = zip(self.classes, np.column_stack([weights, self.offsets]).tolist(), strict=True)
         return [["class", *head, "offset"], *([str(c), *map(spell, row)] for c, row in rows)]
 
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        names = [sql.name(name) for name in scores]
+        sums = [
+            " + ".join([*(f"{names[j]} * {sql.number(w)}" for j, w in terms), sql.number(offset)])
+            for terms, offset in self._terms()
+        ]
+        wins = [
+            " AND ".join(f"{own} >= {other}" for other in sums[k + 1 :])
+            for k, own in enumerate(sums[:-1])
+        ]
+        return [sql.case([sql.is_missing(name) for name in names], wins, self.classes)]
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        import polars as pl
+
+        columns = [pl.selectors.by_name(name).cast(pl.Float64) for name in scores]
+        sums = [
+            functools.reduce(operator.add, [*(columns[j] * w for j, w in terms), pl.lit(offset)])
+            for terms, offset in self._terms()
+        ]
+        known = pl.all_horizontal(column.is_not_nan().fill_null(False) for column in columns)
+        best = pl.when(known).then(pl.concat_list(sums).list.arg_max())
+        labels = dict(enumerate(entries.label_literals(self.classes)))
+        return [best.replace_strict(labels, default=None)]
+
     def _terms(self) -> list[tuple[list[tuple[int, float]], float]]:
         """Each class's weights that are not 0, in the order of addition, and its offset."""
         return [
@@ -267,4 +184,4 @@ def row_blocks(rows: int, columns: int) -> list[slice]:
 def choices(rule: MulticlassRule, scores: Array) -> Array:
     """Each row's class, as its column."""
     blocks = row_blocks(*scores.shape)
-    return np.concatenate([rule._margins(scores[rows]).argmax(axis=1) for rows in blocks])
+    return np.concatenate([rule._adjusted(scores[rows]).argmax(axis=1) for rows in blocks])

@@ -1,21 +1,28 @@
-"""The interface that every kind of rule has, and the helpers that kinds share."""
+"""What every kind of rule has."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from phicut._arrays import Array, names_of
-from phicut._errors import InputError, excerpt, needs_extra, refuse_options
+from phicut._arrays import Array, as_array, as_matrix, as_number_column, is_scalar, reject_nan
+from phicut._errors import InputError, excerpt, listed, needs_extra, refuse_options
 from phicut._files import PathLike, whole_file
-from phicut._labels import Label
-from phicut._rules.column_names import named_order
+from phicut._labels import Label, label_array
+from phicut._messages import Message
+from phicut._rules.amounts import given_costs
+from phicut._rules.entries import read_fields, written_fields
+from phicut._rules.expressions import by_batches
+from phicut._rules.needs import Needs, Output
 from phicut._rules.scale import Extent, Scale
+from phicut._rules.sql import Dialect, get_dialect
 
 if TYPE_CHECKING:
-    from phicut._rules.segment_values import BySegment
+    import polars as pl
+
+    from phicut._rules.threshold import ThresholdRule
 
 FORMAT, FORMAT_VERSION = "phicut-rule", 3
 FEWEST_SHOWN = 5  # rows behind anything in a rule, a model or a page, which are handed on
@@ -25,47 +32,33 @@ FEWEST_ALIKE = 50  # if they are all of one class, or of a few groups, which may
 Scores = Sequence[Array] | Array
 Outcomes = Sequence[tuple[Label, ...]]
 
-
-class Needs(NamedTuple):
-    """The columns that a rule reads, and the names that it remembers for them."""
-
-    subjects: Sequence[Any]  # the class or label that each score is for; None for a lone score
-    scores: tuple[str, ...] | None
-    labels: Sequence[str | None]
-    extra_columns: Mapping[str, str] = {}  # other columns, such as a segment's, by their role
-
-    def in_order(self, given: Sequence[Any]) -> list[Any]:
-        """These names of score columns, each in the place that its name identifies."""
-        unnamed = len(self.labels) > 1 and None in self.labels  # then known only by position
-        order = named_order(list(map(str, given)), self.scores, None if unnamed else self.subjects)
-        return [given[at] for at in order]
-
-    def columns_of(self, frame: Any) -> Sequence[str]:
-        """What to read the scores by. Anything that lacks these names is read by position."""
-        names, known = names_of(frame), self.scores or self.subjects
-        fits = names is not None and len(names) == len(known) and set(names) != set(known)
-        return self.in_order(names) if names and fits else known
-
-    def score_names(self, stem: str) -> list[str]:
-        """Names for a model's scores."""
-        return [suffixed(stem, subject) for subject in self.subjects]
-
-
-class Output(NamedTuple):
-    """One column of decisions."""
-
-    outcomes: tuple[Label, ...]
-    subject: str | None = None  # the label that it decides, where there are several
-    scores: slice = slice(None)  # those that it reads: if one is missing, it is left blank
+# What makes a rule's decisions, and what only says them again in another form.
+_DECIDING = "_decide", "_flags"
+_RESTATING = (
+    *("__str__", "_cuts", "_reachable", "_margins", "_sql", "_polars"),
+    *("_with_cut", "_part_rules"),  # which `monitoring` looks for
+)
 
 
 class Rule(ABC):
-    """What the rest of phicut may ask of a rule. It never asks which kind it holds."""
+    """What the rest of phicut may ask of a rule. It never asks which kind it holds.
+
+    A kind is a frozen dataclass that has `_needs`, `_outputs` and `_decide`. Everything else has a
+    default that follows from those three, except SQL, which is refused.
+    """
 
     _kind: ClassVar[str]  # in a saved file
-    _task: ClassVar[str]  # how it is judged: "binary", "multiclass", "multilabel" or "triage"
-    _is_one_cut: ClassVar[bool] = False  # whether it is one threshold on one score
-    _has_one_threshold: ClassVar[bool] = False  # perhaps on a difference of scores
+    _task: ClassVar[str] = "binary"  # how it is judged; or "multiclass", "multilabel" or "triage"
+
+    def __init_subclass__(cls) -> None:
+        """A class that decides in a new way inherits nothing that restates the old one.
+
+        So Python drops ``__hash__`` from a class that defines ``__eq__``.
+        """
+        for name in ("_kind", *_RESTATING):
+            owner = next((each for each in cls.__mro__ if name in vars(each)), Rule)
+            if any(getattr(cls, n, None) is not getattr(owner, n, None) for n in _DECIDING):
+                setattr(cls, name, cls.__name__ if name == "_kind" else vars(Rule).get(name))
 
     @property
     @abstractmethod
@@ -76,73 +69,190 @@ class Rule(ABC):
     def _outputs(self) -> list[Output]: ...
 
     @abstractmethod
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
-        """For each output, each row's position among the outcomes."""
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
+        """For each output, each row's position among the outcomes. No score is missing."""
 
-    @abstractmethod
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        """For each output, the cell of the flattened table of counts that each row falls in."""
+    def predict(self, scores: Any) -> Any:
+        """Return the rule's decision for each row. A NaN score is an error.
 
-    @abstractmethod
-    def _reachable(self) -> Array:
-        """Which cells of the table of counts any row could fall in."""
+        Parameters
+        ----------
+        scores : array-like of shape (n,) or (n, K), or one number
+            As many a row as the rule takes. A frame is read by name, if it has the columns, the
+            classes or the labels that the rule knows.
 
-    @abstractmethod
-    def _margins(self, scores: Array) -> Array:
-        """Numbers that are above 0, or greatest, exactly where the rule says so."""
+        Returns
+        -------
+        ndarray of shape (n,), or one label
+            For several labels, its shape is (n, K).
+        """
+        return self._predict(scores, {})
 
-    @abstractmethod
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        """The same decisions, under other names for the columns and each output's outcomes."""
+    def to_sql(self, columns: Any = None, *, dialect: str = "ansi") -> str:
+        """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
 
-    @abstractmethod
-    def to_sql(self, *, dialect: str = "ansi") -> str: ...
+        Parameters
+        ----------
+        columns : list of str
+            The names of the score columns. By default, those that the rule remembers.
+        dialect : str
+            ansi, athena, bigquery, clickhouse, databricks, duckdb, mysql, oracle, postgres,
+            redshift, snowflake, spark, sqlite, sqlserver (or tsql) or trino. A column's name is
+            quoted, so its case matters.
 
-    @abstractmethod
+        Returns
+        -------
+        str
+            Names and labels are quoted for you. Several labels give a named expression each.
+        """
+        sql = get_dialect(dialect)
+        each = zip(self._sql(sql, self._score_columns(columns)), self._outputs, strict=True)
+        return ",\n".join(
+            case if output.subject is None else f"{case} AS {sql.name(output.name())}"
+            for case, output in each
+        )
+
+    def to_polars(self, columns: Any = None) -> Any:
+        """Return a Polars expression named ``prediction``, which is null for null or NaN.
+
+        Parameters
+        ----------
+        columns : list of str
+            The names of the score columns. By default, those that the rule remembers.
+
+        Returns
+        -------
+        polars.Expr
+            Or a list, with one for each of several labels.
+        """
+        return self._aliased(self._polars(self._score_columns(columns)))
+
+    def to_spark(self, columns: Any = None) -> Any:
+        """Return a Spark column named ``prediction``, which is null for null or NaN.
+
+        Parameters
+        ----------
+        columns : list of str
+            The names of the score columns. By default, those that the rule remembers.
+
+        Returns
+        -------
+        pyspark.sql.Column
+            Or a list, with one for each of several labels.
+        """
+        cases = self._sql(get_dialect("spark"), self._score_columns(columns))
+        with needs_extra("spark"):
+            from pyspark.sql.functions import expr
+
+        return self._aliased([expr(case) for case in cases])
+
     def to_dict(self) -> dict[str, Any]:
         """Return the rule as strict JSON holds it."""
+        return {"kind": self._kind, **written_fields(self)}
+
+    def save(self, path: PathLike) -> None:
+        """Write the rule as JSON, whole or not at all. `phicut.load_rule` reads it back.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there is replaced only if it holds a rule, or is empty.
+        """
+        content = serialised(self)
+        with whole_file(path, "rule") as file:
+            file.write(content)
+
+    # What a kind may replace.
+
+    def __str__(self) -> str:
+        return f"Decide each row by {self!r}."
 
     @classmethod
-    @abstractmethod
     def _from_dict(cls, entry: Any) -> Self:
         """Undo `to_dict`, and raise a ValueError for anything else."""
+        return cls(**read_fields(entry, cls))
 
-    @property
-    def _costs(self) -> Mapping[str, float | str | None]:
-        """Those that it decides by: each a number, a column's name, or None for a nameless one."""
-        return {}
-
-    def _with_costs(self, costs: Any) -> Self:
-        """The rule that reads its costs from these columns or numbers."""
-        refuse_options("a rule that decides by the score alone", costs=costs)
+    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
+        """The same decisions under other names, for the columns and outcomes that it can rename."""
         return self
 
-    def _margins_at(self, scores: Array, costs: Any) -> Array:
-        """`_margins`, for rows with these costs."""
-        return self._with_costs(costs)._margins(scores)
+    @property
+    def _cuts(self) -> Sequence["ThresholdRule"]:
+        """The thresholds in its one score, if they alone make its decisions.
+
+        Only then may it be counted from ranges of scores, without deciding every row.
+        """
+        return ()
 
     @property
-    def _segments(self) -> "BySegment | None":
-        """Each segment's own rule, if it decides by segment."""
+    def _direction(self) -> str | None:
+        """The side of its score that it tends to flag, or None if no one score ranks the rows."""
         return None
 
-    def _with_segments(self, by: str | None) -> Self:
-        """The rule that reads each row's segment from this column."""
-        refuse_options("a rule that has no segments", by=by)
-        return self
-
-    def _with_stand_ins(self) -> Self:
-        """The rule with a name for each further column that has none, to show it as SQL."""
-        return self
-
-    def _moved(self, cut: float) -> Self:
-        """The rule that flags from this number of `_placed` on, if it `_has_one_threshold`."""
-        raise NotImplementedError
-
     @property
-    @abstractmethod
     def _scales(self) -> Sequence[Scale]:
         """What it knows of the scale that the scores of each output should have."""
+        return [Scale(False)] * len(self._outputs)
+
+    def _reachable(self) -> Array:
+        """For each output, which outcomes any row could get."""
+        return np.ones((len(self._outputs), len(self._outputs[0].outcomes)), bool)
+
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
+        """Numbers that are above 0, or greatest, exactly where the rule says so."""
+        chosen = np.column_stack(self._decide(np.atleast_2d(scores.T), extra_columns))
+        if self._task == "multiclass":
+            return np.asarray(chosen == np.arange(len(self._classes)), np.float64)
+        margins = np.where(chosen == len(self._outputs[0].outcomes) - 1, 1.0, -1.0)
+        return margins if self._task == "multilabel" else margins[:, 0]
+
+    def _parameters(self) -> list[list[str]]:
+        """A table of what the rule's one sentence leaves out, if anything."""
+        return []
+
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        """An expression for each output, from the names of the scores."""
+        raise InputError(
+            f"A {type(self).__name__} cannot be written as SQL. Use predict or to_polars."
+        )
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        """An expression for each output, from the names of the scores."""
+        return by_batches(self._decide, scores, with_columns(self)._needs, self._outputs)
+
+    # BEGIN until callers have switched
+    _costs = property(lambda self: self._needs.costs)  # type: Any
+    _segments = property(lambda s: getattr(s._needs.categories.get("by"), "known", None))  # type: Any
+    _is_one_cut = property(lambda self: self._kind == "threshold")  # type: Any
+    _has_one_threshold = property(lambda s: bool(getattr(s, "_with_cut", None)))  # type: Any
+    _parts = property(lambda s: s.rules if s._task == "multilabel" else [s])  # type: Any
+    _direction_sign = property(lambda s: -1 if s._direction == "lower" else 1)  # type: Any
+
+    def _moved(self: Any, cut: float) -> Any:
+        return self._with_cut(cut)
+
+    def _with_parts(self: Any, parts: Any) -> Any:
+        return type(self)(tuple(parts)) if self._task == "multilabel" else parts[0]
+
+    def _placed(self: Any, scores: Any, extra_columns: Any) -> Any:
+        score = scores[0] if len(scores) == 1 else self._one_score(scores)
+        return score, self._decide(scores, extra_columns)[0]
+
+    def _with_costs(self, costs: Any) -> Self:
+        return with_columns(self, costs=costs) if costs or self._costs else self
+
+    def _with_segments(self, by: Any) -> Self:
+        return with_columns(self, by=by)
+
+    # END
+
+    # What follows from the above.
+
+    @property
+    def _classes(self) -> Sequence[Label]:
+        """The true classes of a rule with one output. Of two, the negative comes first."""
+        outcomes = self._outputs[0].outcomes
+        return outcomes if self._task == "multiclass" else (outcomes[0], outcomes[-1])
 
     def _extents(self, scores: Scores) -> list[Extent]:
         """Where the scores of each output lie. What is NaN or masked is left out."""
@@ -159,44 +269,48 @@ class Rule(ABC):
             warnings += scale.warnings(seen, name)
         return warnings
 
-    @property
-    def _parts(self) -> Sequence["Rule"]:
-        """The rule of each output, which can be judged alone."""
-        return [self]
+    def _predict(self, scores: Any, extra_columns: Mapping[str, Any]) -> Any:
+        if is_scalar(scores):
+            return self._predict(as_array(scores, "scores").reshape(1), extra_columns).tolist()[0]
+        columns, outputs = self._given_scores(scores), self._outputs
+        for scale, output in zip(self._scales, outputs, strict=True):
+            own = columns[output.scores]
+            numbers = own[0] if len(own) == 1 else np.transpose(own)
+            reject_nan(numbers, "scores")
+            scale.check_array(numbers)
+        decided = zip(outputs, self._decide(columns, extra_columns), strict=True)
+        labels = [label_array(output.outcomes).take(chosen) for output, chosen in decided]
+        return labels[0] if outputs[0].subject is None else np.column_stack(labels)
 
-    def _with_parts(self, parts: Sequence[Any]) -> Any:
-        return parts[0]
+    def _given_scores(self, scores: Any) -> Scores:
+        """What `predict` was given, as columns."""
+        needs = self._needs
+        if list(needs.subjects) == [None]:
+            return [as_number_column(scores, "scores")]
+        names = needs.columns_of(scores)
+        matrix = as_matrix(scores, "scores", len(needs.subjects), names)
+        return in_own_types(matrix, column_types(scores, names))
 
-    @property
-    def _classes(self) -> Sequence[Label]:
-        """The true classes of a rule with one output. Of two, the negative comes first."""
-        outcomes = self._outputs[0].outcomes
-        return outcomes[0], outcomes[-1]
+    def _score_columns(self, given: Any) -> Sequence[str]:
+        """The names that an export was given, or else those that the rule remembers."""
+        needs = self._needs
+        if list(needs.subjects) == [None]:
+            name = (needs.scores or [None])[0] if given is None else given
+            if not isinstance(name, str) or not name:
+                raise InputError("Name the score column: this rule remembers none.")
+            return [name]
+        names, count = needs.scores if given is None else given, len(needs.subjects)
+        if names is None or isinstance(names, str) or len(names) != count:
+            found = "this rule remembers none" if names is None else f"{excerpt(names)} is not that"
+            raise InputError(f"Name the {count} score columns, in a list: {found}.")
+        return needs.in_order(names)
 
-    @property
-    def _direction_sign(self) -> int:
-        """-1 if it flags the lower scores."""
-        return -1 if getattr(self, "direction", "") == "lower" else 1
+    def _aliased(self, expressions: Sequence[Any]) -> Any:
+        named = [e.alias(out.name()) for e, out in zip(expressions, self._outputs, strict=True)]
+        return named[0] if self._outputs[0].subject is None else named
 
-    def _placed(self, scores: Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
-        """For monitoring: the one number that sums up each row's scores, and its decision."""
-        return scores[0], self._decide(scores, extra_columns)[0]
 
-    def _parameters(self) -> list[list[str]]:
-        """A table of what the rule's one sentence leaves out, if anything."""
-        return []
-
-    def save(self, path: PathLike) -> None:
-        """Write the rule as JSON, whole or not at all. `phicut.load_rule` reads it back.
-
-        Parameters
-        ----------
-        path : str or path
-            A file that is there is replaced only if it holds a rule, or is empty.
-        """
-        content = serialised(self)
-        with whole_file(path, "rule") as file:
-            file.write(content)
+AnyKind = TypeVar("AnyKind", bound=Rule)
 
 
 def serialised(rule: Rule) -> bytes:
@@ -211,26 +325,64 @@ def renamed(rule: Rule, outcomes: Outcomes = (), **names: Any) -> Any:
     return rule._renamed(rule._needs._replace(**names), outcomes or own)
 
 
-def suffixed(stem: str, subject: str | None) -> str:
-    return stem if subject is None else f"{stem}_{subject}"
+def with_columns(rule: AnyKind, *, costs: Any = None, by: Any = None) -> AnyKind:
+    """The rule that takes its costs and its segments from these columns, or else from its own.
+
+    A cost may be a number too. Every column that the rule reads must then have a name.
+    """
+    needs = rule._needs
+    if not needs.costs:
+        refuse_options("a rule that decides by the score alone", costs=costs)
+    if "by" not in needs.categories:
+        refuse_options("a rule that has no segments", by=by)
+    given = {} if costs is None else given_costs(costs)
+    if arrays := [role for role, cost in given.items() if not isinstance(cost, str | float)]:
+        raise InputError(f"Give the name of the column for {listed(arrays)}, not its values.")
+    wanted = needs._replace(costs={**needs.costs, **given})
+    if by is not None:
+        if not isinstance(by, str) or not by:
+            raise InputError(Message("{by!s} must be a column's name, not {}.", excerpt(by)))
+        segments = needs.categories["by"]._replace(name=by)
+        wanted = wanted._replace(categories={**needs.categories, "by": segments})
+    if unnamed := [role for role, cost in wanted.costs.items() if cost is None]:
+        template = "This rule remembers no column for the cost {}. Name it with {costs}."
+        raise InputError(Message(template, listed(unnamed)))
+    if any(category.name is None for category in wanted.categories.values()):
+        raise InputError(Message("This rule remembers no column of segments. Name it with {by}."))
+    if wanted == needs:
+        return rule
+    changed = rule._renamed(wanted, [output.outcomes for output in rule._outputs])
+    if changed._needs.extra_columns != wanted.extra_columns:
+        raise InputError(
+            f"This rule reads {listed(needs.extra_columns.values())}, and no other column in "
+            "its place. Rename yours."
+        )
+    return changed
 
 
-def spark_column(sql: str) -> Any:
-    with needs_extra("spark"):
-        from pyspark.sql.functions import expr
-
-    return expr(sql).alias("prediction")
-
-
-def label_literals(labels: Sequence[Label]) -> list[Any]:
-    """Labels for a typed column: as text, if their types differ."""
-    alike = len({type(label) for label in labels}) == 1
-    return list(labels) if alike else [str(label) for label in labels]
+def sql_with_stand_ins(rule: Rule, dialect: str) -> str:
+    """The rule as SQL to show, with a made-up name for each column that has none."""
+    needs = rule._needs
+    costs = {role: f"{role}_cost" for role, cost in needs.costs.items() if cost is None}
+    unnamed = any(category.name is None for category in needs.categories.values())
+    rule = with_columns(rule, costs=costs or None, by="segment" if unnamed else None)
+    scores = needs.scores or needs.score_names("score")
+    return rule.to_sql(scores[0] if list(needs.subjects) == [None] else scores, dialect=dialect)
 
 
-def named_columns(given: Sequence[str] | None, needs: Needs) -> Sequence[str]:
-    names, count = needs.scores if given is None else given, len(needs.subjects)
-    if names is None or isinstance(names, str) or len(names) != count:
-        found = "this rule remembers none" if names is None else f"{excerpt(names)} is not that"
-        raise InputError(f"Name the {count} score columns, in a list: {found}.")
-    return needs.in_order(names)
+def column_types(frame: Any, names: Sequence[str] | None) -> list[np.dtype[Any]]:
+    """The type of each column that `as_matrix` would read from a frame. A matrix gives none."""
+    own = list(getattr(frame, "column_names", getattr(frame, "columns", ())))
+    chosen = names if names and set(names) <= set(own) else own
+    if len(set(own)) < len(own):
+        return []
+    return [as_array(frame[name], "scores").dtype for name in chosen]
+
+
+def in_own_types(matrix: Array, dtypes: Sequence[np.dtype[Any]]) -> Scores:
+    """A matrix's columns, with floats as narrow as they came, since a cut is rounded to that."""
+    narrow = [dtype.kind == "f" and dtype.itemsize < matrix.itemsize for dtype in dtypes]
+    if not any(narrow):
+        return matrix.T
+    each = zip(matrix.T, dtypes, narrow, strict=True)
+    return [column.astype(dtype) if was_widened else column for column, dtype, was_widened in each]

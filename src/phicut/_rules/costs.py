@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,16 +11,11 @@ from numpy.typing import ArrayLike
 
 from phicut._arrays import (
     Array,
-    as_array,
-    as_number_column,
     check_lengths,
     check_paired,
-    is_scalar,
-    reject_nan,
 )
-from phicut._errors import InputError, excerpt, listed
-from phicut._files import plain
-from phicut._labels import Label, label_array
+from phicut._errors import InputError
+from phicut._labels import Label
 from phicut._messages import Message
 from phicut._rules.amounts import (
     LARGEST,
@@ -31,18 +26,18 @@ from phicut._rules.amounts import (
     one_cost,
     refuse_names,
 )
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
+from phicut._rules.base import Outcomes, Scores, with_columns
 from phicut._rules.entries import (
     check_probabilities,
-    optional_entries,
     read_fields,
-    read_labels,
     read_number,
-    storable,
 )
+from phicut._rules.expressions import polars_case
+from phicut._rules.needs import Needs
+from phicut._rules.one_score import OneScoreRule
 from phicut._rules.risks import RiskCurve
 from phicut._rules.scale import Scale
-from phicut._rules.sql import Dialect, get_dialect
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import ThresholdRule, spell
 
 if TYPE_CHECKING:
@@ -54,7 +49,7 @@ Named = Mapping[str, float | str] | None
 
 
 @dataclass(frozen=True)
-class CostRule(Rule):
+class CostRule(OneScoreRule):
     """Flags a row where ``risk * (fn - tp) - (1 - risk) * (fp - tn) >= min_gain``.
 
     `tune` makes one when it is given ``costs=``.
@@ -79,7 +74,7 @@ class CostRule(Rule):
     [0, 1]
     """
 
-    _kind, _task = "costs", "binary"
+    _kind = "costs"
 
     curve: RiskCurve
     tp: float | str | None = 0.0
@@ -119,15 +114,9 @@ class CostRule(Rule):
         -------
         ndarray of shape (n,), or one label
         """
-        if is_scalar(scores):
-            return self.predict(as_array(scores, "scores").reshape(1), costs=costs).tolist()[0]
-        column = as_number_column(scores, "scores")
-        reject_nan(column, "scores")
-        self._scales[0].check_array(column)
-        if isinstance(costs, Mapping):
-            check_paired({"scores": scores, **{f"the cost {r}": c for r, c in costs.items()}})
-        flagged = self._cut._flags(self._gains(column, self._checked(column, costs)))
-        return label_array([self.negative, self.positive]).take(flagged)
+        given = {} if costs is None else given_costs(costs)
+        check_paired({"scores": scores, **{f"the cost {r}": c for r, c in (costs or {}).items()}})
+        return self._predict(scores, given)
 
     def to_sql(
         self, column: str | None = None, *, costs: Named = None, dialect: str = "ansi"
@@ -146,21 +135,7 @@ class CostRule(Rule):
         str
             It is NULL where the score or a cost is NULL or NaN, or a cost is infinite.
         """
-        sql, rule = get_dialect(dialect), self._with_costs(costs)
-        score = sql.double(sql.name(self._cut._column(column)))
-        tp, fp, fn, tn = terms = rule._terms(lambda name: sql.double(sql.name(name)))
-        amounts = dict.fromkeys(term for term in terms if isinstance(term, str))
-        missing = [sql.is_missing(term) for term in (score, *amounts)]
-        missing += [f"ABS({term}) > {sql.number(LARGEST)}" for term in amounts]
-        wasted = _sql_step(sql, fp, "-", tn)
-        stake = _sql_step(sql, _sql_step(sql, fn, "-", tp), "+", wasted)
-        gain = _sql_step(sql, _sql_step(sql, self._risk_sql(sql, score), "*", stake), "-", wasted)
-        positive, negative = sql.literals([self.positive, self.negative])
-        return (
-            f"CASE WHEN {' OR '.join(missing)} THEN NULL "
-            f"WHEN {sql.compare(str(gain), 'higher', self.min_gain)} "
-            f"THEN {positive} ELSE {negative} END"
-        )
+        return OneScoreRule.to_sql(with_columns(self, costs=costs), column, dialect=dialect)
 
     def to_polars(self, column: str | None = None, *, costs: Named = None) -> "pl.Expr":
         """Return a Polars expression named ``prediction``, which is null where `to_sql` is.
@@ -174,18 +149,7 @@ class CostRule(Rule):
         -------
         polars.Expr
         """
-        import polars as pl
-
-        def wide(name: str) -> pl.Expr:
-            return pl.selectors.by_name(name).as_expr().cast(pl.Float64)
-
-        score, terms = wide(self._cut._column(column)), self._with_costs(costs)._terms(wide)
-        gain = terms.gains(self._risk_polars(score))
-        flagged = pl.lit(False) if self.min_gain is None else gain >= self.min_gain
-        usable = (term.abs() <= LARGEST for term in terms if isinstance(term, pl.Expr))
-        positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
-        decided = pl.when(flagged).then(positive).otherwise(negative)
-        return pl.when(score.is_not_nan(), *usable).then(decided).alias("prediction")
+        return OneScoreRule.to_polars(with_columns(self, costs=costs), column)
 
     def to_spark(self, column: str | None = None, *, costs: Named = None) -> Any:
         """Return a Spark column named ``prediction``, which is null where `to_sql` is.
@@ -199,20 +163,12 @@ class CostRule(Rule):
         -------
         pyspark.sql.Column
         """
-        return spark_column(self.to_sql(column, costs=costs, dialect="spark"))
+        return OneScoreRule.to_spark(with_columns(self, costs=costs), column)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "kind": self._kind,
-            **self._costs,
-            "min_gain": plain(self.min_gain),
-            "positive": storable(self.positive),
-            "negative": storable(self.negative),
-            "score_column": self.score_column,
-            "label_column": self.label_column,
-            **optional_entries(self),
-            "curve": {"scores": list(self.curve.scores), "risks": list(self.curve.risks)},
-        }
+        entry = super().to_dict()
+        entry["curve"] = entry.pop("curve")  # last, since it is long
+        return entry
 
     def __str__(self) -> str:
         if self._cut._is_constant:
@@ -233,8 +189,7 @@ class CostRule(Rule):
             fields["min_gain"] = -math.inf
         elif fields["min_gain"] is not None:
             read_number(fields["min_gain"], "min_gain")
-        read_labels([fields["positive"], fields["negative"]])
-        fields["curve"] = _read_curve(fields["curve"])
+        fields["curve"] = RiskCurve.from_dict(fields["curve"])
         return cls(**fields)
 
     @cached_property
@@ -253,29 +208,10 @@ class CostRule(Rule):
 
     @property
     def _needs(self) -> Needs:
-        named = {role: cost for role, cost in self._costs.items() if isinstance(cost, str)}
-        return self._cut._needs._replace(extra_columns=named)
+        return super()._needs._replace(costs=self._costs)
 
-    @property
-    def _outputs(self) -> list[Output]:
-        return self._cut._outputs
-
-    def _with_costs(self, costs: Any) -> Self:
-        given = {} if costs is None else given_costs(costs)
-        if arrays := [role for role, cost in given.items() if not isinstance(cost, str | float)]:
-            raise InputError(f"Give the name of the column for {listed(arrays)}, not its values.")
-        rule = replace(self, **given)
-        if unnamed := [role for role, cost in rule._costs.items() if cost is None]:
-            template = "This rule remembers no column for the cost {}. Name it with {costs}."
-            raise InputError(Message(template, listed(unnamed)))
-        return rule
-
-    def _with_stand_ins(self) -> Self:
-        unnamed = {role: f"{role}_cost" for role, cost in self._costs.items() if cost is None}
-        return self._with_costs(unnamed or None)
-
-    def _checked(self, scores: Array, costs: Any) -> Costs:
-        given: dict[str, Any] = {} if costs is None else given_costs(costs)
+    def _checked(self, scores: Array, costs: Mapping[str, Any]) -> Costs:
+        given = dict(costs)
         refuse_names(given)
         for role, own in self._costs.items():
             if role not in given and not isinstance(own, float):
@@ -297,50 +233,48 @@ class CostRule(Rule):
             gains[block] = costs.rows(block).gains(self.curve(scores[block].astype(np.float64)))
         return gains
 
-    def _flags_at(self, scores: Array, costs: Costs) -> Array:
-        return self._cut._flags(self._gains(scores, costs))
-
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         column = np.asarray(scores[0])
-        return [self._flags_at(column, self._checked(column, extra_columns or None))]
-
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        return [2 * ~self._decide(scores)[0] + ~truth]
+        return [self._cut._flags(self._gains(column, self._checked(column, extra_columns)))]
 
     def _reachable(self) -> Array:
         return self._cut._reachable()
 
-    def _margins(self, scores: Array) -> Array:
-        return self._margins_at(scores, None)
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
+        return self._cut._margins(self._gains(scores, self._checked(scores, extra_columns)))
 
-    def _margins_at(self, scores: Array, costs: Any) -> Array:
-        return self._cut._margins(self._gains(scores, self._checked(scores, costs)))
+    def _renamed(self, needs: Needs, outcomes: Outcomes, **others: Any) -> Self:
+        return super()._renamed(needs, outcomes, **needs.costs)
 
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        cut = self._cut._renamed(needs, outcomes)
-        names = "positive", "negative", "score_column", "label_column"
-        return replace(self, **{name: getattr(cut, name) for name in names})
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        def wide(name: str) -> str:
+            return sql.double(sql.name(name))
+
+        score, terms = wide(scores[0]), self._terms(wide)
+        amounts = dict.fromkeys(term for term in terms if isinstance(term, str))
+        missing = [sql.is_missing(term) for term in (score, *amounts)]
+        missing += [f"ABS({term}) > {sql.number(LARGEST)}" for term in amounts]
+        wasted = _sql_step(sql, terms.fp, "-", terms.tn)
+        stake = _sql_step(sql, _sql_step(sql, terms.fn, "-", terms.tp), "+", wasted)
+        saved = _sql_step(sql, self.curve.to_sql(sql, score), "*", stake)
+        flagged = sql.compare(_sql_step(sql, saved, "-", wasted), "higher", self.min_gain)
+        return [sql.case(missing, [flagged], (self.positive, self.negative))]
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        import polars as pl
+
+        def wide(name: str) -> pl.Expr:
+            return pl.selectors.by_name(name).as_expr().cast(pl.Float64)
+
+        score, terms = wide(scores[0]), self._terms(wide)
+        gain = terms.gains(self.curve.to_polars(score))
+        flagged = pl.lit(False) if self.min_gain is None else gain >= self.min_gain
+        usable = (term.abs() <= LARGEST for term in terms if isinstance(term, pl.Expr))
+        known = pl.when(score.is_not_nan(), *usable).then(flagged)
+        return [polars_case([known], (self.positive, self.negative))]
 
     def _parameters(self) -> list[list[str]]:
         return cost_table(self._costs)
-
-    def _risk_sql(self, sql: Dialect, score: str) -> str:
-        knots, risks = self.curve.scores, self.curve.risks
-        cases = [f"WHEN {score} < {sql.number(knots[0])} THEN {sql.number(risks[0])}"]
-        for piece, end in zip(self.curve.pieces(), knots[1:], strict=False):
-            start, risk, slope = (f"({sql.number(float(number))})" for number in piece)
-            line = f"{risk} + ({score} - {start}) * {slope}"
-            cases.append(f"WHEN {score} < {sql.number(end)} THEN {line}")
-        return sql.double(f"CASE {' '.join(cases)} ELSE {sql.number(risks[-1])} END")
-
-    def _risk_polars(self, score: "pl.Expr") -> "pl.Expr":
-        import polars as pl
-
-        knots, risks = self.curve.scores, self.curve.risks
-        cases: Any = pl.when(score < knots[0]).then(risks[0])
-        for (start, risk, slope), end in zip(self.curve.pieces(), knots[1:], strict=False):
-            cases = cases.when(score < end).then(risk + (score - start) * slope)
-        return cases.otherwise(risks[-1])  # type: ignore[no-any-return]
 
 
 def cost_table(costs: Mapping[str, float | str | None]) -> list[list[str]]:
@@ -360,18 +294,3 @@ def _sql_step(sql: Dialect, left: Any, operator: str, right: Any) -> Any:
         return left
     left, right = (f"({sql.number(t)})" if isinstance(t, float) else t for t in (left, right))
     return f"({left} {operator} {right})"
-
-
-def _read_curve(entry: Any) -> RiskCurve:
-    shaped = isinstance(entry, dict) and entry.keys() == {"scores", "risks"}
-    if not shaped or not all(isinstance(part, list) for part in entry.values()):
-        raise ValueError(f"its curve is {excerpt(entry)}")
-    scores, risks = (
-        tuple(float(read_number(value, f"curve's {part[:-1]}")) for value in entry[part])
-        for part in ("scores", "risks")
-    )
-    if not len(scores) == len(risks) > 0 or sorted(set(scores)) != list(scores):
-        raise ValueError("its curve's scores do not rise, or lack a risk each")
-    if list(risks) not in (sorted(risks), sorted(risks)[::-1]) or min(risks) < 0 or max(risks) > 1:
-        raise ValueError("its curve's risks do not run one way between 0 and 1")
-    return RiskCurve(scores, risks)

@@ -2,14 +2,19 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from phicut._errors import InputError, excerpt, listed
+from phicut._files import plain
 from phicut._labels import Label
 
 # Entries that version 3 added, and what a rule has if its file lacks them.
 OPTIONAL = {"compare_in": "float64", "probabilities": None}
+_LABELS = "positive", "negative", "undecided_label"
 
 
 def storable(label: Label) -> Label:
@@ -20,6 +25,12 @@ def storable(label: Label) -> Label:
         f"The label {label!r} cannot be stored: only text, finite numbers and booleans can. "
         "Convert the labels first."
     )
+
+
+def label_literals(labels: Sequence[Label]) -> list[Any]:
+    """Labels for a typed column: as text, if their types differ."""
+    alike = len({type(label) for label in labels}) == 1
+    return list(labels) if alike else [str(label) for label in labels]
 
 
 def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
@@ -35,13 +46,23 @@ def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
     for name in names & {"score_column", "label_column", "segment_column"}:
         if not isinstance(entry[name], str | None):
             raise ValueError(f"the column name {excerpt(entry[name])} is not text")
+    if len(labels := [entry[name] for name in _LABELS if name in names]) > 1:
+        read_labels(labels)
     return {name: entry[name] for name in names}
 
 
-def optional_entries(rule: Any) -> dict[str, Any]:
-    """Those that say more than their absence would."""
-    own = {name: getattr(rule, name, absent) for name, absent in OPTIONAL.items()}
-    return {name: value for name, value in own.items() if value != OPTIONAL[name]}
+def written_fields(rule: Any) -> dict[str, Any]:
+    """Each of a rule's fields, but for the optional ones that say no more than their absence."""
+    entry: dict[str, Any] = {}
+    for name in (field.name for field in fields(rule) if field.init):
+        value = getattr(rule, name)
+        if name in _LABELS:
+            entry[name] = storable(value)
+        elif name == "classes":
+            entry[name] = list(map(storable, value))
+        elif name not in OPTIONAL or value != OPTIONAL[name]:
+            entry[name] = value.tolist() if isinstance(value, np.ndarray) else plain(value)
+    return entry
 
 
 def check_probabilities(value: Any) -> None:

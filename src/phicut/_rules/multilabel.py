@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phicut._arrays import Array, as_array, as_matrix
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, named_columns
-from phicut._rules.entries import optional_entries, read_fields
+from phicut._arrays import Array
+from phicut._rules.base import Outcomes, Rule, Scores
+from phicut._rules.entries import read_fields
+from phicut._rules.needs import Needs, Output
 from phicut._rules.scale import Scale
-from phicut._rules.sql import get_dialect
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import ThresholdRule, spell
 
 if TYPE_CHECKING:
@@ -61,74 +62,8 @@ class MultilabelRule(Rule):
         names = tuple(rule.score_column for rule in self.rules if rule.score_column)
         return names if len(names) == len(self.rules) else None
 
-    def predict(self, scores: Any) -> Array:
-        """Return a matrix of decisions, shaped like the scores. A NaN score is an error.
-
-        Parameters
-        ----------
-        scores : array-like of shape (n, K)
-            A frame is read by name, if it has the columns or the labels that the rule knows.
-
-        Returns
-        -------
-        ndarray of shape (n, K)
-        """
-        names = self._needs.columns_of(scores)
-        matrix = as_matrix(scores, "scores", len(self.rules), names)
-        pairs = zip(self._exact_for(column_types(scores, names)).rules, matrix.T, strict=True)
-        return np.column_stack([rule.predict(column) for rule, column in pairs])
-
-    def to_sql(self, columns: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
-        """Return named SQL expressions for a SELECT, in one string.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-        dialect : str
-            ansi, athena, bigquery, clickhouse, databricks, duckdb, mysql, oracle, postgres,
-            redshift, snowflake, spark, sqlite, sqlserver (or tsql) or trino. A column's name is
-            quoted, so its case matters.
-
-        Returns
-        -------
-        str
-        """
-        return ",\n".join(
-            f"{rule.to_sql(column, dialect=dialect)} AS {get_dialect(dialect).name(name)}"
-            for rule, column, name in self._named(columns)
-        )
-
-    def to_polars(self, columns: Sequence[str] | None = None) -> "list[pl.Expr]":
-        """Return an expression for each label.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-
-        Returns
-        -------
-        list of polars.Expr
-        """
-        return [rule.to_polars(column).alias(name) for rule, column, name in self._named(columns)]
-
-    def to_spark(self, columns: Sequence[str] | None = None) -> Any:
-        """Return a Spark column for each label.
-
-        Parameters
-        ----------
-        columns : list of str
-            The names of the score columns. By default, those that the rule remembers.
-
-        Returns
-        -------
-        list of pyspark.sql.Column
-        """
-        return [rule.to_spark(column).alias(name) for rule, column, name in self._named(columns)]
-
     def to_dict(self) -> dict[str, Any]:
-        shared = optional_entries(self)
+        shared = {} if self.probabilities is None else {"probabilities": self.probabilities}
         entries = (rule.to_dict().items() for rule in self.rules)
         rules = [{name: value for name, value in own if name not in shared} for own in entries]
         return {"kind": self._kind, **shared, "rules": rules}
@@ -160,30 +95,16 @@ class MultilabelRule(Rule):
     def _scales(self) -> Sequence[Scale]:
         return [rule._scales[0] for rule in self.rules]
 
-    def _exact_for(self, dtypes: Sequence[np.dtype[Any]]) -> Self:
-        """The rule for columns that had these types, if any are given, once they share one."""
-        if not dtypes:
-            return self
-        return type(self)(tuple(map(ThresholdRule._exact_for, self.rules, dtypes)))
-
-    @property
-    def _parts(self) -> Sequence[Rule]:
+    def _part_rules(self) -> Sequence[Rule]:
         return self.rules
 
-    def _with_parts(self, parts: Sequence[Any]) -> Any:
-        return type(self)(tuple(parts))
-
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
-        return [rule._flags(scores[at]) for at, rule in enumerate(self.rules)]
-
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        """The table has each rule's row."""
-        return [4 * at + r._cells([scores[at]], truth[:, at])[0] for at, r in enumerate(self.rules)]
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
+        return [rule._decide([scores[at]])[0] for at, rule in enumerate(self.rules)]
 
     def _reachable(self) -> Array:
         return np.vstack([rule._reachable() for rule in self.rules])
 
-    def _margins(self, scores: Array) -> Array:
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
         return np.column_stack([rule._margins(scores[:, at]) for at, rule in enumerate(self.rules)])
 
     def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
@@ -199,16 +120,8 @@ class MultilabelRule(Rule):
             rows.append([name, "never" if rule.threshold is None else cut])
         return rows
 
-    def _named(self, columns: Sequence[str] | None) -> list[tuple[ThresholdRule, str, str]]:
-        """Each rule, with the names of its score and of its decision."""
-        names = self._needs.score_names("prediction")
-        return list(zip(self.rules, named_columns(columns, self._needs), names, strict=True))
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        return [rule._sql(sql, [name])[0] for rule, name in zip(self.rules, scores, strict=True)]
 
-
-def column_types(frame: Any, names: Sequence[str] | None) -> list[np.dtype[Any]]:
-    """The type of each column that `as_matrix` would read from a frame. A matrix gives none."""
-    own = list(getattr(frame, "column_names", getattr(frame, "columns", ())))
-    chosen = names if names and set(names) <= set(own) else own
-    if len(set(own)) < len(own):
-        return []
-    return [as_array(frame[name], "scores").dtype for name in chosen]
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        return [rule._polars([name])[0] for rule, name in zip(self.rules, scores, strict=True)]

@@ -1,19 +1,20 @@
 """A threshold rule for two columns of class scores."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phicut._arrays import Array, as_array, as_matrix, reject_nan
-from phicut._files import plain
+from phicut._arrays import Array, as_array, as_number_column, reject_nan
 from phicut._labels import Label
 from phicut._rules.argmax import MulticlassRule
-from phicut._rules.base import Needs, Outcomes, Output, Scores
-from phicut._rules.entries import read_labels, read_names, storable
+from phicut._rules.base import Outcomes, Scores
+from phicut._rules.entries import read_labels, read_names
+from phicut._rules.needs import Needs
 from phicut._rules.scale import Scale
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import ThresholdRule
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 class PairRule(ThresholdRule):
     """Cuts the positive class's column or, if ``difference``, that less the other column.
 
-    It also has the ``weights`` and ``offsets`` of a multiclass rule that decides alike.
+    It also has the ``weights`` and ``offsets`` of a multiclass rule that decides alike. `predict`
+    takes two scores a row, or the one number that is cut.
 
     Parameters
     ----------
@@ -41,7 +43,7 @@ class PairRule(ThresholdRule):
     [0, 1]
     """
 
-    _kind, _is_one_cut = "pair", False
+    _kind = "pair"
 
     # Like every rule for classes, it adds and compares in float64.
     compare_in: str = field(default="float64", init=False, repr=False)
@@ -57,62 +59,6 @@ class PairRule(ThresholdRule):
     def offsets(self) -> Array:
         return self._as_argmax().offsets
 
-    def predict(self, scores: Any) -> Any:
-        """Return a class for each row of two scores, or for each number that is cut.
-
-        Parameters
-        ----------
-        scores : array-like of shape (n, 2) or (n,)
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        if as_array(scores, "scores").ndim == 2:
-            matrix = as_matrix(scores, "scores", 2, self._needs.columns_of(scores))
-            self._scales[0].check_array(matrix)
-            scores = self._one_score(matrix.T)
-        return super().predict(scores)
-
-    def to_sql(self, column: Sequence[str] | None = None, *, dialect: str = "ansi") -> str:
-        """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
-
-        Parameters
-        ----------
-        column : list of str
-            The names of the two score columns. By default, those that the rule remembers.
-        dialect : str
-            ansi, athena, bigquery, clickhouse, databricks, duckdb, mysql, oracle, postgres,
-            redshift, snowflake, spark, sqlite, sqlserver (or tsql) or trino. A column's name is
-            quoted, so its case matters.
-
-        Returns
-        -------
-        str
-        """
-        return self._as_argmax().to_sql(column, dialect=dialect)
-
-    def to_polars(self, column: Sequence[str] | None = None) -> "pl.Expr":
-        """Return a Polars expression named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        column : list of str
-            The names of the two score columns. By default, those that the rule remembers.
-
-        Returns
-        -------
-        polars.Expr
-        """
-        return self._as_argmax().to_polars(column)
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "classes": [storable(label) for label in self.classes],
-            "difference": self.difference,
-            "score_columns": plain(self.score_columns),
-        }
-
     @classmethod
     def _from_dict(cls, entry: Any) -> Self:
         rule = super()._from_dict(entry)
@@ -123,7 +69,7 @@ class PairRule(ThresholdRule):
 
     @property
     def _needs(self) -> Needs:
-        return self._as_argmax()._needs
+        return Needs(list(map(str, self.classes)), self.score_columns, [self.label_column])
 
     @property
     def _scales(self) -> Sequence[Scale]:
@@ -133,32 +79,29 @@ class PairRule(ThresholdRule):
     def _identity(self) -> tuple[Any, ...]:
         return *super()._identity, self.classes, self.difference, self.score_columns
 
-    @property
-    def _outputs(self) -> list[Output]:
-        return [Output(self.classes)]
+    def _given_scores(self, scores: Any) -> Scores:
+        if as_array(scores, "scores").ndim == 2:
+            return super()._given_scores(scores)
+        return [as_number_column(scores, "scores")]
 
     def _one_score(self, scores: Scores) -> Array:
-        reject_nan(np.transpose(scores), "scores")
         at = self.classes.index(self.positive)
-        own = np.array(scores[at], np.float64)
         with np.errstate(invalid="ignore", over="ignore"):
-            return own - scores[1 - at] if self.difference else own
-
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
-        return self._as_argmax()._decide(scores)
-
-    @property
-    def _classes(self) -> Sequence[Label]:
-        return self.negative, self.positive
-
-    def _placed(self, scores: Scores, extra_columns: Mapping[str, Any]) -> tuple[Array, Array]:
-        cut = self._one_score(scores) if len(scores) > 1 else scores[0]
+            own = np.array(scores[at], np.float64)
+            cut = own - scores[1 - at] if self.difference else own
         reject_nan(cut, "The difference between the two scores")
-        return cut, self._flags(cut)
+        return cut
 
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        classes, at = outcomes[0], self.classes.index(self.positive)
-        cut = replace(self, classes=classes, positive=classes[at], negative=classes[1 - at])
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        return self._as_argmax()._sql(sql, scores)
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        return self._as_argmax()._polars(scores)
+
+    def _renamed(self, needs: Needs, outcomes: Outcomes, **others: Any) -> Self:
+        no, yes = outcomes[0]
+        classes = (no, yes) if self.classes[1] == self.positive else (yes, no)
+        cut = replace(self, classes=classes, positive=yes, negative=no)
         return replace(cut, score_columns=needs.scores, label_column=needs.labels[0])
 
     def _subject(self) -> str:

@@ -7,22 +7,23 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from phicut._arrays import is_missing
 from phicut._errors import InputError, excerpt
 from phicut._labels import Label, from_text, segment_value
-from phicut._rules.threshold import ThresholdRule
 
 _LONG_INTEGER = re.compile(r"-?[1-9]\d{18,38}")  # which `from_text` leaves as text
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DATE_TYPES: dict[str, type[date]] = {"datetime": datetime, "date": date}  # the subclass first
 
+T = TypeVar("T")
 
-class BySegment(Mapping[Label, ThresholdRule]):
-    """Each segment's rule. It cannot be changed, and equals any that is saved alike."""
 
-    def __init__(self, rules: Mapping[Any, ThresholdRule]) -> None:
+class BySegment(Mapping[Label, T]):
+    """Each segment's rule or curve. It cannot be changed, and equals any that is saved alike."""
+
+    def __init__(self, rules: Mapping[Any, T]) -> None:
         self._rules = {segment_value(value): rule for value, rule in rules.items()}
         if any(map(is_missing, self._rules)):
             raise InputError("A missing segment gets the default rule. Leave it out of rules.")
@@ -51,7 +52,7 @@ class BySegment(Mapping[Label, ThresholdRule]):
             alike[key] = -1 if key in alike else at
         return alike
 
-    def __getitem__(self, value: Label) -> ThresholdRule:
+    def __getitem__(self, value: Label) -> T:
         return self._rules[value]
 
     def __iter__(self) -> Iterator[Label]:
@@ -71,7 +72,7 @@ class BySegment(Mapping[Label, ThresholdRule]):
     def __repr__(self) -> str:
         return repr(self._rules)
 
-    def _pairs(self) -> frozenset[tuple[Label, ThresholdRule]]:
+    def _pairs(self) -> frozenset[tuple[Label, T]]:
         return frozenset(zip(self.places, self._rules.values(), strict=True))
 
 

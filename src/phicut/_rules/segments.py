@@ -12,21 +12,21 @@ from numpy.typing import ArrayLike
 from phicut._arrays import (
     Array,
     as_array,
-    as_number_column,
     check_lengths,
     check_paired,
     is_missing,
     is_scalar,
-    reject_nan,
 )
 from phicut._errors import InputError, excerpt, listed, warn
-from phicut._labels import Label, factorised_segments, label_array
+from phicut._labels import Label, factorised_segments
 from phicut._messages import Message
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
+from phicut._rules.base import Outcomes, Scores, with_columns
 from phicut._rules.entries import OPTIONAL, read_fields
+from phicut._rules.needs import Category, Needs
+from phicut._rules.one_score import OneScoreRule
 from phicut._rules.scale import Scale
 from phicut._rules.segment_values import BySegment, as_moment, read_value, stored
-from phicut._rules.sql import Dialect, get_dialect
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import ThresholdRule, limit_for
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ _OWN = "threshold", "direction", "compare_in"  # all else about a segment's rule
 
 
 @dataclass(frozen=True)
-class SegmentRule(Rule):
+class SegmentRule(OneScoreRule):
     """Decides each row by the threshold of its segment, such as its market or its sex.
 
     `tune` makes one when it is given ``by=``. A row's segment is the one of equal value, or else
@@ -64,7 +64,7 @@ class SegmentRule(Rule):
     [1, 0, 1]
     """
 
-    _kind, _task = "segments", "binary"
+    _kind = "segments"
 
     rules: Mapping[Any, ThresholdRule]
     default: ThresholdRule
@@ -78,7 +78,7 @@ class SegmentRule(Rule):
             raise InputError(f"segment_column must be a name, not {excerpt(self.segment_column)}.")
         vars(self).update(rules=BySegment(self.rules))
         for rule in (self.default, *self.rules.values()):
-            if not (isinstance(rule, ThresholdRule) and rule._is_one_cut):
+            if not (isinstance(rule, ThresholdRule) and rule._kind == ThresholdRule._kind):
                 raise InputError(
                     f"Each segment's rule, and the default, must be a ThresholdRule, not "
                     f"{excerpt(rule)}. Write a cut as ThresholdRule(0.205)."
@@ -114,7 +114,7 @@ class SegmentRule(Rule):
         """The column of labels that it was tuned on, where that had a name."""
         return self.default.label_column
 
-    def predict(self, scores: ArrayLike, *, by: Any) -> Any:
+    def predict(self, scores: ArrayLike, *, by: Any) -> Any:  # type: ignore[override]
         """Return one of the two labels for each row. A NaN score is an error.
 
         Parameters
@@ -135,18 +135,14 @@ class SegmentRule(Rule):
                 f"by must hold each row's segment, not {excerpt(by)}. Pass the column itself. For "
                 "rows of one segment, use rule.rules[segment].predict."
             )
-        column = as_number_column(scores, "scores")
-        reject_nan(column, "scores")
-        self._scales[0].check_array(column)
-        places, unseen = self._places(by)
         check_paired({"scores": scores, "by": by})
-        check_lengths({"scores": column, "by": places})
-        if unseen and len(places) >= _FEWEST_ROWS and places.max() < 0:
+        predictions = self._predict(scores, {"by": by})
+        if len(predictions) >= _FEWEST_ROWS and (unseen := self._if_all_unseen(by)):
             warn(
                 f"Every row gets the default rule, since by holds {listed(unseen, 4)} and the "
                 f"rule's segments are {listed(self.rules, 4)}. Check that they are spelled alike."
             )
-        return label_array([self.negative, self.positive]).take(self._flags_in(column, places))
+        return predictions
 
     def to_sql(
         self, column: str | None = None, *, by: str | None = None, dialect: str = "ansi"
@@ -165,18 +161,7 @@ class SegmentRule(Rule):
         str
             The column must hold numbers, truth values or dates if all the segments are such.
         """
-        sql = get_dialect(dialect)
-        score, segment = sql.name(self.default._column(column)), sql.name(self._column(by))
-        positive, negative = sql.literals([self.positive, self.negative])
-        decisions = [
-            f"CASE WHEN {rule._condition(sql, score)} THEN {positive} ELSE {negative} END"
-            for rule in self._cuts
-        ]
-        chosen = decisions[-1]
-        for subject, places in reversed(_sql_lookups(sql, segment, self._segments)):
-            if cases := "".join(f"\n  WHEN {key} THEN {decisions[at]}" for key, at in places):
-                chosen = f"CASE {subject}{cases}\n  ELSE {chosen}\nEND"
-        return f"CASE WHEN {sql.is_missing(score)} THEN NULL ELSE {chosen} END"
+        return OneScoreRule.to_sql(with_columns(self, by=by), column, dialect=dialect)
 
     def to_polars(self, column: str | None = None, *, by: str | None = None) -> "pl.Expr":
         """Return a Polars expression named ``prediction``, which is null for a null or NaN score.
@@ -192,22 +177,7 @@ class SegmentRule(Rule):
         -------
         polars.Expr
         """
-        import polars as pl
-
-        def flags(batch: pl.Series) -> pl.Series:
-            scores, segments = batch.struct.unnest()
-            if not (scores.dtype.is_integer() or scores.dtype.is_float()):
-                scores = scores.cast(pl.Float64)
-            numbers = as_number_column(scores.fill_null(0), "scores")
-            return pl.Series(self._decide([numbers], {"by": segments})[0])
-
-        names = self.default._column(column), self._column(by)
-        score, segment = (pl.selectors.by_name(name).as_expr() for name in names)
-        both = pl.struct(score=score, segment=segment)
-        flagged = both.map_batches(flags, pl.Boolean, is_elementwise=True)
-        positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
-        decided = pl.when(flagged).then(positive).otherwise(negative)
-        return pl.when(score.cast(pl.Float64).is_not_nan()).then(decided).alias("prediction")
+        return OneScoreRule.to_polars(with_columns(self, by=by), column)
 
     def to_spark(self, column: str | None = None, *, by: str | None = None) -> Any:
         """Return a Spark column named ``prediction``, which decides as `to_sql` does.
@@ -221,10 +191,10 @@ class SegmentRule(Rule):
         -------
         pyspark.sql.Column
         """
-        return spark_column(self.to_sql(column, by=by, dialect="spark"))
+        return OneScoreRule.to_spark(with_columns(self, by=by), column)
 
     def to_dict(self) -> dict[str, Any]:
-        *entries, default = (rule.to_dict() for rule in self._cuts)
+        *entries, default = (rule.to_dict() for rule in self._in_order)
         return {
             "kind": self._kind,
             "segment_column": self.segment_column,
@@ -244,7 +214,9 @@ class SegmentRule(Rule):
                 f"Predict {self.positive} or {self.negative} from {subject}, by a threshold for "
                 f"each {segment} ({len(self.rules):,} of them) and a default for any other."
             )
-        named = list(zip([*map(str, self.rules), f"any other {segment}"], self._cuts, strict=True))
+        named = list(
+            zip([*map(str, self.rules), f"any other {segment}"], self._in_order, strict=True)
+        )
         cuts = [f"{r._range()} for {name}" for name, r in named if r.threshold is not None]
         if not cuts:
             return str(self.default)
@@ -269,14 +241,22 @@ class SegmentRule(Rule):
         return cls(rules, default, fields["segment_column"], probabilities=fields["probabilities"])
 
     @property
-    def _segments(self) -> BySegment:
+    def _segments(self) -> BySegment[ThresholdRule]:
         assert isinstance(self.rules, BySegment)
         return self.rules
 
     @cached_property
-    def _cuts(self) -> Sequence[ThresholdRule]:
+    def _in_order(self) -> Sequence[ThresholdRule]:
         """The default is last, which is where the place -1 leads."""
         return *self.rules.values(), self.default
+
+    @property
+    def _cuts(self) -> Sequence[ThresholdRule]:
+        return self._in_order
+
+    @property
+    def _direction(self) -> str:
+        return self.default.direction
 
     @property
     def _scales(self) -> Sequence[Scale]:
@@ -284,41 +264,22 @@ class SegmentRule(Rule):
 
     @property
     def _needs(self) -> Needs:
-        named = {} if self.segment_column is None else {"by": self.segment_column}
-        return self.default._needs._replace(extra_columns=named)
-
-    @property
-    def _outputs(self) -> list[Output]:
-        return self.default._outputs
+        segments = Category(self.segment_column, self._segments)
+        return super()._needs._replace(categories={"by": segments})
 
     @property
     def _is_constant(self) -> bool:
         """Whether it gives all the rows of its own segments one answer."""
-        own = self._cuts[:-1] or self._cuts
+        own = self._in_order[:-1] or self._in_order
         return all(
             r._is_constant and (r.threshold is None) == (own[0].threshold is None) for r in own
         )
 
     def _rule_for(self, value: Any) -> ThresholdRule:
-        return self._cuts[self._segments.place(value)]
+        return self._in_order[self._segments.place(value)]
 
     def _knows(self, value: Any) -> bool:
         return self._segments.place(value) >= 0
-
-    def _with_segments(self, by: str | None) -> Self:
-        return replace(self, segment_column=self._column(by))
-
-    def _with_stand_ins(self) -> Self:
-        return self._with_segments(self.segment_column or "segment")
-
-    def _column(self, by: str | None) -> str:
-        name = self.segment_column if by is None else by
-        if name is None:
-            template = "This rule remembers no column of segments. Name it with {by}."
-            raise InputError(Message(template))
-        if not isinstance(name, str) or not name:
-            raise InputError(Message("{by!s} must be a column's name, not {}.", excerpt(name)))
-        return name
 
     def _places(self, by: Any) -> tuple[Array, list[Label]]:
         """Each row's place among the cuts, and the values that no segment has."""
@@ -327,6 +288,14 @@ class SegmentRule(Rule):
         unseen = [values[at] for at in np.flatnonzero(places < 0) if not is_missing(values[at])]
         return places[codes], unseen
 
+    def _if_all_unseen(self, by: Any) -> list[Label]:
+        """The values of ``by``, if no row is of a known segment."""
+        # The first rows nearly always show that some are, which spares a second pass.
+        if hasattr(by, "shape") and self._places(by[:_FEWEST_ROWS])[0].max(initial=-1) >= 0:
+            return []
+        places, unseen = self._places(by)
+        return unseen if places.max() < 0 else []
+
     @cached_property
     def _limits_by_type(self) -> dict[np.dtype[Any], tuple[Array, Array]]:
         return {}
@@ -334,8 +303,8 @@ class SegmentRule(Rule):
     def _limits(self, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         """Each cut's sign, and the least float that it flags once the scores have that sign."""
         if dtype not in self._limits_by_type:
-            signs = np.array([float(rule._direction_sign) for rule in self._cuts])
-            cuts = ((rule._threshold_for(dtype), rule.direction) for rule in self._cuts)
+            signs = np.array([float(rule._direction_sign) for rule in self._in_order])
+            cuts = ((rule._threshold_for(dtype), rule.direction) for rule in self._in_order)
             limits = [np.nan if t is None else limit_for(t, d, integers=False) for t, d in cuts]
             self._limits_by_type[dtype] = signs, signs * limits
         return self._limits_by_type[dtype]
@@ -354,32 +323,40 @@ class SegmentRule(Rule):
                 near = np.flatnonzero(near & (np.abs(signed) >= 2**53))
                 for place in np.unique(at[near]):
                     rows = near[at[near] == place]
-                    flags[start + rows] = self._cuts[place]._flags(own[rows])
+                    flags[start + rows] = self._in_order[place]._flags(own[rows])
         return flags
 
     def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         if "by" not in extra_columns:
             raise InputError(Message("This rule needs each row's segment. Give {by}."))
-        return [self._flags_in(np.asarray(scores[0]), self._places(extra_columns["by"])[0])]
-
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        return [2 * ~self._decide(scores)[0] + ~truth]
+        column, (places, _) = np.asarray(scores[0]), self._places(extra_columns["by"])
+        check_lengths({"scores": column, "by": places})
+        return [self._flags_in(column, places)]
 
     def _reachable(self) -> Array:
-        return np.asarray(np.any([rule._reachable() for rule in self._cuts], axis=0))
+        return np.asarray(np.any([rule._reachable() for rule in self._in_order], axis=0))
 
-    def _margins(self, scores: Array) -> Array:
-        raise InputError("This rule needs each row's segment, so a score alone has no margin.")
+    def _renamed(self, needs: Needs, outcomes: Outcomes, **others: Any) -> Self:
+        *rules, default = (rule._renamed(needs, outcomes) for rule in self._in_order)
+        own = dict(zip(self.rules, rules, strict=True))
+        return replace(self, rules=own, default=default, segment_column=needs.categories["by"].name)
 
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        rules = {value: rule._renamed(needs, outcomes) for value, rule in self.rules.items()}
-        return type(self)(
-            rules, self.default._renamed(needs, outcomes), needs.extra_columns.get("by")
-        )
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        score, segment = sql.name(scores[0]), sql.name(str(self.segment_column))
+        positive, negative = sql.literals([self.positive, self.negative])
+        decisions = [
+            f"CASE WHEN {rule._condition(sql, score)} THEN {positive} ELSE {negative} END"
+            for rule in self._in_order
+        ]
+        chosen = decisions[-1]
+        for subject, places in reversed(_sql_lookups(sql, segment, self._segments)):
+            if cases := "".join(f"\n  WHEN {key} THEN {decisions[at]}" for key, at in places):
+                chosen = f"CASE {subject}{cases}\n  ELSE {chosen}\nEND"
+        return [f"CASE WHEN {sql.is_missing(score)} THEN NULL ELSE {chosen} END"]
 
 
 def _sql_lookups(
-    sql: Dialect, column: str, segments: BySegment
+    sql: Dialect, column: str, segments: BySegment[ThresholdRule]
 ) -> list[tuple[str, list[tuple[str, int]]]]:
     """What to look up in turn, with the literal and the place of each segment that it may be."""
     places: dict[Any, int] = segments.places

@@ -8,8 +8,7 @@ from datetime import datetime
 
 from phicut._errors import InputError, check_choice
 from phicut._labels import Label
-from phicut._rules.base import label_literals
-from phicut._rules.entries import storable
+from phicut._rules.entries import label_literals, storable
 
 # IEEE engines hold NaN unequal to itself; others put it above every number, negated or not.
 _PORTABLE_NAN = "{0} <> {0} OR ({0} > 0 AND {0} * -1e0 > 0)"
@@ -77,6 +76,17 @@ class Dialect:
 
     def is_missing(self, score: str) -> str:
         return f"{score} IS NULL" + (f" OR {self.nan_test.format(score)}" if self.nan_test else "")
+
+    def case(
+        self, missing: Sequence[str], conditions: Sequence[str], labels: Sequence[Label]
+    ) -> str:
+        """NULL if anything is missing, or else the label of the first condition that holds.
+
+        The last label has no condition.
+        """
+        *first, last = self.literals(labels)
+        cases = (f"WHEN {c} THEN {label}" for c, label in zip(conditions, first, strict=True))
+        return f"CASE WHEN {' OR '.join(missing)} THEN NULL {' '.join(cases)} ELSE {last} END"
 
     def compare(self, score: str, direction: str, threshold: float | None) -> str:
         beyond, outward = (">", 1) if direction == "higher" else ("<", -1)

@@ -6,23 +6,20 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from phicut._arrays import Array, as_array, as_number_column, is_missing, is_scalar, reject_nan
+from phicut._arrays import Array, is_missing
 from phicut._errors import InputError, check_choice, excerpt
-from phicut._files import plain
-from phicut._labels import Label, label_array, native
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
+from phicut._labels import Label, native
+from phicut._rules.base import Scores
 from phicut._rules.entries import (
     check_probabilities,
-    optional_entries,
     read_fields,
-    read_labels,
     read_threshold,
-    storable,
 )
+from phicut._rules.expressions import polars_case
+from phicut._rules.one_score import OneScoreRule
 from phicut._rules.scale import Scale, finite_cuts
-from phicut._rules.sql import Dialect, get_dialect
+from phicut._rules.sql import Dialect
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,7 +30,7 @@ _NARROW: tuple[np.dtype[Any], ...] = _FLOAT32, np.dtype(np.float16)
 
 
 @dataclass(frozen=True, eq=False)
-class ThresholdRule(Rule):
+class ThresholdRule(OneScoreRule):
     """Flags ``score >= threshold`` (direction ``"higher"``) or ``<=`` (``"lower"``).
 
     Parameters
@@ -62,8 +59,7 @@ class ThresholdRule(Rule):
     CASE WHEN `s100b` IS NULL OR IS_NAN(`s100b`) THEN NULL WHEN `s100b` >= 0.205e0 THEN 'Poor' ...
     """
 
-    _kind, _task, _is_one_cut = "threshold", "binary", True
-    _has_one_threshold = True
+    _kind = "threshold"
 
     threshold: float | None
     direction: str = "higher"
@@ -94,105 +90,6 @@ class ThresholdRule(Rule):
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    def predict(self, scores: ArrayLike) -> Any:
-        """Return one of the two labels for each score. A NaN score is an error.
-
-        Parameters
-        ----------
-        scores : array-like of shape (n,), or one number
-
-        Returns
-        -------
-        ndarray of shape (n,), or one label
-        """
-        if is_scalar(scores):
-            return self.predict(as_array(scores, "scores").reshape(1)).tolist()[0]
-        column = as_number_column(scores, "scores")
-        reject_nan(column, "scores")
-        self._scales[0].check_array(column)
-        return label_array([self.negative, self.positive]).take(self._flags(column))
-
-    def to_sql(self, column: str | None = None, *, dialect: str = "ansi") -> str:
-        """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
-
-        Parameters
-        ----------
-        column : str
-            The name of the score column. By default, the one that the rule remembers.
-        dialect : str
-            ansi, athena, bigquery, clickhouse, databricks, duckdb, mysql, oracle, postgres,
-            redshift, snowflake, spark, sqlite, sqlserver (or tsql) or trino. A column's name is
-            quoted, so its case matters.
-
-        Returns
-        -------
-        str
-            Names and labels are quoted for you.
-        """
-        sql = get_dialect(dialect)
-        score = sql.name(self._column(column))
-        positive, negative = sql.literals([self.positive, self.negative])
-        return (
-            f"CASE WHEN {sql.is_missing(score)} THEN NULL "
-            f"WHEN {self._condition(sql, score)} THEN {positive} ELSE {negative} END"
-        )
-
-    def to_polars(self, column: str | None = None) -> "pl.Expr":
-        """Return a Polars expression named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        column : str
-            The name of the score column. By default, the one that the rule remembers.
-
-        Returns
-        -------
-        polars.Expr
-        """
-        import polars as pl
-
-        score = pl.selectors.by_name(self._column(column)).as_expr()
-        wide = score.cast(pl.Float64)
-        beyond = pl.Expr.ge if self.direction == "higher" else pl.Expr.le
-        if self.threshold is None:
-            flagged = pl.lit(False)
-        elif 2**53 <= abs(self.threshold) <= 2**64:
-            # Long integers round to one float, so those near the threshold are compared whole.
-            limit = pl.lit(int(self.threshold), pl.Int128)
-            whole = beyond(score.cast(pl.Int128, strict=False), limit)
-            flagged = whole.fill_null(beyond(wide, float(self.threshold)))
-        else:
-            flagged = beyond(wide, self._polars_threshold(score))
-        positive, negative = map(pl.lit, label_literals([self.positive, self.negative]))
-        decided = pl.when(flagged).then(positive).otherwise(negative)
-        return pl.when(wide.is_not_nan()).then(decided).alias("prediction")
-
-    def to_spark(self, column: str | None = None) -> Any:
-        """Return a Spark column named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        column : str
-            The name of the score column. By default, the one that the rule remembers.
-
-        Returns
-        -------
-        pyspark.sql.Column
-        """
-        return spark_column(self.to_sql(column, dialect="spark"))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "kind": self._kind,
-            "threshold": plain(self.threshold),
-            "direction": self.direction,
-            "positive": storable(self.positive),
-            "negative": storable(self.negative),
-            "score_column": self.score_column,
-            "label_column": self.label_column,
-            **optional_entries(self),
-        }
-
     def __str__(self) -> str:
         if self.threshold is None:
             return f"Predict {self.negative} for every row: flag nothing."
@@ -209,24 +106,17 @@ class ThresholdRule(Rule):
         if fields["direction"] not in ("higher", "lower"):
             raise ValueError(f"its direction is {excerpt(fields['direction'])}")
         fields["threshold"] = read_threshold(fields["threshold"], "threshold")
-        read_labels([fields["positive"], fields["negative"]])
         return cls(**fields)
 
     @property
-    def _needs(self) -> Needs:
-        scores = None if self.score_column is None else (self.score_column,)
-        return Needs([None], scores, [self.label_column])
-
-    @property
-    def _outputs(self) -> list[Output]:
-        return [Output((self.negative, self.positive))]
-
-    @property
     def _cuts(self) -> Sequence["ThresholdRule"]:
-        """Every cut that it may make in the one score."""
         return [self]
 
-    def _moved(self, cut: float) -> Self:
+    @property
+    def _direction_sign(self) -> int:
+        return -1 if self.direction == "lower" else 1
+
+    def _with_cut(self, cut: float) -> Self:
         return replace(self, threshold=self._direction_sign * cut + 0.0)
 
     @property
@@ -262,6 +152,14 @@ class ThresholdRule(Rule):
             return self
         return replace(self, threshold=threshold, compare_in="float64")
 
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        (score,), labels = map(sql.name, scores), (self.positive, self.negative)
+        return [sql.case([sql.is_missing(score)], [self._condition(sql, score)], labels)]
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        (name,) = scores
+        return [polars_case([self._polars_flags(name)], (self.positive, self.negative))]
+
     def _condition(self, sql: Dialect, score: str) -> str:
         """The SQL that is true where it flags."""
         condition = sql.compare(score, self.direction, self.threshold)
@@ -270,6 +168,24 @@ class ThresholdRule(Rule):
         nearest = np.float32(self.threshold)
         flagged = bool(self._flags(np.array([nearest]))[0])
         return sql.except_float32(condition, score, float(nearest), flagged=flagged)
+
+    def _polars_flags(self, name: str) -> "pl.Expr":
+        """True where it flags, and null where the score is missing."""
+        import polars as pl
+
+        score = pl.selectors.by_name(name).as_expr()
+        wide = score.cast(pl.Float64)
+        beyond = pl.Expr.ge if self.direction == "higher" else pl.Expr.le
+        if self.threshold is None:
+            flagged = pl.lit(False)
+        elif 2**53 <= abs(self.threshold) <= 2**64:
+            # Long integers round to one float, so those near the threshold are compared whole.
+            limit = pl.lit(int(self.threshold), pl.Int128)
+            whole = beyond(score.cast(pl.Int128, strict=False), limit)
+            flagged = whole.fill_null(beyond(wide, float(self.threshold)))
+        else:
+            flagged = beyond(wide, self._polars_threshold(score))
+        return pl.when(wide.is_not_nan()).then(flagged)
 
     def _polars_threshold(self, score: "pl.Expr") -> "pl.Expr":
         """`_threshold_for` the column's type, which an expression is not told."""
@@ -300,7 +216,7 @@ class ThresholdRule(Rule):
         return self
 
     def _one_score(self, scores: Scores) -> Array:
-        """The one number a row that is cut."""
+        """The number that is cut, for a kind that takes several scores a row."""
         return np.asarray(scores[0])
 
     def _flags(self, scores: Array) -> Array:
@@ -312,32 +228,20 @@ class ThresholdRule(Rule):
         exact = np.float64(limit) if isinstance(limit, float) else limit
         return scores >= exact if self.direction == "higher" else scores <= exact
 
-    def _flags_at(self, scores: Array, costs: Any) -> Array:
-        return self._flags(scores)
-
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
-        return [self._flags(self._one_score(scores))]
-
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        """The table is one row: tp, fp, fn and tn."""
-        return [2 * ~self._flags(self._one_score(scores)) + ~truth]
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
+        return [self._flags(self._one_score(scores) if len(scores) > 1 else np.asarray(scores[0]))]
 
     def _reachable(self) -> Array:
         flags_some = self.threshold is not None
-        return np.repeat([[flags_some, not (flags_some and self._is_constant)]], 2, axis=1)
+        return np.array([[not (flags_some and self._is_constant), flags_some]])
 
-    def _margins(self, scores: Array) -> Array:
-        way, flagged = 1 if self.direction == "higher" else -1, self._flags(scores)
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
+        way, flagged = self._direction_sign, self._flags(scores)
         if self.threshold is None or np.isinf(self.threshold):
             # No finite distance exists, so keep only the scores' order.
             return np.asarray(np.arctan(way * scores) + np.where(flagged, 2, -2))
         distance = way * scores - way * self.threshold
         return np.asarray(np.where(flagged, np.maximum(distance, np.finfo(float).tiny), distance))
-
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        (no, yes), label = outcomes[0], needs.labels[0]
-        score = needs.scores[0] if needs.scores else None
-        return replace(self, negative=no, positive=yes, score_column=score, label_column=label)
 
     def _comparison(self) -> tuple[str, str]:
         """Such as >= and 0.205. The float just beyond a round number reads better as > it."""
@@ -357,12 +261,6 @@ class ThresholdRule(Rule):
 
     def _subject(self) -> str:
         return self.score_column or "the score"
-
-    def _column(self, column: str | None) -> str:
-        name = self.score_column if column is None else column
-        if not isinstance(name, str) or not name:
-            raise InputError("Name the score column: this rule remembers none.")
-        return name
 
 
 def in_bfloat16(rule: ThresholdRule) -> ThresholdRule:

@@ -6,23 +6,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from phicut._arrays import Array, as_array, as_number_column, is_missing, is_scalar, reject_nan
+from phicut._arrays import Array, is_missing
 from phicut._errors import InputError, excerpt
-from phicut._files import plain
-from phicut._labels import Label, label_array, loose_key, native
+from phicut._labels import Label, loose_key, native
 from phicut._messages import Message
-from phicut._rules.base import Needs, Outcomes, Output, Rule, Scores, label_literals, spark_column
+from phicut._rules.base import Outcomes, Scores
 from phicut._rules.entries import (
-    optional_entries,
     read_fields,
-    read_labels,
     read_threshold,
-    storable,
 )
+from phicut._rules.expressions import polars_case
+from phicut._rules.needs import Needs, Output
+from phicut._rules.one_score import OneScoreRule
 from phicut._rules.scale import Scale, finite_cuts
-from phicut._rules.sql import get_dialect
+from phicut._rules.sql import Dialect
 from phicut._rules.threshold import IN_WORDS, ThresholdRule
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ _SHARED = (
 
 
 @dataclass(frozen=True, eq=False)
-class TriageRule(Rule):
+class TriageRule(OneScoreRule):
     """Rules a row out, rules it in, or leaves it undecided.
 
     For ``"higher"`` scores, ``score >= high`` is positive and ``score < low`` negative. For
@@ -90,102 +88,10 @@ class TriageRule(Rule):
         check_third_label(self.undecided_label, self.negative, self.positive)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TriageRule) and (self._cuts, self._labels) == (
-            other._cuts,
-            other._labels,
-        )
+        return isinstance(other, TriageRule) and self._identity == other._identity
 
     def __hash__(self) -> int:
-        return hash(self._cuts)
-
-    def predict(self, scores: ArrayLike) -> Any:
-        """Return one of the three labels for each score. A NaN score is an error.
-
-        Parameters
-        ----------
-        scores : array-like of shape (n,), or one number
-
-        Returns
-        -------
-        ndarray of shape (n,), or one label
-        """
-        if is_scalar(scores):
-            return self.predict(as_array(scores, "scores").reshape(1)).tolist()[0]
-        column = as_number_column(scores, "scores")
-        reject_nan(column, "scores")
-        self._scales[0].check_array(column)
-        return label_array(self._labels).take(self._flags(column))
-
-    def to_sql(self, column: str | None = None, *, dialect: str = "ansi") -> str:
-        """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
-
-        Parameters
-        ----------
-        column, dialect
-            As in `ThresholdRule.to_sql`.
-
-        Returns
-        -------
-        str
-        """
-        sql = get_dialect(dialect)
-        score = sql.name(self._ruling_in._column(column))
-        negative, undecided, positive = sql.literals(self._labels)
-        ruled_in, kept = (cut._condition(sql, score) for cut in (self._ruling_in, self._ruling_out))
-        return (
-            f"CASE WHEN {sql.is_missing(score)} THEN NULL WHEN {ruled_in} THEN {positive} "
-            f"WHEN {kept} THEN {undecided} ELSE {negative} END"
-        )
-
-    def to_polars(self, column: str | None = None) -> "pl.Expr":
-        """Return a Polars expression named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        column : str
-            The name of the score column. By default, the one that the rule remembers.
-
-        Returns
-        -------
-        polars.Expr
-        """
-        import polars as pl
-
-        ruled_in, kept = (
-            replace(cut, positive=True, negative=False).to_polars(column)
-            for cut in (self._ruling_in, self._ruling_out)
-        )
-        negative, undecided, positive = map(pl.lit, label_literals(self._labels))
-        decided = pl.when(ruled_in).then(positive).when(kept).then(undecided)
-        return decided.when(~kept).then(negative).alias("prediction")
-
-    def to_spark(self, column: str | None = None) -> Any:
-        """Return a Spark column named ``prediction``, which is null for null or NaN.
-
-        Parameters
-        ----------
-        column : str
-            The name of the score column. By default, the one that the rule remembers.
-
-        Returns
-        -------
-        pyspark.sql.Column
-        """
-        return spark_column(self.to_sql(column, dialect="spark"))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "kind": self._kind,
-            "low": plain(self.low),
-            "high": plain(self.high),
-            "direction": self.direction,
-            "positive": storable(self.positive),
-            "negative": storable(self.negative),
-            "undecided_label": storable(self.undecided_label),
-            "score_column": self.score_column,
-            "label_column": self.label_column,
-            **optional_entries(self),
-        }
+        return hash(self._identity)
 
     def __str__(self) -> str:
         if self.low == self.high:
@@ -214,7 +120,6 @@ class TriageRule(Rule):
         fields = read_fields(entry, cls)
         for name in ("low", "high"):
             fields[name] = read_threshold(fields[name], f"{name} cut")
-        read_labels([fields["positive"], fields["negative"], fields["undecided_label"]])
         return cls(**fields)
 
     @cached_property
@@ -231,12 +136,17 @@ class TriageRule(Rule):
         return ThresholdRule(threshold, **{name: getattr(self, name) for name in _SHARED})
 
     def _exact_for(self, dtype: np.dtype[Any]) -> Self:
-        outer, inner = (cut._exact_for(dtype) for cut in self._cuts)
+        outer, inner = (cut._exact_for(dtype) for cut in (self._ruling_out, self._ruling_in))
         return self._between(outer, replace(inner, compare_in="float64"), self.undecided_label)
 
     @property
     def _cuts(self) -> Sequence[ThresholdRule]:
         return self._ruling_out, self._ruling_in
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        """All that its decisions depend on."""
+        return self._kind, self._ruling_out, self._ruling_in, self.undecided_label
 
     @property
     def _scales(self) -> Sequence[Scale]:
@@ -251,10 +161,6 @@ class TriageRule(Rule):
         return self.negative, self.undecided_label, self.positive
 
     @property
-    def _needs(self) -> Needs:
-        return self._ruling_in._needs
-
-    @property
     def _outputs(self) -> list[Output]:
         return [Output(self._labels)]
 
@@ -262,24 +168,27 @@ class TriageRule(Rule):
         """How many of the two cuts flag each score, which is its zone's place in `_labels`."""
         return self._ruling_out._flags(scores).astype(np.intp) + self._ruling_in._flags(scores)
 
-    def _decide(self, scores: Scores, extra_columns: Mapping[str, Array] = {}) -> list[Array]:
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         return [self._flags(np.asarray(scores[0]))]
 
-    def _cells(self, scores: Scores, truth: Array) -> list[Array]:
-        """The table has a row for each zone, with its positives and then its negatives."""
-        return [2 * self._decide(scores)[0] + ~truth]
-
     def _reachable(self) -> Array:
-        outer, inner = self._ruling_out._reachable()[0], self._ruling_in._reachable()[0]
-        return np.array([outer[2:], [self.low != self.high] * 2, inner[:2]])
+        (rules_out, _), (_, rules_in) = (cut._reachable()[0] for cut in self._cuts)
+        return np.array([[rules_out, self.low != self.high, rules_in]])
 
-    def _margins(self, scores: Array) -> Array:
+    def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:
         return self._ruling_in._margins(scores)
 
-    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
-        no, third, yes = outcomes[0]
-        cuts = (cut._renamed(needs, [(no, yes)]) for cut in (self._ruling_out, self._ruling_in))
-        return self._between(next(cuts), next(cuts), third)
+    def _renamed(self, needs: Needs, outcomes: Outcomes, **others: Any) -> Self:
+        return super()._renamed(needs, outcomes, undecided_label=outcomes[0][1])
+
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        (score,) = map(sql.name, scores)
+        conditions = [cut._condition(sql, score) for cut in reversed(self._cuts)]
+        return [sql.case([sql.is_missing(score)], conditions, self._labels[::-1])]
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        conditions = [cut._polars_flags(scores[0]) for cut in reversed(self._cuts)]
+        return [polars_case(conditions, self._labels[::-1])]
 
 
 def check_third_label(label: Any, *classes: Label) -> None:

@@ -14,6 +14,7 @@ from phicut._results import cautions
 from phicut._results.assembly import as_reported, figures_of, sample_provenance
 from phicut._results.base import Frozen
 from phicut._results.metrics import ClassFigures
+from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
@@ -154,7 +155,7 @@ def _handful_warnings(
 ) -> tuple[str, ...]:
     rows = three_way(rule, cells, sample.counted_rows(cells))
     found = []
-    ends = zip(("out", "in"), rows.sum(axis=0)[::2], rule._reachable()[::2, 0], strict=True)
+    ends = zip(("out", "in"), rows.sum(axis=0)[::2], reachable_cells(rule)[::2, 0], strict=True)
     for verb, size, reachable in ends:
         if 0 < size < cautions.HANDFUL:
             found.append(

@@ -8,6 +8,7 @@ from phicut._results import gates
 from phicut._results.base import Frozen
 from phicut._results.gates import check_exact_bounds
 from phicut._results.segments import segment_warnings
+from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.lookup import cells_parted_by
@@ -98,7 +99,7 @@ def _unmeasurable(
     """For each cut, and after review, why these rows cannot measure some metrics."""
     own = matrices(three_way(rule, parted, parted.rows))
     together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
-    possible = matrices(rule._reachable().T)
+    possible = matrices(reachable_cells(rule).T)
     found = {
         side: gates.unmeasurable_metrics(
             own[name], options, constant=not all(possible[name]), whole=together.get(name)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
 from phicut._search.lookup import split_counts
@@ -79,7 +80,7 @@ def estimated(
     if aim is not None:
         optimism = _optimism(aim, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN])
     by_zone = replace(counted.merged(rule._flags(cells.low).astype(np.intp), 3), mass=table)
-    drawn = by_zone, three_way(rule, cells, replicates), rule._reachable().T
+    drawn = by_zone, three_way(rule, cells, replicates), reachable_cells(rule).T
     expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
     prevalence = study.design.prevalence_draws(options.n_resamples, rng)
     return {
