@@ -1,143 +1,273 @@
-"""Segments, costs, steps, triage, comparison and monitoring, crossed with the plain options.
+"""Every task, crossed with its options.
 
-Each combination gives the figure that its rule's own decisions give, or is refused by name.
+A combination is refused for a reason that the docs give, in that reason's own words. Any other
+gives the figure that its rule's own decisions give.
 """
 
+import inspect
+import itertools
 import random
+import re
+from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
+from engine_checks import differences
+from oracle import REFERENCES
+from scipy.special import softmax
 
 import phicut
 from phicut._data import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RNG = np.random.default_rng(0)
-Y = RNG.random(900) < 0.3
-FRAME = pl.DataFrame(
-    {
-        "y": Y.astype(int),
-        "s": expit(RNG.normal(2.5 * Y) - 1.5),
-        "rival": RNG.normal(Y),
-        "site": RNG.choice(["a", "b"], 900),
-        "amount": RNG.integers(1, 9, 900),
-        "w": RNG.integers(0, 4, 900),
-        "g": np.arange(900) // 3,
-    }
+CLASS = RNG.choice(3, 750, p=[0.5, 0.3, 0.2])
+SCORES = softmax(RNG.normal(size=(750, 3)) + 2.5 * np.eye(3)[CLASS], axis=1)
+FRAME = pl.DataFrame(SCORES, ["p0", "p1", "p2"]).with_columns(
+    rest=1 - SCORES[:, 1],
+    rival=RNG.normal(CLASS == 1),
+    kind=CLASS,
+    y1=(CLASS == 1).astype(int),
+    y2=(CLASS == 2).astype(int),
+    site=pl.Series(RNG.choice(["a", "b"], 750)),
+    amount=RNG.integers(1, 9, 750),
+    w=RNG.integers(0, 4, 750),
+    g=CLASS * 1000 + np.arange(750) // 12,
 )
-RULE, COSTS = phicut.ThresholdRule(0.4), {"fp": 2, "fn": "amount"}
+RULE = phicut.ThresholdRule(0.4)
+PLAIN, EACH, GAP = "recall>=0.7", "each:recall>=0.7", "gap:recall<=0.2"
 VALUES = {
     "metric": ["mcc", "f1", "kappa"],
     "method": ["exact", "smooth", "bagged"],
-    "direction": ["auto"],
+    "direction": ["higher", "lower", "auto"],
     "sample_weight": ["w"],
     "weight_kind": ["frequency"],
     "groups": ["g"],
-    "constraints": ["recall>=0.7", "each:recall>=0.7", "gap:recall<=0.2"],
+    "constraints": [PLAIN, EACH, GAP],
     "guarantee": [True],
     "prevalence": [0.1],
+    "average": ["micro"],
     "step": [0.05],
     "by": ["site"],
-    "costs": [COSTS],
+    "costs": [{"fp": 2, "fn": "amount"}],
     "interval": ["wilson", "exact"],
 }
 ROWS = {"sample_weight", "weight_kind", "groups", "metric"}
 FIELD = ROWS | {"guarantee", "prevalence"}
-TAKEN = {
-    "tune": VALUES.keys() - {"interval"},
-    "evaluate": FIELD | {"constraints", "by", "costs", "interval"},
-    "compare": FIELD | {"constraints", "method", "direction", "step", "costs"},
-    "triage": FIELD | {"direction"},
-    "monitor": ROWS | {"constraints", "by", "costs"},
+TUNING = FIELD | {"constraints", "method", "direction"}
+# Each task's function, its labels and scores, and the options that are crossed.
+TASKS = {
+    "binary": (phicut.tune, "y1", "p1", VALUES.keys() - {"interval"}),
+    "pair": (phicut.tune, "y1", ["rest", "p1"], TUNING | {"average"}),
+    "multiclass": (phicut.tune, "kind", ["p0", "p1", "p2"], TUNING | {"average"}),
+    "multilabel": (phicut.tune, ["y1", "y2"], ["p1", "p2"], TUNING | {"average"}),
+    "evaluate": (phicut.evaluate, "y1", "p1", FIELD | {"constraints", "by", "costs", "interval"}),
+    "compare": (phicut.compare, "y1", ["p1", "rival"], TUNING | {"step", "costs"}),
+    "triage": (phicut.triage, "y1", "p1", FIELD | {"direction"}),
+    "monitor": (phicut.monitor, "y1", "p1", ROWS | {"constraints", "by", "costs"}),
 }
 
 
-def causes(call, options):
-    """A word for each thing that the docs say is refused. With none, the call must work."""
-    has, bound = options.__contains__, options.get("constraints", "")
-    scope = bound.partition(":")[0] if ":" in bound else ""
-    important = has("sample_weight") and not has("weight_kind")
-    exact_bounds = has("guarantee") or has("interval")
-    tuning_costs = call in ("tune", "compare") and has("costs")
-    found = {
-        "groups": exact_bounds and has("groups"),
-        "importance": exact_bounds and important,
-        "constraint": has("guarantee") and not bound and call != "triage",
-        "segments": scope and (not has("by") or has("costs") or call == "monitor"),
-        "gap": has("guarantee") and scope == "gap",
-        "each:": call == "tune" and has("by") and has("guarantee") and not scope,
-        "metric": has("costs") and has("metric"),
-        "by": (tuning_costs or call == "monitor") and has("by"),
-        "costs": call == "monitor" and has("costs"),
-        "step": tuning_costs and has("step"),
-        "guarantee": tuning_costs and has("guarantee"),
-        "method": tuning_costs and options.get("method") in ("exact", "bagged"),
-        "bagged": has("by") and options.get("method") == "bagged",
-        "direction": call == "triage" and has("direction"),
+def reasons(task, options):
+    """The words of each refusal that the docs promise. With none, the call must work."""
+    has = options.__contains__
+    method, limit, direction, interval = map(
+        options.get, ("method", "constraints", "direction", "interval")
+    )
+    scoped, guarantee = limit in (EACH, GAP), has("guarantee")
+    importance = has("sample_weight") and not has("weight_kind")
+    by_costs = has("costs") and task in ("binary", "compare")
+    segments = has("by") and task == "binary"
+    table = {
+        "No guarantee can be given with groups": guarantee and has("groups"),
+        "No guarantee can be given with importance weights": guarantee and importance,
+        "No guarantee can be given with costs=": guarantee and by_costs,
+        f"No guarantee can be given for {GAP}": guarantee and has("by") and limit == GAP,
+        f"No guarantee can be given for {PLAIN}": guarantee and segments and limit == PLAIN,
+        "guarantee=True needs a constraint": guarantee and not limit and task != "triage",
+        f"interval={interval!r} cannot be used with groups": interval and has("groups"),
+        f"interval={interval!r} cannot be used with importance weights": interval and importance,
+        f"{limit} is about segments": scoped and (not has("by") or has("costs")),
+        "metric= cannot be used with costs=": has("costs") and has("metric"),
+        "step= cannot be used with costs=": by_costs and has("step"),
+        f"method={method!r} cannot be used with costs=": by_costs and method in ("exact", "bagged"),
+        "costs= cannot be used with by=": segments and has("costs"),
+        "method='bagged' cannot be used with by=": segments and method == "bagged",
     }
-    return [word for word, applies in found.items() if applies]
+    if task == "binary" and not segments:
+        subject = "costs=" if by_costs else "one score a row"
+        table[f"average= cannot be used with {subject}"] = has("average")
+    elif task == "pair":
+        table["average= cannot be used with one label a row"] = has("average")
+    elif task == "multiclass":
+        refused = {
+            f"{name}=": has(name) for name in ("average", "constraints", "guarantee", "prevalence")
+        }
+        refused["method='smooth'"] = method == "smooth"
+        refused[f"direction={direction!r}"] = direction in ("lower", "auto")
+        table = {f"{name} cannot be used with more than two": it for name, it in refused.items()}
+    elif task == "multilabel":
+        if has("average"):
+            names = "constraints", "guarantee"
+            table = {f"{name}= cannot be used with the micro average": has(name) for name in names}
+        table["prevalence= cannot be used with several labels"] = has("prevalence")
+    elif task == "triage":
+        table["direction='auto' cannot be used with triage"] = direction == "auto"
+    elif task == "monitor":
+        table = {
+            f"takes all segments together, so it cannot check {limit}": scoped,
+            "by= cannot be used with a rule that has no segments": has("by"),
+            "costs= cannot be used with a rule that decides by the score alone": has("costs"),
+        }
+    return tuple(words for words, applies in table.items() if applies)
 
 
-def drawn(seed, *, must_work):
-    choose, call = random.Random(seed), list(TAKEN)[seed % len(TAKEN)]
-    while True:
-        names = [name for name in sorted(TAKEN[call]) if choose.random() < 0.35]
-        options = {name: choose.choice(VALUES[name]) for name in names}
-        if must_work != bool(causes(call, options)):
-            return call, options
+@cache
+def combinations(task):
+    """Every way to give up to three options, after many ways to give more."""
+    names, choose = sorted(TASKS[task][3]), random.Random(0)
+    some = [choose.sample(names, choose.randint(4, 6)) for _ in range(400)]
+    found = [{name: choose.choice(VALUES[name]) for name in each} for each in some]
+    for count in (3, 2, 1):
+        for each in itertools.combinations(names, count):
+            choices = itertools.product(*(VALUES[name] for name in each))
+            found += [dict(zip(each, values, strict=True)) for values in choices]
+    return found
 
 
-def run(call, data, options):
-    options = {**options, "data": data, "n_resamples": 40}
-    if call == "triage":
-        return phicut.triage("y", "s", rule_out="recall>=0.9", rule_in="fpr<=0.05", **options)
-    if call == "compare":
-        return phicut.compare("y", ["s", "rival"], **options).results["s"]
-    if call == "monitor":
-        return phicut.monitor(RULE, "y", "s", new_data=data, **options)
-    return getattr(phicut, call)(*[RULE] * (call == "evaluate"), "y", "s", **options)
+def covering(task, *, refused):
+    """Enough combinations for each two values that can meet, or each refusal and each value."""
+    seen = set()
+    for options in combinations(task):
+        if bool(why := reasons(task, options)) == refused:
+            given = sorted(map(str, options.items()))
+            if not refused:
+                pairs = set(itertools.combinations(given, 2))
+            else:
+                pairs = {(words, each, len(why) == 1) for words in why for each in given}
+            if pairs - seen:
+                seen |= pairs
+                yield options
 
 
-def by_hand(rule, options):
-    """The metric, or the cost a row. A row that is left undecided is reviewed, and so is right."""
+def with_defaults(task, options):
+    parameters = inspect.signature(TASKS[task][0]).parameters.values()
+    keywords = (p for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is not p.empty)
+    return {p.name: p.default for p in keywords} | options
+
+
+def run(task, data, options):
+    function, labels, scores, _ = TASKS[task]
+    options = options | {"data": data, "n_resamples": 40}
+    if task == "triage":
+        options |= {"rule_out": "recall>=0.9", "rule_in": "fpr<=0.05"}
+        if options.get("direction") == "lower":
+            scores = "rest"
+    elif task == "monitor":
+        options |= {"new_data": data}
+    rules = [RULE] if task in ("evaluate", "monitor") else []
+    return function(*rules, labels, scores, **options)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_combination_with_no_meaning_is_refused_for_its_own_reason(task):
+    wrong = []
+    for options in covering(task, refused=True):
+        expected = "|".join(map(re.escape, reasons(task, options)))
+        for given in (options, with_defaults(task, options)):
+            try:
+                run(task, FRAME, given)
+                wrong.append(f"{given} was not refused")
+            except phicut.InputError as error:
+                if not re.search(expected, str(error)):
+                    wrong.append(f"{options} gave: {error}")
+    assert not wrong, "\n".join(dict.fromkeys(wrong))
+
+
+def by_hand(task, rule, options):
+    """The metric or the cost per row, and each label's recall, from the rule's own decisions."""
+    _, labels, scores, _ = TASKS[task]
+    if task in ("compare", "triage"):
+        scores = rule.score_column
     further = {"by": FRAME["site"]} if isinstance(rule, phicut.SegmentRule) else {}
     if isinstance(rule, phicut.CostRule):
         further = {"costs": {"fn": FRAME["amount"]}}
-    decided = rule.predict(FRAME["s"], **further).astype(str)
-    flagged = np.where(decided == "undecided", Y, decided == "1")
-    mass = 1.0 * FRAME["w"].to_numpy() if "sample_weight" in options else np.ones(len(Y))
+    truth, decided = FRAME[labels].to_numpy(), rule.predict(FRAME[scores], **further)
+    mass = FRAME["w"].to_numpy() if "sample_weight" in options else np.ones(len(truth))
+    if task == "multiclass":
+        return REFERENCES[options.get("metric", "mcc")](truth, decided, sample_weight=mass), []
+    truth, decided = truth.reshape(len(mass), -1) == 1, decided.astype(str).reshape(len(mass), -1)
+    flagged = np.where(decided == "undecided", truth, decided == "1")  # a review is always right
     if share := options.get("prevalence"):
-        mass = mass * np.where(Y, share / mass[Y].sum(), (1 - share) / mass[~Y].sum())
+        y = truth[:, 0]
+        mass = mass * np.where(y, share / mass[y].sum(), (1 - share) / mass[~y].sum())
+    cells = [(flagged == p) & (truth == t) for p, t in ((1, 1), (1, 0), (0, 1), (0, 0))]
+    counts = np.array([mass @ cell for cell in cells])
+    recalls = counts[0] / (counts[0] + counts[2])
     if "costs" in options:
-        paid = 2 * (flagged & ~Y) + FRAME["amount"].to_numpy() * (~flagged & Y)
-        return np.average(paid, weights=mass)
-    counts = (mass[(flagged == p) & (t == Y)].sum() for p, t in ((1, 1), (1, 0), (0, 1), (0, 0)))
-    return phicut.metrics.get(options.get("metric", "mcc"))(*counts)
+        paid = 2 * cells[1][:, 0] + FRAME["amount"].to_numpy() * cells[2][:, 0]
+        return np.average(paid, weights=mass), recalls
+    counts = counts.sum(axis=1) if "average" in options else counts
+    return phicut.metrics.get(options.get("metric", "mcc"))(*counts).mean(), recalls
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_a_combination_with_no_meaning_is_refused_by_name(seed):
-    call, options = drawn(seed, must_work=False)
-    with pytest.raises(phicut.InputError, match="|".join(causes(call, options))):
-        run(call, FRAME, options)
+def named(task, options):
+    return "-".join([task, *(v if isinstance(v, str) else name for name, v in options.items())])
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_any_other_combination_takes_effect(seed, tmp_path, monkeypatch):
-    call, options = drawn(seed, must_work=True)
-    FRAME.write_parquet(tmp_path / "rows")
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0 if seed % 2 else 10**6)
-    found = run(call, tmp_path / "rows" if seed % 3 else FRAME, options)
-    value = {
-        "evaluate": lambda: found.value,
-        "monitor": lambda: found.observed,
-        "triage": lambda: found.reviewed.metrics[found.metric],
-    }.get(call, lambda: found.in_sample.value)()
-    assert value == pytest.approx(by_hand(found.rule, options))
+WORKING = [
+    pytest.param(task, options, id=named(task, options))
+    for task in TASKS
+    for options in covering(task, refused=False)
+]
+
+
+@pytest.mark.parametrize(("task", "options"), WORKING)
+def test_any_other_combination_takes_effect(task, options, tmp_path, monkeypatch):
+    # The defaults are spelled out here, and left out of the call on a file below.
+    found = run(task, FRAME, with_defaults(task, options))
+    own = found.results["p1"] if task == "compare" else found
+    value, recalls = by_hand(task, own.rule, options)
+    if task == "triage":
+        assert own.reviewed.metrics[own.metric] == pytest.approx(value)
+    elif task == "monitor":
+        assert own.observed == pytest.approx(value)
+    elif task == "evaluate":
+        assert own.value == pytest.approx(value)
+    else:
+        assert own.in_sample.value == pytest.approx(value)
+        if options.get("constraints") in (PLAIN, EACH):
+            assert min(recalls) >= 0.7 - 1e-12
+    if options.get("direction") == "lower":
+        assert "higher" not in str(own.rule.to_dict())
     if "step" in options:
-        rules = found.rule.rules.values() if "by" in options else [found.rule]
-        assert all(round(rule.threshold / 0.05, 9) % 1 == 0 for rule in rules)
-    if call == "tune" and options.get("constraints") == "recall>=0.7":
-        assert found.in_sample.metrics["recall"] >= 0.7
+        rules = own.rule.rules.values() if "by" in options else [own.rule]
+        cuts = np.array([rule.threshold or 0 for rule in rules]) / 0.05
+        assert cuts == pytest.approx(cuts.round())
+
+    FRAME.write_parquet(tmp_path / "rows")
+    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 10**6 * (len(named(task, options)) % 2))
+    from_file = run(task, tmp_path / "rows", options)
+    assert not list(differences(from_file.to_dict(), found.to_dict()))
+
+
+# These need not change the value. Each is given beside what it needs.
+SUBTLE = [
+    ("groups", {"groups": "g"}),
+    ("weight_kind", {"weight_kind": "frequency", "sample_weight": "w"}),
+    ("guarantee", {"guarantee": True, "constraints": PLAIN}),
+]
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "options"),
+    [
+        pytest.param(task, name, options, id=f"{task}-{name}")
+        for task, (name, options) in itertools.product(TASKS, SUBTLE)
+        if options.keys() <= TASKS[task][3] and not reasons(task, options)
+    ],
+)
+def test_an_option_about_uncertainty_is_not_ignored(task, name, options):
+    without = {other: value for other, value in options.items() if other != name}
+    assert run(task, FRAME, options).to_dict() != run(task, FRAME, without).to_dict()

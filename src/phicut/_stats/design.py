@@ -201,7 +201,12 @@ class StudyDesign:
         np.add.at(of_units, units, contents)
         present = np.flatnonzero(np.bincount(units))
         ranks = np.zeros(len(of_units), np.intp)
-        ranks[present[np.argsort(of_units[present], kind="stable")]] = np.arange(len(present))
+        by_weight = np.zeros(len(of_units))  # orders those that hold the same cells
+        for places, own in entries:
+            if own is not None:
+                by_weight += np.bincount(units, own * (marks / 2.0**64)[places])
+        order = np.lexsort([by_weight[present], of_units[present]])
+        ranks[present[order]] = np.arange(len(present))
         if len(present) <= MAX_BUCKETS:
             return ranks[units], np.ones(len(present)), False
         return bucket_of(ranks, MAX_BUCKETS)[units], np.ones(MAX_BUCKETS), True
