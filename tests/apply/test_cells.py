@@ -19,7 +19,7 @@ from helpers import SAMPLES
 from pyarrow import feather, parquet
 from table_files import VARIANTS, read, save
 
-from phicut._apply import deciding, plain_text
+from phicut._apply import arrow, deciding
 from phicut._data import table
 from phicut._rules.threshold import ThresholdRule
 
@@ -148,7 +148,7 @@ def test_polars_own_types_are_kept(apply, source, column):
 
 def test_an_offset_of_half_an_hour_is_kept_as_text():
     rows = pa.table({"time": pa.array([0], pa.timestamp("s", "+05:30"))})
-    assert plain_text.from_arrow(rows).item() == "1970-01-01T05:30:00+0530"
+    assert arrow.from_arrow(rows).item() == "1970-01-01T05:30:00+0530"
 
 
 @pytest.mark.parametrize("name", ["decimal256", "duration"])

@@ -2,18 +2,16 @@
 
 import contextlib
 import gzip
+import io
+import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import polars as pl
 
-from phicut._apply import plain_text
-from phicut._apply.columnar import watched, write_tables
-from phicut._apply.new_sheet import count_for_sheet
-from phicut._apply.sheets import own_suffix
-from phicut._apply.stored import Stored
+from phicut._apply.arrow import StoredColumns, from_arrow, spelled_out, write_tables
 from phicut._data.formats.arrow import ARROW
 from phicut._data.formats.delimited.table import CSV
 from phicut._data.formats.file import InputFile
@@ -21,6 +19,7 @@ from phicut._data.formats.opening import FORMATS
 from phicut._data.formats.parquet import PARQUET
 from phicut._data.formats.typed import readable
 from phicut._data.formats.xlsx import XLSX
+from phicut._data.formats.xlsx_writing import count_for_sheet, own_suffix
 from phicut._data.table import Decide, Format, Table
 from phicut._errors import InputError, listed
 from phicut._files import open_archive, whole_file
@@ -78,25 +77,49 @@ def _write(
     format, suffix, copied = plan
     if copied:
         return table.copy_adding(file, needed, decide)
-    stored, columnar = Stored.of(table), format in (PARQUET, ARROW)
+    stored, columnar = StoredColumns.of(table), format in (PARQUET, ARROW)
     if stored and columnar:
         return write_tables(stored.extended(needed, decide), file, format.name)
     assert format.write is not None
-    guard = watched(file) if columnar else contextlib.nullcontext(file)
+    guard = _watched(file) if columnar else contextlib.nullcontext(file)
     with readable(table.name, f"write {format.name} from"), guard as target:
         format.write(_extended(table, stored, format, needed, decide), target, suffix)
 
 
 def _extended(
-    table: Table, stored: Stored | None, format: Format, needed: Sequence[str], decide: Decide
+    table: Table,
+    stored: StoredColumns | None,
+    format: Format,
+    needed: Sequence[str],
+    decide: Decide,
 ) -> Iterator[pl.DataFrame]:
     """Batches of the rows with their added columns, in types that the format holds."""
     pairs: Iterator[tuple[pl.DataFrame, pl.DataFrame]]
     if stored:
-        pairs = ((plain_text.from_arrow(rows), new) for rows, new in stored.decided(needed, decide))
+        pairs = ((from_arrow(rows), new) for rows, new in stored.decided(needed, decide))
     else:
         pairs = ((shown, decide(cells, at)) for at, shown, cells in table.verbatim(needed))
-    return (plain_text.held_by(format.holds, own).hstack(format.escape(new)) for own, new in pairs)
+    return (_held_by(format.holds, own).hstack(format.escape(new)) for own, new in pairs)
+
+
+def _held_by(holds: Callable[[pl.DataType], bool], frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame, with text in place of each column whose type a format does not hold."""
+    return frame.with_columns(_as_text(column) for column in frame if not holds(column.dtype))
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    return spelled_out(column.to_list(), _as_json).alias(column.name)
+
+
+def _as_json(value: Any) -> str:
+    def text(inner: Any) -> str:
+        return inner.hex() if isinstance(inner, bytes) else str(inner)
+
+    return json.dumps(value, ensure_ascii=False, default=text)
 
 
 def _output_format(table: Table, suffix: str, target: str) -> Format:
@@ -125,3 +148,23 @@ def _opened(out: Path | None) -> Iterator[BinaryIO]:
         else:
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
                 yield cast(BinaryIO, packed)
+
+
+@contextlib.contextmanager
+def _watched(out: BinaryIO) -> Iterator[BinaryIO]:
+    """Raise a file's own error, such as a full disk, which Polars hides in one of its own."""
+    failures: list[OSError] = []
+
+    class Watched(io.RawIOBase):
+        def write(self, content: Any) -> int:
+            try:
+                return out.write(content)
+            except OSError as error:
+                failures.append(error)
+                raise
+
+    try:
+        yield cast(BinaryIO, Watched())
+    finally:
+        if failures:
+            raise failures[0] from None

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from phicut._cli.console import check_outputs, in_flags, tell
 from phicut._cli.costs import COST, parse_costs
@@ -20,10 +19,8 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import open_saved, rule_scores
 from phicut._errors import InputError, refuse_options
-from phicut._files import descriptor_of, is_replaced
-
-if TYPE_CHECKING:
-    import polars as pl
+from phicut._files import descriptor_of
+from phicut._rules.base import with_columns
 
 
 def apply(
@@ -56,42 +53,24 @@ def apply(
       phicut apply "s100b>=0.205" new.csv --positive Poor --negative Good
       phicut apply model.skops library.csv --out scored.xlsx
     """
-    from phicut._apply.deciding import RuleDecider, check_free
-    from phicut._apply.writing import write_extended
+    from phicut._apply.applying import apply_model, apply_rule
 
     check_outputs({"table": out}, [saved, file])
     refuse_options("apply, which keeps every row", drop_missing=reading.drop_missing)
     if as_json and (out is None or descriptor_of(out) == 1):
         raise InputError("--json takes standard output. Give the rows a file with --out.")
     rule, model = open_saved(saved, positive, negative, trusted)
-    rule = rule._with_costs(parse_costs(cost))._with_segments(one_by(by))
+    rule = with_columns(rule, costs=parse_costs(cost), by=one_by(by))
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if model is None:
         refuse_options("a rule", score_name=score_name)
-        needed = rule_scores(table, rule, score, [*rule._needs.extra_columns.values()])
-        decider = RuleDecider(rule, table, needed, prediction_name)
-        if out is None or not is_replaced(out):  # rows that are sent on cannot be taken back
-            decider.look_ahead()
-        needed = list(dict.fromkeys([*needed, *decider.extra_columns.values()]))
-        write_extended(table, out, needed, decider, decider.check_scales)
+        scores = rule_scores(table, rule, score, [*rule._needs.extra_columns.values()])
+        decider = apply_rule(rule, table, scores, out, prediction_name)
     else:
-        from phicut._estimator.scored import ScoredTable
-
         refuse_options("a model", score=score)
-        names = rule._needs.score_names(score_name or "score")
-        check_free(table, names, "score_name")
-        scored = ScoredTable(table, model, names)
-        decider = RuleDecider(rule, scored, names, prediction_name)
-
-        def decide(frame: "pl.DataFrame", start: int) -> "pl.DataFrame":
-            scores = scored.score(frame, start)
-            return scores.hstack(decider(frame.hstack(scores), start))
-
-        needed = [*scored.features.columns, *decider.extra_columns.values()]
-        write_extended(table, out, list(dict.fromkeys(needed)), decide)
+        decider = apply_model(model, rule, table, out, prediction_name, score_name or "score")
     notes, warnings = decider.table.notes(), decider.warnings()
-    tell(*notes, *warnings, decider.account())
+    tell(*notes, *(f"Warning: {warning}" for warning in warnings), decider.account())
     if as_json:
-        warnings = [warning.removeprefix("Warning: ") for warning in warnings]
         told = {"warnings": warnings, "notes": list(map(in_flags, notes))}
         print(json.dumps(decider.counts() | told, indent=2))

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
-from phicut._apply.new_sheet import write_workbook
-from phicut._apply.sheets import copy_with_cells, part_of
 from phicut._data.formats.file import XLSX_PART, InputFile
 from phicut._data.formats.packing import open_zip, pieces
 from phicut._data.formats.spreadsheet import (
@@ -19,6 +17,7 @@ from phicut._data.formats.spreadsheet import (
     check_cells,
     damaged,
 )
+from phicut._data.formats.xlsx_writing import copy_with_cells, part_of, write_workbook
 from phicut._data.table import Decide, Format, ReadOptions
 from phicut._errors import as_input_error
 

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from phicut import _progress
-from phicut._apply.safe_text import csv_cells, escape_formulas
 from phicut._data.cells.numbers import evident_mark
 from phicut._data.formats.delimited import dialect
 from phicut._data.formats.delimited.overflow import Overflow
 from phicut._data.formats.delimited.sampling import SAMPLE_BYTES, FirstLines
+from phicut._data.formats.delimited.writing import csv_cells, escape_formulas
 from phicut._data.formats.layout import Row, find_layout, numeric_columns
 from phicut._data.formats.remarks import count_footnotes, is_comment
 from phicut._data.formats.text import MAX_LINE_BYTES, Text

@@ -5,9 +5,11 @@ drops or cannot read: pandas' index, UUIDs, wide decimals, and the units and off
 """
 
 import contextlib
+import itertools
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -26,16 +28,17 @@ _OUTDATED = (
     b"huggingface",
 )
 _NANOSECOND_RANGE = 2**63 // 1000  # in microseconds: the years 1677 to 2262
+_BROKEN_HOUR = re.compile(r"[+-]\d\d:?(?!00)\d\d")  # an offset that Polars has no zone for
 
 
-class Stored:
+class StoredColumns:
     """One file, or a folder's files where they all have the same columns."""
 
     def __init__(self, table: Table, parts: Sequence[tuple[Table, Any]], schema: Any) -> None:
         self.table, self.parts, self.schema = table, parts, schema
 
     @classmethod
-    def of(cls, table: Table) -> "Stored | None":
+    def of(cls, table: Table) -> "StoredColumns | None":
         parts: Any = table.parts if isinstance(table, Parts) else [(table, {})]
         if not all(part.format and part.format.name in ("parquet", "arrow") for part, _ in parts):
             return None
@@ -136,3 +139,52 @@ def _kept_metadata(metadata: dict[bytes, bytes]) -> dict[bytes, bytes]:
         if kinds not in (["object"], ["str"], ["string"]):
             kept[b"pandas"] = json.dumps(pandas | {"column_indexes": []}).encode()
     return kept
+
+
+def write_tables(tables: Iterator[Any], out: BinaryIO, format: str) -> None:
+    """There is at least one table, and all have one schema."""
+    import pyarrow as pa
+    from pyarrow import ipc, parquet
+
+    first = next(tables)
+    tables = itertools.chain([first], tables)
+    try:
+        if format == "parquet":
+            writer = parquet.ParquetWriter(out, first.schema, compression="zstd")
+        else:
+            writer = ipc.new_file(out, first.schema)
+            # A file has one dictionary a column, and batches may each bring their own.
+            if any("dictionary<" in str(kind) for kind in first.schema.types):
+                tables = iter([pa.concat_tables(tables).unify_dictionaries()])
+        with writer:
+            for table in tables:
+                writer.write_table(table)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+        raise InputError(f"Cannot write {format}: {error}. Write the input's own format.") from None
+
+
+def from_arrow(rows: Any) -> pl.DataFrame:
+    """An Arrow table as a frame, with text for the types that Polars lacks."""
+    columns = zip(rows.column_names, rows.columns, strict=True)
+    return pl.DataFrame({name: _series(column) for name, column in columns})
+
+
+def _series(column: Any) -> pl.Series:
+    import pyarrow as pa
+
+    kind = column.type
+    if kind == pa.uuid():
+        return spelled_out(column.to_pylist(), str)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _series(pa.chunked_array([c.storage for c in column.chunks], kind.storage_type))
+    if pa.types.is_decimal256(kind):
+        return spelled_out(column.to_pylist(), "{:f}".format)
+    if pa.types.is_timestamp(kind) and _BROKEN_HOUR.fullmatch(kind.tz or ""):
+        from pyarrow import compute
+
+        return pl.Series(compute.strftime(column, "%Y-%m-%dT%H:%M:%S%z"))
+    return pl.Series(column)
+
+
+def spelled_out(values: list[Any], spell: Callable[[Any], str]) -> pl.Series:
+    return pl.Series([None if value is None else spell(value) for value in values], dtype=pl.String)
