@@ -22,6 +22,7 @@ from phicut._rules.base import Rule
 from phicut._rules.decisions import reachable_cells, table_cells
 from phicut._search.goal import Goal
 from phicut._stats.intervals import Variation
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG, RATIOS
 from phicut.metrics._counts import Counts, pick
@@ -102,20 +103,17 @@ class JointProblem(NamedTuple):
         return Figures(self.metric, reported, self._values(table), None, None)
 
     def figures(
-        self, rule: Rule, tallies: list[tables.Tally], seen: Array, expected: Array | None
+        self, rule: Rule, tallies: list[tables.Tally], seen: Array, optimism: Optimism | None
     ) -> tuple[Figures, dict[str, Any]]:
-        """The figures, and the further attributes that a tuning and an evaluation both have.
-
-        The ``tallies`` are resampled around the ``expected`` counts, or else those ``seen``.
-        """
-        figures, options, draws = self.observed(seen), self.options, None
+        """The figures, and the further attributes that a tuning and an evaluation both have."""
+        figures, options, expected, draws = self.observed(seen), self.options, None, None
         if options.n_resamples:
-            centre, variation = seen if expected is None else expected, Variation.of(rule, options)
-            estimates, intervals, draws = tables.resampled(
-                tallies, centre, reachable_cells(rule), self.rows, self.metrics, options, variation
+            variation, possible = Variation.of(rule, options), reachable_cells(rule)
+            estimates, intervals, expected, draws = tables.resampled(
+                tallies, optimism, possible, self.rows, self.metrics, options, variation
             )
             figures = figures._replace(estimates=Frozen(estimates), intervals=Frozen(intervals))
-        per_class = self._each(seen, expected, draws)
+        per_class = self._each(seen, expected if optimism else None, draws)
         asked: dict[str, Any] = {"average": self.average, "guarantee": options.guarantee}
         asked["tags_per_row"] = tags_per_row(seen) if self.average else None
         return figures, {**asked, "per_class": per_class, "_provenance": self.provenance()}

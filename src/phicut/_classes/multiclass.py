@@ -1,14 +1,13 @@
-"""Choosing a multiclass rule, and testing that choice by cross-validation."""
+"""Choosing a multiclass rule, and measuring the optimism of that choice by cross-validation."""
 
 import numpy as np
 
-from phicut._arrays import Array
-from phicut._classes.tables import Tally
 from phicut._data.matrix import Matrix
 from phicut._rules.argmax import MulticlassRule, choices
 from phicut._search.multiclass.line_search import Points
 from phicut._search.multiclass.offsets import best_rule, shrunk_rule
 from phicut._stats.folds import strata_of
+from phicut._stats.optimism import Optimism, cross_validated_optimism
 from phicut._stats.options import Options
 from phicut.metrics._multiclass import ClassMetric
 
@@ -37,28 +36,25 @@ def errors_below_chance(rows: Matrix) -> float:
     return float(-parts.sum() / np.sqrt(variance)) if variance > 0 else 0.0
 
 
-def class_tally(rows: Matrix, chosen: Array) -> Tally:
-    return rows.truth * rows.scores.shape[1] + chosen, rows.mass
+def optimism_of(
+    rule: MulticlassRule, rows: Matrix, metric: ClassMetric, options: Options
+) -> Optimism:
+    """By how much the confusion matrix flatters the ``rule`` that these rows chose.
 
-
-def held_out_tallies(
-    rows: Matrix, metric: ClassMetric, options: Options, rng: np.random.Generator
-) -> list[Tally]:
-    """Each row's decisions by rules that were chosen without it."""
+    A fixed rule gains nothing over all the folds, so its surplus in each is taken off as noise.
+    """
     repeats = int(np.clip(6000 // len(rows.mass), 1, 3))  # on few rows, one split is noisy
-    whole = rows.design.copies is None
-    tallies, strata = [], strata_of(rows.truth, rows.mass > 0)
-    for _ in range(repeats):
-        chosen = np.zeros(len(rows.mass), np.intp)
-        for tested in rows.design.fold_masses(strata, _FOLDS, rng):
-            kept = np.flatnonzero(rows.mass > tested)
-            if len(kept) and tested.any():
-                rest = rows._replace(mass=rows.mass - tested).of_rows(kept)
-                rule = choose_rule(rest, metric, options)
-                del rest
-                np.copyto(chosen, choices(rule, rows.scores), where=tested > 0)
-            if not whole:  # a row's copies are spread over the folds
-                tallies.append((class_tally(rows, chosen)[0], tested / repeats))
-        if whole:
-            tallies.append((class_tally(rows, chosen)[0], rows.mass / repeats))
-    return tallies
+    size, strata = rows.scores.shape[1], strata_of(rows.truth, rows.mass > 0)
+    fixed, surpluses, rng = choices(rule, rows.scores), [], options.generator()
+    for tested in (f for _ in range(repeats) for f in rows.design.fold_masses(strata, _FOLDS, rng)):
+        kept, chosen = np.flatnonzero(rows.mass > tested), fixed
+        if len(kept) and tested.any():
+            rest = rows._replace(mass=rows.mass - tested).of_rows(kept)
+            chosen = choices(choose_rule(rest, metric, options), rows.scores)
+            del rest
+        surplus = (rows.mass - tested) / (_FOLDS - 1) - tested
+        moved, same = (
+            np.bincount(size * rows.truth + c, surplus, size**2) for c in (chosen, fixed)
+        )
+        surpluses.append((moved - same).reshape(size, size))
+    return cross_validated_optimism(np.array(surpluses), repeats)

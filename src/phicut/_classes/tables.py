@@ -11,7 +11,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._data.matrix import Matrix
 from phicut._stats.intervals import Interval, Variation
-from phicut._stats.optimism import corrected_replicates
+from phicut._stats.optimism import Optimism, corrected, corrected_replicates
 from phicut._stats.options import Options
 from phicut._stats.resampling import CountTable, ratio
 from phicut.metrics._counts import Counts
@@ -48,6 +48,13 @@ class TableMetrics(ABC):
     @abstractmethod
     def smoothed(self, table: Array) -> Array:
         """The cells that must not be certain to stay empty."""
+
+    def prior(self, count: int) -> float:
+        """The part of a row that each smoothed cell gets, among so many classes or labels.
+
+        Jeffreys' half a row in each of many would add up to more than their sampling error.
+        """
+        return min(0.5, 1.5 / count)
 
     def places(self, cells: Array) -> Array:
         """Where these cells lie in a flattened table that has a row for each true class."""
@@ -135,6 +142,9 @@ class LabelMetrics(TableMetrics):
     def width(self, table: Array) -> int:
         return 2
 
+    def prior(self, count: int) -> float:
+        return 0.5 / count
+
     def smoothed(self, table: Array) -> Array:
         return np.asarray(table + table[:, [2, 3, 0, 1]] > 0)
 
@@ -155,42 +165,48 @@ class Resampled(NamedTuple):
 
     estimates: dict[str, float]
     intervals: dict[str, Interval]
+    expected: Array
     each: Counts
 
 
 def resampled(
     tallies: Iterable[Tally],
-    expected: Array,
+    optimism: Optimism | None,
     possible: Array,
     rows: Matrix,
     metrics: TableMetrics,
     options: Options,
     variation: Variation | None,
 ) -> Resampled:
-    """Resample the table that the tallies add up to, and centre it on ``expected``.
+    """Resample the table that the tallies add up to, and take off the ``optimism``.
 
     Only the ``possible`` cells can ever hold a row.
     """
-    rng, table = options.generator(), _counted(tallies, rows, metrics, expected)
-    places = metrics.places(np.arange(expected.size))
+    rng, table = options.generator(), _counted(tallies, rows, metrics, possible)
+    places = metrics.places(np.arange(possible.size))
     seen, unit_mass = table.mass.ravel()[places], table.unit_mass.ravel()[places]
+    optimism = optimism or Optimism(np.zeros(possible.shape))
+    by_class = optimism.counts.ravel()[places.argsort()].reshape(table.mass.shape)
+    expected = corrected(table.mass, by_class).ravel()[places].reshape(possible.shape)
     smoothed = (metrics.smoothed(expected) & possible).ravel()
     cells = np.flatnonzero((seen != 0) | (expected.ravel() != 0) | smoothed)
     wanted, smoothed, of_a_unit = expected.ravel()[cells], smoothed[cells], unit_mass[cells]
     filled = table.flattened(places[cells])
+    if optimism.errors is not None:
+        optimism = optimism._replace(errors=optimism.errors.reshape(-1, possible.size)[:, cells])
 
     def as_tables(counts: Array) -> Any:
         scaled = counts * (expected.sum() / counts.sum(axis=1, keepdims=True))
         return metrics.tables(scaled, cells, expected.shape)
 
     plain, each, with_prior = [], [], []
-    # Jeffreys' half a row is shared out among the classes.
-    prior = np.full(smoothed.sum(), 0.5 / len(expected))
+    prior = np.full(smoothed.sum(), metrics.prior(len(expected)))
     step = max(_CELLS_AT_ONCE // len(cells), _FEWEST_AT_ONCE)
     for start in range(0, options.n_resamples, step):
         count = min(step, options.n_resamples - start)
         replicates = filled.replicates(count, rng)[0]
         counts = corrected_replicates(replicates, seen[cells], wanted, of_a_unit, rng)
+        counts = optimism.added_to(counts, rng)
         plain.append(np.array(metrics.each(as_tables(counts))))
         each.append(plain[-1])
         if variation is not None:
@@ -203,14 +219,16 @@ def resampled(
     drawn = TableReplicates(with_prior, np.concatenate(plain, axis=1), independent, possible)
     halves = rng.gamma(0.5, 1, counts.shape) * (np.array(metrics.each(1.0 * possible)) > 0)[:, None]
     halves *= _unit_masses(metrics, unit_mass.reshape(expected.shape), expected)[:, None]
-    return Resampled(*metrics.figures(expected, drawn, options), Counts(*(counts + halves)))
+    return Resampled(
+        *metrics.figures(expected, drawn, options), expected, Counts(*(counts + halves))
+    )
 
 
 def _counted(
-    tallies: Iterable[Tally], rows: Matrix, metrics: TableMetrics, expected: Array
+    tallies: Iterable[Tally], rows: Matrix, metrics: TableMetrics, possible: Array
 ) -> CountTable:
-    entries, width = [(metrics.places(at), mass) for at, mass in tallies], metrics.width(expected)
-    return rows.design.tabulate_together(entries, (expected.size // width, width))
+    entries, width = [(metrics.places(at), mass) for at, mass in tallies], metrics.width(possible)
+    return rows.design.tabulate_together(entries, (possible.size // width, width))
 
 
 def _unit_masses(metrics: TableMetrics, unit_mass: Array, expected: Array) -> Array:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._classes import tables
 from phicut._classes.assembly import JointProblem, always_positive, blanked
-from phicut._classes.multiclass import choose_rule, errors_below_chance, held_out_tallies
+from phicut._classes.multiclass import choose_rule, errors_below_chance, optimism_of
 from phicut._classes.multilabel import LabelTuner
 from phicut._classes.result import JointInSample, JointTuning
 from phicut._data.matrix import CheckedMatrix, RawMatrix
@@ -20,6 +19,7 @@ from phicut._rules.base import Rule, renamed
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut.metrics._multiclass import class_metric
 
@@ -29,16 +29,15 @@ _TRIFLING = 0.05  # of MCC
 
 def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
     problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
-    rows, metric, rng = problem.rows, class_metric(options.metric_used, size), options.generator()
+    rows, metric = problem.rows, class_metric(options.metric_used, size)
     argmax = problem.counted(MulticlassRule(tuple(range(size)), np.eye(size), np.zeros(size)))
     warnings = _check_better_than_chance(problem, argmax)
     found = choose_rule(rows, metric, options)
     found = replace(found, probabilities=look_like_probabilities(rows.scores))
     rule = renamed(found, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
-    held_out = held_out_tallies(rows, metric, options, rng) if options.n_resamples else []
-    expected = problem.table(held_out) if held_out else None
+    optimism = optimism_of(found, rows, metric, options) if options.n_resamples else None
     method = options.method or "bagged"
-    return _tuning(problem, rule, argmax, held_out, expected, warnings, method=method)
+    return _tuning(problem, rule, argmax, optimism, warnings, method=method)
 
 
 def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str, ...]:
@@ -109,27 +108,26 @@ def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Joi
     cuts = tuner.cuts()
     rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]
     rule = named(list(map(in_bfloat16, rules)) if raw.bfloat16 else rules)
-    tallies, before = problem.tallies(rule), problem.counted(untuned)
+    before = problem.counted(untuned)
     chooses = rule._reachable().all(axis=1)  # a label that gets one answer has no optimism
     optimism = np.array([cut.optimism for cut in cuts]) * chooses[:, None]
-    expected = np.maximum(problem.table(tallies) - optimism, 0)
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
     varied = truth.any(axis=0) & ~always_positive(checked.rows)
     warnings += problem.naming(constant, varied & ~chooses)
-    return _tuning(problem, rule, before, tallies, expected, warnings)
+    return _tuning(problem, rule, before, Optimism(optimism), warnings)
 
 
 def _tuning(
     problem: JointProblem,
     rule: Rule,
     untuned: Array,
-    tallies: list[tables.Tally],
-    expected: Array | None,
+    optimism: Optimism | None,
     warnings: tuple[str, ...],
     **own: Any,
 ) -> JointTuning:
-    seen = problem.counted(rule)
-    figures, shared = problem.figures(rule, tallies, seen, expected)
+    tallies = problem.tallies(rule)
+    seen = problem.table(tallies)
+    figures, shared = problem.figures(rule, tallies, seen, optimism)
     unmeasurable = problem.unmeasurable(rule, seen, tuned=True)
     shared["per_class"] = blanked(problem, shared["per_class"], unmeasurable)
     warnings += problem.failures(seen, unmeasurable)  # as a label of one value may have

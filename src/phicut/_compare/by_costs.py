@@ -44,7 +44,11 @@ class ByCosts(ByMetric):
         spread = population.covariance(
             [self.costs.paid(population.batch.positive, f) for f in flags]
         )
-        spread += population.half_a_mistake(self.costs) * np.eye(len(flags))
+        unseen = [
+            population.unseen(self.costs, own, honest_value(result)).max()
+            for own, result in zip(flags, results.values(), strict=True)
+        ]
+        spread += np.diag(np.square(unseen) / 2)
         variances, axes = np.linalg.eigh(spread)
         root = axes * np.sqrt(variances.clip(0)) @ axes.T  # which no sign of an axis changes
         errors = rng.standard_normal((options.n_resamples, len(flags))) @ root

@@ -26,7 +26,7 @@ from phicut.metrics._counts import Counts
 
 
 def population_of(sample: Sample, options: Options) -> Population:
-    return Population(sample.source.batch, sample.design, options)
+    return Population(sample, options)
 
 
 def decided(sample: Sample, flagged: Array) -> Sample:
@@ -47,7 +47,9 @@ def mean_cost(
     value = population.mean(paid)
     if not population.options.n_resamples:
         return value, None
-    unseen = population.half_a_mistake(costs) if np.ndim(flagged) else 0.0
+    if paid.min() == paid.max():  # so that no rounding gives a certain cost an interval
+        value, paid = float(paid[0]), paid * 0
+    unseen = population.unseen(costs, flagged, value)
     low, high = population.interval(paid, value + correction, unseen)
     if variation is not None:
         positive, (_, more_fp, more_fn, _) = population.batch.positive, variation.shift

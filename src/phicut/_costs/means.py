@@ -1,4 +1,4 @@
-"""The mean of a number a row, with an interval that allows for a long tail."""
+"""The mean of a number per row, with an interval that allows for a long tail."""
 
 import math
 from collections.abc import Sequence
@@ -9,25 +9,38 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._rules.amounts import Costs
 from phicut._search.cells import Batch
+from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
+from phicut._stats.candidates import quantile_cells
 from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
+from phicut._stats.resampling import ratio
+from phicut._stats.risk_curve.fitting import CellRisks
+from phicut._stats.study import Study
+
+_RANGES = 16  # of the scores, within each of which rows are taken to weigh alike
 
 
 @dataclass(frozen=True)
 class Population:
     """What some rows stand for, given their weights, their groups and the prevalence."""
 
-    batch: Batch
-    design: StudyDesign
+    study: Study
     options: Options
 
-    @cached_property
+    @property
+    def batch(self) -> Batch:
+        return self.study.source.batch
+
+    @property
+    def design(self) -> StudyDesign:
+        return self.study.design
+
+    @property
     def class_mass(self) -> Array:
-        return np.bincount(self.batch.positive, self.batch.weights, 2).astype(np.float64)
+        return self.study.masses
 
     @cached_property
     def class_scales(self) -> Array:
@@ -47,13 +60,37 @@ class Population:
     def mean(self, values: Array) -> float:
         return float(np.sum(values * self.shares))
 
-    def half_a_mistake(self, costs: Costs) -> float:
-        """The variance of Jeffreys' half a row of each class, without which 0 would be certain."""
-        positive = self.batch.positive
-        terms = costs.gains(positive) * self.shares
-        terms *= terms if self.design.copies is None else terms / self.design.copies
-        rows = np.bincount(positive, self.design.copies, 2)
-        return float((np.bincount(positive, terms, 2)[rows > 0] / rows[rows > 0]).sum() / 2)
+    def unseen(self, costs: Costs, flagged: Any, mean: float) -> Array:
+        """How far one more row, of the kind that matters most, would move this cost down and up.
+
+        The rows that are negative here show what the next positive may cost, as far as their risks
+        make that likely, and the other way round.
+        """
+        found = np.zeros(2)
+        if not self.class_mass.all():
+            return found
+        cell, risks, steps = self._by_cell
+        for positive, chances, step in zip((False, True), (1 - risks, risks), steps, strict=True):
+            excess = np.broadcast_to(costs.paid(np.array(positive), flagged) - mean, cell.shape)
+            places, size = cell + len(risks) * (excess > 0), np.abs(excess)
+            mass = size if self.batch.weights is None else size * self.batch.weights
+            sums, squares = (
+                np.bincount(places, own, 2 * len(risks)).reshape(2, -1)
+                for own in (mass, mass * size)
+            )
+            found = np.maximum(found, ratio(squares @ (chances * step), sums @ chances))
+        return found
+
+    @cached_property
+    def _by_cell(self) -> tuple[Array, Array, Array]:
+        """Each row's cell, each cell's risk, and the share that a row of each class has there."""
+        study = self.study
+        cells = quantile_cells(study.source, study.sizes.sum())
+        starts = cells.balanced_starts(_RANGES)
+        ranges = np.searchsorted(starts, np.arange(len(cells)), side="right") - 1
+        steps = study.tabulate(cells.join(starts)).unit_mass[:, ranges] * self.class_scales[:, None]
+        cell = (ranks_among(cells.low, self.batch.scores) - 1).astype(np.int16)
+        return cell, CellRisks(cells, study.sizes).risks, steps
 
     def covariance(self, columns: Sequence[Array]) -> Array:
         """Of the means of several numbers a row."""
@@ -74,23 +111,29 @@ class Population:
         error = np.mean(in_field.errors) * in_field.share * (1 - in_field.share)
         return (values - self.by_class(means)) * self.shares, float(error * (means[1] - means[0]))
 
-    def interval(self, values: Array, centre: float, unseen: float = 0) -> Interval:
-        """Hall's (1992) interval, which takes the skewness out of the studentised mean.
+    def interval(self, values: Array, centre: float, unseen: Array) -> Interval:
+        """From the Bayesian bootstrap's first three moments, as a gamma distribution has them.
 
-        ``unseen`` is a further variance, for mistakes that these rows happen not to hold.
+        As in Fay and Feuer's (1997) interval, each end allows for a row that the sample happens
+        to lack: Jeffreys' half of an ``unseen`` one, or of one like those that make the tail.
         """
         terms, by_prevalence = self._terms(values)
-        unseen += by_prevalence**2
-        variance, third = self.spread(terms[None]).item(), self.design.third_moment(terms)
-        if not (error := math.sqrt(variance + unseen)):
-            return centre, centre
-        bend, reach = third / error / error**2 / 3, normal_quantile(self.options.confidence)
-        low, high = (centre - error * _invert_hall(end, bend) for end in (reach, -reach))
-        return min(low, centre), max(high, centre)
+        variance = self.spread(terms[None]).item() + by_prevalence**2
+        third, ends = self.design.third_moment(terms), []
+        for side, step in zip((-1, 1), unseen.tolist(), strict=True):
+            step = max(step, side * third / variance) if variance else step
+            error = math.sqrt(variance + step**2 / 2)
+            skewness = (2 * side * third + step**3) / error**3 if error else 0.0
+            reach = step / 2 + error * _gamma_quantile(skewness, self.options.confidence)
+            ends.append(centre + side * max(reach, 0))
+        return ends[0], ends[1]
 
 
-def _invert_hall(quantile: float, bend: float) -> float:
-    """Solve t + bend * t**2 + bend**2 * t**3 / 3 + bend / 2 = quantile."""
-    if abs(bend) < 1e-6:
-        return quantile
-    return (math.cbrt(1 + 3 * bend * (quantile - bend / 2)) - 1) / bend
+def _gamma_quantile(skewness: float, confidence: float) -> float:
+    """The upper end of a central interval, in standard deviations from the mean."""
+    from scipy.special import gammaincinv
+
+    if abs(skewness) < 1e-4:
+        return normal_quantile(confidence)
+    shape, tail = 4 / skewness**2, (1 + math.copysign(confidence, skewness)) / 2
+    return float(skewness / 2 * (gammaincinv(shape, tail) - shape))

@@ -65,7 +65,7 @@ def figures_of(
 def score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
     classes = distributions(sample, cut.cells)
     auc = Auc.of(classes, cut.direction)
-    value, interval, error = auc.reported(auc.variance(sample), options.confidence)
+    value, interval, error = auc.reported(sample, cut.cells, options.confidence)
     found = {"auc": value, "auc_interval": interval, "auc_error": error}
     if cut.direction == "lower" or sample.source.dtype.kind != "f":
         return found

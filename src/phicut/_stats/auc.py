@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.cells import Batch
+from phicut._search.cells import Batch, Cells
 from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.distributions import Distributions
@@ -19,6 +19,10 @@ from phicut._stats.intervals import Interval
 from phicut._stats.study import Study
 
 _DECIMALS = 4  # of an AUC that is not exact; later ones would depend on the order of the rows
+_RANGES = 16  # of the scores, within each of which rows are taken to weigh alike
+# The normal interval serves where so many rows' worth are out of order, and where a row that the
+# sample may lack would add no more than this share to the variance.
+_MANY_MISORDERED, _NEGLIGIBLE = 15, 0.1
 
 
 class Auc(NamedTuple):
@@ -27,6 +31,7 @@ class Auc(NamedTuple):
     classes: Distributions
     placements: list[Array]  # of each interval of the negatives, and of the positives
     value: float
+    direction: str
 
     @classmethod
     def of(cls, classes: Distributions, direction: str) -> "Auc":
@@ -34,8 +39,13 @@ class Auc(NamedTuple):
         placements = [1 - positives.below(negatives.low), negatives.below(positives.low)]
         if direction == "lower":
             placements = [1 - each for each in placements]
-        value = float(np.sum(positives.shares * placements[1]).clip(0, 1))
-        return cls(classes, placements, value)
+        value = float(np.average(placements[1], weights=positives.shares))
+        return cls(
+            classes,
+            placements,
+            value if 1e-13 < value < 1 - 1e-13 else float(round(value)),
+            direction,
+        )
 
     def variance(self, study: Study) -> float:
         if study.design.groups is not None:
@@ -54,17 +64,59 @@ class Auc(NamedTuple):
         found -= self.value
         return found
 
-    def reported(self, variance: float, confidence: float) -> tuple[float, Interval | None, float]:
-        """The AUC, its interval, and the most that it can be from the exact AUC of the rows."""
-        value, error = self.value, 0.0
-        reach = normal_quantile(confidence) * math.sqrt(variance)
-        low, high = max(value - reach, 0.0), min(value + reach, 1.0)
+    def reported(
+        self, study: Study, cells: Cells, confidence: float
+    ) -> tuple[float, Interval | None, float]:
+        """The AUC, its interval, and the most that it can be from the exact AUC of the rows.
+
+        ``cells`` are a few hundred of the study's, which show where its heavy rows lie.
+        """
+        value, error, variance = self.value, 0.0, self.variance(study)
+        shift, unseen = self._unseen(study, cells)
+        misordered = min(value, 1 - value) ** 2 / (variance + unseen)
+        if misordered >= _MANY_MISORDERED and unseen <= _NEGLIGIBLE * variance:
+            reach = normal_quantile(confidence) * math.sqrt(variance)
+            low, high = value - reach, value + reach
+        else:
+            variance *= _for_few_rows(study.sizes.min(), confidence)
+            low, high = _beta_interval(value + shift, variance + unseen, confidence)
+        low, high = min(max(low, 0.0), value), max(min(high, 1.0), value)
         if not self.classes.exact:
             scale = 10**_DECIMALS
             error = 10.0 ** math.ceil(math.log10(self.classes.unordered / 2 + 0.5 / scale))
             value = round(value, _DECIMALS)
             low, high = float(np.floor(low * scale) / scale), float(np.ceil(high * scale) / scale)
-        return value, None if math.isnan(reach) else (low, high), error
+        return value, None if math.isnan(variance) else (low, high), error
+
+    def _unseen(self, study: Study, cells: Cells) -> tuple[float, float]:
+        """The mean and the variance of what Jeffreys' half a row of each class would add.
+
+        Each is scored as the other class is, and weighs as the rows around it do.
+        """
+        table = study.tabulate(cells.join(cells.balanced_starts(_RANGES)))
+        shares, steps = table.mass / study.masses[:, None], table.unit_mass / study.masses[:, None]
+        chances = shares[::-1] / 2
+        steps /= 1 + (chances * steps).sum()
+        ranks = shares.cumsum(axis=1) - shares / 2
+        placements = np.array([1 - ranks[1], ranks[0]])
+        moves = (placements if self.direction == "higher" else 1 - placements) - self.value
+        squares = moves**2 + shares[::-1] ** 2 / 12  # placements vary within a range too
+        return float(np.sum(chances * steps * moves)), float(np.sum(chances * steps**2 * squares))
+
+
+def _beta_interval(mean: float, variance: float, confidence: float) -> Interval:
+    from scipy.special import betaincinv
+
+    size = max(mean * (1 - mean) / variance - 1, 0.1)
+    ends = betaincinv(size * mean, size * (1 - mean), (1 + np.array([-1, 1]) * confidence) / 2)
+    return float(ends[0]), float(ends[1])
+
+
+def _for_few_rows(size: float, confidence: float) -> float:
+    """What Student's t multiplies a variance by."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(size, 2), (1 + confidence) / 2) / normal_quantile(confidence)) ** 2
 
 
 def _bessel(squares: float) -> float:

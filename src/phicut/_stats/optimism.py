@@ -22,7 +22,8 @@ class Optimism(NamedTuple):
         if self.errors is None:
             return draws
         steps = rng.standard_normal((len(draws), len(self.errors)))
-        return np.asarray((draws + steps @ self.errors.reshape(len(self.errors), -1)).clip(min=0))
+        noise = steps @ self.errors.reshape(len(self.errors), -1)
+        return np.asarray(draws + noise.clip(-draws, draws))  # on both sides, to add no bias
 
 
 def bootstrap_optimism(replicated: Array, observed: Array) -> Array:
@@ -33,6 +34,16 @@ def bootstrap_optimism(replicated: Array, observed: Array) -> Array:
     """
     drawn, totals = (table.sum(axis=-1, keepdims=True) for table in (replicated, observed))
     return np.asarray((ratio(replicated, drawn) * totals - observed).mean(axis=1))
+
+
+def cross_validated_optimism(surpluses: Array, repeats: int) -> Optimism:
+    """From each fold's surplus, in so many ``repeats`` of the cross-validation.
+
+    A surplus is what the rule that was chosen without the fold counts on an equal amount of the
+    rows that chose it, less what it counts on the fold. How the folds disagree shows the error.
+    """
+    errors = (surpluses - surpluses.mean(axis=0)) / np.sqrt(repeats)
+    return Optimism(surpluses.sum(axis=0) / repeats, errors)
 
 
 def corrected(table: Array, optimism: Array) -> Array:

@@ -134,10 +134,14 @@ class CountTable:
         """
         typical = _typical_row_mass(self.mass, self.row_mass, self.rows)
         if self.clusters is None or not self.clusters.grouped:
-            return _shrunk(self.row_mass, self.rows, typical)
+            share = typical / (typical + self.mass)  # of a typical row, if the cell had one more
+            return np.asarray(share * typical + (1 - share) * self.row_mass)
         classes = self._whole_classes
         typical = typical * ratio(classes._group_mass, classes.row_mass).clip(min=1)
-        return _shrunk(self._group_mass, ratio(self.mass, self._group_mass), typical)
+        # A mean of logarithms, since a whole group may weigh a hundred times what one puts here.
+        groups = ratio(self.mass, self._group_mass)
+        own = np.where(groups > 0, self._group_mass / typical, 1)
+        return np.asarray(typical * own ** (groups / (groups + 1)))
 
     @cached_property
     def _whole_classes(self) -> "CountTable":
@@ -212,11 +216,6 @@ def _typical_row_mass(mass: Array, row_mass: Array, rows: Array) -> Array:
             fitted += ratio(left, trust.sum(axis, keepdims=True))
         readings.append(fitted)
     return np.asarray(np.exp(np.max(readings, axis=0).clip(logs[filled].min(), logs[filled].max())))
-
-
-def _shrunk(own: Array, evidence: Array, typical: Array) -> Array:
-    """A geometric mean, in which the typical value counts as one row."""
-    return np.asarray(typical * np.where(own > 0, own / typical, 1) ** (evidence / (evidence + 1)))
 
 
 def bucket_of(keys: Array, count: int) -> Array:
