@@ -175,7 +175,7 @@ def test_patients_in_a_pandas_index_stop_the_estimator():
 def test_given_groups_must_keep_the_patients_whole(cli):
     rows = visits().with_columns(day=pl.int_range(600) % 30, site=pl.col("who") % 20)
     named(rows).write_csv("rows.csv")
-    assert "groups part its rows" in cli.error(*QUICK, "--group", "day", "--ignore", "site")
+    assert "groups split its rows" in cli.error(*QUICK, "--group", "day", "--ignore", "site")
     assert cli.json(*QUICK, "--group", "site")["estimate"] < 0.3
     model, X = phicut.PlugInClassifier(n_resamples=0), named(rows).drop("y", "day", "site")
     with pytest.raises(phicut.InputError, match=r"groups=X\['who'\]"):

@@ -265,6 +265,6 @@ def test_serving_an_own_model_loads_no_scikit_learn():
     code = (
         f"import sys, phicut, polars; model = phicut.load_model({str(model)!r}); "
         f"model.predict(polars.read_csv({str(rows)!r}).row(0, named=True)); "
-        "import phicut._estimator.scored; print('sklearn' in sys.modules)"
+        "print('sklearn' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -5,7 +5,7 @@ import typer
 import phicut
 from phicut._cli import apply, compare, evaluate, fit, monitor, triage, tune
 from phicut._cli.console import guarded
-from phicut._cli.options import spread
+from phicut._cli.options import with_flag_groups
 from phicut._search import counting
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 _CHOOSING = compare.compare, tune.tune, triage.triage, fit.fit
 for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor):
-    app.command(no_args_is_help=True)(guarded(spread(command)))
+    app.command(no_args_is_help=True)(guarded(with_flag_groups(command)))
 
 
 def _show_version(asked: bool) -> None:

@@ -4,20 +4,21 @@ import json
 from pathlib import Path
 
 from phicut._cli.console import check_outputs, in_flags, tell
-from phicut._cli.costs import COST, parse_costs
 from phicut._cli.options import (
+    COST,
     NEGATIVE,
     RULE_BY,
     SCORE,
     TRUSTED,
     File,
-    Reading,
+    InputFlags,
     Saved,
     one_by,
     option,
+    parse_costs,
     switch,
 )
-from phicut._cli.saved import open_saved, rule_scores
+from phicut._cli.saved import open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._files import descriptor_of
 from phicut._rules.base import with_columns
@@ -39,7 +40,7 @@ def apply(
     prediction_name: str = option("--prediction-name NAME", "The decisions' column.", "prediction"),
     score_name: str | None = option("--score-name NAME", "A model's scores' column, if not score."),
     as_json: bool = switch("--json", "Print the counts as JSON. The rows must go to --out."),
-    reading: Reading,
+    reading: InputFlags,
 ) -> None:
     """Decide each row: write the file as it is, plus a prediction, and a model's score.
 
@@ -64,7 +65,7 @@ def apply(
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if model is None:
         refuse_options("a rule", score_name=score_name)
-        scores = rule_scores(table, rule, score, [*rule._needs.extra_columns.values()])
+        scores = rule_score_columns(table, rule, score, [*rule._needs.extra_columns.values()])
         decider = apply_rule(rule, table, scores, out, prediction_name)
     else:
         refuse_options("a model", score=score)

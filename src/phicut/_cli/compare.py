@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
-from phicut._cli.costs import COST, cost_columns, parse_costs
 from phicut._cli.options import (
+    COST,
     GUARANTEE,
     METHOD,
     POSITIVE,
     File,
-    Measuring,
-    Reading,
-    Showing,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
+    cost_columns,
     option,
+    parse_costs,
 )
 from phicut._cli.saved import open_saved
 from phicut._errors import InputError, excerpt, listed
@@ -32,7 +34,7 @@ def compare(
     rule: list[str] | None = option(
         "--rule RULE", 'A fixed rule, saved or such as "risk>=0.5", for the column that it names.'
     ),
-    measuring: Measuring,
+    measuring: MeasurementFlags,
     cost: list[str] | None = COST,
     pos_label: str | None = POSITIVE,
     method: str | None = METHOD,
@@ -44,8 +46,8 @@ def compare(
     ),
     guarantee: bool = GUARANTEE,
     out: Path | None = option("--out FILE", "Save the best score's rule, as JSON."),
-    showing: Showing,
-    reading: Reading,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Tune each of several scores on the same rows, and say which is best and how surely.
 

@@ -7,24 +7,26 @@ import typer
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, tell
-from phicut._cli.costs import COST, cost_columns, parse_costs
 from phicut._cli.field import field_prevalence
 from phicut._cli.options import (
+    COST,
     LABEL,
     NEGATIVE,
     PREVALENCE_FROM,
     SCORE,
     TRUSTED,
     File,
-    Measuring,
-    Reading,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
     Saved,
-    Showing,
+    cost_columns,
     one_by,
     option,
+    parse_costs,
     switch,
 )
-from phicut._cli.saved import is_written, open_saved, rule_scores
+from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def evaluate(
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
-    measuring: Measuring,
+    measuring: MeasurementFlags,
     cost: list[str] | None = COST,
     interval: str | None = option(
         "--interval KIND", "For plain rates: bootstrap (the default), wilson or exact."
@@ -52,8 +54,8 @@ def evaluate(
     prevalence_from: str | None = PREVALENCE_FROM,
     guarantee: bool = switch("--guarantee", "Judge the constraints on the population."),
     check: bool = switch("--check", "Exit with status 3 unless the constraints hold."),
-    showing: Showing,
-    reading: Reading,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Measure a rule or a model on labelled rows that played no part in making it.
 
@@ -80,7 +82,7 @@ def evaluate(
     table = reading.open(file, [*label, *(model._features[:1] if model else scores)])
     labels = choosing.label_columns(table, label, [*scores, *taken])
     if model is None:
-        scores = rule_scores(table, rule, score, [*labels, *taken])
+        scores = rule_score_columns(table, rule, score, [*labels, *taken])
     else:
         refuse_options("a model", score=score)
         scores = rule._needs.score_names("\0score")

@@ -7,11 +7,11 @@ from phicut._cli import choosing
 from phicut._cli.console import check_outputs, tell
 from phicut._cli.options import (
     LABEL,
-    Cutting,
     File,
-    Measuring,
-    Reading,
-    Showing,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
+    TuningFlags,
     option,
 )
 from phicut._data.sample import Columns
@@ -37,10 +37,10 @@ def fit(
     time: str | None = option(
         "--time COLUMN", "When each row arose. Validate on later rows, then learn from all."
     ),
-    measuring: Measuring,
-    cutting: Cutting,
-    showing: Showing,
-    reading: Reading,
+    measuring: MeasurementFlags,
+    cutting: TuningFlags,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Learn a model from a table's other columns, and tune its rule on held-out scores.
 
@@ -79,7 +79,7 @@ def fit(
     extra, failure = {"model": facts.to_dict()}, None
     if scores is not None:
         scores.columns = columns._replace(groups=columns.groups or facts.found_groups)
-        extra["held_out_scores"] = scores.about(saved.rule_, held_out)
+        extra["held_out_scores"] = scores.to_dict(saved.rule_, held_out)
     with showing.presenting(result, table.notes(), extra, (*told, *table.notes())):
         saved.save(out)
         if scores is not None:
@@ -92,4 +92,4 @@ def fit(
         tell(f"The model is saved as {out}, but {scores_out} was not written.")
         raise failure
     if scores is not None:
-        tell(*scores.account(saved.rule_, held_out))
+        tell(*scores.summary(saved.rule_, held_out))

@@ -45,14 +45,14 @@ class ScoresFile:
         scores = pl.DataFrame(held_out.scores, names, orient="row").fill_nan(None)
         write_extended(self.table, self.path, [], lambda rows, at: scores.slice(at, rows.height))
 
-    def about(self, rule: Rule, held_out: HeldOut) -> dict[str, Any]:
+    def to_dict(self, rule: Rule, held_out: HeldOut) -> dict[str, Any]:
         blank = int(np.isnan(held_out.scores[:, 0]).sum())
         scored = len(held_out.scores) - blank
         return {"columns": self._names(rule), "n_scored": scored, "n_blank": blank}
 
-    def account(self, rule: Rule, held_out: HeldOut) -> list[str]:
+    def summary(self, rule: Rule, held_out: HeldOut) -> list[str]:
         """What was written, why any row is blank, and how to go on."""
-        names, scored, blank = self.about(rule, held_out).values()
+        names, scored, blank = self.to_dict(rule, held_out).values()
         untested, dropped = held_out.untested, self.table.dropped
         told = [f"Wrote the held-out scores of {counted(scored, 'row')} to {self.path}, as "]
         told[0] += f"{listed(names)}."

@@ -9,23 +9,24 @@ import typer
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, tell
-from phicut._cli.costs import COST, parse_costs
 from phicut._cli.options import (
+    COST,
     LABEL,
     NEGATIVE,
     RULE_BY,
     SCORE,
     TRUSTED,
     File,
-    Measuring,
-    Reading,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
     Saved,
-    Showing,
     one_by,
     option,
+    parse_costs,
     switch,
 )
-from phicut._cli.saved import open_saved, rule_scores
+from phicut._cli.saved import open_saved, rule_score_columns
 from phicut._errors import InputError, listed, refuse_options
 from phicut._messages import Message
 from phicut._monitor.result import TOLERANCE
@@ -33,7 +34,7 @@ from phicut._stats.options import Options
 
 
 @dataclass(frozen=True)
-class _Measuring(Measuring):
+class _MonitorFlags(MeasurementFlags):
     """Without the flags that have no meaning for rows with no labels."""
 
     average: ClassVar[None] = None  # type: ignore[misc]
@@ -62,9 +63,9 @@ def monitor(
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = RULE_BY,
     cost: list[str] | None = COST,
-    measuring: _Measuring,
-    showing: Showing,
-    reading: Reading,
+    measuring: _MonitorFlags,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Say whether a deployed rule or model still works on new rows, which need no labels.
 
@@ -99,7 +100,7 @@ def monitor(
         )
     labels = choosing.label_columns(known, label, [*([] if model else expected), *taken])
     if model is None:
-        scores = rule_scores(known, rule, score, [*labels, *taken])
+        scores = rule_score_columns(known, rule, score, [*labels, *taken])
     else:
         scores = rule._needs.score_names("\0score")
         known, live = model._scored(known, scores), model._scored(live, scores)

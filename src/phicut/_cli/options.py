@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import re
 import shlex
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -49,10 +50,16 @@ RULE_BY = option("--by COLUMN", "Each row's segment, for a rule that has segment
 METHOD = option("--method NAME", "smooth (the default) or bagged, for new rows; exact, for these.")
 GUARANTEE = switch("--guarantee", "Make the constraints hold on the population.")
 PREVALENCE_FROM = option("--prevalence-from FILE", "Estimate the prevalence from unlabelled rows.")
+COST = option(
+    "--cost OUTCOME=AMOUNT",
+    "What tp, fp, fn or tn costs: a number or a column, as in fp=20 or fn=amount. May be repeated.",
+)
+
+_NEXT_COST = re.compile(r",(?=\s*[tf][pn]\s*=)", re.IGNORECASE)  # as in --metric cost:fp=1,fn=20
 
 
 @dataclass(frozen=True)
-class Measuring:
+class MeasurementFlags:
     """What is measured, on which rows, and how surely."""
 
     metric: str | None = option("--metric NAME", _METRICS)
@@ -94,7 +101,7 @@ class Measuring:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class TuningFlags:
     """How the rule is chosen."""
 
     pos_label: str | None = POSITIVE
@@ -107,7 +114,7 @@ class Cutting:
 
 
 @dataclass(frozen=True)
-class Showing:
+class OutputFlags:
     """The forms that a result is given in."""
 
     report: Path | None = option("--report FILE", "Write a page to hand on, such as report.html.")
@@ -149,7 +156,7 @@ class Showing:
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputFlags:
     """Each overrides one guess about the file."""
 
     format: str | None = option(
@@ -182,7 +189,7 @@ class Reading:
         return open_table(path, ReadOptions(**chosen, expected=tuple(expected or ())))
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give Typer each field of a dataclass parameter as an option of its own."""
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
@@ -215,3 +222,22 @@ def one_by(given: list[str] | None) -> str | None:
             "into one."
         )
     return given[0] if given else None
+
+
+def parse_costs(given: list[str] | None) -> dict[str, float | str] | None:
+    costs: dict[str, float | str] = {}
+    for text in (part for each in given or () for part in _NEXT_COST.split(each)):
+        role, _, cost = (part.strip() for part in text.partition("="))
+        if not cost:
+            raise InputError(f"Cannot read --cost {text}. Write it as fp=20 or fn=amount.")
+        if (role := role.lower()) in costs:
+            raise InputError(f"--cost gives {role} twice. Give each outcome one cost.")
+        try:
+            costs[role] = float(cost)
+        except ValueError:
+            costs[role] = cost
+    return costs or None
+
+
+def cost_columns(costs: Mapping[str, Any] | None) -> list[str]:
+    return [cost for cost in (costs or {}).values() if isinstance(cost, str)]

@@ -53,7 +53,7 @@ def open_saved(
     return load_rule(path), None
 
 
-def rule_scores(
+def rule_score_columns(
     table: "Table", rule: Rule, given: list[str] | None, taken: list[str | None]
 ) -> list[str]:
     names = given or list(rule._needs.scores or ())

@@ -13,9 +13,9 @@ from phicut._cli.options import (
     PREVALENCE_FROM,
     SCORE,
     File,
-    Measuring,
-    Reading,
-    Showing,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
     option,
 )
 from phicut._errors import InputError, listed
@@ -23,7 +23,7 @@ from phicut._labels import from_text
 
 
 @dataclass(frozen=True)
-class _Measuring(Measuring):
+class _TriageFlags(MeasurementFlags):
     """Without the flags that have no meaning for two cuts."""
 
     constraints: ClassVar[None] = None  # type: ignore[misc]
@@ -47,15 +47,15 @@ def triage(
         "--max-undecided SHARE", "Instead, the best metric with at most this share reviewed."
     ),
     undecided_label: str = option("--undecided-label VALUE", "The third outcome.", "undecided"),
-    measuring: _Measuring,
+    measuring: _TriageFlags,
     pos_label: str | None = POSITIVE,
     direction: str | None = option(
         "--direction SIDE", "Rule in higher scores (the default), or lower ones."
     ),
     prevalence_from: str | None = PREVALENCE_FROM,
     out: Path | None = option("--out FILE", "Save the rule, as JSON."),
-    showing: Showing,
-    reading: Reading,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Choose two cuts that rule rows out and in, and leave the rest undecided.
 

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any
 import phicut
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
-from phicut._cli.costs import COST, cost_columns, parse_costs
 from phicut._cli.field import field_prevalence
 from phicut._cli.options import (
+    COST,
     LABEL,
     SCORE,
-    Cutting,
     File,
-    Measuring,
-    Reading,
-    Showing,
+    InputFlags,
+    MeasurementFlags,
+    OutputFlags,
+    TuningFlags,
+    cost_columns,
     one_by,
     option,
+    parse_costs,
     switch,
 )
 from phicut._data.probabilities import as_probabilities
@@ -42,14 +44,14 @@ def tune(
     by: list[str] | None = option(
         "--by COLUMN", "A threshold for each segment. For patients, see --group."
     ),
-    measuring: Measuring,
+    measuring: MeasurementFlags,
     cost: list[str] | None = COST,
-    cutting: Cutting,
+    cutting: TuningFlags,
     step: float | None = option("--step SIZE", "Cut only at its multiples, such as 0.01."),
     calibrated: bool = switch("--calibrated", "Use no labels: the scores are true probabilities."),
     out: Path | None = option("--out FILE", "Save the rule, as JSON."),
-    showing: Showing,
-    reading: Reading,
+    showing: OutputFlags,
+    reading: InputFlags,
 ) -> None:
     """Choose the rule, and say what it will achieve.
 
@@ -111,7 +113,7 @@ def _score_columns(
 
 
 def _from_probabilities(
-    table: "Table", scores: list[str], classes: list[str] | None, measuring: Measuring
+    table: "Table", scores: list[str], classes: list[str] | None, measuring: MeasurementFlags
 ) -> Any:
     from phicut._data.matrices import read_complete
 

@@ -24,24 +24,23 @@ from phicut._errors import InputError, check_choice, excerpt, listed, refuse_opt
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
 from phicut._estimator.auto.training import Trainer
-from phicut._estimator.costs import checked_costs, costs_of
 from phicut._estimator.decisions import positive_index, rule_input, rule_scores
 from phicut._estimator.folds import Split, is_own_split, make_splits, take_rows
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
     UNLABELLED,
     Average,
-    Folds,
-    Rows,
+    CrossValidation,
+    Examples,
     fit_members,
     held_out_scores,
     tested_rows,
 )
-from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
+from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
 from phicut._estimator.refit import Refit
 from phicut._estimator.repeats import check_independent
 from phicut._estimator.responses import respond
-from phicut._estimator.routing import Routed, route
+from phicut._estimator.routing import RoutedKeywords, route
 from phicut._estimator.saved import SavedModel
 from phicut._estimator.ties import with_deployed_ties
 from phicut._evaluate import evaluate_columns
@@ -65,7 +64,7 @@ def _has_probabilities(model: Any) -> bool:
     return inner is None or hasattr(inner, "predict_proba")
 
 
-class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Learn scores, then choose the rule on scores that the learner has not seen.
 
     Parameters
@@ -200,7 +199,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         params: dict[str, Any],
         *,
         seek_groups: bool = False,
-    ) -> Folds | None:
+    ) -> CrossValidation | None:
         """The first half of `fit`. A frozen model has no folds, and `phicut fit` seeks groups."""
         self._check_parameters()
         self._response, self._refit = self._response_method(), None
@@ -219,7 +218,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         self._label_names = names_of(y) if classes is None else None
         self._classes, self._inputs = classes, Inputs.of(X, getattr(self, "n_features_in_", None))
         options = self._options()
-        self._held_costs = None if costs is None else checked_costs(costs, rows.y)
+        self._held_costs = None if costs is None else targets.checked_costs(costs, rows.y)
         if costs is not None:
             refuse_options("several classes or labels", costs=self._task != "binary")
             check_tuning(options)
@@ -236,12 +235,12 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         tested, self.estimator_ = tested_rows(folds.splits), folds.deployed
         self._held_out = rows._replace(X=None).take(tested)._replace(X=folds.scores)
         self._is_held_out = np.isin(np.arange(len(rows.y)), tested)
-        self._held_costs = costs_of(self._held_costs, tested)
+        self._held_costs = targets.costs_of(self._held_costs, tested)
         if not self._scored_by_itself:
             self._allow_for_the_refit(folds, rng)
         return folds
 
-    def _allow_for_the_refit(self, folds: Folds, rng: np.random.Generator) -> None:
+    def _allow_for_the_refit(self, folds: CrossValidation, rng: np.random.Generator) -> None:
         self._refit = Refit.of(folds, self._scores_by, rng)
         if self._task == "multiclass":  # a row's scores cannot be moved one by one
             return
@@ -256,8 +255,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         _progress.step("Tuning the rule")
         self.tuning_ = self._tune(self._held_out, self._options())
 
-    predict_proba = available_if(_has_probabilities)(Predicting.predict_proba)
-    predict_log_proba = available_if(_has_probabilities)(Predicting.predict_log_proba)
+    predict_proba = available_if(_has_probabilities)(PredictorMixin.predict_proba)
+    predict_log_proba = available_if(_has_probabilities)(PredictorMixin.predict_log_proba)
 
     def retune(self, **changes: Any) -> Self:
         """Change any of `tune`'s options, and choose the rule again with no refit.
@@ -333,7 +332,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         by_row[self._is_held_out] = scores
         return by_row[:, 0] if self._task == "binary" else by_row
 
-    best_threshold_ = Predicting.threshold_
+    best_threshold_ = PredictorMixin.threshold_
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn who takes each of fit's keywords."""
@@ -398,7 +397,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             )
         return offered[0]
 
-    def _check_before_fitting(self, rows: Rows, options: Options) -> None:
+    def _check_before_fitting(self, rows: Examples, options: Options) -> None:
         """Refuse what `tune` would, before the long work of fitting."""
         targets.check_learnable(rows)
         options.check_tuning(self._task)
@@ -419,8 +418,10 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
                 "Give a column for each row."
             )
 
-    def _learn(self, rows: Rows, routed: Routed, rng: np.random.Generator) -> Folds:
-        X, y, weights, groups = rows
+    def _learn(
+        self, rows: Examples, routed: RoutedKeywords, rng: np.random.Generator
+    ) -> CrossValidation:
+        X, y, _, groups = rows
         splits = make_splits(self.cv, X, y, rows.present, groups, routed.splitter, rng)
         self._scored_by_itself = len(splits) == 1
         if self.ensemble and not self._scored_by_itself:
@@ -431,12 +432,8 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             )
         self._check_guarantee(self.guarantee, self._scored_by_itself)
         if self._learner is None:
-            if weights is not None and self.weight_kind == "importance":
-                weights = weights / weights[weights > 0].mean()
-            name = self.estimator or "logistic"
-            counted = self.weight_kind == "frequency"
-            trainer = Trainer(name, self._classes, counted, self.n_jobs, rng)
-            return trainer.cross_fit(rows._replace(weights=weights), splits)
+            name, design = self.estimator or "logistic", self._options().design
+            return Trainer(name, self._classes, design, self.n_jobs, rng).cross_fit(rows, splits)
         X = X.tocsr() if sparse.issparse(X) else X
 
         def fit(trains: list[Array]) -> list[Any]:
@@ -448,7 +445,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         scores = self._held_out_by(models, X, splits)
         if isinstance(deployed, list):  # a model for each label
             deployed = Average([deployed], self._classes, response=self._response)
-        return Folds(rows._replace(X=X), splits, models, deployed, scores, fit)
+        return CrossValidation(rows._replace(X=X), splits, models, deployed, scores, fit)
 
     def _held_out_by(self, models: list[Any], X: Any, splits: Sequence[Split]) -> Array:
         tests = (take_rows(X, test) for _, test in splits)
@@ -467,7 +464,7 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
             )
             raise InputError(Message(template))
 
-    def _tune(self, held_out: Rows, options: Options) -> Any:
+    def _tune(self, held_out: Examples, options: Options) -> Any:
         options.check_tuning(self._task)
         # A learner's scores rise with the risk, so only chance can make them run backwards.
         options = replace(options, direction=options.direction_used)
@@ -486,13 +483,13 @@ class PlugInClassifier(Predicting, ClassifierMixin, MetaEstimatorMixin, BaseEsti
         columns = self._columns(held_out, options.pos_label)
         return tune_columns(columns, None, options, self._held_costs)
 
-    def _evaluate(self, scored: Rows, **changes: Any) -> Any:
+    def _evaluate(self, scored: Examples, **changes: Any) -> Any:
         """What the rule gets on rows whose ``X`` is their scores."""
         choosing = {"method": None, "direction": None, "pos_label": None, "guarantee": False}
         columns = self._columns(scored, getattr(self.rule_, "positive", None))
         return evaluate_columns(self.rule_, columns, None, self._options(**choosing, **changes))
 
-    def _columns(self, scored: Rows, positive: Label) -> Columns:
+    def _columns(self, scored: Examples, positive: Label) -> Columns:
         scores, y, weights, groups = scored
         if self._task == "binary":
             scores = rule_input(scores, positive, self.classes_)

@@ -21,7 +21,7 @@ _OTHER_SCALE = 30  # a ratio of spreads, or of medians
 _LEAST_TIME = 3 * 365 * DAY  # dates move on, so their range counts as at least this
 
 
-class Expected(NamedTuple):
+class FeatureSummary(NamedTuple):
     """One feature in the training rows. A model file holds it as JSON."""
 
     blank: float  # the share of cells
@@ -43,7 +43,7 @@ class Expected(NamedTuple):
 
 def expectations(
     X: object, encoder: Encoder, names: Sequence[str], kinds: Mapping[str, Kind]
-) -> dict[str, Expected]:
+) -> dict[str, FeatureSummary]:
     if not isinstance(X, pl.DataFrame):
         return {}
     found = {}
@@ -51,11 +51,11 @@ def expectations(
         cells = X.to_series(at)
         known = _known(cells)
         ends = _rounded_quantiles(known) if len(known) else []
-        found[names[at]] = Expected(1 - len(known) / len(X), 0.0, ends, *kinds[names[at]][:3])
+        found[names[at]] = FeatureSummary(1 - len(known) / len(X), 0.0, ends, *kinds[names[at]][:3])
     for at in encoder.texts:
         cells = X.to_series(at)
         unknown = _count_unknown(encoder, at, cells) / max(cells.count(), 1)
-        found[names[at]] = Expected(cells.null_count() / len(X), unknown)
+        found[names[at]] = FeatureSummary(cells.null_count() / len(X), unknown)
     return found
 
 
@@ -65,23 +65,23 @@ def _rounded_quantiles(values: Array) -> list[float]:
     return [*(low for low, _ in ranges), *(high for _, high in reversed(ranges))]
 
 
-def expected_of(encoder: Encoder, names: Sequence[str]) -> dict[str, Expected]:
+def expected_of(encoder: Encoder, names: Sequence[str]) -> dict[str, FeatureSummary]:
     """The little that the encoder itself shows, for a model file that records no more."""
     gaps = set(encoder.gaps)
-    found = {names[at]: Expected(0.5 * (i in gaps)) for i, at in enumerate(encoder.numbers)}
+    found = {names[at]: FeatureSummary(0.5 * (i in gaps)) for i, at in enumerate(encoder.numbers)}
     for at in encoder.dates.keys() & encoder.numbers:
         found[names[at]] = found[names[at]]._replace(dates=True, order=encoder.dates[at])
     for at, terms in zip(encoder.texts, encoder.vocabularies, strict=True):
         complete = 0 < len(terms) < MOST_CATEGORIES
-        found[names[at]] = Expected(0.5 * ("" in terms), 0.0 if complete else 1.0)
+        found[names[at]] = FeatureSummary(0.5 * ("" in terms), 0.0 if complete else 1.0)
     return found
 
 
-class Watch:
+class DriftCounter:
     """Counts, batch by batch, the cells of each feature that are not as expected."""
 
     def __init__(
-        self, encoder: Encoder, names: Sequence[str], expected: Mapping[str, Expected]
+        self, encoder: Encoder, names: Sequence[str], expected: Mapping[str, FeatureSummary]
     ) -> None:
         self.encoder, self.names, self.expected = encoder, names, expected
         self.medians = dict(zip(encoder.numbers, encoder.fills, strict=True))

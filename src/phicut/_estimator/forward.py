@@ -12,7 +12,7 @@ from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal
 from phicut._estimator.classifier import PlugInClassifier
 from phicut._estimator.folds import Split, check_cv_number, take_rows
-from phicut._estimator.members import Folds, tested_rows
+from phicut._estimator.members import CrossValidation, tested_rows
 from phicut._messages import Message
 from phicut._report.phrases import figure
 from phicut._results.model import ForwardStep
@@ -85,7 +85,9 @@ def forward_splits(times: Times, y: Array, cv: float) -> list[Split]:
     ]
 
 
-def steps_of(fitted: PlugInClassifier, folds: Folds, times: Times) -> tuple[ForwardStep, ...]:
+def steps_of(
+    fitted: PlugInClassifier, folds: CrossValidation, times: Times
+) -> tuple[ForwardStep, ...]:
     """What the rule got in each step, by the model of the rows before it."""
     tested, steps = tested_rows(folds.splits), []
     for _, test in folds.splits:
@@ -95,7 +97,9 @@ def steps_of(fitted: PlugInClassifier, folds: Folds, times: Times) -> tuple[Forw
     return tuple(steps)
 
 
-def drift_warnings(fitted: PlugInClassifier, folds: Folds, dates: Sequence[Times]) -> Iterator[str]:
+def drift_warnings(
+    fitted: PlugInClassifier, folds: CrossValidation, dates: Sequence[Times]
+) -> Iterator[str]:
     """For each column by which the latest rows do clearly worse than shuffled folds promise."""
     tuning, rows = fitted.tuning_, folds.rows
     for column, values in dates if tuning.intervals else ():
@@ -108,7 +112,9 @@ def drift_warnings(fitted: PlugInClassifier, folds: Folds, dates: Sequence[Times
         (model,), latest = folds.fit_again(parts[:1]), parts[1]
         scores = fitted._scores_by(model, take_rows(rows.X, latest))
         seen = fitted._evaluate(rows._replace(X=None).take(latest)._replace(X=scores))
-        for name in (name for name, side in _at_stake(fitted) if _falls(tuning, seen, name, side)):
+        for name in (
+            name for name, side in _monitored_metrics(fitted) if _falls(tuning, seen, name, side)
+        ):
             template = (
                 "The estimate may not hold on later rows. A model of the rows before {} in {!r} "
                 "got {} {} on the rest, against {} from shuffled folds. If that column says when "
@@ -119,7 +125,7 @@ def drift_warnings(fitted: PlugInClassifier, folds: Folds, dates: Sequence[Times
             break
 
 
-def _at_stake(fitted: PlugInClassifier) -> list[tuple[str, int]]:
+def _monitored_metrics(fitted: PlugInClassifier) -> list[tuple[str, int]]:
     """The metric and the constrained ones, each with the sign of a change for the better."""
     name, metric = fitted.tuning_.metric, fitted._options().metric_used
     if fitted._task == "multiclass":

@@ -9,9 +9,10 @@ from scipy import sparse
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.folds import take_rows
-from phicut._estimator.members import UNLABELLED, Folds, tested_rows
+from phicut._estimator.members import UNLABELLED, CrossValidation, tested_rows
 from phicut._results.model import Importance
 from phicut._stats.binomial import normal_quantile
+from phicut._stats.design import StudyDesign
 from phicut._stats.folds import strata_of
 from phicut._stats.options import Options
 
@@ -20,7 +21,9 @@ _MOST_FEATURES, _MOST_ROWS = 100, 2000
 _MOST_OUTPUTS = 10  # with more classes or labels a row takes longer, so fewer are scored
 
 
-def importances(folds: Folds, names: Sequence[str], options: Options) -> tuple[Importance, ...]:
+def importances(
+    folds: CrossValidation, names: Sequence[str], options: Options
+) -> tuple[Importance, ...]:
     """The rise in the Brier score of phicut's own model, greatest first (Breiman 2001)."""
     _progress.step("Measuring which features matter")
     rows, rng, classes = folds.rows, options.generator(), folds.deployed.classes
@@ -53,10 +56,10 @@ def importances(folds: Folds, names: Sequence[str], options: Options) -> tuple[I
     used = tested[some]
     shares = weights[used, None] / weights[used].sum()
     means = (shares * rises[used]).sum(axis=0)
-    units = np.arange(len(used)) if rows.groups is None else rows.groups[used]
-    deviations = np.zeros((units.max(initial=0) + 1, len(features)))
-    np.add.at(deviations, units, shares * (rises[used] - means))
-    margins = normal_quantile(options.confidence) * np.sqrt((deviations**2).sum(axis=0))
+    # A row is sampled and shuffled once however many it stands for, so these are no frequencies.
+    design = StudyDesign(weights=weights, groups=rows.groups).of_rows(used)
+    variances = design.covariance((shares * (rises[used] - means)).T).diagonal()
+    margins = normal_quantile(options.confidence) * np.sqrt(variances)
     each = zip(features.tolist(), means.tolist(), margins.tolist(), strict=True)
     found = [Importance(names[at], mean, (mean - error, mean + error)) for at, mean, error in each]
     return tuple(sorted(found, key=lambda importance: -importance.brier_increase))

@@ -21,7 +21,7 @@ UNLABELLED = -1  # in a 0/1 matrix of labels
 _PASSED_WHOLE = {"val", "valid", "validation", "eval", "feature", "features", "callbacks"}
 
 
-class Rows(NamedTuple):
+class Examples(NamedTuple):
     """Features and labels, with each row's weight and group if there are any."""
 
     X: Any
@@ -29,8 +29,8 @@ class Rows(NamedTuple):
     weights: Array | None
     groups: Array | None
 
-    def take(self, rows: Array) -> "Rows":
-        return Rows(*(None if part is None else take_rows(part, rows) for part in self))  # type: ignore[arg-type]
+    def take(self, rows: Array) -> "Examples":
+        return Examples(*(None if part is None else take_rows(part, rows) for part in self))  # type: ignore[arg-type]
 
     @property
     def present(self) -> Array:
@@ -41,10 +41,10 @@ class Rows(NamedTuple):
         return np.asarray(used.any(axis=1))
 
 
-class Folds(NamedTuple):
+class CrossValidation(NamedTuple):
     """What cross-validation leaves: each split's model, and the one to deploy."""
 
-    rows: Rows
+    rows: Examples
     splits: Sequence[Split]
     models: list[Member]
     deployed: Any

@@ -12,7 +12,7 @@ from phicut._estimator.decisions import margins, predictions, rule_scores
 from phicut._estimator.responses import respond
 
 
-class Predicting:
+class PredictorMixin:
     """Scores rows by ``estimator_``, and decides them by ``rule_``."""
 
     estimator_: Any

@@ -8,7 +8,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._estimator.decisions import predictions, rule_margins, rule_scores
 from phicut._estimator.folds import take_rows
-from phicut._estimator.members import UNLABELLED, Folds, Rows, tested_rows
+from phicut._estimator.members import UNLABELLED, CrossValidation, Examples, tested_rows
 from phicut._estimator.responses import Member
 from phicut._stats.intervals import Variation
 
@@ -18,7 +18,7 @@ NO_SPLIT = -1
 class Refit(NamedTuple):
     """Two more scores of each held-out row, both from models that learnt from it.
 
-    Each flatters its model, but they do so alike, so their difference shows what refitting does.
+    Both are optimistic by about as much, so their difference shows what refitting does.
     """
 
     deployed: Array
@@ -27,7 +27,7 @@ class Refit(NamedTuple):
 
     @classmethod
     def of(
-        cls, folds: Folds, score: Callable[[Member, Any], Array], rng: np.random.Generator
+        cls, folds: CrossValidation, score: Callable[[Member, Any], Array], rng: np.random.Generator
     ) -> Self:
         X, tested = folds.rows.X, tested_rows(folds.splits)
         splits, times = np.full(len(folds.rows.y), NO_SPLIT), np.zeros(len(folds.rows.y))
@@ -41,7 +41,9 @@ class Refit(NamedTuple):
                 by_fold[rows] = score(model, take_rows(X, tested[rows]))
         return cls(deployed, by_fold, splits)
 
-    def variation(self, held_out: Rows, classes: Array | None, costs: Any, rule: Any) -> Variation:
+    def variation(
+        self, held_out: Examples, classes: Array | None, costs: Any, rule: Any
+    ) -> Variation:
         """Compare the rule's decisions by these scores and by the held-out ones, class by class."""
         y, weights = held_out.y.reshape(len(held_out.y), -1), held_out.weights
         mass = np.ones(y.shape) * (1 if weights is None else weights.reshape(len(y), -1))

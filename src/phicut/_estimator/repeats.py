@@ -23,7 +23,7 @@ from phicut._estimator.auto.encoding import (
     reads_as_prose,
 )
 from phicut._estimator.leakage import is_named_as_id, is_serial
-from phicut._estimator.members import UNLABELLED, Rows
+from phicut._estimator.members import UNLABELLED, Examples
 
 _PERSON = re.compile(
     r"(patient|subject|participant|person|customer|client|user|donor|animal)"
@@ -39,7 +39,7 @@ _MANY_VALUES, _MANY_PERSONS = 20, 8  # fewer may well be categories
 # Of kappa. The lower one needs a second sign that the values are individuals.
 _ALWAYS, _MOSTLY = 0.95, 0.5
 _CHANCE = 1e-6  # of a false alarm, over all the columns
-_FEW_PARTED = 0.1  # of the rows, as when the odd patient moves to another site
+_FEW_SPLIT = 0.1  # of the rows, as when the odd patient moves to another site
 _CLOSER = 1 / 9  # in rank; two random rows are 1/3 apart
 
 
@@ -61,12 +61,12 @@ class Repeats(NamedTuple):
             "rows, as a patient does over visits."
         )
 
-    def is_parted_by(self, groups: Array) -> bool:
+    def is_split_by(self, groups: Array) -> bool:
         """Whether it names individuals, many of whose rows lie in several of these ``groups``."""
         given = np.unique(groups, return_inverse=True)[1]
-        homes = np.bincount(np.unique([self.groups, given], axis=1)[0])
-        parted = np.mean(homes[self.groups] > 1)
-        return self.is_sure and self.is_identifier and bool(parted > _FEW_PARTED)
+        groups_spanned = np.bincount(np.unique([self.groups, given], axis=1)[0])
+        split = np.mean(groups_spanned[self.groups] > 1)
+        return self.is_sure and self.is_identifier and bool(split > _FEW_SPLIT)
 
 
 class _Column(NamedTuple):
@@ -111,7 +111,7 @@ def find_repeats(
         matrix = np.column_stack([*labels, *(column.codes for column in features.values())])
         return np.unique(matrix, axis=0, return_index=True)[1]
 
-    def judged(name: str, rows: Any) -> Repeats | None:
+    def repeats_in(name: str, rows: Any) -> Repeats | None:
         column, is_person = columns[name], bool(_PERSON.fullmatch(name))
         codes = column.codes[rows]
         sizes = np.bincount(codes[codes >= 0], minlength=1)
@@ -148,16 +148,16 @@ def find_repeats(
 
     found = []
     for name in columns:
-        repeats = judged(name, slice(None))
+        repeats = repeats_in(name, slice(None))
         # In copies of a row, any feature keeps its label.
         if repeats and not (repeats.is_identifier and (name in ignored or _is_named(name))):
-            repeats = judged(name, distinct_rows())
+            repeats = repeats_in(name, distinct_rows())
         if repeats:
             found.append(repeats)
     return max(found, key=rank, default=None)
 
 
-def check_independent(rows: Rows) -> None:
+def check_independent(rows: Examples) -> None:
     """Stop if the rows of a data frame come in groups that the given ones do not keep whole."""
     if (names := names_of(rows.X)) is None or 0 in rows.X.shape:
         return
@@ -169,7 +169,7 @@ def check_independent(rows: Rows) -> None:
     found = find_repeats(cells, rows.y, indexed, categories)
     if found is None or not found.is_sure:
         return
-    if rows.groups is not None and not found.is_parted_by(rows.groups):
+    if rows.groups is not None and not found.is_split_by(rows.groups):
         return
     leave = ", and leave that column out of X" if found.is_identifier else ""
     groups, otherwise = f"X[{found.name!r}]{leave}", "make the column's type categorical"

@@ -13,21 +13,21 @@ from phicut._errors import InputError, listed, warn
 OWN = ("sample_weight", "groups")
 
 
-class Routed(NamedTuple):
+class RoutedKeywords(NamedTuple):
     """The keywords for the learner's ``fit``, and those for the splitter's ``split``."""
 
     learner: dict[str, Any]
     splitter: dict[str, Any]
 
 
-def route(owner: Any, learner: Any, params: dict[str, Any]) -> Routed:
+def route(owner: Any, learner: Any, params: dict[str, Any]) -> RoutedKeywords:
     """``learner`` is None where it is frozen, or is one of phicut's own."""
     params = {name: value for name, value in params.items() if value is not None}
     if sklearn.get_config()["enable_metadata_routing"]:
         routed = process_routing(owner, "fit", **params)
         if not params:
-            return Routed({}, {})
-        return Routed(
+            return RoutedKeywords({}, {})
+        return RoutedKeywords(
             dict(routed["estimator"]["fit"]) if "estimator" in routed else {},
             dict(routed["splitter"]["split"]) if "splitter" in routed else {},
         )
@@ -42,7 +42,7 @@ def route(owner: Any, learner: Any, params: dict[str, Any]) -> Routed:
     grouped = {"groups": params["groups"]} if "groups" in params else {}
     if learner is not None and _splits_by_group(learner):
         others |= grouped
-    return Routed(others, grouped)
+    return RoutedKeywords(others, grouped)
 
 
 def _weight_keyword(learner: Any) -> str | None:

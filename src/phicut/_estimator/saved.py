@@ -1,6 +1,6 @@
-"""A model as it is served: `load_model`, and what it returns."""
+"""A model as it is served: `load_model`, what it returns, and a table with its scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ from phicut._data.table import ReadOptions, Table, unnamed
 from phicut._errors import InputError, counted
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.auto.encoding import Encoder
-from phicut._estimator.expectations import Expected, expected_of
+from phicut._estimator.decisions import rule_scores
+from phicut._estimator.expectations import DriftCounter, FeatureSummary, expected_of
 from phicut._estimator.inputs import TEXT, ByColumn, Inputs
-from phicut._estimator.predicting import Predicting, check_not_one_row, indexable
-from phicut._estimator.storage.model_file import Contents, read_model, write_model
+from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
+from phicut._estimator.storage.model_file import ModelContents, read_model, write_model
 from phicut._files import PathLike
 
 
@@ -54,7 +55,7 @@ def load_model(path: PathLike, trusted: Iterable[str | type] = ()) -> "SavedMode
     return SavedModel(*read_model(path, trusted))
 
 
-class SavedModel(Predicting):
+class SavedModel(PredictorMixin):
     """A model and its rule, as `load_model` returns them. It predicts, and is not fitted again.
 
     If the model was fitted on named columns, ``X`` may be a frame with those columns in any order
@@ -82,7 +83,7 @@ class SavedModel(Predicting):
         inputs: Inputs,
         classes: Array | None,
         response: str = "predict_proba",
-        expected: Mapping[str, Expected] | None = None,
+        expected: Mapping[str, FeatureSummary] | None = None,
     ) -> None:
         """``expected`` is None unless the model learnt from a file, whose cells were parsed."""
         self.estimator_, self.rule_, self._inputs = estimator, rule, inputs
@@ -104,7 +105,7 @@ class SavedModel(Predicting):
         path : str or path
         """
         parts = self._inputs, self._classes, self._response, self._recorded
-        write_model(Contents(self.estimator_, self.rule_, *parts), path)
+        write_model(ModelContents(self.estimator_, self.rule_, *parts), path)
 
     def __getattribute__(self, name: str) -> Any:
         # scikit-learn's scorers ask whether a model has probabilities before they ask for them.
@@ -119,17 +120,20 @@ class SavedModel(Predicting):
         return True
 
     def __sklearn_tags__(self) -> Any:
-        from phicut._estimator.classifier import PlugInClassifier
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
-        return PlugInClassifier().__sklearn_tags__()
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_label=True),
+            input_tags=InputTags(sparse=True, allow_nan=True, string=True),
+        )
 
     def _scored(self, table: Table, names: Sequence[str]) -> Table:
         """The table, with the scores as further columns."""
-        from phicut._estimator.scored import ScoredTable
-
         return ScoredTable(table, self, list(names))
 
-    def _described(self) -> tuple[dict[str, Expected], dict[str, Kind], dict[str, set[str]]]:
+    def _described(self) -> tuple[dict[str, FeatureSummary], dict[str, Kind], dict[str, set[str]]]:
         """What each feature was like, how each number is read, and each text's known values."""
         names, encoder = self._features, self._encoder
         if encoder is None:
@@ -183,3 +187,58 @@ class SavedModel(Predicting):
 
 def _means_missing(cell: Any, known: set[str]) -> bool:
     return isinstance(cell, str) and cell.strip() not in known and cell.strip().lower() in MISSING
+
+
+class ScoredTable(Table):
+    """A table with a model's scores as further columns."""
+
+    def __init__(self, base: Table, model: SavedModel, scores: Sequence[str]) -> None:
+        self.most_columns = base.most_columns + len(scores)
+        super().__init__(base.name, [*base.columns, *scores], base.options)
+        self.base, self.model, self.scores = base, model, scores
+        self.decimal, self.guesses, self.headless = base.decimal, base.guesses, base.headless
+        self.weight = base.weight
+        self.remarks, names, encoder = base.remarks, model._features, model._encoder
+        if not names:
+            raise InputError("This model was not fitted on a table. Use it from Python.")
+        sparse = not model._terms and model._inputs.library is None
+        self.features = FeatureReader(base, names, model._kinds, model._terms, sparse=sparse)
+        self.drift = None if encoder is None else DriftCounter(encoder, names, model._expected)
+
+    def read(self, frame: pl.DataFrame, start: int) -> Any:
+        """The features of some rows, which are checked for drift in the first pass over them."""
+        features = self.features.read(frame, start)
+        if not isinstance(features, pl.DataFrame):
+            return features
+        if self.drift is None:
+            return self.model._inputs.as_fitted([column.to_numpy() for column in features])
+        if start >= self.drift.rows:
+            self.drift.add(features)
+        return features
+
+    def score(self, frame: pl.DataFrame, start: int) -> pl.DataFrame:
+        if not frame.height:
+            return pl.DataFrame(schema=dict.fromkeys(self.scores, pl.Float64))
+        model, features = self.model, self.read(frame, start)
+        try:
+            scores = rule_scores(model._scores(features), model.rule_, model._classes)
+        except ValueError as error:  # as from a user's learner that takes no blank cell
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(f"The model cannot score {self.name}: {cause}.") from None
+        return pl.DataFrame(scores, list(self.scores), orient="row")
+
+    def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        own = [name for name in names if name not in self.scores]
+        if len(own) == len(names):
+            yield from self.base.frames(names, numeric)
+            return
+        for start, frame in self.base.numbered([*own, *self.features.columns]):
+            scored = frame.hstack(self.score(frame, start))
+            yield pl.DataFrame([scored[name] for name in names])
+
+    def notes(self) -> tuple[str, ...]:
+        self.base.dropped = self.dropped
+        return (*self.base.notes(), *(self.drift.notes() if self.drift else ()))
+
+    def locate(self, row: int) -> str:
+        return self.base.locate(row)

@@ -6,20 +6,21 @@ import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from phicut._arrays import Array, as_array, as_matrix, check_paired, is_missing
+from phicut._arrays import Array, as_array, as_matrix, check_lengths, check_paired, is_missing
 from phicut._data.audit import Policy, coded
 from phicut._data.faults import Wording, raise_faults
 from phicut._data.matrix import has_columns
 from phicut._data.sample import Columns, as_raw, inspect_all
 from phicut._errors import InputError, counted, excerpt, listed, warn
-from phicut._estimator.members import UNLABELLED, Rows
+from phicut._estimator.members import UNLABELLED, Examples
 from phicut._messages import Message
+from phicut._rules.amounts import as_amounts, check_amounts, given_costs, refuse_names
 from phicut._stats.options import Options
 
 _SYMMETRIC = ("mcc", "kappa", "accuracy", "balanced_accuracy", "youden", "gmean", "hmean")
 
 
-def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Rows:
+def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Examples:
     labels = as_array(y, "y")
     several = labels.ndim == 2 and labels.shape[1] > 1
     if not several:
@@ -42,7 +43,7 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Rows:
         labels = np.array(labels.tolist())
     with np.errstate(invalid="ignore"):
         check_classification_targets(labels.clip(0) if several else labels)
-    return Rows(
+    return Examples(
         X,
         labels,
         by_label if by_label is not None or raw.weights is None else raw.weights.astype(np.float64),
@@ -64,7 +65,7 @@ def _label_matrix(labels: Array, weights: Array | None) -> Array:
     return np.where(unlabelled, UNLABELLED, np.where(unlabelled, 0, labels).astype(int))
 
 
-def check_learnable(rows: Rows) -> None:
+def check_learnable(rows: Examples) -> None:
     """Two classes must each be in two rows or groups: one to learn from, and one to test on."""
     if rows.y.ndim == 2:
         return
@@ -103,3 +104,18 @@ def warn_of_common_positive(y: Array, positive: str, options: Options) -> None:
             "Name the one that you mean with {pos_label}."
         )
         warn(Message(template, str(positive)))
+
+
+def checked_costs(costs: Any, y: Array) -> dict[str, Any]:
+    found = given_costs(costs)
+    refuse_names(found)
+    for role, cost in found.items():
+        if not isinstance(cost, float):
+            found[role] = as_amounts(role, cost).copy()
+            check_lengths({"y": y, f"the cost {role}": found[role]})
+            check_amounts(f"The cost {role}", found[role])
+    return found
+
+
+def costs_of(costs: dict[str, Any] | None, rows: Any) -> dict[str, Any] | None:
+    return costs and {role: c if isinstance(c, float) else c[rows] for role, c in costs.items()}

@@ -7,19 +7,23 @@ The deployed model flags all of it or none, which could break a constraint by fa
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._estimator.members import Folds, Rows, first_tests
+from phicut._estimator.members import CrossValidation, Examples, first_tests
 from phicut._estimator.refit import NO_SPLIT, Refit
 
-_FEWEST_ROWS = 10  # a smaller set's own labels sway its score, and new rows seldom repeat it
+_FEWEST_ROWS = 10  # a smaller set's own labels move its score, and new rows seldom repeat it
 _FEWEST_SPLITS = 3  # that hold out rows of the set, so that it is not one group's repeats
 
 
 def with_deployed_ties(
-    held_out: Rows, by_own_fold: Array, refit: Refit, folds: Folds, rng: np.random.Generator
+    held_out: Examples,
+    by_own_fold: Array,
+    refit: Refit,
+    folds: CrossValidation,
+    rng: np.random.Generator,
 ) -> tuple[Array, Refit]:
     """Held-out scores that tie as the deployed model's do, and what is left of its difference.
 
-    They keep their order, since the deployed model's own would flatter the estimates.
+    They keep their order, since the deployed model's own would make the estimates optimistic.
     ``by_own_fold`` is what each row's fold's model gives it.
     """
     scores, by_fold = held_out.X.copy(), refit.by_fold.copy()

@@ -22,15 +22,14 @@ from phicut._estimator import forward
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.classifier import NOT_ITS_OPTIONS, PlugInClassifier
 from phicut._estimator.decisions import positive_index, rule_input
-from phicut._estimator.expectations import Expected, expectations
+from phicut._estimator.expectations import FeatureSummary, expectations
 from phicut._estimator.folds import take_rows
 from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.leakage import copied_rows_warnings, leakage_warnings
-from phicut._estimator.members import UNLABELLED, Folds
+from phicut._estimator.members import UNLABELLED, CrossValidation
 from phicut._estimator.repeats import Repeats, find_repeats
-from phicut._estimator.saved import SavedModel
-from phicut._estimator.scored import ScoredTable
+from phicut._estimator.saved import SavedModel, ScoredTable
 from phicut._labels import Label, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
@@ -60,7 +59,7 @@ class HeldOut(NamedTuple):
     untested: int  # rows that were learnt from and never held out
 
 
-class Fitted(NamedTuple):
+class FitOutcome(NamedTuple):
     model: SavedModel
     tuning: Any
     facts: ModelFacts
@@ -68,7 +67,7 @@ class Fitted(NamedTuple):
     held_out: HeldOut
 
 
-def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) -> Fitted:
+def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) -> FitOutcome:
     """Read, learn and tune. ``tell`` is given what the user should hear along the way."""
     table, columns, categories, _, _, field, time, ignored = request
     features, labels = columns.scores, columns.labels
@@ -90,9 +89,9 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     groups, repeats = checked.rows.design.groups, None
     suspect = _repeats(request, X, checked.kept, np.asarray(y))
     if groups is not None:
-        if suspect is not None and time is None and suspect.is_parted_by(groups):
+        if suspect is not None and time is None and suspect.is_split_by(groups):
             remedy = (
-                "The given groups part its rows, so a model would be tested on those that it has "
+                "The given groups split its rows, so a model would be tested on those that it has "
                 "learnt from. Give this column as {groups}, or if it is a category, as {category}."
             )
             raise refusal(suspect.cause, remedy)
@@ -102,11 +101,11 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
             X = X.drop(X.columns[features.index(repeats.name)])
             features = [name for name in features if name != repeats.name]
         _check_groups(repeats, features, time, options)
-        table.remark(_on_groups(repeats))
+        table.remark(_groups_remark(repeats))
     fitted = _classifier(request, replace(options, pos_label=positive), times, np.asarray(y))
     warnings = tuple(leakage_warnings(X, features, np.asarray(y), grouped=groups is not None))
     if groups is None:
-        warnings += (*_doubts(suspect), *copied_rows_warnings(X, np.asarray(y)))
+        warnings += (*_possible_groups_warning(suspect), *copied_rows_warnings(X, np.asarray(y)))
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
     tell(*table.notes(), f"Learning from {size}.", *(Message("Warning: {}", w) for w in warnings))
 
@@ -138,7 +137,7 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     placed = np.full((len(placed), len(scores)), np.nan)
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
-    return Fitted(with_rule(rule), tuning, facts, warnings, held_out)
+    return FitOutcome(with_rule(rule), tuning, facts, warnings, held_out)
 
 
 def _repeats(request: FitRequest, X: Any, kept: Array, y: Array) -> Repeats | None:
@@ -182,12 +181,12 @@ def _check_groups(
     raise refusal(repeats.cause, remedy + " If the column is a category, say so with {category}.")
 
 
-def _doubts(suspect: Repeats | None) -> list[str]:
+def _possible_groups_warning(suspect: Repeats | None) -> list[str]:
     template = "{} If it names patients or the like, give it as {groups}, and else as {category}."
     return [] if suspect is None else [Message(template, suspect.cause)]
 
 
-def _on_groups(repeats: Repeats) -> str:
+def _groups_remark(repeats: Repeats) -> str:
     template = (
         "{} It was taken to name groups ({groups}){}, so the figures are for new ones. If new "
         "rows will have these same values, say so with {category}."
@@ -196,7 +195,7 @@ def _on_groups(repeats: Repeats) -> str:
 
 
 def _filled(
-    X: Any, encoder: Encoder, names: Sequence[str], expected: Mapping[str, Expected]
+    X: Any, encoder: Encoder, names: Sequence[str], expected: Mapping[str, FeatureSummary]
 ) -> tuple[Filled, ...]:
     """The features with gaps, and what the model saw in their place."""
     medians, found = dict(zip(encoder.numbers, encoder.fills, strict=True)), []
@@ -232,7 +231,7 @@ def _classifier(
 
 def _facts(
     fitted: PlugInClassifier,
-    folds: Folds,
+    folds: CrossValidation,
     features: Sequence[str],
     times: forward.Times | None,
     filled: tuple[Filled, ...],
@@ -285,7 +284,7 @@ def _one_label(raw: RawMatrix, options: Options) -> tuple[CheckedMatrix, Array, 
 
 
 def _field_prevalence(
-    fitted: PlugInClassifier, folds: Folds, model: SavedModel, table: Table
+    fitted: PlugInClassifier, folds: CrossValidation, model: SavedModel, table: Table
 ) -> tuple[PrevalenceEstimate, tuple[str, ...]]:
     """Estimate it from the held-out scores, and the model's scores of unlabelled rows."""
     _, y, weights, _ = fitted._held_out

@@ -29,7 +29,7 @@ def rounded_range(low: float, high: float) -> tuple[float, float]:
 
 
 def cuts_between(values: Array, cuts: Array) -> Array:
-    """Round cuts that part the values just as ``cuts`` do, and lie well away from any of them."""
+    """Round cuts that split the values just as ``cuts`` do, and lie well away from any of them."""
     distinct = np.unique(values)
     above = np.searchsorted(distinct, cuts, side="right").clip(1, len(distinct) - 1)
     low, high = distinct[above - 1], distinct[above]

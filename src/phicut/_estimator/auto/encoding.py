@@ -58,7 +58,7 @@ class Encoder:
             try:
                 numbers[at] = as_floats(column, "")
             except InputError:
-                if found := text_dates.learn(column, _called(column, at)):
+                if found := text_dates.learn(column, _feature_name(column, at)):
                     numbers[at], dates[at] = found
         texts = [at for at in range(len(columns)) if at not in numbers]
         size = len(columns[0])
@@ -124,7 +124,7 @@ class Encoder:
     def _numbers(self, columns: list[Any]) -> Array:
         matrix = np.empty((len(self.numbers), len(columns[0])))
         for row, at in zip(matrix, self.numbers, strict=True):
-            name = _called(columns[at], at)
+            name = _feature_name(columns[at], at)
             try:
                 row[:] = as_floats(columns[at], name)
             except InputError:
@@ -164,7 +164,7 @@ def as_floats(column: Any, name: str) -> Array:
     return as_numbers(values, name).astype(np.float64, copy=False)
 
 
-def _called(column: Any, at: int) -> str:
+def _feature_name(column: Any, at: int) -> str:
     return f"The feature {getattr(column, 'name', at)!r}"
 
 

@@ -23,13 +23,14 @@ from phicut._estimator.auto.learners import LEARNERS, SETS, Learner, learners_fo
 from phicut._estimator.folds import Split, make_splits, take_rows
 from phicut._estimator.members import (
     UNLABELLED,
-    Folds,
-    Rows,
+    CrossValidation,
+    Examples,
     fit_member,
     held_out_scores,
     tested_rows,
 )
 from phicut._estimator.responses import Member, each_model, respond
+from phicut._stats.design import StudyDesign
 from phicut._stats.folds import fold_order, strata_of
 
 _FOLDS = 5  # for choices made within the training rows; as many as cv has by default
@@ -49,20 +50,23 @@ def _threads_for(rows: int) -> Any:
 class Trainer(NamedTuple):
     """Fits the learner or the set of learners called ``name``, and stacks them into a `Blend`.
 
-    ``classes`` is None for several labels. ``counted`` says that weights are frequencies.
+    ``classes`` is None for several labels. ``design`` says what the weights mean.
     """
 
     name: str
     classes: Array | None
-    counted: bool
+    design: StudyDesign
     n_jobs: int | None
     rng: np.random.Generator
 
-    def cross_fit(self, rows: Rows, splits: Sequence[Split]) -> Folds:
+    def cross_fit(self, rows: Examples, splits: Sequence[Split]) -> CrossValidation:
         """The held-out scores are such that nothing in the model was chosen on them.
 
         With one split, shares and calibrators need folds of their own within the training rows.
         """
+        if rows.weights is not None and self._copies(rows) is None:
+            # Their scale means nothing, but it would change the strength of a learner's penalty.
+            rows = rows._replace(weights=rows.weights / rows.weights[rows.weights > 0].mean())
         if len(splits) > 1:
             return self._cross_fit(rows, splits, self._encoder(rows))
         train, test = splits[0]
@@ -74,15 +78,21 @@ class Trainer(NamedTuple):
         model = self._cross_fit(learning, inner, self._encoder(learning)).deployed
         scores = model.predict_proba(take_rows(rows.X, np.unique(test)))
         again = functools.partial(self._fit_again, model, rows, 0)
-        return Folds(rows, splits, [model], model, scores, again)
+        return CrossValidation(rows, splits, [model], model, scores, again)
 
-    def _encoder(self, rows: Rows) -> Encoder:
+    def _encoder(self, rows: Examples) -> Encoder:
         counts = rows.present
-        if self.counted and rows.weights is not None:
-            counts = counts * rows.weights.reshape(len(counts), -1).max(axis=1)
+        if (copies := self._copies(rows)) is not None:
+            counts = counts * copies.reshape(len(counts), -1).max(axis=1)
         return Encoder.fitted(rows.X, counts, rows.groups)
 
-    def _cross_fit(self, given: Rows, splits: Sequence[Split], encoder: Encoder) -> Folds:
+    def _copies(self, rows: Examples) -> Array | None:
+        """How many rows each one stands for, if its weight says so."""
+        return self.design.with_rows(rows.weights, None).copies
+
+    def _cross_fit(
+        self, given: Examples, splits: Sequence[Split], encoder: Encoder
+    ) -> CrossValidation:
         rows = given._replace(X=encoder(given.X))
         names, seed = learners_for(self.name, rows.X, self.classes), int(self.rng.integers(2**31))
         members, scores = {}, {}
@@ -100,16 +110,18 @@ class Trainer(NamedTuple):
         blend = Blend(encoder, {name: members[name] for name in mix.shares}, mix, self.classes)
         again = functools.partial(self._fit_again, blend, given, seed)
         deployed = again([np.arange(len(rows.y))])[0] if len(splits) > 1 else blend
-        return Folds(given, splits, blend.fold_models(), deployed, mixed, again)
+        return CrossValidation(given, splits, blend.fold_models(), deployed, mixed, again)
 
-    def _fit_again(self, like: Blend, rows: Rows, seed: int, trains: list[Array]) -> list[Blend]:
+    def _fit_again(
+        self, like: Blend, rows: Examples, seed: int, trains: list[Array]
+    ) -> list[Blend]:
         """Models with the same encoding and mix, from other rows."""
         rows, splits = rows._replace(X=like.encoder(rows.X)), [(t, _NO_ROWS) for t in trains]
         members = {name: self._fit(name, rows, splits, seed)[0] for name in like.members}
         return Blend(like.encoder, members, like.mix, self.classes).fold_models()
 
     def _fit(
-        self, name: str, rows: Rows, splits: Sequence[Split], seed: int
+        self, name: str, rows: Examples, splits: Sequence[Split], seed: int
     ) -> tuple[list[Member], list[Array]]:
         """Each split's model, and its scores of that split's test rows."""
         learner, n_jobs = LEARNERS[name], self._jobs(len(rows.y))
@@ -128,7 +140,7 @@ class Trainer(NamedTuple):
         slow = many and rows <= _ROWS_FOR_THREADS and self.name != "logistic"
         return min(joblib.cpu_count(), _FOLDS) if slow and self.n_jobs is None else self.n_jobs
 
-    def _mixed(self, scores: dict[str, Array], rows: Rows) -> tuple[Mix, Array]:
+    def _mixed(self, scores: dict[str, Array], rows: Examples) -> tuple[Mix, Array]:
         """The mix, and each fold's scores in shares from the other folds, to avoid optimism."""
         everything, folds = np.ones(len(rows.y), bool), []
         if len(scores) > 1:
@@ -151,7 +163,7 @@ class Trainer(NamedTuple):
 
 
 def _fit_split(
-    learner: Learner, rows: Rows, split: Split, seed: int, classes: Array | None
+    learner: Learner, rows: Examples, split: Split, seed: int, classes: Array | None
 ) -> tuple[Member, Array | None]:
     """Only what scoring needs outlives the call, so that one fold's model is in memory at once."""
     (train, test), scores = split, None
@@ -166,7 +178,7 @@ def _fit_split(
     return each_model(learner.keep, member), scores
 
 
-def _best_mix(scores: dict[str, Array], rows: Rows, classes: Array | None) -> Mix:
+def _best_mix(scores: dict[str, Array], rows: Examples, classes: Array | None) -> Mix:
     """The shares, 0 or more and adding up to 1, with the least squared error."""
     weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
     calibrators = {}

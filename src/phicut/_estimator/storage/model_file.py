@@ -17,7 +17,7 @@ from phicut import _files
 from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._estimator.auto.blend import Blend
-from phicut._estimator.expectations import Expected
+from phicut._estimator.expectations import FeatureSummary
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.storage import blends, learners
 from phicut._files import PathLike, check_replaceable, open_archive, whole_file
@@ -29,7 +29,7 @@ _MANIFEST, _SCHEMA = "model.json", "schema.json"
 _MAX_JSON_BYTES = 2**28  # 256 MB, which bounds the memory that parsing takes
 
 
-class Contents(NamedTuple):
+class ModelContents(NamedTuple):
     """What a model file holds."""
 
     estimator: Any
@@ -37,10 +37,10 @@ class Contents(NamedTuple):
     inputs: Inputs
     classes: Array | None  # None for several labels
     response: str
-    expected: Mapping[str, Expected] | None  # None unless the model learnt from a file
+    expected: Mapping[str, FeatureSummary] | None  # None unless the model learnt from a file
 
 
-def write_model(model: Contents, path: PathLike) -> None:
+def write_model(model: ModelContents, path: PathLike) -> None:
     check_replaceable(path, "model")
     rule, own, expected = serialised(model.rule), isinstance(model.estimator, Blend), model.expected
     manifest = {
@@ -65,7 +65,7 @@ def write_model(model: Contents, path: PathLike) -> None:
         file.write(content.getbuffer())
 
 
-def read_model(path: PathLike, trusted: Iterable[str | type]) -> Contents:
+def read_model(path: PathLike, trusted: Iterable[str | type]) -> ModelContents:
     trusted = learners.type_names(trusted)
     if str(path).lower().endswith(".json") and not zipfile.is_zipfile(path):
         raise InputError(f"{path} is no model. If it is a rule, open it with phicut.load_rule.")
@@ -89,7 +89,7 @@ def read_model(path: PathLike, trusted: Iterable[str | type]) -> Contents:
 
 def _contents(
     path: PathLike, archive: zipfile.ZipFile, manifest: Any, rule: AnyRule, trusted: list[str]
-) -> Contents:
+) -> ModelContents:
     classes = None if manifest["classes"] is None else np.array(manifest["classes"])
     if manifest["version"] == 1:
         from phicut._estimator.storage import format_1
@@ -108,8 +108,8 @@ def _contents(
         raise ValueError("it names no kind of scores")
     if isinstance(estimator, Blend):
         blends.check(estimator, inputs.width or 0)
-    expected = expected and {name: Expected(**each) for name, each in expected.items()}
-    return Contents(estimator, rule, inputs, classes, response, expected)
+    expected = expected and {name: FeatureSummary(**each) for name, each in expected.items()}
+    return ModelContents(estimator, rule, inputs, classes, response, expected)
 
 
 def _read_json(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
