@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._rules.amounts import Costs
 from phicut._search.cells import Batch
 from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile

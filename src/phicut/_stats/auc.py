@@ -89,13 +89,14 @@ class Auc(NamedTuple):
         return value, None if math.isnan(variance) else (low, high), error
 
     def _unseen(self, study: Study, cells: Cells) -> tuple[float, float]:
-        """The mean and the variance of what Jeffreys' half a row of each class would add.
+        """The mean and the variance of what a quarter of a row of each class would add.
 
-        Each is scored as the other class is, and weighs as the rows around it do.
+        That is the half of Jeffreys' half a row which is scored as the other class is. It weighs as
+        the rows around it do.
         """
         table = study.tabulate(cells.join(cells.balanced_starts(_RANGES)))
         shares, steps = table.mass / study.masses[:, None], table.unit_mass / study.masses[:, None]
-        chances = shares[::-1] / 2
+        chances = shares[::-1] / 4
         steps /= 1 + (chances * steps).sum()
         ranks = shares.cumsum(axis=1) - shares / 2
         placements = np.array([1 - ranks[1], ranks[0]])
