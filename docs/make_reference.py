@@ -15,8 +15,8 @@ from phicut._costs import result as costs
 from phicut._monitor import result as monitoring
 from phicut._results.metrics import ClassFigures
 from phicut._results.segments import Gap
+from phicut._results.tuning import InSample
 from phicut._threshold.optimize import Diagnostics
-from phicut._threshold.result import InSample
 from phicut._triage import result as triage
 from phicut.metrics._counts import Counts
 

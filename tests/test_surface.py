@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,12 @@ def parameters(function):
     """Their names, order and kinds. A default may change when a better one is known."""
     each = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty, default=p.empty) for p in each if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return public(str(inspect.Signature(bare)))
+
+
+def public(signature):
+    """Without a result's private fields, which no program may rely on."""
+    return re.sub(r", _\w+", "", signature).replace(", *)", ")")
 
 
 def surface():
@@ -47,7 +53,8 @@ def surface():
 
 
 def test_the_surface_is_as_pinned():
-    assert surface() == json.loads((HERE / "surface.json").read_text())
+    pinned = json.loads((HERE / "surface.json").read_text())
+    assert surface() == {name: public(text) for name, text in pinned.items()}
 
 
 def results():

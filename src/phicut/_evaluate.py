@@ -26,7 +26,6 @@ from phicut._errors import InputError, excerpt
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
-from phicut._results.segments import segment_warnings
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
@@ -283,14 +282,11 @@ def _joint(
     checked: CheckedMatrix,
     problem: Callable[[CheckedMatrix], JointProblem],
 ) -> JointEvaluation:
-    whole = evaluate_problem(rule, problem(with_checked_scales(rule, raw, checked)))
-    if raw.rest.segments is None:
-        return whole
-    segments = {
-        value: evaluate_problem(rule, problem(checked.of_rows(rows)))
-        for value, rows in rows_by_segment(raw.rest.segments.rows(checked.kept)).items()
-    }
-    return whole._with(segments, segment_warnings(segments))
+    whole, parts = problem(with_checked_scales(rule, raw, checked)), None
+    if raw.rest.segments is not None:
+        segments = rows_by_segment(raw.rest.segments.rows(checked.kept))
+        parts = {value: problem(checked.of_rows(rows)) for value, rows in segments.items()}
+    return evaluate_problem(rule, whole, parts)
 
 
 def _matrix(rule: Rule, columns: Columns, data: Any) -> RawMatrix:

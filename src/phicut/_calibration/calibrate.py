@@ -12,8 +12,8 @@ from phicut._data.sample import Columns, Sample
 from phicut._data.segments import check_some
 from phicut._labels import Label
 from phicut._results import cautions
-from phicut._results.assembly import sample_provenance
 from phicut._results.base import Frozen
+from phicut._results.provenance import sample_provenance
 from phicut._results.segments import segment_warnings
 from phicut._segments.curves import SegmentCurve, fit_segment_curves
 from phicut._stats.options import Options, PrevalenceLike
@@ -76,14 +76,17 @@ def calibrate(
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
     common = fit_curve(sample, options)
     assumptions.check_monotone(sample, common.cells)
-    whole = _result(common, sample, options, warnings)
+    whole = _result(common, sample, options, warnings + cautions.sample_warnings(sample, options))
     if sample.segments is None:
         return whole
     check_some(sample.segments)
     parts = {value: part for value, part in sample.segments.items() if value is not None}
     everyone = list(sample.segments.values())
     curves = zip(parts.items(), fit_segment_curves(common, sample, everyone, options), strict=False)
-    segments = {value: _result(curve, part, options, ()) for (value, part), curve in curves}
+    segments = {
+        value: _result(curve, part, options, cautions.size_warnings(part))
+        for (value, part), curve in curves
+    }
     warnings = whole.warnings + segment_warnings(segments)
     return replace(whole, segments=Frozen(segments), warnings=warnings)
 
@@ -104,7 +107,7 @@ def _result(
         score_column=sample.rule_template.score_column,
         prevalence=fitted.prevalence,
         confidence=options.confidence,
-        warnings=warnings + cautions.size_warnings(sample),
+        warnings=warnings,
         segments=None,
         _fitted=fitted,
         _provenance=sample_provenance(sample, options),

@@ -21,11 +21,10 @@ from phicut._errors import InputError, refuse_options
 from phicut._labels import Label, factorised_segments, segment_name
 from phicut._report import phrases
 from phicut._report.parts import Draw
-from phicut._report.summary import Block, Lead, TextTable
-from phicut._results import methods
-from phicut._results.base import Reportable
+from phicut._report.summary import Block, Lead, Sections, TextTable
+from phicut._results.analysis import Analysis
 from phicut._results.provenance import Provenance
-from phicut._results.segments import abridged, with_named_segments
+from phicut._results.segments import abridged
 from phicut._rules.risks import RiskCurve
 from phicut._rules.scale import Extent, Scale, conversion, look_like_probabilities
 from phicut._rules.segment_values import BySegment
@@ -37,7 +36,7 @@ _BY_SEGMENT = "Each segment's curve was shrunk toward a common one by a hierarch
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration(Reportable):
+class Calibration(Analysis):
     """A monotone curve from a score to the probability of the positive class.
 
     Attributes
@@ -114,10 +113,6 @@ class Calibration(Reportable):
             risks[rows] = curves[place]._curve(column[rows])
         return risks
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
-        return with_named_segments(self)
-
     def _check_scale(self, scores: Array) -> None:
         scale, seen = (
             Scale(look_like_probabilities(self.scores, self._provenance.rows)),
@@ -134,7 +129,7 @@ class Calibration(Reportable):
     def _curve(self) -> RiskCurve:
         return RiskCurve(tuple(self.scores), tuple(self.risks))
 
-    def _summary(self) -> list[Block]:
+    def _summary_sections(self) -> Sections:
         name, way = self.score_column or "the score", self.direction == "higher"
         least, most = map(phrases.figure, (self.risks.min(), self.risks.max()))
         change = f"rises with {name} from {least} to {most}"
@@ -146,12 +141,16 @@ class Calibration(Reportable):
         for score, risk, low, high in zip(scores, *figures, strict=True):
             rows.append([f"{score:.12g}", phrases.figure(risk), phrases.span((low, high))])
         at_another = [f"That is at a prevalence of {phrases.percent(self.prevalence or 0)}."]
-        return [
-            Lead(f"The probability of {self.positive} {change}."),
-            *(at_another if self.prevalence else []),
-            TextTable(rows),
-            *self._on_segments(),
-        ]
+        sections = (
+            super()
+            ._summary_sections()
+            .replacing(
+                finding=[Lead(f"The probability of {self.positive} {change}.")],
+                metrics=[TextTable(rows)],
+                segments=self._on_segments(),
+            )
+        )
+        return sections.adding("finding", prevalence=at_another if self.prevalence else [])
 
     def _on_segments(self) -> list[Block]:
         """At the scores where the common curve is a quarter, a half and three quarters way up."""
@@ -177,24 +176,26 @@ class Calibration(Reportable):
     def _figures(self) -> dict[str, Draw]:
         from phicut._calibration.figures import curves_by_segment, fitted_curve
 
-        return {"Calibration": fitted_curve} | (
-            {"Each segment": curves_by_segment} if self.segments else {}
-        )
+        each = {"Each segment": curves_by_segment} if self.segments else {}
+        return {"Calibration": fitted_curve} | each | super()._figures()
 
-    def _assumptions(self) -> list[str]:
-        return [*methods.assumptions(self._provenance, self.prevalence), "The risk moves one way."]
+    def _assumption_sections(self) -> Sections:
+        return super()._assumption_sections().replacing(rule=["The risk moves one way."])
 
-    def _methods(self) -> list[str]:
-        return [
-            *methods.rows(self._provenance, self.positive),
+    def _method_sections(self) -> Sections:
+        fitted = (
             "The risk was fitted by penalised logistic splines of the score on several scales, "
-            "averaged by their evidence and made monotone. Intervals are from the posterior.",
-            *([_BY_SEGMENT] if self.segments or isinstance(self._fitted, SegmentCurve) else []),
-            *methods.prevalence(self.prevalence, None),
-        ]
+            "averaged by their evidence and made monotone. Intervals are from the posterior."
+        )
+        told = [fitted, _BY_SEGMENT] if self._is_by_segment else [fitted]
+        return super()._method_sections().replacing(rule=told, intervals=[])
+
+    @property
+    def _is_by_segment(self) -> bool:
+        return bool(self.segments) or isinstance(self._fitted, SegmentCurve)
 
     def _call(self) -> str:
-        by = "by=..., " if self.segments or isinstance(self._fitted, SegmentCurve) else ""
+        by = "by=..., " if self._is_by_segment else ""
         asked = f"{by}prevalence={self.prevalence}, confidence={self.confidence}"
         return f"phicut.calibrate(..., {asked})"
 

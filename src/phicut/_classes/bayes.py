@@ -27,7 +27,7 @@ from phicut._search.multiclass.offsets import are_probabilities, best_rule
 from phicut._search.relaxed import relaxed_optimum
 from phicut._search.source import ArraySource
 from phicut._stats.options import Options
-from phicut.metrics._catalog import MetricLike, mcc, peaks_at_corners, title_of
+from phicut.metrics._catalog import MetricLike, peaks_at_corners, title_of
 from phicut.metrics._counts import Counts
 from phicut.metrics._derivative import delta
 from phicut.metrics._metric import tolerance
@@ -89,7 +89,7 @@ class BayesClassifier(Result):
                 *phrases.rule_table(self.rule),
                 counts_table(self.rule._needs.subjects, self.counts),
             ]
-        values = {**every_metric(self.counts, Goal(mcc)), self.metric: self.value}
+        values = every_metric(self.counts) | {self.metric: self.value}
         title, bound = title_of(self.metric), phrases.figure(self.relaxed_value)
         proof = (
             f"no classifier gets a better {title}."

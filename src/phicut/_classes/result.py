@@ -1,5 +1,6 @@
 """What `tune` and `evaluate` return for several classes or labels."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 from phicut._report import phrases
 from phicut._report.phrases import (
     amount,
-    headline_names,
 )
-from phicut._report.summary import Block, TextTable
-from phicut._results import methods
-from phicut._results.evaluation import AS_GIVEN, FIXED, BaseEvaluation
+from phicut._report.summary import Block, Sections, TextTable
+from phicut._results.analysis import Analysis
+from phicut._results.base import Record
+from phicut._results.evaluation import BaseEvaluation
 from phicut._results.metrics import ClassFigures
-from phicut._results.tuning import BaseTuning, Observed
+from phicut._results.tuning import BaseTuning
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.multilabel import MultilabelRule
 from phicut.metrics._catalog import title_of
@@ -25,7 +26,7 @@ _WIDEST_MATRIX = 30  # classes, beyond which nobody could read the table
 
 
 @dataclass(frozen=True, eq=False)
-class JointInSample(Observed):
+class JointInSample(Record):
     """What the rule gets on the rows that chose it, and what no tuning would get.
 
     Attributes
@@ -39,12 +40,45 @@ class JointInSample(Observed):
         The same by plain argmax, or with cuts at 0.5 (at 0, unless all scores lie in 0 to 1).
     """
 
+    value: float
+    counts: Any
+    metrics: Mapping[str, float]
     untuned_value: float
     untuned_counts: Any
 
 
+class _Joint(Analysis):
+    """What both results say of their classes or labels."""
+
+    per_class: Mapping[Any, ClassFigures]
+    tags_per_row: Mapping[str, float] | None
+    average: str | None
+    metric: str
+
+    def _metric_names(self: Any) -> list[str]:
+        if self.average:
+            return phrases.headline_names(self.metric)
+        return list(dict.fromkeys([self.metric, *self._reported]))
+
+    def _summary_sections(self) -> Sections:
+        tags = []
+        if self.tags_per_row is not None:
+            flagged, true = (f"{self.tags_per_row[name]:.3g}" for name in ("flagged", "true"))
+            tags = [f"Tags per row: the rule gives {flagged}, and these rows have {true}."]
+        each = [_class_table(self.per_class)]
+        return super()._summary_sections().adding("metrics", tags=tags, per_class=each)
+
+    def _method_sections(self) -> Sections:
+        sizes = [sum(figures.counts) for figures in self.per_class.values()]
+        gaps = (
+            self.average and not self._provenance.weight_kind and min(sizes) < self._provenance.rows
+        )
+        told = f"Each label used only the rows that had it: from {min(sizes):,} to {max(sizes):,}."
+        return super()._method_sections().adding("rows", labels=[told] if gaps else [])
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class JointTuning(BaseTuning):
+class JointTuning(_Joint, BaseTuning):
     """A multiclass or multilabel rule, and what it will get on new rows.
 
     Attributes
@@ -75,24 +109,23 @@ class JointTuning(BaseTuning):
     average: str | None
     guarantee: bool
 
+    _guaranteed = "it for any label"
+
     @property
     def _title(self) -> str:
         return f"{self.average}-averaged {super()._title}" if self.average else super()._title
 
-    def _metric_names(self) -> list[str]:
-        return joint_names(self.metric, self.average, self.in_sample.metrics)
-
-    def _particulars(self) -> list[Block]:
+    def _summary_sections(self) -> Sections:
         before, after = map(phrases.figure, (self.in_sample.untuned_value, self.in_sample.value))
         untuned = "every cut at 0.5 (or 0, for margins)" if self.average else "plain argmax"
-        return [
-            *tags_told(self.tags_per_row),
-            "Each one, on new rows:" if self.estimates else "Each one, on these rows:",
-            class_table(self.per_class),
-            *self._on_constraints(),
-            f"On these rows, {self._title} is {before} with {untuned} and {after} with this rule.",
-            *([] if self.average else ["The search is local, so a better rule may exist."]),
+        gain = [
+            f"On these rows, {self._title} is {before} with {untuned} and {after} with this rule."
         ]
+        if not self.average:
+            gain.append("The search is local, so a better rule may exist.")
+        heading = "Each one, on new rows:" if self.estimates else "Each one, on these rows:"
+        sections = super()._summary_sections().replacing(constraints=self._on_constraints())
+        return sections.adding("tags", heading=[heading]).adding("constraints", untuned=gain)
 
     def _on_constraints(self) -> list[Block]:
         if not self.constraints:
@@ -101,55 +134,34 @@ class JointTuning(BaseTuning):
         if self.guarantee:
             sure = phrases.percent(self.confidence)
             told = f"Guaranteed on the population, for all labels together, with {sure} confidence:"
-        return [told, constraint_table(self.per_class, self.constraints)]
+        return [told, _constraint_table(self.per_class, self.constraints)]
 
-    def _sections(self) -> dict[str, list[Block]]:
+    def _appendix(self) -> dict[str, list[Block]]:
         return {
             "Before tuning": [counts_table(self.per_class, self.in_sample.untuned_counts)],
             "After tuning": [counts_table(self.per_class, self.in_sample.counts)],
         }
 
-    def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._provenance), self._on_the_choice()]
-        if self.guarantee:
-            told.append(
-                f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
-                "samples like this one would give a rule that breaks it for any label."
-            )
-        return told
-
-    def _methods(self) -> list[str]:
-        chosen = "The rule was chosen by a local search"
-        estimated = "Estimates for new rows are from cross-validation of that choice."
-        shared = "The chance of error was shared equally among the constrained labels (Bonferroni)."
+    def _method_sections(self) -> Sections:
+        chosen, smooth = "The rule was chosen by a local search", self.method == "smooth"
         if self.average:
             chosen = "A threshold for each label was chosen"
-        if self.average and self.method == "smooth":
+        if self.average and smooth:
             chosen += (
                 ", with each label replaced by its risk as fitted by hierarchical logistic splines "
                 "that shrink the labels toward a common curve,"
             )
-        elif self.average:
-            estimated = "Estimates were corrected by the bootstrap for the optimism of that choice."
-        return [
-            *methods.rows(self._provenance),
-            *methods.entries(self.per_class, self._provenance, self.average),
-            f"{chosen} for the best {self._title} (method: {self.method}).",
-            *([] if self.estimate is None else [estimated]),
-            *methods.constraints(self.constraints, self.guarantee, self.confidence),
-            *([shared] if self.guarantee else []),
-            *methods.bootstrap(self._provenance, self.confidence),
-        ]
-
-    def _call(self) -> str:
-        names = "metric", "average", "method", "constraints", "guarantee", "confidence"
-        return methods.call(
-            "tune", self._provenance, **{name: getattr(self, name) for name in names}
-        )
+        chosen += f" for the best {self._title} (method: {self.method})."
+        sections = super()._method_sections().replacing(rule=[chosen])
+        if self.estimate is not None and (smooth or not self.average):
+            held_out = "Estimates for new rows are from cross-validation of that choice."
+            sections = sections.replacing(optimism=[held_out])
+        shared = "The chance of error was shared equally among the constrained labels (Bonferroni)."
+        return sections.adding("constraints", guarantee=[shared] if self.guarantee else [])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class JointEvaluation(BaseEvaluation):
+class JointEvaluation(_Joint, BaseEvaluation):
     """What a fixed multiclass or multilabel rule gets on some rows.
 
     Attributes
@@ -178,54 +190,26 @@ class JointEvaluation(BaseEvaluation):
     average: str | None
     guarantee: bool
 
-    def _summary(self) -> list[Block]:
-        names = joint_names(self.metric, self.average, self.metrics)
-        return [
-            *self._opening(names, f"{self.average} average" if self.average else "on these rows"),
-            *tags_told(self.tags_per_row),
-            class_table(self.per_class),
-            *self._on_constraints(),
-            counts_table(self.per_class, self.counts),
-            *self._on_segments(names),
-        ]
+    def _summary_sections(self) -> Sections:
+        heading = f"{self.average} average" if self.average else "on these rows"
+        return (
+            super()
+            ._summary_sections()
+            .replacing(
+                metrics=[self._metric_table(self._metric_names(), heading)],
+                counts=[counts_table(self.per_class, self.counts)],
+            )
+        )
 
-    def _on_constraints(self) -> list[Block]:
-        if not self.constraints:
-            return []
-        verdict = "Passed: every constraint" if self.passed else "Failed: not every constraint"
-        where = "holds on these rows"
-        if self.guarantee:
-            sure = phrases.percent(self.confidence)
-            where = f"is shown to hold on the population, with {sure} confidence"
-        return [f"{verdict} {where}.", constraint_table(self.per_class, self.constraints)]
+    def _on_each_constraint(self) -> list[Block]:
+        return [_constraint_table(self.per_class, self.constraints)]
 
-    def _assumptions(self) -> list[str]:
-        return [*methods.assumptions(self._provenance), FIXED]
-
-    def _methods(self) -> list[str]:
-        return [
-            *methods.rows(self._provenance),
-            *methods.entries(self.per_class, self._provenance, self.average),
-            AS_GIVEN,
-            *([f"Metrics are {self.average} averages over the labels."] if self.average else []),
-            *methods.constraints(self.constraints, self.guarantee, self.confidence),
-            *methods.bootstrap(self._provenance, self.confidence),
-            *methods.gaps(self.segments, self.gaps),
-        ]
-
-    def _call(self) -> str:
-        names = "metric", "average", "constraints", "guarantee", "confidence"
-        return methods.call("evaluate", self._provenance, **{n: getattr(self, n) for n in names})
+    def _method_sections(self) -> Sections:
+        told = [f"Metrics are {self.average} averages over the labels."] if self.average else []
+        return super()._method_sections().adding("rule", average=told)
 
 
-def tags_told(tags: Mapping[str, float] | None) -> list[Block]:
-    if tags is None:
-        return []
-    flagged, true = (f"{tags[name]:.3g}" for name in ("flagged", "true"))
-    return [f"Tags per row: the rule gives {flagged}, and these rows have {true}."]
-
-
-def constraint_table(per_label: Mapping[str, ClassFigures], texts: Sequence[str]) -> Block:
+def _constraint_table(per_label: Mapping[str, ClassFigures], texts: Sequence[str]) -> Block:
     """A row for each constraint of each label."""
     rows = [["label", "constraint", "on these rows", "bound", "chance on the population"]]
     for label, own in texts_by_label(texts, per_label).items():
@@ -240,15 +224,22 @@ def constraint_table(per_label: Mapping[str, ClassFigures], texts: Sequence[str]
     return TextTable(list(zip(*filled, strict=True)))
 
 
-def class_table(per_class: Mapping[Any, ClassFigures]) -> TextTable:
+def _class_table(per_class: Mapping[Any, ClassFigures]) -> TextTable:
     names = ("recall", "precision", "mcc")
     rows = [["", "rows", "cases", *map(title_of, names)]]
     for label, own in per_class.items():
         sizes = map(phrases.amount, (sum(own.counts), own.counts.tp + own.counts.fn))
-        rows.append([str(label), *sizes, *map(own._cell, names)])
+        rows.append([str(label), *sizes, *(_cell(own, name) for name in names)])
     if len({row[1] for row in rows[1:]}) == 1:  # all have the same rows
         rows = [[row[0], *row[2:]] for row in rows]
     return TextTable(rows)
+
+
+def _cell(figures: ClassFigures, name: str) -> str:
+    value = figures._shown(name)
+    if figures.intervals is None or math.isnan(value):
+        return phrases.figure(value)
+    return "{} ({:.2f} to {:.2f})".format(phrases.figure(value), *figures.intervals[name])
 
 
 def counts_table(names: Iterable[Any], counts: Any) -> Block:
@@ -263,7 +254,3 @@ def counts_table(names: Iterable[Any], counts: Any) -> Block:
         labels = [f"truly {label}" for label in labels]
     body = ([label, *map(amount, row)] for label, row in zip(labels, rows, strict=True))
     return TextTable([head, *body])
-
-
-def joint_names(metric: str, average: str | None, reported: Iterable[str]) -> list[str]:
-    return headline_names(metric) if average else list(dict.fromkeys([metric, *reported]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._classes.assembly import JointProblem, always_positive, blanked
+from phicut._classes.assembly import JointProblem, always_positive
 from phicut._classes.multiclass import choose_rule, errors_below_chance, optimism_of
 from phicut._classes.multilabel import LabelTuner
 from phicut._classes.result import JointInSample, JointTuning
@@ -127,13 +127,14 @@ def _tuning(
 ) -> JointTuning:
     tallies = problem.tallies(rule)
     seen = problem.table(tallies)
-    figures, shared = problem.figures(rule, tallies, seen, optimism)
-    unmeasurable = problem.unmeasurable(rule, seen, tuned=True)
-    shared["per_class"] = blanked(problem, shared["per_class"], unmeasurable)
-    warnings += problem.failures(seen, unmeasurable)  # as a label of one value may have
-    before = problem.observed(untuned)
-    own["in_sample"] = JointInSample._of(
-        figures, untuned_value=before.asked(before.metrics), untuned_counts=before.counts
+    after, before = problem.observed(seen), problem.observed(untuned)
+    in_sample = JointInSample(
+        after.metrics[problem.metric],
+        after.counts,
+        after.metrics,
+        before.metrics[problem.metric],
+        before.counts,
     )
-    warnings += problem.warnings(tuned=True)
-    return JointTuning._of(rule, figures, problem.options, warnings=warnings, **shared, **own)
+    return problem.result(
+        JointTuning, rule, tallies, seen, optimism, warnings, in_sample=in_sample, **own
+    )

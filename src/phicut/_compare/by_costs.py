@@ -30,7 +30,7 @@ class ByCosts(ByMetric):
         return cost_tuning(sample, self.costs, self.stated, options)
 
     def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
-        return cost_evaluation(rule, sample, self.costs, self.stated, options)
+        return cost_evaluation(rule, sample, self.costs, self.stated, options)[0]
 
     def paired_draws(
         self, results: Results, samples: Mapping[str, Sample], options: Options

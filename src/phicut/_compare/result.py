@@ -1,16 +1,17 @@
 """What `compare` returns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from phicut._errors import InputError, unknown
 from phicut._report import phrases
 from phicut._report.parts import Draw
-from phicut._report.summary import Block, Lead, TextTable
-from phicut._results import methods
-from phicut._results.base import Record, Reportable
+from phicut._report.summary import Block, Lead, Sections, TextTable
+from phicut._results.analysis import Analysis
+from phicut._results.base import Record
+from phicut._results.provenance import Provenance
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Evaluation, Tuning
@@ -56,7 +57,7 @@ class Difference(Record):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Reportable):
+class Comparison(Analysis):
     """Rival scores on the same rows, and which is best.
 
     Attributes
@@ -98,6 +99,9 @@ class Comparison(Reportable):
     confidence: float
     warnings: tuple[str, ...]
     _rivals: tuple[str, ...]  # those that the winner is not shown to beat
+    _provenance: Provenance
+
+    _function = "compare"
 
     def difference(self, first: str, second: str) -> Difference:
         """Return the figures of one score less those of another.
@@ -123,23 +127,26 @@ class Comparison(Reportable):
     def _is_by_costs(self) -> bool:
         return self.metric == COST_A_ROW.name
 
-    def _summary(self) -> list[Block]:
-        title = "cost a row" if self._is_by_costs else title_of(self.metric)
-        heading = phrases.interval_heading(self.confidence)
-        figure = f"a {title} of" if self._is_by_costs else title
-        expected = phrases.expectation(figure, self.estimate, self.interval, self.confidence)
-        alone = self.results[self.best]
-        each = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
-        return [
-            Lead(self._verdict()),
-            Lead(self.rule),
-            *(Lead(f"{told} This allows for its having been picked here.") for told in expected),
-            f"Each score as if it were the only one, {each}:",
-            self._each(title),
-            self._rates(),
-            *(self._pairs(title) if self.differences else []),
-            *phrases.prevalence_note(alone.prevalence, alone.prevalence_interval),
-        ]
+    def _summary_sections(self) -> Sections:
+        title = "cost per row" if self._is_by_costs else title_of(self.metric)
+        heading, value = phrases.interval_heading(self.confidence), phrases.figure(self.estimate)
+        what = f"a cost of {value} per row" if self._is_by_costs else f"{title} {value}"
+        expected = phrases.expectation(what, self.interval, self.confidence)
+        where = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
+        each = f"Each score as if it were the only one, {where}:"
+        sections = (
+            super()
+            ._summary_sections()
+            .replacing(
+                rule=[Lead(self._verdict()), Lead(self.rule)],
+                finding=[
+                    Lead(f"{told} This allows for its having been picked here.")
+                    for told in expected
+                ],
+                metrics=[each, self._each(title), self._rates()],
+            )
+        )
+        return sections.adding("metrics", pairs=self._pairs(title) if self.differences else [])
 
     def _figure_for(self, plot: str) -> Draw:
         if self._is_by_costs:
@@ -156,64 +163,49 @@ class Comparison(Reportable):
     def _figures(self) -> dict[str, Draw]:
         from phicut._compare.figures import rival_rocs
 
-        return {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
+        own = {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
+        return own | super()._figures()
 
-    def _assumptions(self) -> list[str]:
-        alone = self.results[self.best]
+    def _assumption_sections(self) -> Sections:
         picked = "The winner's estimate allows for picking among these, and for no earlier choice."
         if self.estimate is None:
             picked = "The figures do not allow for choosing a cut or a winner, so they flatter it."
-        told = [
-            *methods.assumptions(alone._provenance, alone.prevalence),
-            f"These are all the scores that were tried on these rows. {picked}",
-        ]
+        told = [f"These are all the scores that were tried on these rows. {picked}"]
         if any(isinstance(result, Evaluation) for result in self.results.values()):
             told.append("Each fixed rule was chosen without these rows.")
-        return told
+        return super()._assumption_sections().replacing(rule=told)
 
-    def _methods(self) -> list[str]:
-        alone = self.results[self.best]
-        told = methods.rows(alone._provenance, self.rule.positive)
-        told.append(f"The scores compared on these rows were {', '.join(self.results)}.")
-        told += self._on_the_cuts()
-        told += methods.constraints(alone.constraints, alone.guarantee, self.confidence)
-        told += methods.prevalence(alone.prevalence, alone.prevalence_interval)
-        told += methods.bootstrap(alone._provenance, self.confidence)
+    def _method_sections(self) -> Sections:
+        sections = super()._method_sections().replacing(rule=self._on_the_rules())
+        return sections.adding("intervals", differences=self._on_the_differences())
+
+    def _on_the_rules(self) -> Iterator[str]:
+        yield f"The scores compared on these rows were {', '.join(self.results)}."
+        alike: dict[str, list[str]] = {}
+        for name, result in self.results.items():
+            if isinstance(result, Tuning):
+                alike.setdefault(result._how_chosen(), []).append(name)
+        if fixed := [name for name, own in self.results.items() if isinstance(own, Evaluation)]:
+            alike["the rule was fixed beforehand"] = fixed
+        yield from (f"For {', '.join(names)}, {how}." for how, names in alike.items())
+
+    def _on_the_differences(self) -> Iterator[str]:
         if self.estimate is not None:
             paired = "by the normal approximation" if self._is_by_costs else "on the same resamples"
-            told.append(
+            yield (
                 f"Differences are paired, {paired}. Each tuned rule's estimate was "
                 "corrected for the optimism of choosing its threshold, and the winner's also for "
                 "that of picking the best score."
             )
-        told += [] if alone.auc_interval is None else ["The intervals of the AUCs are DeLong's."]
+        if self.results[self.best].auc_interval is not None:
+            yield "The intervals of the AUCs are DeLong's."
         if self.differences:
             holm = ", with Holm's adjustment of the p-values" if len(self.differences) > 1 else ""
-            told.append(f"AUCs were compared by DeLong's paired test{holm}.")
-        return told
+            yield f"AUCs were compared by DeLong's paired test{holm}."
 
-    def _on_the_cuts(self) -> list[str]:
-        tuned = {name: r for name, r in self.results.items() if isinstance(r, Tuning)}
-        alike: dict[tuple[str, float | None], list[str]] = {}
-        for name, result in tuned.items():
-            alike.setdefault((result.method, result.step), []).append(name)
-        told = [
-            methods.chosen_cut(self.metric, *how, f"For {', '.join(names)}, the")
-            for how, names in alike.items()
-        ]
-        if tuned and self._is_by_costs:
-            told = [
-                f"For {', '.join(tuned)}, a monotone curve from score to risk was fitted, and rows "
-                "were flagged in order of the expected saving, given their own costs."
-            ]
-        if fixed := [name for name in self.results if name not in tuned]:
-            told.append(f"For {', '.join(fixed)}, the rule was fixed beforehand.")
-        return told
-
-    def _call(self) -> str:
-        alone = self.results[self.best]
-        names = "metric", "constraints", "guarantee", "prevalence", "confidence"
-        return methods.call("compare", alone._provenance, **{n: getattr(alone, n) for n in names})
+    def _arguments(self) -> dict[str, Any]:
+        its_own = dict.fromkeys(["method", "step", "interval"])
+        return self.results[self.best]._arguments() | its_own
 
     def _verdict(self) -> str:
         best = f"{self.best} has the best {title_of(self.metric)}"
@@ -240,19 +232,9 @@ class Comparison(Reportable):
         names = "recall", "specificity", "flag_rate"
         rows = [["", *map(title_of, names)]]
         for score, result in self.results.items():
-            own = (
-                (result.estimates or result.in_sample.metrics)
-                if isinstance(result, Tuning)
-                else result.metrics
-            )
-            spans = result.intervals or {}
-            rows.append(
-                [
-                    score,
-                    *(phrases.with_span(own[n], spans.get(n)) for n in names[:2]),
-                    phrases.figure(own[names[2]]),
-                ]
-            )
+            own, spans = result._reported, result.intervals or {}
+            rates = (phrases.with_span(own[name], spans.get(name)) for name in names[:2])
+            rows.append([score, *rates, phrases.figure(own["flag_rate"])])
         return TextTable(rows)
 
     def _pairs(self, title: str) -> list[Block]:

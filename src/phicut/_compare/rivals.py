@@ -126,6 +126,7 @@ def compare_samples(
         confidence=options.confidence,
         warnings=_warnings(results, merits) + left_out,
         _rivals=tuple(rivals),
+        _provenance=results[best]._provenance,
     )
 
 

@@ -16,7 +16,15 @@ _CLEAR = 3  # standard errors, which chance passes once in 370 samples
 _MATERIAL = 0.1  # in log odds for a standard deviation of the amount's logarithm
 
 
-def tail_warning(population: Population, paid: Array, whose: str) -> tuple[str, ...]:
+def amount_warnings(population: Population, costs: Costs, flagged: Array) -> tuple[str, ...]:
+    choices = {"this rule": flagged, "flagging none": False, "flagging all": True}
+    for whose, flags in choices.items() if costs.columns else ():
+        if heavy := _tail_warning(population, costs.paid(population.batch.positive, flags), whose):
+            return _reversal_warning(costs) + heavy
+    return _reversal_warning(costs)
+
+
+def _tail_warning(population: Population, paid: Array, whose: str) -> tuple[str, ...]:
     parts = np.abs(paid) * population.shares
     total, copies = parts.sum(), population.design.copies
     if not total > 0 or len(parts) <= _FEW:
@@ -34,7 +42,7 @@ def tail_warning(population: Population, paid: Array, whose: str) -> tuple[str, 
     )
 
 
-def reversal_warning(costs: Costs) -> tuple[str, ...]:
+def _reversal_warning(costs: Costs) -> tuple[str, ...]:
     rows = (costs.fn < costs.tp) | (costs.fp < costs.tn)
     if not np.any(rows):
         return ()

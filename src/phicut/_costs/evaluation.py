@@ -1,18 +1,10 @@
 """Evaluating a fixed rule by what it costs."""
 
-import math
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from phicut._costs.assembly import (
-    amount_warnings,
-    baselines_of,
-    cost_score_figures,
-    decided,
-    mean_cost,
-    population_of,
-    with_cost,
-)
+from phicut._costs.assembly import assemble_costs, mean_cost, population_of
+from phicut._costs.cautions import amount_warnings
 from phicut._costs.result import CostEvaluation
 from phicut._costs.tuning import read_priced_rows
 from phicut._data.costs import Stated
@@ -22,15 +14,15 @@ from phicut._errors import InputError, refuse_options
 from phicut._labels import Label
 from phicut._messages import Message
 from phicut._results import gates
-from phicut._results.base import Frozen
-from phicut._results.segments import segment_warnings
+from phicut._results.by_segment import Segment, in_each_segment
+from phicut._results.metrics import MeasuredCounts
 from phicut._rules.amounts import Costs, given_costs
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import TASKS, Options
-from phicut._threshold.evaluation import evaluate_sample
-from phicut._threshold.result import ScoreFigures
+from phicut._threshold import assumptions
+from phicut._threshold.evaluation import measure_decisions, with_decisions
 from phicut.metrics._constraints import COST_A_ROW, Constraint
-from phicut.metrics._counts import has_both_classes
+from phicut.metrics._counts import Counts
 
 
 def evaluate_costs(
@@ -74,14 +66,21 @@ def evaluate_costs(
     if written:
         rule = replace(sample.rule_template, threshold=rule.threshold, direction=rule.direction)
         rule = rule if negative is None else replace(rule, negative=negative)
-    whole = _checked_against(cost_evaluation(rule, sample, costs, stated, options), on_cost)
-    if segments is None:
-        return whole
-    parts = {
-        value: cost_evaluation(rule, sample._of_rows(rows), costs.rows(rows), stated, options)
-        for value, rows in segments.items()
-    }
-    return whole._with(parts, segment_warnings(parts))
+    parts = None
+    if segments is not None:
+        parts = {value: sample._of_rows(rows) for value, rows in segments.items()}
+        parts = dict(sample.with_segments(parts, None).segments or {})
+
+    def evaluate(
+        rows: Sample, own: Options, segment: Segment | None
+    ) -> tuple[CostEvaluation, MeasuredCounts]:
+        if segment is None or segments is None:
+            seen, table = cost_evaluation(rule, rows, costs, stated, own)
+            return _checked_against(seen, on_cost), table
+        amounts = costs.rows(segments[segment.value])
+        return cost_evaluation(rule, rows, amounts, stated, own, segment.whole)
+
+    return in_each_segment(evaluate, sample, parts, options)
 
 
 def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> CostEvaluation:
@@ -95,29 +94,21 @@ def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> C
 
 
 def cost_evaluation(
-    rule: Any, sample: Sample, costs: Costs, stated: Stated, options: Options
-) -> CostEvaluation:
+    rule: Any,
+    sample: Sample,
+    costs: Costs,
+    stated: Stated,
+    options: Options,
+    whole: Counts | None = None,
+) -> tuple[CostEvaluation, MeasuredCounts]:
+    """``whole`` has the numbers of all the rows, if these are a segment."""
+    gates.check_exact_bounds(sample, options)
     population = population_of(sample, options)
     flagged = rule._decide([population.batch.scores], costs._asdict())[0]
-    passes_some, flags_some = rule._reachable()[0]
-    threshold = None if not flags_some else 0.5 if passes_some else -math.inf
-    cut = ThresholdRule(threshold, "higher", rule.positive, rule.negative)
-    seen = evaluate_sample(cut, decided(sample, flagged), options)
-    value, interval = mean_cost(population, costs, flagged)
-    found = {field.name: getattr(seen, field.name) for field in fields(seen)}
-    found |= dict.fromkeys(field.name for field in fields(ScoreFigures))
-    if has_both_classes(seen.counts):
-        found |= cost_score_figures(sample, rule.direction, seen.counts, options)
-    found |= {
-        "rule": rule,
-        "value": value,
-        "interval": interval,
-        "metrics": with_cost(seen.metrics, value),
-        "intervals": with_cost(seen.intervals, interval),
-        "warnings": seen.warnings + amount_warnings(population, costs, flagged),
-        "_profile": None,
-    }
-    baselines = baselines_of(
-        population, costs, replace(sample.rule_template, direction=rule.direction)
-    )
-    return CostEvaluation(**found, costs=Frozen(stated), baselines=baselines)
+    on_decisions = ThresholdRule(0.5, "higher", rule.positive, rule.negative)
+    renamed = assumptions.check_classes(on_decisions, with_decisions(sample, flagged), options)
+    table = measure_decisions(sample, flagged, options, constant=not rule._reachable().all())
+    table = table._replace(cost=mean_cost(population, costs, flagged), whole=whole)
+    warnings = {"on_input": renamed, "on_rule": amount_warnings(population, costs, flagged)}
+    seen = assemble_costs(CostEvaluation, rule, table, sample, costs, stated, options, **warnings)
+    return seen, table

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.parts import Draw
-from phicut._report.summary import Block, Lead, TextTable
-from phicut._results import methods
+from phicut._report.summary import Block, Sections, TextTable
+from phicut._results.analysis import Analysis
 from phicut._results.base import Record
 from phicut._rules.costs import CostRule, cost_table
 from phicut._rules.threshold import ThresholdRule
@@ -36,7 +37,7 @@ class Baseline(Record):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class CostFigures(Record):
+class CostFigures(Analysis):
     """What both results say of money."""
 
     costs: Mapping[str, float | str | None]
@@ -51,21 +52,32 @@ class CostFigures(Record):
     def _figure_for(self, plot: str) -> Draw:
         raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
 
-    def _on_money(self, confidence: float, constraints: tuple[str, ...]) -> list[Block]:
+    def _summary_sections(self) -> Sections:
+        return super()._summary_sections().adding("finding", money=self._on_money())
+
+    def _other_intervals(self: Any) -> list[str]:
+        told = "The interval of a cost is that of a mean, with Hall's correction for skewness."
+        return [*super()._other_intervals(), *([] if self.interval is None else [told])]
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"metric": None, "method": None}
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._costs.figures import choices
+
+        return {"What each choice costs": choices} | super()._figures()
+
+    def _on_money(self: Any) -> list[Block]:
         choices = self._choices()
-        rows = [["", "cost a row", phrases.interval_heading(confidence)]]
+        rows = [["", "cost a row", phrases.interval_heading(self.confidence)]]
         for name, (value, interval) in choices.items():
             rows.append([name, phrases.figure(value), phrases.span(interval) if interval else ""])
         told = "No single cut of the score is shown to meet what was asked."
         if cut := self.baselines.get("cut"):
             told = f"The best single cut is chosen on these rows, which flatters it. {cut.rule}"
-            told += "" if constraints else " It heeds no budget or other limit."
+            told += "" if self.constraints else " It heeds no budget or other limit."
         table = TextTable(rows if rows[1][2] else [row[:2] for row in rows])
         return [TextTable(cost_table(self.costs)), table, told]
-
-    def _on_the_interval(self, interval: Interval | None) -> list[str]:
-        told = "The interval of a cost is that of a mean, with Hall's correction for skewness."
-        return [] if interval is None else [told]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,52 +109,29 @@ class CostTuning(CostFigures, Tuning):
         own = self.in_sample.value if self.estimate is None else self.estimate
         return {"this rule": (own, self.interval), **super()._choices()}
 
-    def _summary(self) -> list[Block]:
-        columns = {"on new rows": self.estimates}
-        columns[phrases.interval_heading(self.confidence)] = self.intervals  # type: ignore[assignment]
-        columns["on these rows (optimistic)"] = self.in_sample.metrics
-        names = phrases.headline_names(self.metric, ["flag_rate>=0", *self.constraints])
-        return [
-            Lead(self.rule),
-            *phrases.expectation("a cost a row of", self.estimate, self.interval, self.confidence),
-            *self._on_money(self.confidence, self.constraints),
-            *([_UNCONSTRAINED] if self.constraints else []),
-            phrases.metric_table(names, columns, self.in_sample.counts),
-            *self._on_constraints(),
-            phrases.confusion_table(self.rule, self.in_sample.counts),
-            *self._on_the_score(self.confidence),
-            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
-        ]
+    def _in_words(self, value: float | None) -> str:
+        return f"a cost of {phrases.figure(value)} per row"
 
-    def _explorer(self) -> None:
-        return None
+    def _metric_names(self) -> list[str]:
+        return phrases.headline_names(self.metric, ["flag_rate>=0", *self.constraints])
+
+    def _summary_sections(self) -> Sections:
+        sections = super()._summary_sections().replacing(parameters=[])  # they are the costs
+        return sections.adding("money", baselines=[_UNCONSTRAINED] if self.constraints else [])
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._costs.figures import choices, risk
+        from phicut._costs.figures import risk
 
-        return {"What each choice costs": choices, "The risk at each score": risk}
+        return super()._figures() | {"The risk at each score": risk}
 
-    def _assumptions(self) -> list[str]:
-        return [*super()._assumptions(), "New rows have costs like these, known when deciding."]
+    def _assumption_sections(self) -> Sections:
+        told = "New rows have costs like these, known when deciding."
+        return super()._assumption_sections().adding("guarantee", costs=[told])
 
-    def _methods(self) -> list[str]:
-        corrected = "Estimates were corrected by the bootstrap for the optimism of that fit."
-        return [
-            *methods.rows(self._provenance, self.rule.positive),
-            "A monotone curve from score to risk was fitted, and rows were flagged in order of "
-            "the expected saving, given their own costs.",
-            *([corrected] if self._provenance.n_resamples else []),
-            *methods.constraints(self.constraints, False, self.confidence),
-            *methods.prevalence(self.prevalence, self.prevalence_interval),
-            *self._on_the_interval(self.interval),
-            *methods.bootstrap(self._provenance, self.confidence, "The other"),
-            *methods.score(self),
-        ]
-
-    def _call(self) -> str:
-        names = "costs", "constraints", "prevalence", "confidence"
-        return methods.call(
-            "tune", self._provenance, **{name: getattr(self, name) for name in names}
+    def _how_chosen(self) -> str:
+        return (
+            "a monotone curve from score to risk was fitted, and rows were flagged in order of "
+            "the expected saving, given their own costs"
         )
 
 
@@ -169,31 +158,5 @@ class CostEvaluation(CostFigures, Evaluation):
     def _choices(self) -> dict[str, tuple[float, Interval | None]]:
         return {"this rule": (self.value, self.interval), **super()._choices()}
 
-    def _summary(self) -> list[Block]:
-        rule, *rest = super()._summary()
-        found = phrases.finding("the cost a row", self.value, self.interval, self.confidence)
-        return [
-            rule,
-            *found,
-            *self._on_money(self.confidence, self.constraints),
-            *rest[len(found) :],
-        ]
-
-    def _figures(self) -> dict[str, Draw]:
-        from phicut._costs.figures import choices
-
-        return {"What each choice costs": choices}
-
-    def _assumptions(self) -> list[str]:
-        told = super()._assumptions()
-        if self.auc is not None:  # the rows have both classes
-            told[0] = methods.assumptions(self._provenance, self.prevalence)[0]
-        return told
-
-    def _methods(self) -> list[str]:
-        return [*super()._methods(), *self._on_the_interval(self.interval)]
-
-    def _call(self) -> str:
-        names = "costs", "constraints", "guarantee", "prevalence", "confidence"
-        asked = {name: getattr(self, name) for name in names}
-        return methods.call("evaluate", self._provenance, **asked, interval=self.interval_kind)
+    def _summary_sections(self) -> Sections:
+        return super()._summary_sections().replacing(finding=self._finding("the cost per row"))

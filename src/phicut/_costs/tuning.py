@@ -5,20 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from phicut._arrays import Array
-from phicut._costs.assembly import (
-    amount_warnings,
-    baselines_of,
-    cost_score_figures,
-    decided,
-    mean_cost,
-    population_of,
-    with_cost,
-)
-from phicut._costs.cautions import dependence_warnings
-from phicut._costs.cuts import counts_of, least_gain
+from phicut._costs.assembly import assemble_costs, mean_cost, population_of
+from phicut._costs.cautions import amount_warnings, dependence_warnings
+from phicut._costs.cuts import least_gain
 from phicut._costs.knots import kept_curve
-from phicut._costs.means import Population
 from phicut._costs.optimism import optimism_of
 from phicut._costs.result import CostTuning
 from phicut._data.arguments import is_matrix
@@ -28,9 +18,6 @@ from phicut._data.sample import Columns, Sample
 from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._results import cautions
-from phicut._results.assembly import as_reported, figures_of, sample_provenance
-from phicut._results.base import Frozen
-from phicut._results.metrics import Figures
 from phicut._rules.amounts import Costs, given_costs
 from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
@@ -39,10 +26,8 @@ from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.risk_curve.fitting import fit_curve
 from phicut._threshold import assumptions
-from phicut._threshold.evaluation import decided_posterior
-from phicut._threshold.result import InSample
+from phicut._threshold.evaluation import measure_decisions
 from phicut.metrics._constraints import COST_A_ROW
-from phicut.metrics._counts import Counts
 
 
 def check_tuning(options: Options) -> None:
@@ -67,7 +52,7 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
     assumptions.check_direction(sample, options)
-    warnings = sample.notes + cautions.direction_warnings(sample, options.goal, options)
+    backwards = cautions.direction_warnings(sample, options.goal, options)
     fitted = fit_curve(sample, options)
     assumptions.check_monotone(sample, fitted.cells, only_at_ends=True)
     names = untuned.positive, untuned.negative, untuned.score_column, untuned.label_column
@@ -77,52 +62,35 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
     gains = rule._gains(population.batch.scores, costs)
     rule = replace(rule, min_gain=least_gain(population, gains), probabilities=sample.probabilities)
     flagged = rule._cut._flags(gains)
-    counts = as_reported(counts_of(population.batch, flagged), sample)
-    posterior, optimism = None, 0.0
+    optimism, of_counts = 0.0, None
     if options.n_resamples:
         optimism, surplus = optimism_of(rule, fitted, population, costs, gains, options.generator())
-        by_decision, constant = decided(sample, flagged), rule._cut._is_constant
-        cells = by_decision.source.survey
-        posterior = decided_posterior(
-            by_decision, cells, cells.low > 0, options, constant, Optimism(surplus)
-        )
-        posterior = posterior and posterior.varied(rule, options)
+        of_counts = Optimism(surplus)
     del gains
-    figures, shared = figures_of(counts, posterior, options)
-    variation = Variation.of(rule, options)
-    value, interval = mean_cost(population, costs, flagged, -optimism, variation)
-    figures = Figures(
-        figures.metric,
-        counts,
-        with_cost(figures.metrics, value),
-        with_cost(figures.estimates, value - optimism),
-        with_cost(figures.intervals, interval),
+    constant = rule._cut._is_constant
+    table = measure_decisions(sample, flagged, options, constant=constant, optimism=of_counts)
+    table = table._replace(
+        posterior=table.posterior and table.posterior.varied(rule, options),
+        cost=mean_cost(population, costs, flagged, -optimism, Variation.of(rule, options)),
     )
-    provenance = sample_provenance(sample, options)
-    warnings += cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
-    warnings += getattr(options.prevalence, "warnings", ())
+    warnings: tuple[str, ...] = ()
     if flagged.all() or not flagged.any():
         warnings += ("This rule gives all these rows the same answer. Check the costs.",)
-    warnings += cautions.handful_warnings(_rows(population, flagged))
     warnings += amount_warnings(population, costs, flagged)
     warnings += tuple(dependence_warnings(population, fitted.cells, costs, stated))
-    return CostTuning._of(
+    return assemble_costs(
+        CostTuning,
         rule,
-        figures,
+        table,
+        sample,
+        costs,
+        stated,
         options,
-        method="smooth",
-        in_sample=InSample._of(figures, value_at_half=None),
+        on_input=backwards,
+        on_rule=warnings,
         threshold_interval=None,
-        warnings=warnings,
-        step=None,
         peaks=(),
-        costs=Frozen(stated),
-        baselines=baselines_of(population, costs, replace(untuned, direction=fitted.direction)),
         _can_guarantee=False,
-        _profile=None,
-        _provenance=provenance,
-        **shared,
-        **cost_score_figures(sample, fitted.direction, counts, options),
     )
 
 
@@ -139,7 +107,3 @@ def read_priced_rows(
 
         raw = read_costs(data, columns, costs, options.pos_label, rule)
     return cost_sample(raw, options.design, one_class_will_do=rule is not None)
-
-
-def _rows(population: Population, flagged: Array) -> Counts:
-    return counts_of(population.batch._replace(weights=population.design.copies), flagged)

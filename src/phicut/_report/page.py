@@ -39,7 +39,7 @@ def render_page(
         leads=[block for block in summary if isinstance(block, Lead)],
         warnings=[for_readers(warning) for warning in result.warnings],
         summary=_html(block for block in summary if not isinstance(block, Lead)),
-        sections={title: _html(blocks) for title, blocks in result._sections().items()},
+        sections={title: _html(blocks) for title, blocks in result._appendix().items()},
         explorer_template=explorer and explorer.template,
         explorer=explorer and explorer.data,
         still=explorer and _image(explorer.still, result),

@@ -53,22 +53,11 @@ def interval_heading(confidence: float) -> str:
     return f"{percent(confidence)} interval"
 
 
-def expectation(
-    title: str, estimate: float | None, interval: tuple[float, float] | None, confidence: float
-) -> list[Block]:
+def expectation(what: str, interval: tuple[float, float] | None, confidence: float) -> list[Lead]:
+    """``what`` is the metric with its estimate, such as "MCC 0.5"."""
     if interval is None:
         return []
-    within = f"{interval_heading(confidence)} {span(interval)}"
-    return [Lead(f"On new rows, expect {title} {figure(estimate)} ({within}).")]
-
-
-def finding(
-    title: str, value: float, interval: tuple[float, float] | None, confidence: float
-) -> list[Block]:
-    if math.isnan(value):
-        return []
-    within = "" if interval is None else f" ({interval_heading(confidence)} {span(interval)})"
-    return [Lead(f"On these rows, {title} is {figure(value)}{within}.")]
+    return [Lead(f"On new rows, expect {what} ({interval_heading(confidence)} {span(interval)}).")]
 
 
 def too_small(segments: Mapping[Label, Any]) -> set[Label]:
@@ -99,18 +88,6 @@ def chance(share: float) -> str:
     if math.isnan(share):
         return "not known"
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"about {share:.0%}"
-
-
-def verdict(seen: Any) -> list[Block]:
-    """Whether an evaluation's constraints hold, and how surely."""
-    where = "on these rows"
-    chances = ((text, chance(p)) for text, p in (seen.chances or {}).items())
-    told = [f"The chance that {text} holds on the population is {p}." for text, p in chances]
-    if seen.bounds is not None:
-        where = f"on the population, with {percent(seen.confidence)} confidence"
-        told = [f"The bound for {t} is {figure(b)}." for t, b in seen.bounds.items()]
-    opening = "Passed: every constraint" if seen.passed else "Failed: not every constraint"
-    return [f"{opening} {'is shown to hold' if seen.guarantee else 'holds'} {where}.", *told]
 
 
 def confusion_table(rule: Any, counts: Counts, corner: str = "") -> TextTable:

@@ -3,8 +3,8 @@
 import html
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 _WIDTH = 88  # of a paragraph, which then fits a usual terminal or notebook cell
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -30,6 +30,28 @@ class Omission(str):
 
 
 Block = str | TextTable
+
+
+class Sections:
+    """Blocks under names, in order, so that a subclass can change one part of its base's text."""
+
+    def __init__(self, **sections: Iterable[Block]) -> None:
+        self._blocks = {name: list(blocks) for name, blocks in sections.items()}
+
+    def __iter__(self) -> Iterator[Block]:
+        return (block for blocks in self._blocks.values() for block in blocks)
+
+    def replacing(self, **sections: Iterable[Block]) -> Self:
+        """With other blocks under some of its names."""
+        if unknown := sections.keys() - self._blocks.keys():
+            raise KeyError(unknown)
+        return type(self)(**self._blocks | sections)
+
+    def adding(self, after: str, **sections: Iterable[Block]) -> Self:
+        """With these sections next after one of its own. Any that it has already is moved."""
+        kept = [(name, blocks) for name, blocks in self._blocks.items() if name not in sections]
+        at = [name for name, _ in kept].index(after) + 1
+        return type(self)(**dict([*kept[:at], *sections.items(), *kept[at:]]))
 
 
 def printable(text: str) -> str:

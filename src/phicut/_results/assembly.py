@@ -1,68 +1,122 @@
-"""From a rule's counts and their replicates to what every result holds."""
+"""From a rule's table of counts and its replicates to a result."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from dataclasses import fields
+from typing import Any, TypeVar
 
 from phicut._data.sample import Sample
-from phicut._results.base import Frozen
-from phicut._results.metrics import Figures, every_metric, reported_metrics
-from phicut._results.provenance import Provenance, provenance_of
+from phicut._report.profile import Profile
+from phicut._results import cautions
+from phicut._results.analysis import Analysis
+from phicut._results.metrics import Figures, MeasuredCounts, figures_of, reported_metrics
+from phicut._results.provenance import Provenance, sample_provenance
+from phicut._results.tuning import InSample, Tuned
+from phicut._rules.base import Rule
 from phicut._search.exact import Cut
 from phicut._stats.auc import Auc
-from phicut._stats.binomial import INTERVALS
 from phicut._stats.distributions import distributions
-from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
 from phicut._stats.reliability import reliability
-from phicut.metrics._constraints import parse_constraints
-from phicut.metrics._counts import Counts
-from phicut.metrics._rates import hits_and_trials, plain_rates
+from phicut.metrics._counts import has_both_classes
+from phicut.metrics._rates import PREDICTIVE
+
+Kind = TypeVar("Kind", bound=Analysis)
 
 
-def _binomial_intervals(counts: Counts, options: Options) -> dict[str, Interval]:
-    trials = {name: hits_and_trials(name, counts) for name in plain_rates(options.goal.prevalence)}
-    interval = INTERVALS[str(options.interval)]
-    return {
-        name: interval(hits, total, options.confidence) if total else (np.nan, np.nan)
-        for name, (hits, total) in trials.items()
-    }
-
-
-def figures_of(
-    counts: Counts,
-    posterior: Posterior | None,
+def assemble(
+    kind: type[Kind],
+    rule: Rule,
+    table: MeasuredCounts,
+    sample: Sample,
     options: Options,
+    *,
     asked: Options | None = None,
-    unmeasurable: Collection[str] = (),
-) -> tuple[Figures, dict[str, Any]]:
-    """The figures, and the further attributes that a tuning and an evaluation both have.
+    on_input: tuple[str, ...] = (),
+    on_rule: tuple[str, ...] = (),
+    **own: Any,
+) -> Kind:
+    """The tuning or the evaluation of any rule that flags some rows and passes the rest.
 
-    The figures include the metric of each constraint that was ``asked`` for, whatever it binds.
-    Those that are ``unmeasurable`` are NaN, and so are their constraints' chances.
+    ``options`` has the constraints that bind these rows, and ``asked`` any on segments too. The
+    feature adds its warnings on the input and on the rule, and its ``own`` attributes.
     """
-    limits = parse_constraints((asked or options).constraints)
-    goal, estimated = replace(options.goal, constraints=limits), options.estimated_prevalence
-    estimates, intervals, chances = None, None, None
-    if posterior is not None:
-        estimates = every_metric(posterior.expected, goal)
-        intervals = Frozen(posterior.intervals(reported_metrics(goal), options))
-        unknown = [c.text for c in options.goal.constraints if c.metric.name in unmeasurable]
-        chances = Frozen(posterior.chances(options.goal) | dict.fromkeys(unknown, np.nan))
-    if options.interval in INTERVALS:
-        intervals = Frozen({**(intervals or {}), **_binomial_intervals(counts, options)})
-    figures = Figures(goal.metric.name, counts, every_metric(counts, goal), estimates, intervals)
-    return figures.without(unmeasurable), {
-        "chances": chances,
+    tuned = issubclass(kind, Tuned)
+    figures = figures_of(table, sample, options, reported_metrics(asked or options), tuned=tuned)
+    warnings = (
+        *sample.notes,
+        *(() if tuned else figures.failures),
+        *on_input,
+        *cautions.sample_warnings(sample, options),
+        *on_rule,
+        *_table_warnings(table, figures, sample, options),
+    )
+    shared: dict[str, Any] = {"warnings": warnings}
+    if tuned:
+        shared["_can_guarantee"] = not any(sample.obstacles())
+    if table.cut is not None:
+        shared |= _score_figures(sample, table.cut, options)
+        if "_profile" not in own:
+            shared["_profile"] = Profile.of(table.cut, sample, options.goal)
+    provenance, metric = sample_provenance(sample, options), options.goal.metric.name
+    return result_of(kind, rule, metric, figures, provenance, options, **shared | own)
+
+
+def result_of(
+    kind: type[Kind],
+    rule: Rule,
+    metric: str,
+    figures: Figures,
+    provenance: Provenance,
+    options: Options,
+    **own: Any,
+) -> Kind:
+    """The last step of `assemble`, for a rule whose figures come from several tables too.
+
+    Of the attributes that results share, it gets those that its class declares.
+    """
+    value = figures.metrics[metric]
+    shared = {
+        "rule": rule,
+        "metric": metric,
+        "value": value,
+        "estimate": (figures.estimates or {}).get(metric),
+        "interval": (figures.intervals or {}).get(metric),
+        "counts": figures.counts,
+        "metrics": figures.metrics,
+        "estimates": figures.estimates,
+        "intervals": figures.intervals,
+        "in_sample": InSample(value, figures.counts, figures.metrics, None),
+        "chances": figures.chances,
+        "bounds": figures.bounds,
+        "passed": figures.passed,
+        "constraints": options.constraints,
         "guarantee": options.guarantee,
-        "prevalence": goal.prevalence,
-        "prevalence_interval": None if estimated is None else estimated.interval,
+        "method": options.method_used,
+        "step": options.step,
+        "confidence": options.confidence,
+        "interval_kind": options.interval or "bootstrap",
+        "prevalence": provenance.prevalence,
+        "prevalence_interval": provenance.prevalence_interval,
+        "segments": None,
+        "gaps": None,
+        "_provenance": provenance,
+        "_unmeasurable": figures.unmeasurable,
     }
+    declared = {field.name: shared[field.name] for field in fields(kind) if field.name in shared}
+    return kind(**declared | own)
 
 
-def score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
+def _table_warnings(
+    table: MeasuredCounts, figures: Figures, sample: Sample, options: Options
+) -> tuple[str, ...]:
+    handful = cautions.handful_warnings(table.rows)
+    if table.constant or not has_both_classes(table.counts):
+        return handful
+    if figures.unmeasurable.keys() - PREDICTIVE:
+        return cautions.one_side_warnings(table.rows, sample.source.survey)
+    return cautions.trivial_warnings(table.counts, table.posterior, options) + handful
+
+
+def _score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
     classes = distributions(sample, cut.cells)
     auc = Auc.of(classes, cut.direction)
     value, interval, error = auc.reported(sample, cut.cells, options.confidence)
@@ -70,13 +124,3 @@ def score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
     if cut.direction == "lower" or sample.source.dtype.kind != "f":
         return found
     return found | reliability(classes, options.goal.prevalence)._asdict()
-
-
-def sample_provenance(sample: Sample, options: Options) -> Provenance:
-    negatives, positives = map(int, sample.source.survey.rows.sum(axis=1))
-    return provenance_of(negatives + positives, positives, sample.dropped, sample.design, options)
-
-
-def as_reported(counts: Counts, sample: Sample) -> Counts:
-    """Integers for rows, floats for weights."""
-    return Counts(*map(int if sample.source.unit is None else float, counts))

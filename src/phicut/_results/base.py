@@ -138,7 +138,7 @@ class Reportable(Result):
         """The rule to give as SQL, if it has one."""
         return getattr(self, "rule", None)
 
-    def _sections(self) -> dict[str, list[Block]]:
+    def _appendix(self) -> dict[str, list[Block]]:
         """What follows the summary, by title."""
         return {}
 

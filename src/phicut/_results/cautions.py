@@ -8,6 +8,7 @@ from phicut._messages import Message
 from phicut._report import phrases
 from phicut._search.cells import Cells, runs_backwards
 from phicut._search.goal import Goal
+from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import ModelOptions, Posterior
 from phicut._stats.options import Options
 from phicut.metrics._catalog import title_of
@@ -59,14 +60,20 @@ def size_warnings(sample: Sample) -> tuple[str, ...]:
     )
 
 
-def group_warnings(n_groups: int | None) -> tuple[str, ...]:
-    if n_groups is None or n_groups >= _FEW_GROUPS:
-        return ()
+def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
+    """Those that hold for any kind of rule on these rows."""
+    told: tuple[str, ...] = getattr(options.prevalence, "warnings", ())
+    if design.n_groups is None or design.n_groups >= _FEW_GROUPS:
+        return told
     template = (
         "There are only {} groups, too few to resample. {groups!s} names each row's patient or "
         "customer; for the figures of each sex, site or market, use {by}."
     )
-    return (Message(template, n_groups),)
+    return (Message(template, design.n_groups), *told)
+
+
+def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
+    return size_warnings(sample) + design_warnings(sample.design, options)
 
 
 def handful_warnings(rows: Counts) -> tuple[str, ...]:

@@ -1,27 +1,25 @@
-"""What `evaluate` returns."""
+"""What every result holds and says whose rule was fixed beforehand."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
+from phicut._errors import counted
 from phicut._labels import Label
 from phicut._report import phrases
-from phicut._report.summary import Block, Lead
-from phicut._results.base import Frozen, Reportable
-from phicut._results.metrics import Figures
+from phicut._report.summary import Block, Lead, Sections
+from phicut._results.analysis import Analysis
 from phicut._results.provenance import Provenance
-from phicut._results.segments import Gap, gaps_among, segment_blocks, with_named_segments
+from phicut._results.segments import Gap, gap_methods, segment_blocks
 from phicut._rules.base import Rule
 from phicut._stats.intervals import Interval
-from phicut._stats.options import Options
 
-FIXED = "The rule was fixed beforehand. If these rows helped to choose it, the figures flatter it."
-AS_GIVEN = "The rule was applied as given, with no tuning."
+_FIXED = "The rule was fixed beforehand. If these rows helped to choose it, the figures flatter it."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BaseEvaluation(Reportable):
-    """What every evaluation holds, and how its summary begins."""
+class BaseEvaluation(Analysis):
+    """What `evaluate` returns for any kind of rule."""
 
     rule: Rule
     value: float
@@ -37,33 +35,9 @@ class BaseEvaluation(Reportable):
     segments: Mapping[Label, Self] | None
     gaps: Mapping[str, Gap] | None
     _provenance: Provenance
+    _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
 
-    @classmethod
-    def _of(cls, rule: Rule, figures: Figures, options: Options, **own: Any) -> Self:
-        return cls(
-            rule=rule,
-            value=figures.asked(figures.metrics),
-            interval=figures.asked(figures.intervals),
-            counts=figures.counts,
-            metrics=figures.metrics,
-            intervals=figures.intervals,
-            metric=figures.metric,
-            confidence=options.confidence,
-            constraints=options.constraints,  # type: ignore[arg-type]
-            segments=None,
-            gaps=None,
-            **own,
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
-        return with_named_segments(self)
-
-    def _with(self, segments: Mapping[Label, Self], warnings: tuple[str, ...]) -> Self:
-        gaps = gaps_among(segments, self.confidence)
-        return replace(
-            self, segments=Frozen(segments), gaps=gaps, warnings=self.warnings + warnings
-        )
+    _function = "evaluate"
 
     @property
     def _reported(self) -> Mapping[str, float]:
@@ -73,11 +47,49 @@ class BaseEvaluation(Reportable):
         """The metric, or NaN where it would be a share of no rows."""
         return self.metrics[name]
 
-    def _on_segments(self, names: Iterable[str]) -> list[Block]:
-        if self.segments is None or self.gaps is None:
-            return []
-        return segment_blocks(self.segments, self.gaps, names, self.confidence)
+    def _metric_names(self) -> list[str]:
+        """Those that the summary shows for each segment."""
+        return phrases.headline_names(self.metric, self.constraints)
 
-    def _opening(self, names: Iterable[str], heading: str = "on these rows") -> list[Block]:
+    def _metric_table(self, names: list[str], heading: str = "on these rows") -> Block:
         columns = {heading: self.metrics, phrases.interval_heading(self.confidence): self.intervals}
-        return [Lead(self.rule), phrases.metric_table(names, columns, self.counts)]
+        return phrases.metric_table(names, columns)
+
+    def _summary_sections(self) -> Sections:
+        by_segment: list[Block] = []
+        if self.segments is not None and self.gaps is not None:
+            names = self._metric_names()
+            by_segment = segment_blocks(self.segments, self.gaps, names, self.confidence)
+        verdict = [self._verdict(), *self._on_each_constraint()] if self.constraints else []
+        sections = super()._summary_sections()
+        return sections.replacing(rule=[Lead(self.rule)], constraints=verdict, segments=by_segment)
+
+    def _verdict(self) -> str:
+        opening = "Passed: every constraint" if self.passed else "Failed: not every constraint"
+        if not self._arguments()["guarantee"]:
+            return f"{opening} holds on these rows."
+        sure = phrases.percent(self.confidence)
+        return f"{opening} is shown to hold on the population, with {sure} confidence."
+
+    def _on_each_constraint(self: Any) -> list[Block]:
+        if self.bounds is not None:
+            return [f"The bound for {t} is {phrases.figure(b)}." for t, b in self.bounds.items()]
+        return [
+            f"The chance that {text} holds on the population is {phrases.chance(chance)}."
+            for text, chance in (self.chances or {}).items()
+        ]
+
+    def _assumption_sections(self) -> Sections:
+        return super()._assumption_sections().replacing(rule=[_FIXED])
+
+    def _method_sections(self) -> Sections:
+        by_segment = []
+        if self.segments is not None:
+            measured = f"The rule was also measured in {counted(len(self.segments), 'segment')}."
+            by_segment = [measured, *gap_methods(self.segments, self.gaps or {})]
+        as_given = ["The rule was applied as given, with no tuning."]
+        sections = super()._method_sections().replacing(rule=as_given)
+        return sections.adding("intervals", segments=by_segment)
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"interval": getattr(self, "interval_kind", None)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -120,12 +120,6 @@ def abridged(rows: list[list[str]], page: list[list[str]]) -> list[Block]:
     return [TextTable(table, whole=page), *left_out]
 
 
-def with_named_segments(result: Any) -> dict[str, Any]:
-    """A result as JSON holds it, which has only text for keys."""
-    named = result.segments and {segment_name(v): each for v, each in result.segments.items()}
-    return Record.to_dict(replace(result, segments=named))
-
-
 def _cut(rule: ThresholdRule) -> str:
     if rule._is_constant:
         return "none" if rule.threshold is None else "all"
@@ -149,3 +143,11 @@ def segment_warnings(segments: dict[Any, Any]) -> tuple[str, ...]:
         f"These segments have fewer than {cautions.FEWEST_ROWS} rows of a class: {listed(small)}."
     )
     return (f"{told} Their figures are rough.",) if small else ()
+
+
+def gap_methods(segments: Mapping[Label, Any], gaps: Mapping[str, Gap]) -> list[str]:
+    if not any(gap.interval for gap in gaps.values()):
+        return []
+    several = sum(value is not None for value in segments) > 2
+    widened = ", widened for the number of pairs by Tukey's method" if several else ""
+    return [f"Gaps between segments have Newcombe's square-and-add intervals{widened}."]

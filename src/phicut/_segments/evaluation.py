@@ -6,12 +6,12 @@ from phicut._data.sample import Sample
 from phicut._errors import InputError, counted, listed
 from phicut._labels import segment_name
 from phicut._messages import Message
-from phicut._results.assembly import as_reported
+from phicut._results.metrics import MeasuredCounts
 from phicut._rules.segments import SegmentRule
 from phicut._search.lookup import cells_parted_by
 from phicut._segments.estimates import TOGETHER, SegmentEstimates
 from phicut._stats.options import Options
-from phicut._threshold.evaluation import Measured, evaluate_sample
+from phicut._threshold.evaluation import evaluate_sample
 from phicut._threshold.result import Evaluation
 
 
@@ -39,12 +39,12 @@ def evaluate_by_segment(rule: SegmentRule, sample: Sample, options: Options) -> 
     return replace(seen, warnings=warnings)
 
 
-def _measure(rule: SegmentRule, sample: Sample, options: Options) -> Measured:
+def _measure(rule: SegmentRule, sample: Sample, options: Options) -> MeasuredCounts:
     parts = sample.segments or {}
     rules = [[rule._rule_for(value)] for value in parts]
     cells = [cells_parted_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
     found = SegmentEstimates(sample, [*parts.values()], cells, rules, options)
-    counts = as_reported(found.counts(TOGETHER), sample)
+    counts = found.counts(TOGETHER)
     constant = rule._is_constant and not (counts.tp + counts.fp and counts.fn + counts.tn)
     posterior = found.posterior(TOGETHER, constant=constant)
-    return Measured(counts, found.rows(), posterior, None)
+    return MeasuredCounts(counts, found.rows(), posterior, rule._is_constant)

@@ -9,11 +9,9 @@ from phicut._errors import counted
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.parts import Draw
-from phicut._report.summary import Block, Lead
-from phicut._results import methods
-from phicut._results.segments import Gap, segment_blocks, with_named_segments
+from phicut._report.summary import Block, Lead, Sections
+from phicut._results.segments import Gap, gap_methods, segment_blocks
 from phicut._rules.segments import SegmentRule
-from phicut._rules.threshold import spell
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Tuning
 from phicut.metrics._catalog import title_of
@@ -25,7 +23,6 @@ _HOW = {
     "smooth": "a joint search of the cuts with each label replaced by its risk, as fitted by a "
     "hierarchical logistic spline that shrinks each segment toward a common curve",
 }
-_CORRECTED = "Estimates were corrected by cross-validation for the optimism of that choice."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,28 +61,18 @@ class SegmentTuning(Tuning):
     average: str
     _higher_is_better: bool
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
-        return with_named_segments(self)
+    _corrected_by = "cross-validation"
 
     @property
     def _title(self) -> str:
         return f"macro-averaged {super()._title}" if self.average == "macro" else super()._title
 
-    def _summary(self) -> list[Block]:
-        blocks = super()._summary()
-        return [*blocks[:2], *self._on_the_gain(), *blocks[2:]]
-
-    def _particulars(self) -> list[Block]:
-        names, where = self._metric_names(), "on new rows" if self.estimates else "on these rows"
-        return [
-            *(["That table is for all the rows together."] if self.average == "macro" else []),
-            *self._on_constraints(),
-            phrases.confusion_table(self.rule, self.in_sample.counts),
-            *segment_blocks(self.segments, self.gaps, names, self.confidence, f" {where}"),
-            *self._on_the_score(self.confidence),
-            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
-        ]
+    def _summary_sections(self) -> Sections:
+        names, where = self._metric_names(), " on new rows" if self.estimates else " on these rows"
+        together = ["That table is for all the rows together."] if self.average == "macro" else []
+        each = segment_blocks(self.segments, self.gaps, names, self.confidence, where)
+        sections = super()._summary_sections().adding("finding", gain=self._on_the_gain())
+        return sections.adding("metrics", average=together).adding("counts", segments=each)
 
     def _on_the_gain(self) -> list[Block]:
         if self.gain is None or self.gain_interval is None or math.isnan(self.gain):
@@ -93,16 +80,16 @@ class SegmentTuning(Tuning):
         low, high = self.gain_interval
         if not self._higher_is_better:
             low, high = -high, -low
-        verdict = "These rows do not show that parting the segments beats one cut"
+        verdict = "These rows do not show that separate thresholds do better than one"
         if low > 0 or high < 0:
-            verdict = f"Parting the segments does {'better' if low > 0 else 'worse'} than one cut"
+            verdict = f"Separate thresholds do {'better' if low > 0 else 'worse'} than one"
         size, ends = _signed(self.gain), " to ".join(map(_signed, self.gain_interval))
         told = (
-            f"{verdict}: it changes {self._title} by {size} "
+            f"{verdict}: they change {self._title} by {size} "
             f"({phrases.interval_heading(self.confidence)} {ends})."
         )
         if any(c.scope != "pooled" for c in parse_constraints(self.constraints)):
-            told += " The one cut is not held to the constraints in each segment."
+            told += " The one threshold is not held to the constraints in each segment."
         return [Lead(told)]
 
     def _guarantees(self, constraint: str) -> bool:
@@ -113,41 +100,38 @@ class SegmentTuning(Tuning):
     def _figures(self) -> dict[str, Draw]:
         from phicut._segments.figures import by_segment
 
-        return {"Each segment": by_segment}
+        return {"Each segment": by_segment} | super()._figures()
 
-    def _assumptions(self) -> list[str]:
-        return [
-            *super()._assumptions(),
+    def _assumption_sections(self) -> Sections:
+        told = [
             "The segments were named beforehand, and each is as common among new rows as here.",
             "A threshold that depends on a protected attribute is unlawful in some uses.",
         ]
+        return super()._assumption_sections().adding("guarantee", segments=told)
 
-    def _on_the_method(self) -> list[str]:
+    def _method_sections(self) -> Sections:
         size = counted(len(self.rule.rules), "segment")
         which = "mean of their own" if self.average == "macro" else "pooled"
-        among = "" if self.step is None else f", among multiples of {spell(self.step)}"
-        return [
+        chosen = (
             f"A threshold for each of {size} was chosen for the best {which} "
-            f"{title_of(self.metric)} by {_HOW[self.method]}{among}.",
-            *([_CORRECTED] if self._provenance.n_resamples else []),
-        ]
+            f"{title_of(self.metric)} by {_HOW[self.method]}{self._on_the_step()}."
+        )
+        sections = super()._method_sections().replacing(rule=[chosen])
+        return sections.adding("score", gaps=gap_methods(self.segments, self.gaps))
 
-    def _methods(self) -> list[str]:
-        return [*super()._methods(), *methods.gaps(self.segments, self.gaps)[1:]]
-
-    def _call(self) -> str:
-        names = "metric", "average", "method", "constraints", "guarantee", "prevalence", "step"
-        asked = {name: getattr(self, name) for name in (*names, "confidence")}
-        return methods.call("tune", self._provenance, by=self.rule.segment_column, **asked)
+    def _arguments(self) -> dict[str, Any]:
+        return {"by": self.rule.segment_column} | super()._arguments()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class OwnTuning(Tuning):
     """One segment's `Tuning`, whose threshold was not chosen from its rows alone."""
 
-    def _on_the_method(self) -> list[str]:
+    _corrected_by = "cross-validation"
+
+    def _method_sections(self) -> Sections:
         chosen = f"This segment's threshold was chosen with the others', by {_HOW[self.method]}."
-        return [chosen, *([_CORRECTED] if self._provenance.n_resamples else [])]
+        return super()._method_sections().replacing(rule=[chosen])
 
     def _call(self) -> str:
         return "phicut.tune(..., by=...).segments[...]"

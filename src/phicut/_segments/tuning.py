@@ -11,13 +11,15 @@ from phicut._data.segments import check_some
 from phicut._errors import InputError, counted, listed
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
-from phicut._report.profile import Profile
-from phicut._results import cautions, scoped_gates
-from phicut._results.assembly import as_reported, figures_of, sample_provenance, score_figures
+from phicut._results import cautions
+from phicut._results.assembly import assemble
 from phicut._results.base import Frozen
+from phicut._results.by_segment import all_chances
+from phicut._results.metrics import MeasuredCounts
 from phicut._results.segments import gaps_among, segment_warnings
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
+from phicut._search.lookup import split_counts
 from phicut._segments.constraints import coarse_gap_warnings, unbound_warnings
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._segments.result import OwnTuning, SegmentTuning
@@ -28,15 +30,14 @@ from phicut._stats.scopes import in_segment
 from phicut._stats.shape import clearly_backwards
 from phicut._threshold import assumptions
 from phicut._threshold.evaluation import as_cut
-from phicut._threshold.result import InSample, Tuning
-from phicut.metrics._counts import has_both_classes
+from phicut._threshold.result import Tuning
 
 
 def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     options = replace(options, average=options.average or "micro")
     parts, pooled = sample.segments or {}, options.binding("pooled")
     averaged = _averaged(parts, options)
-    warnings = sample.notes + _check_direction(sample, parts, pooled)
+    backwards = _check_direction(sample, parts, pooled)
     cuts = tune_segments(sample, parts, options)
     direction = cuts.default.cut.direction
     default = sample.rule(cuts.default.threshold, direction)
@@ -50,37 +51,29 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
     for at, (value, part) in enumerate(parts.items()):
         posterior = posteriors[value] = found.posterior(at, constant=rules[value]._is_constant)
         segments[value] = _own(value, part, at, found, cuts.cells[at], posterior, options)
-    counts = as_reported(found.counts(TOGETHER), sample)
     posterior = found.posterior(TOGETHER, constant=rule._is_constant)
-    figures, shared = figures_of(counts, posterior, pooled, options)
-    shared["chances"] = scoped_gates.all_chances(shared["chances"], segments, posteriors, options)
     gain, gain_interval = found.gain(averaged) if options.n_resamples else (None, None)
 
-    provenance = sample_provenance(sample, options)
-    warnings += cautions.size_warnings(sample)
-    warnings += cautions.group_warnings(provenance.groups) + getattr(
-        options.prevalence, "warnings", ()
-    )
-    warnings += assumptions.turn_warnings(sample, cuts.default.cut.cells)
+    warnings = assumptions.turn_warnings(sample, cuts.default.cut.cells)
     warnings += _segment_warnings(parts, segments, direction)
-    warnings += unbound_warnings(segments, options)
-    warnings += coarse_gap_warnings(segments, options)
+    warnings += unbound_warnings(segments, options) + coarse_gap_warnings(segments, options)
     if rule._is_constant:
         warnings += (
             "This rule gives every row the same answer, since no allowed cuts do better. Relax a "
             "constraint, merge the smallest segments, or use a better score.",
         )
-    else:
-        warnings += cautions.trivial_warnings(counts, posterior, pooled)
-        warnings += cautions.handful_warnings(found.rows())
-    tuning = SegmentTuning._of(
+    counts = found.counts(TOGETHER), found.rows()
+    tuning = assemble(
+        SegmentTuning,
         rule,
-        figures,
-        options,
-        in_sample=InSample._of(figures, value_at_half=None),
+        MeasuredCounts(*counts, posterior, rule._is_constant, cuts.default.cut),
+        sample,
+        pooled,
+        asked=options,
+        on_input=backwards,
+        on_rule=warnings,
+        constraints=options.constraints,
         threshold_interval=None,
-        warnings=warnings,
-        step=options.step,
         peaks=(),
         segments=Frozen(segments),
         gaps=gaps_among(segments, options.confidence),
@@ -88,12 +81,9 @@ def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
         gain=gain,
         gain_interval=gain_interval,
         _higher_is_better=pooled.goal.sign > 0,
-        _can_guarantee=not any(sample.obstacles()),
         _profile=None,
-        _provenance=provenance,
-        **shared,
-        **score_figures(sample, cuts.default.cut, pooled),
     )
+    tuning = replace(tuning, chances=all_chances(tuning.chances, segments, posteriors, options))
     return tuning if options.average == "micro" else _macro(tuning, posteriors, pooled)
 
 
@@ -110,26 +100,20 @@ def _own(
     binding = () if value is None else ("each",)
     options = in_segment(asked, sample, *binding)
     options = replace(options, guarantee=asked.guarantee and value is not None)
-    rule, counts = found.rules[at][0], as_reported(found.counts(at), sample)
-    figures, shared = figures_of(counts, posterior, options, asked)
-    profile = None
-    if has_both_classes(counts):
-        cut = as_cut(rule._exact_for(sample.source.dtype), cells, counts)
-        profile = Profile.of(cut, sample, options.goal)
-        shared |= score_figures(sample, cut, options)
-    return OwnTuning._of(
+    rule, counts = found.rules[at][0], found.counts(at)
+    exact = rule._exact_for(sample.source.dtype)
+    rows = split_counts(sample.counted_rows(cells), exact._flags(cells.low))
+    return assemble(
+        OwnTuning,
         rule,
-        figures,
+        MeasuredCounts(counts, rows, posterior, rule._is_constant, as_cut(exact, cells, counts)),
+        sample,
         options,
-        in_sample=InSample._of(figures, value_at_half=None),
+        asked=asked,
+        warnings=cautions.size_warnings(sample),  # the rest are said once, for all the rows
         threshold_interval=None,
-        warnings=cautions.size_warnings(sample),
-        step=options.step,
         peaks=(),
         _can_guarantee=False,
-        _profile=profile,
-        _provenance=sample_provenance(sample, options),
-        **shared,
     )
 
 

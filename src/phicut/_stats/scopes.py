@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._stats.options import Options
-from phicut._stats.study import Study
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._rates import WITHIN_A_CLASS
 
@@ -44,7 +44,7 @@ def check_guarantee_at_prevalence(options: Options) -> None:
         refuse_guarantee(bound, Message("Drop {prevalence}"))
 
 
-def in_segment(options: Options, segment: Study, *scopes: str) -> Options:
+def in_segment(options: Options, segment: Any, *scopes: str) -> Options:
     """With the segment's own prevalence, and the constraints of these scopes."""
     in_field = segment.design.prevalence
     return replace(options.binding(*scopes), prevalence=in_field and in_field.share, average=None)

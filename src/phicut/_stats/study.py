@@ -24,6 +24,10 @@ class Study:
     source: Source
     design: StudyDesign
 
+    @property
+    def unweighted(self) -> bool:
+        return self.source.unit is None
+
     @cached_property
     def masses(self) -> Array:
         """Of the two classes."""

@@ -8,16 +8,15 @@ from phicut._data.sample import Columns
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
-from phicut._results.assembly import as_reported
 from phicut._results.base import Record, Result
 from phicut._results.cautions import direction_warnings
-from phicut._results.metrics import every_metric
+from phicut._results.metrics import as_reported, every_metric
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.exact import Cut, best_cut
 from phicut._search.focus import Focus
 from phicut._search.goal import Goal
 from phicut._stats.options import Options, PrevalenceLike
-from phicut.metrics._catalog import MetricLike, mcc, title_of
+from phicut.metrics._catalog import MetricLike, title_of
 from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._counts import Counts, at_prevalence
 from phicut.metrics._derivative import delta
@@ -74,7 +73,7 @@ class Optimum(Result):
     warnings: tuple[str, ...]
 
     def _summary(self) -> list[Block]:
-        values = {**every_metric(self.counts, Goal(mcc, prevalence=self.prevalence))}
+        values = every_metric(self.counts, prevalence=self.prevalence)
         values[self.metric], names = self.value, phrases.headline_names(self.metric)
         given = " with " + " and ".join(self.constraints) if self.constraints else ""
         return [

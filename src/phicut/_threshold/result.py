@@ -2,7 +2,7 @@
 
 import decimal
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,20 +18,27 @@ from phicut._report.phrases import (
     interval_heading,
 )
 from phicut._report.profile import Profile
-from phicut._report.summary import Block
-from phicut._results import methods
-from phicut._results.base import Record, check_both_classes
-from phicut._results.evaluation import AS_GIVEN, FIXED, BaseEvaluation
-from phicut._results.tuning import BaseTuning, Observed
+from phicut._report.summary import Block, Lead, Sections
+from phicut._results.analysis import Analysis
+from phicut._results.base import check_both_classes
+from phicut._results.evaluation import BaseEvaluation
+from phicut._results.tuning import CHOSE_THE_RULE, BaseTuning, InSample
 from phicut._rules.threshold import ThresholdRule, spell
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import RATIOS, title_of
 from phicut.metrics._counts import Counts, has_both_classes
 from phicut.metrics._rates import is_of_no_rows, plain_rates
 
+_HOW = {
+    "exact": "an exact search of the cuts",
+    "bagged": "bagging (the centre of the best cuts of bootstrap resamples)",
+    "smooth": "a search of the cuts with each label replaced by its risk, as fitted by penalised "
+    "logistic splines",
+}
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class ScoreFigures(Record):
+class ScoreFigures(Analysis):
     """What `Tuning` and `Evaluation` both say of the score. With one class, all are None."""
 
     auc: float | None = None
@@ -40,6 +47,29 @@ class ScoreFigures(Record):
     brier: float | None = None
     calibration_slope: float | None = None
     calibration_intercept: float | None = None
+    _profile: Profile | None = None  # None unless one cut separates two classes
+
+    def _summary_sections(self) -> Sections:
+        return super()._summary_sections().adding("counts", score=self._on_the_score())
+
+    def _method_sections(self) -> Sections:
+        return super()._method_sections().adding("intervals", score=self._score_methods())
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._threshold.figures import of_one_cut
+
+        return ({} if self._profile is None else of_one_cut()) | super()._figures()
+
+    def _score_methods(self) -> Iterator[str]:
+        if self.auc_interval is not None:
+            yield "The interval of the AUC is DeLong's."
+        if self.auc_error:
+            yield f"The AUC was computed from binned scores, to within {self.auc_error:g}."
+        if self.brier is not None:
+            yield (
+                "Calibration was measured by the Brier score and by the slope and intercept of a "
+                "logistic recalibration, the intercept with the slope held at 1."
+            )
 
     def _figure_for(self: Any, plot: str) -> Draw:
         if self.rule._segments is not None:
@@ -50,14 +80,14 @@ class ScoreFigures(Record):
         draw: Draw = getattr(figures, plot)
         return draw
 
-    def _on_the_score(self, confidence: float) -> list[Block]:
+    def _on_the_score(self) -> list[Block]:
         if self.auc is None:
             return []
         told = f"The score's AUC is {phrases.figure(self.auc)}"
         if self.auc_error:
             told += f", to within {self.auc_error:g}"
         if self.auc_interval is not None:
-            heading = phrases.interval_heading(confidence)
+            heading = phrases.interval_heading(self.confidence)
             told += f" (DeLong's {heading} {phrases.span(self.auc_interval)})"
         if self.brier is None:
             return [f"{told}."]
@@ -68,23 +98,6 @@ class ScoreFigures(Record):
             f"{told}. Taken as a probability, it has a Brier score of {brier}, a calibration "
             f"slope of {slope} (ideally 1) and an intercept of {intercept} (ideally 0)."
         ]
-
-
-@dataclass(frozen=True, eq=False)
-class InSample(Observed):
-    """What the rule gets on the rows that chose it, which flatters it.
-
-    Attributes
-    ----------
-    value : float
-    counts : Counts
-    metrics : mapping of str to float
-        Every built-in metric.
-    value_at_half : float or None
-        The metric with a cut at 0.5, where the scores lie between 0 and 1.
-    """
-
-    value_at_half: float | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -141,72 +154,48 @@ class Tuning(ScoreFigures, BaseTuning):
     step: float | None
     peaks: tuple[float, ...]
     _can_guarantee: bool
-    _profile: Profile | None  # None unless one cut parts two classes
 
     def _metric_names(self) -> list[str]:
         return phrases.headline_names(self.metric, self.constraints)
-
-    @property
-    def _reported(self) -> Mapping[str, float]:
-        return self.estimates or self.in_sample.metrics
 
     def _shown(self, name: str) -> float:
         """The metric, or NaN where it would be a share of no rows."""
         return math.nan if is_of_no_rows(name, self.in_sample.counts) else self._reported[name]
 
-    def _particulars(self) -> list[Block]:
+    def _summary_sections(self) -> Sections:
         seen = self.in_sample
         at_half = None if self.constraints else seen.value_at_half  # 0.5 may break them
-        return [
-            *self._on_constraints(),
-            phrases.confusion_table(self.rule, seen.counts),
-            *best_threshold(self.threshold_interval, self.confidence),
-            *self._on_peaks(),
-            *gain_over_half(self.metric, seen.value, at_half),
-            *self._on_the_score(self.confidence),
-            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
-        ]
+        sections = (
+            super()
+            ._summary_sections()
+            .replacing(
+                constraints=self._on_constraints(),
+                counts=[phrases.confusion_table(self.rule, seen.counts)],
+            )
+        )
+        return sections.adding(
+            "counts",
+            threshold=_best_threshold(self.threshold_interval, self.confidence),
+            peaks=self._on_peaks(),
+            at_half=_gain_over_half(self.metric, seen.value, at_half),
+        )
+
+    def _method_sections(self) -> Sections:
+        chosen = self._how_chosen()
+        return super()._method_sections().replacing(rule=[f"{chosen[0].upper()}{chosen[1:]}."])
+
+    def _how_chosen(self) -> str:
+        """A clause, with which a comparison describes its rivals too."""
+        best = f"the best {title_of(self.metric)}"
+        return f"the threshold was chosen for {best} by {_HOW[self.method]}{self._on_the_step()}"
+
+    def _on_the_step(self) -> str:
+        return "" if self.step is None else f", among multiples of {spell(self.step)}"
 
     def _explorer(self) -> Explorer | None:
         from phicut._threshold.explorer import one_cut
 
-        caution = "These are the true counts of the rows that chose the rule, so they flatter it."
-        return None if self._profile is None else one_cut(self, caution, self.step)
-
-    def _figures(self) -> dict[str, Draw]:
-        from phicut._threshold.figures import of_one_cut
-
-        return {} if self._profile is None else of_one_cut()
-
-    def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._provenance, self.prevalence), self._on_the_choice()]
-        if self.guarantee:
-            told.append(
-                f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
-                "samples like this one would give a rule that breaks it."
-            )
-        return told
-
-    def _on_the_method(self) -> list[str]:
-        corrected = "Estimates were corrected by the bootstrap for the optimism of that choice."
-        chosen = methods.chosen_cut(self.metric, self.method, self.step)
-        return [chosen, *([corrected] if self._provenance.n_resamples else [])]
-
-    def _methods(self) -> list[str]:
-        return [
-            *methods.rows(self._provenance, self.rule.positive),
-            *self._on_the_method(),
-            *methods.constraints(self.constraints, self.guarantee, self.confidence),
-            *methods.prevalence(self.prevalence, self.prevalence_interval),
-            *methods.bootstrap(self._provenance, self.confidence),
-            *methods.score(self),
-        ]
-
-    def _call(self) -> str:
-        names = "metric", "method", "constraints", "guarantee", "prevalence", "step", "confidence"
-        return methods.call(
-            "tune", self._provenance, **{name: getattr(self, name) for name in names}
-        )
+        return None if self._profile is None else one_cut(self, CHOSE_THE_RULE, self.step)
 
     def _optimism(self) -> Array:
         """By how much each of the four counts flatters the rule."""
@@ -298,65 +287,28 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     guarantee: bool
     bounds: Mapping[str, float] | None
     interval_kind: str
-    _profile: Profile | None  # None unless one cut parts two classes
-    _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
 
-    def _summary(self) -> list[Block]:
-        headline = phrases.headline_names(self.metric, self.constraints)
-        rule, table = self._opening(dict.fromkeys([*headline, *RATIOS, *self.metrics]))
-        return [
-            rule,
-            *phrases.finding(title_of(self.metric), self.value, self.interval, self.confidence),
-            table,
-            *self._on_intervals(),
-            *self._on_constraints(),
-            phrases.confusion_table(self.rule, self.counts),
-            *self._on_the_score(self.confidence),
-            *self._on_segments(headline),
-            *phrases.prevalence_note(self.prevalence, self.prevalence_interval),
-        ]
+    def _summary_sections(self) -> Sections:
+        names = list(dict.fromkeys([*self._metric_names(), *RATIOS, *self.metrics]))
+        return (
+            super()
+            ._summary_sections()
+            .replacing(
+                finding=self._finding(title_of(self.metric)),
+                metrics=[self._metric_table(names), *self._on_binomial_intervals()],
+                counts=[phrases.confusion_table(self.rule, self.counts)],
+            )
+        )
 
-    def _explorer(self) -> Explorer | None:
-        from phicut._threshold.explorer import one_cut
+    def _finding(self, title: str) -> list[Block]:
+        if math.isnan(self.value):
+            return []
+        told = f"On these rows, {title} is {phrases.figure(self.value)}"
+        if self.interval is not None:
+            told += f" ({phrases.interval_heading(self.confidence)} {phrases.span(self.interval)})"
+        return [Lead(f"{told}.")]
 
-        caution = "A threshold that is picked here would need new rows to validate it."
-        return None if self._profile is None else one_cut(self, caution)
-
-    def _figures(self) -> dict[str, Draw]:
-        from phicut._threshold.figures import of_one_cut
-
-        return {} if self._profile is None else of_one_cut()
-
-    def _assumptions(self) -> list[str]:
-        told = [*methods.assumptions(self._provenance, self.prevalence), FIXED]
-        if not has_both_classes(self.counts):
-            told[0] = "New rows of this class are like these. Nothing is known of the other class."
-        return told
-
-    def _methods(self) -> list[str]:
-        named = []
-        if self.interval_kind != "bootstrap":
-            whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper–Pearson"
-            rates = ", ".join(map(title_of, plain_rates(self.prevalence)))
-            heading = phrases.interval_heading(self.confidence)
-            named = [f"These rates have {whose} {heading}s: {rates}."]
-        return [
-            *methods.rows(self._provenance, self.rule.positive),
-            AS_GIVEN,
-            *methods.constraints(self.constraints, self.guarantee, self.confidence),
-            *methods.prevalence(self.prevalence, self.prevalence_interval),
-            *named,
-            *methods.bootstrap(self._provenance, self.confidence, "The other" if named else "The"),
-            *methods.score(self),
-            *methods.gaps(self.segments, self.gaps),
-        ]
-
-    def _call(self) -> str:
-        names = "metric", "constraints", "guarantee", "prevalence", "confidence"
-        asked = {name: getattr(self, name) for name in names}
-        return methods.call("evaluate", self._provenance, **asked, interval=self.interval_kind)
-
-    def _on_intervals(self) -> list[Block]:
+    def _on_binomial_intervals(self) -> list[Block]:
         if self.interval_kind == "bootstrap":
             return []
         whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper and Pearson's"
@@ -364,11 +316,28 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         rest = " The others are from the bootstrap." if self._provenance.n_resamples else ""
         return [f"These intervals are {whose}: {rates}.{rest}"]
 
-    def _on_constraints(self) -> list[Block]:
-        return phrases.verdict(self) if self.constraints else []
+    def _assumption_sections(self) -> Sections:
+        sections = super()._assumption_sections()
+        if has_both_classes(self.counts):
+            return sections
+        told = "New rows of this class are like these. Nothing is known of the other class."
+        return sections.replacing(population=[told])
+
+    def _other_intervals(self) -> list[str]:
+        if self.interval_kind == "bootstrap":
+            return []
+        whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper–Pearson"
+        rates = ", ".join(map(title_of, plain_rates(self.prevalence)))
+        return [f"These rates have {whose} {phrases.interval_heading(self.confidence)}s: {rates}."]
+
+    def _explorer(self) -> Explorer | None:
+        from phicut._threshold.explorer import one_cut
+
+        caution = "A threshold that is picked here would need new rows to validate it."
+        return None if self._profile is None else one_cut(self, caution)
 
 
-def best_threshold(interval: tuple[float, float] | None, confidence: float) -> list[Block]:
+def _best_threshold(interval: tuple[float, float] | None, confidence: float) -> list[Block]:
     """Its interval, with enough digits to show the distance between the ends."""
     if interval is None:
         return []
@@ -385,7 +354,7 @@ def best_threshold(interval: tuple[float, float] | None, confidence: float) -> l
     return [f"The population's best threshold lies between {between} ({heading})."]
 
 
-def gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
+def _gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
     if at_half is None:
         return []
     sign = "+" if value >= at_half else "-"

@@ -1,5 +1,6 @@
 """Tuning one threshold, from checked rows to the result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from phicut._errors import InfeasibleError
 from phicut._messages import joined
 from phicut._report.profile import Profile
 from phicut._results import cautions
-from phicut._results.assembly import as_reported, figures_of, sample_provenance, score_figures
+from phicut._results.assembly import assemble
 from phicut._results.cautions import (
     FEWEST_ROWS,
 )
+from phicut._results.metrics import MeasuredCounts
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
@@ -21,63 +23,53 @@ from phicut._search.steps import Step
 from phicut._stats.candidates import within_unit
 from phicut._stats.options import Options
 from phicut._threshold import assumptions
-from phicut._threshold.evaluation import rows_behind
-from phicut._threshold.result import InSample, Tuning
+from phicut._threshold.result import Tuning
 from phicut._threshold.tuner import tune_threshold
 
 
 def tune_sample(sample: Sample, options: Options) -> Tuning:
-    goal, source, provenance = options.goal, sample.source, sample_provenance(sample, options)
     assumptions.check_direction(sample, options)
-    backwards = cautions.direction_warnings(sample, goal, options)
-    warnings = sample.notes + backwards
+    backwards = cautions.direction_warnings(sample, options.goal, options)
     try:
         cut, threshold, uncertainty = tune_threshold(sample, options)
     except InfeasibleError as error:
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
-    warnings += assumptions.turn_warnings(sample, cut.cells)
-    warnings += cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
-    warnings += getattr(options.prevalence, "warnings", ())
-    posterior, threshold_interval, band = None, None, None
-    if uncertainty is not None:
-        posterior, threshold_interval, band, direction_share = uncertainty
-        if direction_share < options.confidence:
-            warnings += ("These rows do not settle whether to flag higher or lower scores.",)
-    rule, profile = (
-        sample.rule(threshold, cut.direction),
-        Profile.of(cut, sample, goal, band),
-    )
+    rule = sample.rule(threshold, cut.direction)
+    posterior, threshold_interval, band, direction_share = uncertainty or (None, None, None, 1.0)
     posterior = posterior and posterior.varied(rule, options)
-    peaks: tuple[float, ...] = ()
-    if rule._is_constant:
-        remedy = "Relax a constraint" if goal.constraints else "Check the metric"
+    flagged = rule._exact_for(sample.source.dtype)._flags(cut.cells.low)
+    rows = split_counts(sample.counted_rows(cut.cells), flagged)
+    profile = Profile.of(cut, sample, options.goal, band)
+    peaks = () if rule._is_constant or options.guarantee else _peaks(profile, cut, options)
+    if peaks and cautions.trivial_warnings(cut.counts, posterior, options):
+        peaks = ()
+    tuning = assemble(
+        Tuning,
+        rule,
+        MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut),
+        sample,
+        options,
+        on_input=backwards + assumptions.turn_warnings(sample, cut.cells),
+        on_rule=tuple(_rule_warnings(rule._is_constant, direction_share, options)),
+        threshold_interval=threshold_interval,
+        peaks=peaks,
+        _profile=profile,
+    )
+    in_sample = replace(tuning.in_sample, value_at_half=_value_at_half(cut, options.goal))
+    return replace(tuning, in_sample=in_sample)
+
+
+def _rule_warnings(constant: bool, direction_share: float, options: Options) -> Iterator[str]:
+    if direction_share < options.confidence:
+        yield "These rows do not settle whether to flag higher or lower scores."
+    if constant:
+        remedy = "Relax a constraint" if options.constraints else "Check the metric"
         if options.guarantee:
             remedy = "Relax a constraint or the confidence, or add rows"
-        warnings += (
+        yield (
             "This rule gives every row the same answer, since no allowed cut does better. "
-            f"{remedy}, or use a better score.",
+            f"{remedy}, or use a better score."
         )
-    else:
-        trivial = cautions.trivial_warnings(cut.counts, posterior, options)
-        rows = rows_behind(rule._exact_for(source.dtype), cut.cells, sample)
-        warnings += trivial + cautions.handful_warnings(rows)
-        peaks = () if trivial or options.guarantee else _peaks(profile, cut, options)
-    figures, shared = figures_of(as_reported(cut.counts, sample), posterior, options)
-    return Tuning._of(
-        rule,
-        figures,
-        options,
-        in_sample=InSample._of(figures, value_at_half=_value_at_half(cut, goal)),
-        threshold_interval=threshold_interval,
-        warnings=warnings,
-        step=options.step,
-        peaks=peaks,
-        _can_guarantee=not any(sample.obstacles()),
-        _profile=profile,
-        _provenance=provenance,
-        **shared,
-        **score_figures(sample, cut, options),
-    )
 
 
 def _peaks(profile: Profile, cut: Cut, options: Options) -> tuple[float, ...]:

@@ -1,7 +1,6 @@
-"""Measuring a triage rule, on the rows that chose it or on fresh ones."""
+"""The figures of a triage rule, on the rows that chose it or on fresh ones."""
 
 import math
-from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,19 +10,27 @@ from phicut._data.sample import Sample
 from phicut._errors import InputError, counted
 from phicut._report.profile import Profile
 from phicut._results import cautions
-from phicut._results.assembly import as_reported, figures_of, sample_provenance
+from phicut._results.assembly import Kind, result_of
 from phicut._results.base import Frozen
-from phicut._results.metrics import ClassFigures
+from phicut._results.metrics import (
+    ClassFigures,
+    Figures,
+    MeasuredCounts,
+    figures_of,
+    reported_metrics,
+)
+from phicut._results.provenance import sample_provenance
 from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
 from phicut._search.lookup import edge_of
+from phicut._search.zones import CUT_OF
 from phicut._stats.options import Options
 from phicut._triage.aims import Aim
 from phicut._triage.result import ZONE_METRICS, Zone, budget_text
-from phicut._triage.tables import ZONES, EstimatedCounts, estimated, three_way
-from phicut.metrics._catalog import flag_rate
+from phicut._triage.tables import ZONES, estimated, matrices, three_way
+from phicut.metrics._catalog import CATALOG, flag_rate
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import has_both_classes
 
@@ -49,90 +56,126 @@ def check_pooled(options: Options) -> None:
             )
 
 
-def measure(
+def assemble_zones(
+    kind: type[Kind],
     rule: TriageRule,
     sample: Sample,
     parted: Cells,
     cells: Cells,
     sides: Sides,
+    warnings: tuple[str, ...],
+    *,
     aim: Aim | None = None,
-    budget: float | None = None,
-    unmeasurable: Mapping[str, Collection[str]] = {},
-) -> dict[str, Any]:
-    """The attributes that both results have.
+    whole: Cells | None = None,
+    **own: Any,
+) -> Kind:
+    """``parted`` are cells to count, and ``cells`` a few hundred to resample and to draw.
 
-    ``parted`` are cells to count, and ``cells`` a few hundred to resample and to draw.
+    ``aim`` is what chose the rule, if these rows did. ``whole`` has the cells of all the rows, if
+    these are a segment.
     """
-    options, source = replace(sides.ruling_in, constraints=()), sample.source
-    goal, tuned = options.goal, aim is not None
-    exact = rule._exact_for(source.dtype)
-    table = three_way(exact, parted, parted.mass)
-    found = estimated(exact, table, cells, sample, options, aim)
-    zones = {name: _zone(found[name], sample, options, tuned) for name in ZONES}
-    (outer, outer_chances), (inner, inner_chances), (after, _) = (
-        _figures(found[matrix], sample, own, tuned, unmeasurable.get(name, ()))
-        for name, matrix, own in (
-            ("ruling_out", "ruling_out", sides.ruling_out),
-            ("ruling_in", "ruled_in", sides.ruling_in),
-            ("reviewed", "reviewed", options),
-        )
+    options, tuned = replace(sides.ruling_in, constraints=()), aim is not None
+    exact = rule._exact_for(sample.source.dtype)
+    tables = _measured(exact, sample, parted, cells, options, aim, whole)
+    zones = {name: _zone(tables[name], sample, options, tuned) for name in ZONES}
+    each = zip(("ruling_out", "ruled_in", "reviewed"), (*sides, options), strict=True)
+    outer, inner, after = (
+        figures_of(tables[name], sample, its, reported_metrics(its), tuned=tuned)
+        for name, its in each
     )
-    chances = None
-    if (posterior := found["undecided"].posterior) is not None:
-        chances = outer_chances | {
-            text: min(chance, outer_chances.get(text, 1)) for text, chance in inner_chances.items()
-        }
-        if budget is not None:
-            chances[budget_text(budget)] = float(np.mean(flag_rate(*posterior.draws) <= budget))
-    profile, provenance = None, sample_provenance(sample, options)
+    undecided, profile = zones["undecided"], None
     if has_both_classes(inner.counts):
         cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
-        profile = Profile.of(cut, sample, goal)
-    warnings = cautions.size_warnings(sample) + cautions.group_warnings(provenance.groups)
-    warnings += getattr(options.prevalence, "warnings", ())
-    in_field = options.estimated_prevalence
+        profile = Profile.of(cut, sample, options.goal)
+    if not tuned:
+        warnings = outer.failures + inner.failures + warnings
+        own |= _verdict(undecided, outer, inner, sides)
+    warnings = sample.notes + warnings + cautions.sample_warnings(sample, options)
+    return result_of(
+        kind,
+        rule,
+        options.goal.metric.name,
+        after,
+        sample_provenance(sample, options),
+        options,
+        counts=tuple((zone.positives, zone.negatives) for zone in zones.values()),
+        zones=Frozen(zones),
+        undecided=undecided.share,
+        undecided_interval=(undecided.intervals or {}).get("share"),
+        ruling_out=_reported(outer, tuned),
+        ruling_in=_reported(inner, tuned),
+        reviewed=_reported(after, tuned),
+        chances=_chances(outer, inner, tables["undecided"], own.get("max_undecided")),
+        rule_out=sides.ruling_out.constraints,
+        rule_in=sides.ruling_in.constraints,
+        warnings=warnings + _handful_warnings(exact, parted, sample, tuned),
+        _profile=profile,
+        **own,
+    )
+
+
+def _measured(
+    rule: TriageRule,
+    sample: Sample,
+    parted: Cells,
+    cells: Cells,
+    options: Options,
+    aim: Aim | None,
+    whole: Cells | None,
+) -> dict[str, MeasuredCounts]:
+    """Each of the `matrices`."""
+    found = estimated(rule, three_way(rule, parted, parted.mass), cells, sample, options, aim)
+    rows = matrices(three_way(rule, parted, parted.rows))
+    together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
+    possible, tables = matrices(reachable_cells(rule).T), {}
+    for name, (counts, posterior) in found.items():
+        # Review finds every positive that is not ruled out, so it needs some rows that are.
+        of = "ruling_out" if name == "reviewed" else name
+        constant = not all(possible[of])
+        tables[name] = MeasuredCounts(counts, rows[of], posterior, constant, whole=together.get(of))
+    return tables
+
+
+def _reported(figures: Figures, tuned: bool) -> ClassFigures:
+    estimates = figures.estimates if tuned else None
+    return ClassFigures(figures.counts, figures.metrics, estimates, figures.intervals)
+
+
+def _chances(
+    outer: Figures, inner: Figures, undecided: MeasuredCounts, budget: float | None
+) -> Frozen[float] | None:
+    if undecided.posterior is None:
+        return None
+    chances = dict(outer.chances or {})
+    for text, chance in (inner.chances or {}).items():
+        chances[text] = min(chance, chances.get(text, 1))
+    if budget is not None:
+        shares = flag_rate(*undecided.posterior.draws)
+        chances[budget_text(budget)] = float(np.mean(shares <= budget))
+    return Frozen(chances)
+
+
+def _verdict(undecided: Zone, outer: Figures, inner: Figures, sides: Sides) -> dict[str, Any]:
+    """What only an evaluation has. Each of its metrics is that of the cut which it is about."""
+    cuts = dict(zip(Sides._fields, (outer, inner), strict=True))
+    metrics = {name: cuts[side].metrics[name] for name, side in CUT_OF.items()}
+    intervals = {"undecided": (undecided.intervals or {}).get("share")}
+    intervals |= {name: (cuts[side].intervals or {}).get(name) for name, side in CUT_OF.items()}
+    known = {name: interval for name, interval in intervals.items() if interval}
+    bounds = {**(outer.bounds or {}), **(inner.bounds or {})}
     return {
-        "rule": rule,
-        "counts": tuple((zone.positives, zone.negatives) for zone in zones.values()),
-        "zones": Frozen(zones),
-        "undecided": zones["undecided"].share,
-        "undecided_interval": (zones["undecided"].intervals or {}).get("share"),
-        "ruling_out": outer,
-        "ruling_in": inner,
-        "reviewed": after,
-        "interval": (after.intervals or {}).get(goal.metric.name),
-        "chances": None if chances is None else Frozen(chances),
-        "rule_out": sides.ruling_out.constraints,
-        "rule_in": sides.ruling_in.constraints,
-        "guarantee": options.guarantee,
-        "metric": goal.metric.name,
-        "confidence": options.confidence,
-        "prevalence": goal.prevalence,
-        "prevalence_interval": None if in_field is None else in_field.interval,
-        "warnings": warnings + _handful_warnings(exact, parted, sample, tuned),
-        "_profile": profile,
-        "_provenance": provenance,
+        "metrics": Frozen({"undecided": undecided.share} | metrics),
+        "intervals": Frozen(known) if known else None,
+        "constraints": tuple(text for side in sides for text in side.constraints or ()),
+        "passed": outer.passed and inner.passed,
+        "bounds": None if outer.bounds is None else Frozen(bounds),
     }
 
 
-def _figures(
-    matrix: EstimatedCounts,
-    sample: Sample,
-    options: Options,
-    tuned: bool,
-    unmeasurable: Collection[str] = (),
-) -> tuple[ClassFigures, dict[str, float]]:
-    """Every metric of one matrix, and the chance that each of its constraints holds."""
-    counts = as_reported(matrix.observed, sample)
-    figures, shared = figures_of(counts, matrix.posterior, options, None, unmeasurable)
-    estimates = figures.estimates if tuned else None
-    return ClassFigures(counts, figures.metrics, estimates, figures.intervals), dict(
-        shared["chances"] or {}
-    )
-
-
-def _zone(matrix: EstimatedCounts, sample: Sample, options: Options, tuned: bool) -> Zone:
-    figures, _ = _figures(matrix, sample, options, tuned)
+def _zone(table: MeasuredCounts, sample: Sample, options: Options, tuned: bool) -> Zone:
+    # A zone may well hold all the rows, or none.
+    metrics = [CATALOG[name] for name in ZONE_METRICS.values()]
+    figures = figures_of(table._replace(constant=True), sample, options, metrics, tuned=tuned)
     positives, negatives, *_ = figures.counts
 
     def own(by_metric: Any, undefined: Any) -> Any:
@@ -145,8 +188,8 @@ def _zone(matrix: EstimatedCounts, sample: Sample, options: Options, tuned: bool
             }
         )
 
-    estimates, intervals = own(figures.estimates, math.nan), own(figures.intervals, (math.nan,) * 2)
-    seen = own(figures.metrics, math.nan)
+    estimates = own(figures.estimates, math.nan) if tuned else None
+    seen, intervals = own(figures.metrics, math.nan), own(figures.intervals, (math.nan,) * 2)
     return Zone(positives, negatives, **seen, estimates=estimates, intervals=intervals)
 
 

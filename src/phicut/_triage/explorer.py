@@ -36,7 +36,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         )
         thresholds[chosen] = cut.threshold
         met = [c.admits(c.metric(*counts)) for c in parse_constraints(constraints)]
-        names = result._metric_names()[side]
+        names = result._names_by_cut()[side]
         return {
             "title": side.replace("_", " "),
             "chosen": chosen,

@@ -10,23 +10,22 @@ from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
-from phicut._report.summary import Block, Lead, TextTable
-from phicut._results import methods
-from phicut._results.base import Record, Reportable, check_both_classes
+from phicut._report.summary import Block, Lead, Sections, TextTable
+from phicut._results.analysis import Analysis
+from phicut._results.base import Record, check_both_classes
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.metrics import ClassFigures
 from phicut._results.provenance import Provenance
+from phicut._results.tuning import CHOSE_THE_RULE, Tuned
 from phicut._rules.threshold import spell
 from phicut._rules.triage import TriageRule
 from phicut._search.zones import CUT_OF
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
-from phicut.metrics._rates import is_of_no_rows
 
 # A zone's figures are these metrics of the rule that flags it alone.
 ZONE_METRICS = {"share": "flag_rate", "risk": "precision", "likelihood_ratio": "lr_positive"}
-# The metrics that are plainly about one of the two cuts.
 
 _REVIEW = "The figure after review takes every undecided row to be decided rightly."
 
@@ -67,7 +66,7 @@ class Zone(Record):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class _Zoned(Reportable):
+class _Zoned(Analysis):
     """What both results hold and show."""
 
     rule: TriageRule
@@ -99,7 +98,24 @@ class _Zoned(Reportable):
     def _weighted(self) -> bool:
         return isinstance(self.counts[0][0], float)
 
+    def _summary_sections(self) -> Sections:
+        sections = (
+            super()
+            ._summary_sections()
+            .replacing(
+                rule=[Lead(self.rule)], finding=[self._on_the_zone()], metrics=self._tables()
+            )
+        )
+        return sections.adding("segments", review=[_REVIEW] if self._has_zone else [])
+
+    def _method_sections(self) -> Sections:
+        sides = {"out": self.rule_out, "in": self.rule_in}
+        texts = (f"{' and '.join(own)} for ruling {verb}" for verb, own in sides.items() if own)
+        return super()._method_sections().replacing(constraints=self._requirement(texts))
+
     def _on_the_zone(self) -> Lead:
+        if not self._has_zone:
+            return Lead("There is no undecided zone.")
         share = _percent(self.undecided)
         told = f"It leaves {share} of these rows undecided"
         if self.prevalence is not None:
@@ -128,7 +144,7 @@ class _Zoned(Reportable):
             heading += f", with {phrases.interval_heading(self.confidence)}s"
         return [TextTable(counts), f"{heading}:", TextTable(zones), self._cut_table(where)]
 
-    def _metric_names(self) -> dict[str, list[str]]:
+    def _names_by_cut(self) -> dict[str, list[str]]:
         """Those to show for each cut."""
         usual = {"ruling_out": ("recall", "npv"), "ruling_in": ("specificity", "precision")}
         limits = map(parse_constraints, (self.rule_out, self.rule_in))
@@ -139,19 +155,15 @@ class _Zoned(Reportable):
 
     def _cut_table(self, where: str) -> TextTable:
         rows = [["", where, phrases.interval_heading(self.confidence)]]
-        for side, names in (self._metric_names() | {"reviewed": [self.metric]}).items():
+        for side, names in (self._names_by_cut() | {"reviewed": [self.metric]}).items():
             own, title = getattr(self, side), side.replace("_", " ")
             if side == "reviewed":
                 title = "after review" if self._has_zone else "in all"
             for name in names:
-                value, interval = _shown(own, name), (own.intervals or {}).get(name)
+                value, interval = own._shown(name), (own.intervals or {}).get(name)
                 span = "n/a" if interval is None or math.isnan(value) else phrases.span(interval)
                 rows.append([f"{title}: {title_of(name)}", phrases.figure(value), span])
         return TextTable(rows if self.reviewed.intervals else [row[:2] for row in rows])
-
-    def _closing(self) -> list[Block]:
-        review = [_REVIEW] if self._has_zone else []
-        return [*review, *phrases.prevalence_note(self.prevalence, self.prevalence_interval)]
 
     def _two_cuts(self, caution: str, budget: float | None = None) -> Explorer | None:
         from phicut._triage.explorer import two_cuts
@@ -161,9 +173,8 @@ class _Zoned(Reportable):
     def _figures(self) -> dict[str, Draw]:
         from phicut._threshold import figures
 
-        if self._profile is None:
-            return {}
-        return {"The two classes' scores": figures.scores, "Calibration": figures.calibration}
+        own = {"The two classes' scores": figures.scores, "Calibration": figures.calibration}
+        return ({} if self._profile is None else own) | super()._figures()
 
     def _figure_for(self, plot: str) -> Draw:
         if plot not in ("scores", "calibration"):
@@ -174,17 +185,9 @@ class _Zoned(Reportable):
         draw: Draw = getattr(figures, plot)
         return draw
 
-    def _requirements(self) -> list[str]:
-        sides = {"out": self.rule_out, "in": self.rule_in}
-        texts = (f"{' and '.join(own)} for ruling {verb}" for verb, own in sides.items() if own)
-        return [
-            *methods.constraints(texts, self.guarantee, self.confidence),
-            *methods.prevalence(self.prevalence, self.prevalence_interval),
-        ]
-
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Triage(_Zoned):
+class Triage(_Zoned, Tuned):
     """Two cuts to deploy, and what they will get on new rows.
 
     The estimates, intervals and chances allow for choosing the cuts on these rows. With
@@ -227,14 +230,19 @@ class Triage(_Zoned):
     max_undecided: float | None
     _can_guarantee: bool
 
-    def _summary(self) -> list[Block]:
-        zone = self._on_the_zone()
-        if not self._has_zone:
-            why = "one cut meets the constraints for ruling out and for ruling in"
-            if self.max_undecided is not None:
-                why = "none within the budget does better than one cut"
-            zone = Lead(f"There is no undecided zone: {why}.")
-        return [Lead(self.rule), zone, *self._tables(), *self._on_constraints(), *self._closing()]
+    _function = "triage"
+    _guaranteed = "any of its constraints"
+
+    def _summary_sections(self) -> Sections:
+        return super()._summary_sections().replacing(constraints=self._on_constraints())
+
+    def _on_the_zone(self) -> Lead:
+        if self._has_zone:
+            return super()._on_the_zone()
+        why = "one cut meets the constraints for ruling out and for ruling in"
+        if self.max_undecided is not None:
+            why = "none within the budget does better than one cut"
+        return Lead(f"There is no undecided zone: {why}.")
 
     def _on_constraints(self) -> list[Block]:
         if self.guarantee:
@@ -254,20 +262,9 @@ class Triage(_Zoned):
         return [Message(template, text, phrases.chance(p)) for template, (text, p) in told]
 
     def _explorer(self) -> Explorer | None:
-        caution = "These are the true counts of the rows that chose the rule, so they flatter it."
-        return self._two_cuts(caution, self.max_undecided)
+        return self._two_cuts(CHOSE_THE_RULE, self.max_undecided)
 
-    def _assumptions(self) -> list[str]:
-        told = methods.assumptions(self._provenance, self.prevalence)
-        told.append("The score was not picked as the best of several on these rows.")
-        if self.guarantee:
-            told.append(
-                f"The guarantee means that at most {phrases.percent(1 - self.confidence)} of "
-                "samples like this one would give a rule that breaks any of its constraints."
-            )
-        return told
-
-    def _methods(self) -> list[str]:
+    def _method_sections(self) -> Sections:
         aim = "to leave the fewest rows undecided"
         if self.max_undecided is not None:
             aim = (
@@ -275,19 +272,13 @@ class Triage(_Zoned):
                 f"{phrases.percent(self.max_undecided)} of the rows undecided, taking those to be "
                 "decided rightly"
             )
-        corrected = "Estimates were corrected by the bootstrap for the optimism of that choice."
-        return [
-            *methods.rows(self._provenance, self.rule.positive),
-            f"Two cuts were chosen by an exact search {aim}.",
-            *([corrected] if self._provenance.n_resamples else []),
-            *self._requirements(),
-            *methods.bootstrap(self._provenance, self.confidence),
-        ]
+        chosen = f"Two cuts were chosen by an exact search {aim}."
+        return super()._method_sections().replacing(rule=[chosen])
 
-    def _call(self) -> str:
-        names = "rule_out", "rule_in", "guarantee", "max_undecided", "metric", "prevalence"
-        asked = {name: getattr(self, name) for name in (*names, "confidence")}
-        return methods.call("triage", self._provenance, **asked, direction=self.rule.direction)
+    def _arguments(self) -> dict[str, Any]:
+        names = "rule_out", "rule_in", "guarantee", "max_undecided"
+        own = {name: getattr(self, name) for name in names}
+        return own | super()._arguments() | {"direction": self.rule.direction}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -321,21 +312,15 @@ class TriageEvaluation(_Zoned, BaseEvaluation):
     interval_kind: str
 
     def _shown(self, name: str) -> float:
-        return _shown(getattr(self, CUT_OF[name]), name) if name in CUT_OF else self.metrics[name]
+        return getattr(self, CUT_OF[name])._shown(name) if name in CUT_OF else self.metrics[name]
 
-    def _summary(self) -> list[Block]:
-        zone = self._on_the_zone() if self._has_zone else Lead("There is no undecided zone.")
-        return [
-            Lead(self.rule),
-            zone,
-            *self._tables(),
-            *self._on_intervals(),
-            *self._on_constraints(),
-            *self._on_segments(["undecided", "recall", "precision", "specificity", "npv"]),
-            *self._closing(),
-        ]
+    def _metric_names(self) -> list[str]:
+        return ["undecided", "recall", "precision", "specificity", "npv"]
 
-    def _on_intervals(self) -> list[str]:
+    def _summary_sections(self) -> Sections:
+        return super()._summary_sections().adding("metrics", intervals=self._other_intervals())
+
+    def _other_intervals(self) -> list[str]:
         if self.interval_kind == "bootstrap":
             return []
         whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper and Pearson's"
@@ -344,37 +329,16 @@ class TriageEvaluation(_Zoned, BaseEvaluation):
             rates = "sensitivity and specificity"
         return [f"The intervals of the {rates} are {whose}."]
 
-    def _on_constraints(self) -> list[Block]:
-        return phrases.verdict(self) if self.constraints else []
-
     def _explorer(self) -> Explorer | None:
         return self._two_cuts("Cuts that are picked here would need new rows to validate them.")
 
-    def _assumptions(self) -> list[str]:
-        told = methods.assumptions(self._provenance, self.prevalence)
-        return [*told, "The cuts were fixed before these rows were seen."]
+    def _assumption_sections(self) -> Sections:
+        fixed = "The cuts were fixed before these rows were seen."
+        return super()._assumption_sections().replacing(rule=[fixed])
 
-    def _methods(self) -> list[str]:
-        named = self._on_intervals()
-        return [
-            *methods.rows(self._provenance, self.rule.positive),
-            "The two cuts were applied as given, with no tuning.",
-            *self._requirements(),
-            *named,
-            *methods.bootstrap(self._provenance, self.confidence, "The other" if named else "The"),
-            *methods.gaps(self.segments, self.gaps),
-        ]
-
-    def _call(self) -> str:
-        names = "metric", "constraints", "guarantee", "prevalence", "confidence"
-        asked: dict[str, Any] = {name: getattr(self, name) for name in names}
-        return methods.call("evaluate", self._provenance, **asked, interval=self.interval_kind)
-
-
-def _shown(figures: ClassFigures, name: str) -> float:
-    """The estimate if there is one, and NaN for a share of no rows."""
-    values = figures.estimates or figures.metrics
-    return math.nan if is_of_no_rows(name, figures.counts) else values[name]
+    def _method_sections(self) -> Sections:
+        as_given = "The two cuts were applied as given, with no tuning."
+        return super()._method_sections().replacing(rule=[as_given])
 
 
 def _percent(share: float) -> str:

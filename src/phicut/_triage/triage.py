@@ -14,7 +14,7 @@ from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
 from phicut._triage.aims import Aim, Budgeted, Constrained
-from phicut._triage.assembly import Sides, check_pooled, measure
+from phicut._triage.assembly import Sides, assemble_zones, check_pooled
 from phicut._triage.guarantee import GuardedGoal, guarded
 from phicut._triage.result import Triage
 from phicut._triage.tables import candidate_pairs
@@ -124,16 +124,17 @@ def triage_columns(
     outer, inner = (sample.rule(threshold, options.direction_used) for threshold in thresholds)
     rule = TriageRule._between(outer, inner, label)
     cells = candidate_pairs(sample, cuts)
-    max_undecided = None if budgeted is None else budgeted.budget
-    found = measure(rule, sample, cuts.ruling_in.cells, cells, sides, aim, max_undecided)
-    warnings += assumptions.turn_warnings(sample, cells)
-    after, name = found["reviewed"], options.goal.metric.name
-    found["warnings"] = sample.notes + warnings + found["warnings"]
-    return Triage(
-        estimate=after.estimates and after.estimates[name],
-        max_undecided=max_undecided,
+    return assemble_zones(
+        Triage,
+        rule,
+        sample,
+        cuts.ruling_in.cells,
+        cells,
+        sides,
+        warnings + assumptions.turn_warnings(sample, cells),
+        aim=aim,
+        max_undecided=None if budgeted is None else budgeted.budget,
         _can_guarantee=not (budgeted or any(sample.obstacles())),
-        **found,
     )
 
 

@@ -1,8 +1,8 @@
-"""Judging the constraints on each segment, and on the gaps, from the segments' results."""
+"""Evaluating any rule in each segment, and judging the constraints on segments and gaps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,11 +10,73 @@ from phicut._errors import listed
 from phicut._labels import Label, segment_name
 from phicut._report import phrases
 from phicut._results.base import Frozen
+from phicut._results.evaluation import BaseEvaluation
 from phicut._results.gates import unchecked
+from phicut._results.metrics import MeasuredCounts
+from phicut._results.segments import gaps_among, segment_warnings
 from phicut._stats.intervals import Posterior
 from phicut._stats.options import Options
-from phicut._stats.scopes import holds, widest
+from phicut._stats.scopes import (
+    check_guarantee_at_prevalence,
+    holds,
+    in_segment,
+    refuse_guarantee,
+    widest,
+)
 from phicut.metrics._constraints import Constraint
+from phicut.metrics._counts import Counts
+
+Rows = TypeVar("Rows")
+Kind = TypeVar("Kind", bound=BaseEvaluation)
+
+
+class Segment(NamedTuple):
+    """What an evaluation is told when its rows are one segment."""
+
+    value: Label
+    whole: Counts | None  # the numbers of rows behind the counts of all the segments together
+
+
+def in_each_segment(
+    evaluate: Callable[[Rows, Options, Segment | None], tuple[Kind, MeasuredCounts | None]],
+    rows: Rows,
+    parts: Mapping[Label, Rows] | None,
+    options: Options,
+    *,
+    scoped: bool = False,
+) -> Kind:
+    """Evaluate all the rows, and then each of their ``parts``, at its own prevalence.
+
+    ``evaluate`` also gives its table, if it has just one. ``scoped`` says that the rule takes
+    ``each:`` and ``gap:`` constraints; otherwise they are left for ``evaluate`` to refuse.
+    """
+    if parts is None:
+        return evaluate(rows, options, None)[0]
+    scoped = scoped and bool(options.scoped("each", "gap"))
+    whole, together = evaluate(rows, _pooled(options) if scoped else options, None)
+    segments, posteriors, rng = {}, {}, options.generator()
+    for value, part in parts.items():
+        alone = in_segment(options, part, "pooled", "each")
+        segments[value], table = evaluate(part, alone, Segment(value, together and together.rows))
+        if scoped and table is not None and table.posterior is not None:
+            posteriors[value] = table.posterior.shuffled(rng)  # or one seed would correlate them
+    if scoped:
+        whole = _judged(whole, segments, posteriors, options)
+    return replace(
+        whole,
+        segments=Frozen(segments),
+        gaps=gaps_among(segments, options.confidence),
+        warnings=whole.warnings + segment_warnings(segments),
+    )
+
+
+def _pooled(options: Options) -> Options:
+    """With only the constraints that bind all the rows together."""
+    if options.guarantee:
+        refuse_guarantee(options.scoped("gap"), "Read its chance")
+        check_guarantee_at_prevalence(options)
+    pooled = options.binding("pooled")
+    return replace(pooled, guarantee=pooled.guarantee and bool(pooled.constraints))
 
 
 def all_chances(
@@ -38,7 +100,12 @@ def all_chances(
     return Frozen({text: chances[text] for text in options.constraints or ()})
 
 
-def judged(whole: Any, segments: Mapping[Label, Any], options: Options) -> Any:
+def _judged(
+    whole: Any,
+    segments: Mapping[Label, Any],
+    posteriors: Mapping[Label, Posterior],
+    options: Options,
+) -> Any:
     """With the verdict on these constraints too. Rows with no segment are judged as one more."""
     passed, failures, bounds = whole.passed, [], dict(whole.bounds or {})
     for constraint in options.scoped("each", "gap"):
@@ -50,6 +117,8 @@ def judged(whole: Any, segments: Mapping[Label, Any], options: Options) -> Any:
     return replace(
         whole,
         constraints=tuple(options.constraints or ()),
+        guarantee=options.guarantee,
+        chances=all_chances(whole.chances, segments, posteriors, options),
         passed=passed and not failures,
         bounds=Frozen(bounds) if options.guarantee else None,
         warnings=(*whole.warnings, *failures),

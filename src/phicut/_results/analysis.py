@@ -1,0 +1,137 @@
+"""What every result that is measured on labelled rows says of them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from phicut._errors import counted
+from phicut._files import plain
+from phicut._labels import segment_name
+from phicut._report import phrases
+from phicut._report.summary import Block, Sections
+from phicut._results.base import Reportable
+from phicut._results.provenance import Provenance
+
+# The attributes that the outline of a call shows, where a result has them.
+_ARGUMENTS = (
+    *("costs", "metric", "average", "method", "constraints"),
+    *("guarantee", "prevalence", "step", "confidence"),
+)
+
+
+class Analysis(Reportable):
+    """Its summary, assumptions and methods are `Sections`, which subclasses fill in by name.
+
+    What is said here of the rows and their design reaches every feature.
+    """
+
+    confidence: float
+    _provenance: Provenance
+    _function: ClassVar[str]  # the public one that returns it
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
+        found = self._attributes()
+        if segments := found.get("segments"):  # JSON has only text for keys
+            found["segments"] = {segment_name(value): each for value, each in segments.items()}
+        return {name: plain(value) for name, value in found.items()}
+
+    def _summary_sections(self) -> Sections:
+        prevalence = self._provenance.prevalence, self._provenance.prevalence_interval
+        return Sections(
+            rule=[],
+            finding=[],
+            metrics=[],
+            constraints=[],
+            counts=[],
+            segments=[],
+            prevalence=phrases.prevalence_note(*prevalence),
+        )
+
+    def _assumption_sections(self) -> Sections:
+        mix = ", with each class as common"
+        if (prevalence := self._provenance.prevalence) is not None:
+            mix = f", except that {phrases.percent(prevalence)} of them are positive"
+        units = "rows" if self._provenance.groups is None else "groups"
+        return Sections(
+            population=[f"New rows come from the same population as these{mix}."],
+            labels=[f"The {units} are independent, and the labels are right."],
+            scores=["The scores come from a model that was not trained on these rows."],
+            rule=[],
+        )
+
+    def _method_sections(self) -> Sections:
+        model, constraints = self._provenance.model, self._arguments()["constraints"]
+        return Sections(
+            model=model.methods() if model else [],
+            rows=self._on_the_rows(),
+            rule=[],
+            constraints=self._requirement(constraints or ()),
+            prevalence=self._on_the_prevalence(),
+            intervals=self._on_the_intervals(),
+        )
+
+    def _arguments(self) -> dict[str, Any]:
+        """Those of the call that made it, as far as it remembers them."""
+        return {name: getattr(self, name, None) for name in _ARGUMENTS}
+
+    def _summary(self) -> list[Block]:
+        return list(self._summary_sections())
+
+    def _assumptions(self) -> list[str]:
+        return list(map(str, self._assumption_sections()))
+
+    def _methods(self) -> list[str]:
+        return list(map(str, self._method_sections()))
+
+    def _call(self) -> str:
+        given = {name: plain(value) for name, value in self._arguments().items() if value}
+        given["n_resamples"] = self._provenance.n_resamples
+        if self._provenance.n_resamples and self._provenance.seed is not None:
+            given["random_state"] = self._provenance.seed
+        return f"phicut.{self._function}(..., {', '.join(f'{k}={v!r}' for k, v in given.items())})"
+
+    def _on_the_rows(self) -> Iterator[str]:
+        used = self._provenance
+        told = f"The analysis used {counted(used.rows, 'row')}"
+        if used.groups is not None:
+            told += f" in {counted(used.groups, 'group')}"
+        if used.positives is not None:
+            named: Any = getattr(self, "rule", self)  # a curve names its class itself
+            told += f", with {counted(used.positives, 'positive')} (class {named.positive})"
+        yield f"{told}."
+        if used.dropped:
+            yield f"It excluded {counted(used.dropped, 'further row')} with a missing value."
+        else:
+            yield "No row was excluded for a missing value."
+        if used.weight_kind:
+            yield f"Rows carried {used.weight_kind} weights."
+
+    def _requirement(self, constraints: Iterable[str]) -> list[str]:
+        if not (asked := " and ".join(constraints)):
+            return []
+        where = "on these rows"
+        if self._arguments()["guarantee"]:
+            sure = phrases.percent(self.confidence)
+            where = f"on the population, with {sure} confidence by exact bounds"
+        return [f"The requirement was {asked} {where}."]
+
+    def _on_the_prevalence(self) -> list[str]:
+        share, interval = self._provenance.prevalence, self._provenance.prevalence_interval
+        if share is None:
+            return []
+        source = "" if interval is None else ", estimated from unlabelled scores"
+        return [f"Metrics were computed at a prevalence of {phrases.percent(share)}{source}."]
+
+    def _other_intervals(self) -> list[str]:
+        """A sentence on each kind of interval that is not from the bootstrap."""
+        return []
+
+    def _on_the_intervals(self) -> list[str]:
+        used, others = self._provenance, self._other_intervals()
+        if not used.n_resamples:
+            return [*others, "No resampling was done."]
+        which = f"The {'other ' if others else ''}{phrases.interval_heading(self.confidence)}s"
+        units = "rows" if used.groups is None else "whole groups"
+        seed = "no recorded seed" if used.seed is None else f"seed {used.seed}"
+        draws = f"{used.n_resamples:,} resamples, {seed}"
+        return [*others, f"{which} are from a Bayesian bootstrap of {units} ({draws})."]
