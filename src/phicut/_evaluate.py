@@ -10,16 +10,12 @@ from phicut._arrays import names_of
 from phicut._classes.assembly import JointProblem
 from phicut._classes.evaluation import evaluate_problem
 from phicut._classes.result import JointEvaluation
-from phicut._data.arguments import (
-    MeasuringKeywords,
-    as_one_score,
-    is_matrix,
-    make_matrix,
-    make_sample,
-)
-from phicut._data.frames import from_frame
-from phicut._data.matrix import CheckedMatrix, RawMatrix, classed, labelled
-from phicut._data.sample import Columns, Sample
+from phicut._data.arrays import column_of
+from phicut._data.matrix import Matrix, as_one_score, classed, labelled
+from phicut._data.reader import make_sample, read_rows
+from phicut._data.request import Columns, MeasuringKeywords, is_matrix
+from phicut._data.rows import Rows
+from phicut._data.sample import Sample
 from phicut._data.scale import with_checked_scale, with_checked_scales
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, excerpt
@@ -140,7 +136,7 @@ def evaluate(
     >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
     0.5
     """
-    options = Options.among(locals())
+    columns, options = Columns.among(locals()), Options.among(locals())
     if not isinstance(rule, Rule):
         raise InputError(
             f"evaluate takes a rule first, not {excerpt(rule)}. Pass result.rule, or write a cut "
@@ -149,7 +145,7 @@ def evaluate(
     labels = _remembered("y_true", rule._needs.labels, data) if y_true is None else y_true
     scores = _remembered("y_score", rule._needs.scores, data) if y_score is None else y_score
     return evaluate_columns(
-        rule, Columns(labels, scores, sample_weight, groups, by), data, options, costs
+        rule, columns._replace(labels=labels, scores=scores), data, options, costs
     )
 
 
@@ -200,9 +196,9 @@ def evaluate_written(
 
 def _binary(rule: Any, columns: Columns, data: Any, options: Options) -> Evaluation:
     if len(rule._needs.subjects) > 1 and is_matrix(columns.scores, data):
-        raw = _matrix(rule, columns, data)
-        checked = classed(raw, rule.classes, tuning=False)
-        sample = as_one_score(rule, raw, with_checked_scales(rule, raw, checked), options)
+        rows = _read_matrix(rule, columns, data)
+        matrix = classed(rows, options.design, rule.classes, tuning=False)
+        sample = as_one_score(rule, with_checked_scales(rule, matrix))
     else:
         sample = make_sample(
             columns,
@@ -222,7 +218,7 @@ def _segmented(rule: Any, columns: Columns, data: Any, options: Options) -> Eval
     if columns.by is None:
         if data is None:
             raise InputError(Message("This rule needs each row's segment. Give {by}."))
-        columns = columns._replace(by=rule._with_segments(None).segment_column)
+        columns = columns.adding(by=rule._with_segments(None).segment_column)
     sample = with_checked_scale(
         rule, make_sample(columns, replace(options, pos_label=rule.positive), data, None, rule)
     )
@@ -256,9 +252,9 @@ def _naming_the_absent(sample: Sample, negative: Label) -> Sample:
 
 
 def _multiclass(rule: Rule, columns: Columns, data: Any, options: Options) -> JointEvaluation:
-    raw = _matrix(rule, columns, data)
-    checked = classed(raw, rule._outputs[0].outcomes, tuning=False)
-    return _joint(rule, raw, checked, lambda rows: JointProblem.of_classes(rows, options))
+    rows = _read_matrix(rule, columns, data)
+    matrix = classed(rows, options.design, rule._outputs[0].outcomes, tuning=False)
+    return _joint(rule, matrix, lambda rows: JointProblem.of_classes(rows, options))
 
 
 def _multilabel(
@@ -266,36 +262,35 @@ def _multilabel(
 ) -> JointEvaluation:
     names = list(rule._needs.subjects)
     if set(names) <= set(names_of(columns.labels) or ()):
-        columns = columns._replace(labels=from_frame(columns.labels, Columns(names, None)).labels)
-    raw = _matrix(rule, columns, data)
-    checked = labelled(raw, rule)
-    cuts = tuple(map(ThresholdRule._exact_for, rule.rules, raw.dtypes))
+        columns = columns._replace(labels=column_of(columns.labels, names))
+    rows = _read_matrix(rule, columns, data)
+    matrix = labelled(rows, options.design, rule)
+    cuts = tuple(map(ThresholdRule._exact_for, rule.rules, rows.origin.dtypes))
     exact = replace(rule, rules=cuts or rule.rules)
-    seen = _joint(exact, raw, checked, lambda rows: JointProblem.of_labels(rows, names, options))
+    seen = _joint(exact, matrix, lambda rows: JointProblem.of_labels(rows, names, options))
     parts = seen.segments and Frozen({v: replace(s, rule=rule) for v, s in seen.segments.items()})
     return replace(seen, rule=rule, segments=parts)
 
 
 def _joint(
     rule: Rule,
-    raw: RawMatrix,
-    checked: CheckedMatrix,
-    problem: Callable[[CheckedMatrix], JointProblem],
+    matrix: Matrix,
+    problem: Callable[[Matrix], JointProblem],
 ) -> JointEvaluation:
-    whole, parts = problem(with_checked_scales(rule, raw, checked)), None
-    if raw.rest.segments is not None:
-        segments = rows_by_segment(raw.rest.segments.rows(checked.kept))
-        parts = {value: problem(checked.of_rows(rows)) for value, rows in segments.items()}
+    whole, parts = problem(with_checked_scales(rule, matrix)), None
+    if "by" in matrix.extra_columns:
+        segments = rows_by_segment(matrix.extra_columns["by"])
+        parts = {value: problem(matrix.of_rows(rows)) for value, rows in segments.items()}
     return evaluate_problem(rule, whole, parts)
 
 
-def _matrix(rule: Rule, columns: Columns, data: Any) -> RawMatrix:
+def _read_matrix(rule: Rule, columns: Columns, data: Any) -> Rows:
     size = len(rule._needs.subjects)
     if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
         raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
     if data is not None:
         columns = columns._replace(scores=rule._needs.in_order(columns.scores))
-    return make_matrix(columns, None, data, rule._needs.columns_of(columns.scores), rule)
+    return read_rows(columns, data, rule=rule)
 
 
 _BY_TASK: dict[str, Callable[..., Evaluation | JointEvaluation | TriageEvaluation]] = {

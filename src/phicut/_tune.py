@@ -7,15 +7,9 @@ from typing import Any, Protocol, Unpack, overload
 from numpy.typing import ArrayLike
 
 from phicut._classes.result import JointTuning
-from phicut._data.arguments import (
-    MeasuringKeywords,
-    as_one_score,
-    is_matrix,
-    make_matrix,
-    make_sample,
-)
-from phicut._data.matrix import CheckedMatrix, RawMatrix, classed, labelled
-from phicut._data.sample import Columns
+from phicut._data.matrix import Matrix, as_one_score, classed, labelled
+from phicut._data.reader import make_sample, read_rows
+from phicut._data.request import Columns, MeasuringKeywords, is_matrix
 from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._labels import Label
 from phicut._messages import Message, option
@@ -164,8 +158,8 @@ def tune(
     >>> tuned.interval[0] < tuned.estimate < tuned.in_sample.value
     True
     """
-    options = Options.among(locals())
-    return tune_columns(Columns(y_true, y_score, sample_weight, groups, by), data, options, costs)
+    columns, options = Columns.among(locals()), Options.among(locals())
+    return tune_columns(columns, data, options, costs)
 
 
 def tune_columns(
@@ -184,19 +178,19 @@ def tune_columns(
         return tune_sample(sample, options)
     from phicut._classes.tuning import tune_classes, tune_labels
 
-    raw = make_matrix(columns, options.pos_label, data)
-    if len(raw.labels) > 1:
+    rows = read_rows(columns, data, options.pos_label)
+    if len(rows.labels) > 1:
         options.check_tuning("multilabel")
-        return tune_labels(raw, labelled(raw), options)
-    checked = classed(raw, options.classes)
-    if len(checked.classes[0]) > 2:
+        return tune_labels(labelled(rows, options.design), options)
+    matrix = classed(rows, options.design, options.classes)
+    if len(matrix.classes[0]) > 2:
         options.check_tuning("multiclass")
-        return tune_classes(raw, checked, options)
+        return tune_classes(matrix, options)
     options.check_tuning("pair")
-    sample = as_one_score(_pair_template(raw, checked, options), raw, checked, options)
-    doubts = _check_against_each_other(checked, options)
+    sample = as_one_score(_pair_template(matrix, options), matrix)
+    doubts = _check_against_each_other(matrix, options)
     swapped = "If the columns are in the other order, give {classes:{!r}}."
-    check_direction(sample, options, Message(swapped, list(checked.classes[0])[::-1]))
+    check_direction(sample, options, Message(swapped, list(matrix.classes[0])[::-1]))
     return tune_sample(replace(sample, notes=sample.notes + doubts), options)
 
 
@@ -216,12 +210,12 @@ def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tu
     return tune_by_segment(sample, options)
 
 
-def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple[str, ...]:
+def _check_against_each_other(matrix: Matrix, options: Options) -> tuple[str, ...]:
     """Two classes' scores move against each other. Two rivals' scores move together.
 
     So may a network's two logits, which is why naming the classes turns the error to a warning.
     """
-    scores, truth, _, design = checked.rows.under(options.design)
+    scores, truth, design = matrix.scores, matrix.truth, matrix.design
     each = [Study(ArraySource(Batch(own, truth == 1, design.weights)), design) for own in scores.T]
     told = (
         "The two columns were taken for the two classes' scores, but both move the same way with "
@@ -233,19 +227,20 @@ def _check_against_each_other(checked: CheckedMatrix, options: Options) -> tuple
             sure = all(clearly_backwards(study, flagging) for study in each)
             if sure and options.classes is None and options.direction is None:
                 template = "{} If they are the classes' own, say so with {classes:{!r}}."
-                raise InputError(Message(template, told, list(checked.classes[0])))
+                raise InputError(Message(template, told, list(matrix.classes[0])))
             return warn(told)
     return ()
 
 
-def _pair_template(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> Any:
+def _pair_template(matrix: Matrix, options: Options) -> Any:
     """The positive class is the one that convention names, or else the second.
 
     That is the second in sorted order, however the columns lie, unless the classes were given.
     """
-    classes: Any = checked.classes[0]
+    classes: Any = matrix.classes[0]
     turned = options.classes is None and classes[0] > classes[1]
-    classes, policy = classes[::-1] if turned else classes, raw.policy
+    classes, origin = classes[::-1] if turned else classes, matrix.origin
+    policy = origin.policy
     named = [policy.is_positive(policy.key(label)) for label in classes]
     if policy.pos_label is not None and not any(named):
         raise InputError(
@@ -254,7 +249,7 @@ def _pair_template(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> 
         )
     at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
     at = 1 - at if turned else at
-    margins = not are_probabilities(checked.rows.scores)
-    own = checked.classes[0]
+    margins = not are_probabilities(matrix.scores)
+    own = matrix.classes[0]
     untuned = PairRule(None, "higher", own[at], own[1 - at], classes=own, difference=margins)
-    return renamed(untuned, scores=raw.score_columns, labels=raw.label_columns)
+    return renamed(untuned, scores=origin.score_columns, labels=origin.label_columns)

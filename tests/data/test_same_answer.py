@@ -9,7 +9,7 @@ import pytest
 from engine_checks import SORTED, answers_as_in_memory, differences
 from table_files import as_workbook, save
 
-from phicut._data import samples
+from phicut._data import sources
 
 ROWS = SORTED["y", "plain", "w"].with_columns(colour=pl.lit("grün"), part=pl.col("w") % 2)
 ARFF = "@relation r\n@attribute y {false,true}\n@attribute plain real\n@attribute w real\n@data\n"
@@ -53,7 +53,7 @@ def test_a_file(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "folder"])
 def test_a_file_that_is_streamed(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     answers_as_in_memory(written(kind, tmp_path))
 
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import binormal
 
 import phicut
-from phicut._data import samples
+from phicut._data import sources
 from phicut._data.formats import text
 
 Y, S = binormal(600, 0.3)
@@ -33,7 +33,7 @@ def frame_with(cells):
 def test_na_is_a_name_among_text_only(cli, monkeypatch, cells, flags, found, in_batches):
     if in_batches:
         monkeypatch.setattr(text, "BLOCK_BYTES", 1000)
-        monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 1000)
+        monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 1000)
     frame_with(cells).write_csv("d.csv")
     assert list(cli.json(*EVALUATE, "--by", "m", *flags)["segments"]) == found
 

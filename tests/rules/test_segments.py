@@ -22,8 +22,8 @@ from table_files import as_workbook
 
 import phicut
 from phicut import InputError, SegmentRule, ThresholdRule
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
 from phicut._report.page import _sql
 from phicut._rules.sql import DIALECTS
 from phicut._stats.options import Options
@@ -122,7 +122,7 @@ def test_a_segment_is_found_in_every_container_and_file(cli, case):
 def test_a_file_is_parted_into_the_segments_that_apply_finds(cli, case):
     rule, frame, _ = staged(*CASES[case])
     frame.with_columns(y=1).write_csv("rows.csv")
-    sample = make_sample(Columns("y", "s", by="g"), Options(), "rows.csv", None, rule)
+    sample = make_sample(Columns("y", "s").adding(by="g"), Options(), "rows.csv", None, rule)
     assert sample.segment_column == "g"
     for value, part in sample.segments.items():
         assert set(np.ceil(part.source.batch.scores)) == {rule._rule_for(value).threshold}
@@ -197,7 +197,7 @@ def test_segments_that_a_sample_of_the_rows_misses():
     ],
 )
 def test_any_other_segment_is_saved_and_found_again(tmp_path, by):
-    segments = make_sample(Columns([0, 1], [0, 1], by=by), Options(), None).segments
+    segments = make_sample(Columns([0, 1], [0, 1]).adding(by=by), Options(), None).segments
     made, frame, expected = staged(list(segments), [0, 0], [0, 1])
     made.save(tmp_path / "rule")
     rule = phicut.load_rule(tmp_path / "rule")
@@ -306,12 +306,15 @@ def test_its_sentence_and_its_sql_in_a_report():
 
 def test_a_sample_remembers_the_name_of_its_segments():
     frame = pl.DataFrame({"y": [0, 1], "s": [0, 1], "sex": ["f", "m"]})
-    assert make_sample(Columns("y", "s", by="sex"), Options(), frame).segment_column == "sex"
+    assert make_sample(Columns("y", "s").adding(by="sex"), Options(), frame).segment_column == "sex"
     assert (
-        make_sample(Columns([0, 1], [0, 1], by=frame["sex"]), Options(), None).segment_column
+        make_sample(Columns([0, 1], [0, 1]).adding(by=frame["sex"]), Options(), None).segment_column
         == "sex"
     )
-    assert make_sample(Columns([0, 1], [0, 1], by=[0, 1]), Options(), None).segment_column is None
+    assert (
+        make_sample(Columns([0, 1], [0, 1]).adding(by=[0, 1]), Options(), None).segment_column
+        is None
+    )
 
 
 def test_apply_counts_the_rows_that_get_the_default(cli, monkeypatch):

@@ -18,7 +18,7 @@ from oracle import REFERENCES
 from scipy.special import softmax
 
 import phicut
-from phicut._data import samples
+from phicut._data import sources
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RNG = np.random.default_rng(0)
@@ -247,7 +247,7 @@ def test_any_other_combination_takes_effect(task, options, tmp_path, monkeypatch
         assert cuts == pytest.approx(cuts.round())
 
     FRAME.write_parquet(tmp_path / "rows")
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 10**6 * (len(named(task, options)) % 2))
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 10**6 * (len(named(task, options)) % 2))
     from_file = run(task, tmp_path / "rows", options)
     assert not list(differences(from_file.to_dict(), found.to_dict()))
 

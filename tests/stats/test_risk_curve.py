@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import interpolate, special
 
 import phicut
-from phicut._data import samples
+from phicut._data import sources
 from phicut._search.cells import Batch
 from phicut._search.source import ArraySource
 from phicut._stats.candidates import quantile_cells
@@ -115,7 +115,7 @@ def test_hard_scores_give_a_sound_curve_and_cut(kind):
 def test_a_stream_gives_the_same_curve(tmp_path, monkeypatch):
     frame = pl.DataFrame({"y": Y, "s": S})
     frame.sort("s").write_parquet(tmp_path / "rows")
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     streamed = phicut.calibrate("y", "s", data=tmp_path / "rows")
     assert streamed == phicut.calibrate("y", "s", data=frame)
     assert "rises with s" in streamed.to_html()

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import phicut
-from phicut._data import samples
+from phicut._data import sources
 from phicut._stats import distributions
 
 Y, S = binormal(6000, 0.2)
@@ -54,7 +54,7 @@ def test_beyond_a_million_rows_the_stated_error_holds(order, tmp_path, monkeypat
     (frame.sort("s") if order == "sorted" else frame).write_parquet(tmp_path / "rows")
     exact = phicut.tune("y", "s", data=frame, n_resamples=0)
     monkeypatch.setattr(distributions, "MOST_EXACT", 1000)
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     for data in (frame, tmp_path / "rows"):
         tuned = phicut.tune("y", "s", data=data, n_resamples=0)
         for found in (tuned, phicut.evaluate(tuned.rule, data=data)):

@@ -131,7 +131,7 @@ def test_binning_order_and_direction_change_nothing(asked, monkeypatch):
     whole = phicut.triage(Y, SCORES, n_resamples=20, **asked)
     mirrored = phicut.triage(Y, -SCORES, direction="lower", n_resamples=0, **asked).rule
     assert (-mirrored.high, -mirrored.low) == (whole.rule.low, whole.rule.high)
-    monkeypatch.setattr("phicut._data.samples.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("phicut._data.sources.IN_MEMORY_BYTES", 0)
     for name, size in {"capacity": 50, "n_bins": 64}.items():
         monkeypatch.setattr(f"phicut._search.source.Source.{name}", size)
     frame = pl.DataFrame({"y": Y, "s": SCORES}).sort("s").lazy()

@@ -7,8 +7,9 @@ import numpy as np
 
 from phicut._arrays import read_only
 from phicut._calibration.result import Calibration
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns, Sample
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
+from phicut._data.sample import Sample
 from phicut._data.segments import check_some
 from phicut._labels import Label
 from phicut._results import cautions
@@ -71,7 +72,7 @@ def calibrate(
     [0.1, 0.5, 0.9]
     """
     options = Options.among(locals())
-    columns = Columns(y_true, y_score, sample_weight, groups, by)
+    columns = Columns.among(locals())
     sample = make_sample(columns, options, data)
     warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
     common = fit_curve(sample, options)

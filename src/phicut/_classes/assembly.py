@@ -10,7 +10,7 @@ import numpy as np
 from phicut._arrays import Array, read_only
 from phicut._classes import tables
 from phicut._classes.macro import MacroMetrics
-from phicut._data.matrix import CheckedMatrix, Matrix
+from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed
 from phicut._labels import Label
 from phicut._results import gates
@@ -50,32 +50,28 @@ class JointProblem(NamedTuple):
     metric: str
     average: str | None  # None for classes
     options: Options
-    notes: tuple[str, ...]
-    dropped: int
     each: Sequence[Options]  # of each class or label, with the constraints that bind it
 
     @classmethod
-    def of_classes(cls, checked: CheckedMatrix, options: Options) -> Self:
-        classes = checked.classes[0]
+    def of_classes(cls, rows: Matrix, options: Options) -> Self:
+        classes = rows.classes[0]
         each = [class_metric(name, len(classes)) for name in (*REPORTED, options.metric_used)]
         metrics = tables.ConfusionMetrics(each)
-        told = checked.notes, checked.dropped
         return cls(
-            checked.rows.under(options.design),
+            rows,
             classes,
             metrics,
             each[-1].name,
             None,
             options,
-            *told,
             [replace(options, metric=None)] * len(classes),
         )
 
     @classmethod
-    def of_labels(cls, checked: CheckedMatrix, names: Sequence[str], options: Options) -> Self:
+    def of_labels(cls, rows: Matrix, names: Sequence[str], options: Options) -> Self:
         if len(set(names)) < len(names):
             raise InputError(f"The labels {listed(names)} repeat a name. Give each once.")
-        known = np.asarray(checked.rows.labelled.any(axis=0))
+        known = np.asarray(rows.labelled.any(axis=0))
         average, each = options.average or "macro", options.for_labels(names)
         metrics = tables.LabelMetrics(reported_metrics(options))
         if average == "macro":
@@ -85,15 +81,13 @@ class JointProblem(NamedTuple):
                 options.method_used == "smooth",
             )
             metrics = MacroMetrics(reported, slice(None) if known.all() else known, held_out)
-        told = checked.notes, checked.dropped
         return cls(
-            checked.rows.under(options.design),
+            rows,
             names,
             metrics,
             each[0].goal.metric.name,
             average,
             options,
-            *told,
             each,
         )
 
@@ -145,7 +139,7 @@ class JointProblem(NamedTuple):
             rule,
             self.metric,
             figures,
-            provenance_of(len(self.rows.mass), self.dropped, self.rows.design, options),
+            provenance_of(len(self.rows.mass), self.rows.dropped, self.rows.design, options),
             options,
             average=self.average,
             per_class=Frozen(dict(zip(self.names, reported, strict=True))),
@@ -195,7 +189,7 @@ class JointProblem(NamedTuple):
         sizes = tables.independent_rows(self.rows, len(self.names))
         few = f"Fewer than {_FEW} {unit} have the {kind} {{}}, too few to say much of it."
         return (
-            *self.notes,
+            *self.rows.notes,
             *design_warnings(self.rows.design, self.options),
             *self.naming(absent, (sizes == 0) & self.rows.labelled.any(axis=0)),
             *(self.naming(universal, always_positive(self.rows)) if self.average else ()),

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from phicut._arrays import Array, as_matrix, check_paired, names_of, read_only, reject_nan
 from phicut._classes.result import counts_table
-from phicut._data.matrix import has_columns
+from phicut._data.arrays import column_name
 from phicut._data.probabilities import as_probabilities
-from phicut._data.sample import column_name
+from phicut._data.request import has_columns
 from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead

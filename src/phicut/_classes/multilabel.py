@@ -173,7 +173,7 @@ class LabelTuner:
     @cached_property
     def studies(self) -> list[Study]:
         """Each label's own rows."""
-        (scores, truth, _, design), studies = self.rows, []
+        scores, truth, design, studies = self.rows.scores, self.rows.truth, self.rows.design, []
         for at, known in enumerate(self.rows.labelled.T):
             rows = slice(None) if known.all() else known
             weights = None if design.weights is None else self.rows.mass_of(at)

@@ -10,7 +10,7 @@ from phicut._classes.assembly import JointProblem, always_positive
 from phicut._classes.multiclass import choose_rule, errors_below_chance, optimism_of
 from phicut._classes.multilabel import LabelTuner
 from phicut._classes.result import JointInSample, JointTuning
-from phicut._data.matrix import CheckedMatrix, RawMatrix
+from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed, warn
 from phicut._messages import Message
 from phicut._results.cautions import worse_than_chance
@@ -27,14 +27,16 @@ _SEEMS_WORSE, _CLEARLY_WORSE = 2.0, 3.7  # standard errors; noise passes the sec
 _TRIFLING = 0.05  # of MCC
 
 
-def tune_classes(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
-    problem, size = JointProblem.of_classes(checked, options), len(checked.classes[0])
-    rows, metric = problem.rows, class_metric(options.metric_used, size)
+def tune_classes(rows: Matrix, options: Options) -> JointTuning:
+    problem, size = JointProblem.of_classes(rows, options), len(rows.classes[0])
+    metric = class_metric(options.metric_used, size)
     argmax = problem.counted(MulticlassRule(tuple(range(size)), np.eye(size), np.zeros(size)))
     warnings = _check_better_than_chance(problem, argmax)
     found = choose_rule(rows, metric, options)
     found = replace(found, probabilities=look_like_probabilities(rows.scores))
-    rule = renamed(found, checked.classes, scores=raw.score_columns, labels=raw.label_columns)
+    rule = renamed(
+        found, rows.classes, scores=rows.origin.score_columns, labels=rows.origin.label_columns
+    )
     optimism = optimism_of(found, rows, metric, options) if options.n_resamples else None
     method = options.method or "bagged"
     return _tuning(problem, rule, argmax, optimism, warnings, method=method)
@@ -88,31 +90,31 @@ def _check_directions(problem: JointProblem, tuner: LabelTuner, rule: Rule) -> t
     return warn(*problem.naming(told, seems))
 
 
-def tune_labels(raw: RawMatrix, checked: CheckedMatrix, options: Options) -> JointTuning:
-    scores, truth, _, _ = checked.rows
-    if not truth.any() or always_positive(checked.rows).all():
+def tune_labels(rows: Matrix, options: Options) -> JointTuning:
+    scores, truth = rows.scores, rows.truth
+    if not truth.any() or always_positive(rows).all():
         raise InputError("All the labels have one value. Give rows with and without a label.")
 
     def named(cuts: list[ThresholdRule]) -> Any:
-        names: Any = {"scores": checked.score_columns, "labels": raw.label_columns}
+        names: Any = {"scores": rows.origin.score_columns, "labels": rows.origin.label_columns}
         rule = MultilabelRule(tuple(cuts), probabilities=probabilities)
-        return renamed(rule, checked.classes, **names)
+        return renamed(rule, rows.classes, **names)
 
-    scores = scores[checked.rows.labelled]
+    scores = scores[rows.labelled]
     probabilities = look_like_probabilities(scores, len(truth))
     usual = ThresholdRule(0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0)
-    untuned = named([usual] * len(checked.classes))
-    problem = JointProblem.of_labels(checked, untuned._needs.subjects, options)
+    untuned = named([usual] * len(rows.classes))
+    problem = JointProblem.of_labels(rows, untuned._needs.subjects, options)
     tuner = LabelTuner(problem.rows, untuned._needs.subjects, options)
     warnings = _check_directions(problem, tuner, untuned)
     cuts = tuner.cuts()
     rules = [ThresholdRule(cut.threshold, cut.direction) for cut in cuts]
-    rule = named(list(map(in_bfloat16, rules)) if raw.bfloat16 else rules)
+    rule = named(list(map(in_bfloat16, rules)) if rows.origin.bfloat16 else rules)
     before = problem.counted(untuned)
     chooses = rule._reachable().all(axis=1)  # a label that gets one answer has no optimism
     optimism = np.array([cut.optimism for cut in cuts]) * chooses[:, None]
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
-    varied = truth.any(axis=0) & ~always_positive(checked.rows)
+    varied = truth.any(axis=0) & ~always_positive(rows)
     warnings += problem.naming(constant, varied & ~chooses)
     return _tuning(problem, rule, before, Optimism(optimism), warnings)
 

@@ -87,7 +87,7 @@ def evaluate(
         refuse_options("a model", score=score)
         scores = rule._needs.score_names("\0score")
     table = _scored(table, model, scores)
-    columns = measuring.columns_with(labels, scores)._replace(by=segments)
+    columns = measuring.columns_with(labels, scores).adding(by=segments)
     if prevalence_from is not None:
         refuse_options("several scores a row", prevalence_from=len(scores) > 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)

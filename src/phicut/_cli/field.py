@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import phicut
 from phicut._cli import choosing
 from phicut._cli.console import tell
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._monitor.prevalence_result import PrevalenceEstimate
 from phicut._stats.options import Options
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def field_prevalence(
     labelled: "Table", columns: Columns, field: "Table", options: Options
 ) -> PrevalenceEstimate:
-    from phicut._data.matrices import read_complete
+    from phicut._data.sources import read_complete
 
     only = len(field.columns) == 1 and not field.has(columns.scores)
     name = choosing.score_column(field, None if only else [columns.scores], [])

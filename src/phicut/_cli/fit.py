@@ -14,7 +14,7 @@ from phicut._cli.options import (
     TuningFlags,
     option,
 )
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._errors import InputError
 from phicut._files import Kind
 
@@ -62,7 +62,7 @@ def fit(
     from phicut._cli.held_out import ScoresFile
     from phicut._estimator.workflow import FitRequest, fit_table
 
-    columns = table.weighted(Columns(labels, features, *measuring.columns))
+    columns = table.weighted(Columns(labels, features).adding(**measuring.by_role))
     categories = set(map(table.find, category or ()))
     request = FitRequest(table, columns, categories, model, cv, field, time, ignored)
     scores = None if scores_out is None else ScoresFile(scores_out, table, columns, options)

@@ -14,7 +14,7 @@ import polars as pl
 from phicut._apply.writing import plan_output, write_extended
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.parts import Parts
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._data.table import Table, unnamed
 from phicut._errors import InputError, counted, listed
 from phicut._estimator.workflow import HeldOut

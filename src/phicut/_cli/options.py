@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phicut._cli.console import show
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, refuse_options
 from phicut._files import whole_file
 from phicut._rules.sql import DIALECTS, get_dialect
@@ -85,12 +85,17 @@ class MeasurementFlags:
     random_state: int = option("--seed N", "The same seed gives the same result.", 0)
 
     @property
+    def by_role(self) -> dict[str, str | None]:
+        """The per-row columns that every command takes."""
+        return {"weights": self.weight, "groups": self.group}
+
+    @property
     def columns(self) -> list[str | None]:
-        return [self.weight, self.group]
+        return list(self.by_role.values())
 
     def columns_with(self, labels: list[str], scores: list[str]) -> Columns:
-        named = (names[0] if len(names) == 1 else names for names in (labels, scores))
-        return Columns(*named, *self.columns)
+        label, score = (names[0] if len(names) == 1 else names for names in (labels, scores))
+        return Columns(label, score).adding(**self.by_role)
 
     def options(self, **others: Any) -> Options:
         if self.weight is None and self.weight_kind == "frequency":

@@ -91,7 +91,7 @@ def tune(
         several = classes is not None or len(labels) > 1
         several = several or choosing.name_the_classes(table, score, labels[0])
         scores = _score_columns(table, score, [*labels, *taken], several=several)
-        columns = measuring.columns_with(labels, scores)._replace(by=segments)
+        columns = measuring.columns_with(labels, scores).adding(by=segments)
         if cutting.prevalence_from is not None:
             refuse_options("several --score columns", prevalence_from=several)
             field = reading.open(cutting.prevalence_from, scores)
@@ -115,7 +115,7 @@ def _score_columns(
 def _from_probabilities(
     table: "Table", scores: list[str], classes: list[str] | None, measuring: MeasurementFlags
 ) -> Any:
-    from phicut._data.matrices import read_complete
+    from phicut._data.sources import read_complete
 
     named = table.weighted(measuring.columns_with([], scores)).weights
     weight = [] if named is None else [table.find(named)]

@@ -9,12 +9,11 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._compare.result import honest_value
 from phicut._compare.rivals import ByMetric, Results, add_optimism_noise
+from phicut._costs.amounts import Stated, costs_of
 from phicut._costs.assembly import population_of
 from phicut._costs.evaluation import cost_evaluation
 from phicut._costs.tuning import cost_tuning
-from phicut._data.costs import Stated
 from phicut._data.sample import Sample
-from phicut._rules.amounts import Costs
 from phicut._stats.options import Options
 from phicut._threshold.result import Evaluation, Tuning
 
@@ -23,29 +22,27 @@ from phicut._threshold.result import Evaluation, Tuning
 class ByCosts(ByMetric):
     """Measures rivals by their cost a row."""
 
-    costs: Costs
     stated: Stated
 
     def tuned(self, sample: Sample, options: Options) -> Tuning:
-        return cost_tuning(sample, self.costs, self.stated, options)
+        return cost_tuning(sample, self.stated, options)
 
     def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
-        return cost_evaluation(rule, sample, self.costs, self.stated, options)[0]
+        return cost_evaluation(rule, sample, self.stated, options)[0]
 
     def paired_draws(
         self, results: Results, samples: Mapping[str, Sample], options: Options
     ) -> dict[str, Array]:
         """Normal draws, with the covariance of the rules' mean costs on these same rows."""
         rng, population = options.generator(), population_of(next(iter(samples.values())), options)
+        costs = costs_of(next(iter(samples.values())), self.stated)
         flags = [
-            result.rule._decide([samples[name].source.batch.scores], self.costs.columns)[0]
+            result.rule._decide([samples[name].source.batch.scores], costs.columns)[0]
             for name, result in results.items()
         ]
-        spread = population.covariance(
-            [self.costs.paid(population.batch.positive, f) for f in flags]
-        )
+        spread = population.covariance([costs.paid(population.batch.positive, f) for f in flags])
         unseen = [
-            population.unseen(self.costs, own, honest_value(result)).max()
+            population.unseen(costs, own, honest_value(result)).max()
             for own, result in zip(flags, results.values(), strict=True)
         ]
         spread += np.diag(np.square(unseen) / 2)

@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from phicut._arrays import check_paired, names_of
+from phicut._arrays import names_of
 from phicut._compare.by_costs import ByCosts
 from phicut._compare.result import Comparison
 from phicut._compare.rivals import ByMetric, compare_samples
+from phicut._costs.amounts import Stated, as_stated, with_amounts
 from phicut._costs.tuning import check_tuning
-from phicut._data.costs import Stated, amounts_of, column_of, name_of
-from phicut._data.faults import Wording
-from phicut._data.frames import from_frame, in_memory
-from phicut._data.rivals import raw_rivals, rival_samples
-from phicut._data.sample import Columns
+from phicut._data.arrays import column_of
+from phicut._data.reader import read_rows
+from phicut._data.request import Columns, NamedScores
+from phicut._data.sample import samples_of
 from phicut._errors import InputError, excerpt, listed, unknown
 from phicut._labels import Label
 from phicut._messages import Message, option
-from phicut._rules.amounts import Costs, given_costs
+from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
 from phicut._rules.threshold import ThresholdRule
@@ -96,7 +96,7 @@ def compare(
     """
     given = dict(locals())
     own = {name: given.pop(name) for name in BY_SCORE if isinstance(given[name], Mapping)}
-    columns = Columns(y_true, y_scores, sample_weight, groups)
+    columns = Columns.among(given)._replace(scores=y_scores)
     return compare_columns(
         columns, data, Options.among(given), {} if rules is None else rules, own, costs
     )
@@ -123,34 +123,23 @@ def compare_columns(
                 check_tuning(its)
         costs, options = given_costs(costs), replace(options, metric=COST_A_ROW)
         each = {name: replace(its, metric=COST_A_ROW) for name, its in each.items()}
-    varying = {role: cost for role, cost in (costs or {}).items() if not isinstance(cost, float)}
     pos_label = options.pos_label
     if pos_label is None:
         pos_label = next((rule.positive for rule in rules.values() if rule.positive != 1), None)
-    if data is not None and not in_memory(data):
-        from phicut._data.matrices import read_rivals
+    scores = {name: column_of(columns.scores, name) if data is None else name for name in names}
+    columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
+    rows = read_rows(columns, data, pos_label, rules)
+    focuses = [Focus() if costs else _focus(rules.get(name), each[name]) for name in names]
+    samples = dict(zip(names, samples_of(rows, options.design, focuses), strict=True))
+    if costs is None:
+        return compare_samples(ByMetric(), samples, rules, each, options)
+    stated = as_stated(costs, samples[names[0]])
+    rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
+    return compare_samples(ByCosts(stated), samples, rules, each, options)
 
-        raw = read_rivals(data, columns._replace(scores=names), pos_label, rules, varying)
-    else:
-        frame = columns.scores if data is None else data
-        scores = {name: from_frame(frame, Columns(None, name)).scores for name in names}
-        rest = from_frame(data, columns._replace(scores=None))
-        named = {f"the score {name!r}": column for name, column in scores.items()}
-        priced = {f"the cost {role}": column_of(cost, data) for role, cost in varying.items()}
-        check_paired(Wording().named(rest) | named | priced)
-        raw = raw_rivals(rest._replace(scores=scores), pos_label)
-        raw = raw._replace(amounts={r: amounts_of(r, c, data) for r, c in varying.items()})
-    if costs is not None:
-        samples, amounts = rival_samples(raw, options.design, dict.fromkeys(names, Focus()))
-        stated = Costs()._asdict() | costs | {role: name_of(c) for role, c in varying.items()}
-        measure = ByCosts(Costs(**costs | amounts), stated)
-        rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
-        return compare_samples(measure, samples, rules, each, options)
-    focuses = {name: Focus(each[name].goal) for name in names}
-    focuses |= {name: Focus(threshold=rule.threshold) for name, rule in rules.items()}
-    return compare_samples(
-        ByMetric(), rival_samples(raw, options.design, focuses)[0], rules, each, options
-    )
+
+def _focus(rule: ThresholdRule | None, options: Options) -> Focus:
+    return Focus(options.goal) if rule is None else Focus(threshold=rule.threshold)
 
 
 def _at_costs(rule: Any, stated: Stated) -> Any:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from phicut._costs.amounts import Stated, costs_of, read_priced_rows
 from phicut._costs.assembly import assemble_costs, mean_cost, population_of
 from phicut._costs.cautions import amount_warnings
 from phicut._costs.result import CostEvaluation
-from phicut._costs.tuning import read_priced_rows
-from phicut._data.costs import Stated
-from phicut._data.sample import Columns, Sample
+from phicut._data.request import Columns
+from phicut._data.sample import Sample
 from phicut._data.scale import with_checked_scale
 from phicut._errors import InputError, refuse_options
 from phicut._labels import Label
@@ -16,7 +16,7 @@ from phicut._messages import Message
 from phicut._results import gates
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.metrics import MeasuredCounts
-from phicut._rules.amounts import Costs, given_costs
+from phicut._rules.amounts import given_costs
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import TASKS, Options
 from phicut._threshold import assumptions
@@ -55,7 +55,7 @@ def evaluate_costs(
             template = "This rule's cost {} varies by row. Give its column in {costs}."
             raise InputError(Message(template, role))
     pos_label = options.pos_label if written else rule.positive
-    sample, costs, stated, segments = read_priced_rows(
+    sample, stated = read_priced_rows(
         columns, wanted, replace(options, pos_label=pos_label), data, rule
     )
     sample = with_checked_scale(rule, sample)
@@ -66,21 +66,14 @@ def evaluate_costs(
     if written:
         rule = replace(sample.rule_template, threshold=rule.threshold, direction=rule.direction)
         rule = rule if negative is None else replace(rule, negative=negative)
-    parts = None
-    if segments is not None:
-        parts = {value: sample._of_rows(rows) for value, rows in segments.items()}
-        parts = dict(sample.with_segments(parts, None).segments or {})
 
     def evaluate(
         rows: Sample, own: Options, segment: Segment | None
     ) -> tuple[CostEvaluation, MeasuredCounts]:
-        if segment is None or segments is None:
-            seen, table = cost_evaluation(rule, rows, costs, stated, own)
-            return _checked_against(seen, on_cost), table
-        amounts = costs.rows(segments[segment.value])
-        return cost_evaluation(rule, rows, amounts, stated, own, segment.whole)
+        seen, table = cost_evaluation(rule, rows, stated, own, segment and segment.whole)
+        return (seen if segment else _checked_against(seen, on_cost)), table
 
-    return in_each_segment(evaluate, sample, parts, options)
+    return in_each_segment(evaluate, replace(sample, segments=None), sample.segments, options)
 
 
 def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> CostEvaluation:
@@ -96,13 +89,13 @@ def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> C
 def cost_evaluation(
     rule: Any,
     sample: Sample,
-    costs: Costs,
     stated: Stated,
     options: Options,
     whole: Counts | None = None,
 ) -> tuple[CostEvaluation, MeasuredCounts]:
     """``whole`` has the numbers of all the rows, if these are a segment."""
     gates.check_exact_bounds(sample, options)
+    costs = costs_of(sample, stated)
     population = population_of(sample, options)
     flagged = rule._decide([population.batch.scores], costs._asdict())[0]
     on_decisions = ThresholdRule(0.5, "higher", rule.positive, rule.negative)

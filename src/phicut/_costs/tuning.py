@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from phicut._costs.amounts import Stated, costs_of, read_priced_rows
 from phicut._costs.assembly import assemble_costs, mean_cost, population_of
 from phicut._costs.cautions import amount_warnings, dependence_warnings
 from phicut._costs.cuts import least_gain
 from phicut._costs.knots import kept_curve
 from phicut._costs.optimism import optimism_of
 from phicut._costs.result import CostTuning
-from phicut._data.arguments import is_matrix
-from phicut._data.costs import CostSample, Stated, cost_sample, raw_costs
-from phicut._data.frames import in_memory
-from phicut._data.sample import Columns, Sample
+from phicut._data.request import Columns
+from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._results import cautions
-from phicut._rules.amounts import Costs, given_costs
-from phicut._rules.base import Rule
+from phicut._rules.amounts import given_costs
 from phicut._rules.costs import CostRule
 from phicut._stats.intervals import Variation
 from phicut._stats.optimism import Optimism
@@ -43,11 +41,12 @@ def check_tuning(options: Options) -> None:
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
     options = replace(options, metric=COST_A_ROW)
-    sample, costs, stated, _ = read_priced_rows(columns, given_costs(given), options, data, None)
-    return cost_tuning(sample, costs, stated, options)
+    sample, stated = read_priced_rows(columns, given_costs(given), options, data, None)
+    return cost_tuning(sample, stated, options)
 
 
-def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) -> CostTuning:
+def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
+    costs = costs_of(sample, stated)
     population, untuned = population_of(sample, options), sample.rule_template
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
@@ -92,18 +91,3 @@ def cost_tuning(sample: Sample, costs: Costs, stated: Stated, options: Options) 
         peaks=(),
         _can_guarantee=False,
     )
-
-
-def read_priced_rows(
-    columns: Columns, costs: dict[str, Any], options: Options, data: Any, rule: Rule | None
-) -> CostSample:
-    if is_matrix(columns.scores, data):
-        template = "{costs} takes one score a row, such as the positive class's. Give one column."
-        raise InputError(Message(template))
-    if data is None or in_memory(data):
-        raw = raw_costs(columns, costs, options.pos_label, data)
-    else:
-        from phicut._data.read_costs import read_costs
-
-        raw = read_costs(data, columns, costs, options.pos_label, rule)
-    return cost_sample(raw, options.design, one_class_will_do=rule is not None)

@@ -1,61 +1,40 @@
 """What is wrong with some rows, and which labels they hold. Audits of parts merge."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from phicut._arrays import Array, is_missing, missing_numbers
-from phicut._labels import Label, factorised_objects, from_text, loose_key, native
-from phicut._search.cells import Batch
+from phicut._arrays import Array, missing_numbers
+from phicut._data.request import ROLES, Role
+from phicut._data.rows import Coded, Column, Place, Policy, Rows, entries
+from phicut._labels import Label, from_text, native
 from phicut._search.counting import match
+from phicut._search.source import in_threads, thread_shares
 
 Key = TypeVar("Key", bound=Hashable)
-Place = tuple[int, int]  # the part of the data, and the row in it
 
 MAX_CLASSES = 1000  # a rule has up to the square of this many weights
-_QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
-_POSITIVE_WORDS = ("yes", "positive")
+_BLOCK = 2**21  # rows checked at once, which bounds the temporary arrays
 
 
-class Coded(NamedTuple):
-    """A column as ``values[codes]``, with the codes of the values that are missing."""
+class Fault(NamedTuple):
+    """One thing that is wrong with a column."""
 
-    codes: Array
-    values: Sequence[Label]
-    blanks: Sequence[int] = ()
+    role: str
+    column: str  # what a message calls it
+    cause: str
+    remedy: str = ""  # none for a missing value, whose remedy depends on where the rows came from
 
-    @classmethod
-    def of(cls, codes: Array, values: Sequence[Label]) -> Self:
-        return cls(codes, values, [at for at, value in enumerate(values) if is_missing(value)])
+    @property
+    def missing(self) -> bool:
+        return not self.remedy
 
-    @classmethod
-    def joined(cls, batches: Sequence[Self]) -> Self:
-        """A column from its batches, each of which has the values that were met so far."""
-        return batches[-1]._replace(codes=np.concatenate([batch.codes for batch in batches]))
-
-    def rows(self, index: slice | Array) -> Self:
-        return self._replace(codes=self.codes[index])
-
-
-class Raw(NamedTuple):
-    """Rows as they came, with NaN for a missing number."""
-
-    labels: Array | Coded
-    scores: Array
-    weights: Array | None = None
-    groups: Coded | None = None
-    segments: Coded | None = None  # the rows that have none are a segment too
-
-    def rows(self, index: slice | Array) -> "Raw":
-        return Raw(
-            self.labels.rows(index) if isinstance(self.labels, Coded) else self.labels[index],
-            self.scores[index],
-            None if self.weights is None else self.weights[index],
-            None if self.groups is None else self.groups.rows(index),
-            None if self.segments is None else self.segments.rows(index),
-        )
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """The fault with the lowest is reported."""
+        return not self.missing, [*ROLES, self.role].index(self.role)
 
 
 class Seen(NamedTuple):
@@ -66,40 +45,36 @@ class Seen(NamedTuple):
     label: Label = None  # as it was first spelled
 
 
-@dataclass(frozen=True)
-class Policy:
-    """How labels are matched, and what becomes of incomplete rows."""
-
-    pos_label: Label = None
-    typed_by_hand: bool = False  # labels are a file's text, in which Yes and yes are one
-    drop_missing: bool = False
-    trust_scores: bool = False  # the caller looks for NaN itself
-    one_class_will_do: bool = False  # as it does to judge a rule, and not to choose one
-
-    def key(self, label: Label) -> Label:
-        return loose_key(label) if self.typed_by_hand else label
-
-    def is_positive(self, key: Label) -> bool:
-        if self.pos_label is not None:
-            return key == self.key(self.pos_label)
-        return key == 1 or (self.typed_by_hand and key in _POSITIVE_WORDS)
-
-
 @dataclass
 class Audit:
     """The faults and the labels of some rows."""
 
-    faults: dict[str, Seen] = field(default_factory=dict)
+    faults: dict[Fault, Seen] = field(default_factory=dict)
     labels: dict[Label, Seen] = field(default_factory=dict)
     dropped: int = 0
 
     def absorb(self, other: "Audit") -> None:
-        for name, seen in other.faults.items():
-            _add(self.faults, name, seen)
+        for fault, seen in other.faults.items():
+            _add(self.faults, fault, seen)
         for key, seen in other.labels.items():
             if key in self.labels or len(self.labels) <= MAX_CLASSES:
                 _add(self.labels, key, seen)
         self.dropped += other.dropped
+
+
+class Inspected(NamedTuple):
+    """The sound rows, whose one column of labels says which are positive, and what was found."""
+
+    rows: Rows
+    audit: Audit
+    kept: Array | None = None  # their positions, if some were left out
+
+
+def merged(audits: Iterable[Audit]) -> Audit:
+    total = Audit()
+    for audit in audits:
+        total.absorb(audit)
+    return total
 
 
 def _add(tally: dict[Key, Seen], key: Key, seen: Seen) -> None:
@@ -111,57 +86,106 @@ def _add(tally: dict[Key, Seen], key: Key, seen: Seen) -> None:
 
 
 def inspect(
-    raw: Raw, policy: Policy, start: Place, space: Array | None = None
-) -> tuple[Batch, Array | None, Audit]:
-    """Return the sound rows, their positions if some were left out, and the findings.
+    rows: Rows, start: Place = (0, 0), *, trust_scores: bool = False, space: Array | None = None
+) -> Inspected:
+    """Check rows that have one label each. To ``trust_scores`` is to look for no NaN in them.
 
     ``space`` is a boolean a row, to mark the positives in if all rows are sound.
     """
-    audit = Audit()
-    kept = _sound_rows(raw, policy, start, audit)
+    kept, audit = sound_rows(rows, start, trust_scores=trust_scores)
     if kept is not None:
-        raw = raw.rows(kept)
+        rows = rows.take(kept)
 
     def place(row: int) -> Place:
         return start[0], start[1] + int(row if kept is None else kept[row])
 
-    positive = space if space is not None and kept is None else np.empty(len(raw.scores), bool)
-    _count_labels(raw.labels, policy, place, audit, positive)
-    return Batch(np.asarray(raw.scores), positive, raw.weights), kept, audit
+    positive = space if space is not None and kept is None else np.empty(len(rows), bool)
+    _count_labels(rows.labels[0], rows.origin.policy, place, audit, positive)
+    return Inspected(replace(rows, labels=[positive]), audit, kept)
 
 
-def _sound_rows(raw: Raw, policy: Policy, start: Place, audit: Audit) -> Array | None:
-    if not len(raw.scores):
-        return None
-    faults: dict[str, Array] = {}
-    absent = None
-    if raw.weights is not None and not (raw.weights.min() > 0 and raw.weights.max() < np.inf):
-        absent = raw.weights == 0
-        faults["missing weight"] = np.isnan(raw.weights)
-        faults["negative weight"] = raw.weights < 0
-        faults["infinite weight"] = raw.weights == np.inf
-    masked = type(raw.scores) is not np.ndarray
-    if masked or (not policy.trust_scores and np.isnan(raw.scores.min())):
-        faults["missing score"] = missing_numbers(raw.scores)
-    if (unlabelled := missing_labels(raw.labels)) is not None:
-        faults["missing label"] = unlabelled
-    if raw.groups is not None and (ungrouped := missing_labels(raw.groups)) is not None:
-        faults["missing group"] = ungrouped
-    if not faults:
-        return None
-    present = np.ones(len(raw.scores), dtype=bool) if absent is None else ~absent
+def inspect_all(rows: Rows, *, trust_scores: bool = False) -> Inspected:
+    """`inspect` many rows in memory, in threads, copying them only if some must be left out."""
+    positive = np.empty(len(rows), dtype=bool)
+    thinned: list[tuple[slice, Array]] = []
+
+    def inspect_share(share: slice) -> Audit:
+        audit = Audit()
+        for start in range(share.start, share.stop, _BLOCK):
+            block = slice(start, min(start + _BLOCK, share.stop))
+            sound, found, kept = inspect(
+                rows.take(block), (0, start), trust_scores=trust_scores, space=positive[block]
+            )
+            audit.absorb(found)
+            if kept is not None:
+                positive[start + kept] = sound.labels[0]
+                thinned.append((block, start + kept))
+        return audit
+
+    audit = merged(in_threads(inspect_share, thread_shares(len(positive))))
+    marked = replace(rows, labels=[positive])
+    if not thinned:
+        return Inspected(marked, audit)
+    sound = np.ones(len(positive), dtype=bool)
+    for block, kept in thinned:
+        sound[block] = False
+        sound[kept] = True
+    return Inspected(marked.take(sound), audit, np.flatnonzero(sound))
+
+
+def sound_rows(
+    rows: Rows, start: Place = (0, 0), *, trust_scores: bool = False
+) -> tuple[Array | None, Audit]:
+    """The positions of the rows that count and have no fault, or None for all, and the faults."""
+    audit, faults = Audit(), find_faults(rows, trust_scores=trust_scores)
+    if not faults and (rows.weights is None or rows.weights.min(initial=1) > 0):
+        return None, audit
+    present = np.ones(len(rows), dtype=bool) if rows.weights is None else rows.weights != 0
     sound = present.copy()
-    for name, faulty in faults.items():
-        faulty &= present
+    for fault, faulty in faults.items():
+        faulty = faulty & present
         sound &= ~faulty
-        if faulty.any() and not (policy.drop_missing and name.startswith("missing")):
+        if faulty.any() and not (rows.origin.policy.drop_missing and fault.missing):
             first = start[0], start[1] + int(faulty.argmax())
-            audit.faults[name] = Seen(int(faulty.sum()), first)
+            audit.faults[fault] = Seen(int(faulty.sum()), first)
     audit.dropped = int(present.sum() - sound.sum())
-    return np.flatnonzero(sound)
+    return np.flatnonzero(sound), audit
 
 
-def missing_labels(labels: Array | Coded) -> Array | None:
+def find_faults(rows: Rows, *, trust_scores: bool = False) -> dict[Fault, Array]:
+    """Which rows have each fault that some have."""
+    found: dict[Fault, Array] = {}
+    for name, columns in rows.by_role().items() if len(rows) else ():
+        role = rows.origin.policy.role(name)
+        if name == "scores" and isinstance(columns, np.ndarray) and not np.isnan(columns.min()):
+            continue  # which is quicker than going through a matrix by its columns
+        for at, column in enumerate(columns):
+            if name == "scores" and trust_scores and not np.ma.isMaskedArray(column):
+                continue
+            for faulty, *told in _faults_of(column, role):
+                if faulty.any():
+                    fault = Fault(name, rows.origin.called(name, at), *told)
+                    found[fault] = found[fault] | faulty if fault in found else faulty
+    return found
+
+
+def _faults_of(column: Column, role: Role) -> Iterator[tuple[Array, str, str]]:
+    """The rows that may have a fault, with its cause and remedy."""
+    if isinstance(column, Coded) or role.holds == "labels":
+        if not role.may_be_missing and (missing := missing_labels(column)) is not None:
+            yield missing, "missing", ""
+        return
+    # The extremes are quick to find, and a NaN among the numbers makes them NaN.
+    least = np.nan if np.ma.isMaskedArray(column) else float(column.min())
+    if np.isnan(least) and not role.may_be_missing:
+        yield missing_numbers(column), "NaN or missing", ""
+    if role.least and not least >= role.least.value:
+        yield column < np.float64(role.least.value), role.least.cause, role.least.remedy
+    if role.greatest and not float(column.max()) <= role.greatest.value:
+        yield column > np.float64(role.greatest.value), role.greatest.cause, role.greatest.remedy
+
+
+def missing_labels(labels: Column) -> Array | None:
     """Which labels are missing, or None if none is."""
     if isinstance(labels, Coded):
         missing = np.isin(labels.codes, labels.blanks) if labels.blanks else np.zeros(0, bool)
@@ -172,29 +196,11 @@ def missing_labels(labels: Array | Coded) -> Array | None:
     return missing if missing.any() else None
 
 
-def coded(labels: Array | Coded) -> Coded:
-    if isinstance(labels, Coded):
-        return labels
-    if labels.dtype.kind in "iu" and len(labels) > _QUICKER_SORTED:
-        least, most = int(labels.min()), int(labels.max())
-        if most - least < 4 * len(labels) and least > -(2**62) and most < 2**62:
-            places, present = labels.astype(np.intp) - least, np.zeros(most - least + 1, bool)
-            present[places] = True
-            return Coded(
-                (np.cumsum(present) - 1)[places], (np.flatnonzero(present) + least).tolist()
-            )
-    if labels.dtype.kind not in "OT":
-        values, codes = np.unique(labels, return_inverse=True)
-        return Coded(codes, values.tolist(), np.flatnonzero(values != values).tolist())
-    codes, known = factorised_objects(labels)
-    return Coded.of(codes, [native(value) for value in known])
-
-
 def _count_labels(
-    labels: Array | Coded, policy: Policy, place: Callable[[int], Place], audit: Audit, marks: Array
+    labels: Column, policy: Policy, place: Callable[[int], Place], audit: Audit, marks: Array
 ) -> None:
     """Note each label's rows in the audit, and mark the positive ones."""
-    column = labels.codes if isinstance(labels, Coded) else labels
+    column = entries(labels)
 
     def note(first: int, rows: Any) -> bool:
         label = labels.values[column[first]] if isinstance(labels, Coded) else native(column[first])

@@ -1,44 +1,23 @@
 """Labelled rows with a score for each class or label, checked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import (
-    Array,
-    as_array,
-    as_matrix,
-    check_lengths,
-    check_paired,
-    is_missing,
-    names_of,
-)
-from phicut._containers import is_bfloat16
-from phicut._data.audit import (
-    MAX_CLASSES,
-    Audit,
-    Coded,
-    Policy,
-    Raw,
-    coded,
-    inspect,
-    missing_labels,
-)
-from phicut._data.faults import CONVENTIONS, OPPOSITES, Wording, raise_faults, two_classes
-from phicut._data.sample import (
-    Columns,
-    as_labels,
-    as_raw,
-    column_name,
-    group_codes,
-)
+from phicut._arrays import Array, is_missing
+from phicut._data.audit import MAX_CLASSES, Audit, Inspected, inspect, missing_labels
+from phicut._data.faults import CONVENTIONS, OPPOSITES, raise_faults, two_classes
+from phicut._data.rows import Coded, Column, Origin, Rows, coded, take
+from phicut._data.sample import Sample, design_of
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._messages import Message
-from phicut._rules.base import Rule, column_types
+from phicut._rules.base import Rule
 from phicut._rules.column_names import mentions, named_order, numbering, settled
+from phicut._search.cells import Batch
+from phicut._search.source import ArraySource
 from phicut._stats.design import StudyDesign
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all
@@ -54,6 +33,12 @@ class Matrix(NamedTuple):
     truth: Array
     mass: Array
     design: StudyDesign
+    classes: list[tuple[Label, ...]]  # of each column of labels; for a label, the negative first
+    kept: Array  # where each row was among those given
+    extra_columns: Mapping[str, Any]
+    origin: Origin
+    notes: tuple[str, ...] = ()
+    dropped: int = 0  # rows, for a missing value
 
     @property
     def labelled(self) -> Array:
@@ -68,106 +53,48 @@ class Matrix(NamedTuple):
         return self.mass if self.mass.ndim == 1 else self.mass[:, column]
 
     def of_rows(self, rows: Array) -> "Matrix":
-        return Matrix(
-            self.scores[rows], self.truth[rows], self.mass[rows], self.design.of_rows(rows)
-        )
-
-    def under(self, design: StudyDesign) -> "Matrix":
-        """With what the options say of the design."""
-        return self._replace(design=design.with_rows(self.design.weights, self.design.groups))
+        """What is to be said of all the rows is not said of these."""
+        taken = self.scores[rows], self.truth[rows], self.mass[rows], self.design.of_rows(rows)
+        extra_columns = {role: take(own, rows) for role, own in self.extra_columns.items()}
+        return Matrix(*taken, self.classes, self.kept[rows], extra_columns, self.origin)
 
 
-class RawMatrix(NamedTuple):
-    """As they came. There is one column of labels for classes, and several for labels."""
-
-    labels: list[Array | Coded]
-    rest: Raw
-    label_columns: Sequence[str | None]
-    score_columns: tuple[str, ...] | None
-    policy: Policy
-    wording: Wording
-    # Is told how many rows were dropped, and returns what the user should know of the source.
-    notes: Callable[[int], tuple[str, ...]] = lambda dropped: ()
-    bfloat16: bool = False  # whether the scores came in that type
-    dtypes: Sequence[np.dtype[Any]] = ()  # of each column, before they shared one
-
-
-class CheckedMatrix(NamedTuple):
-    """The rows that passed the checks."""
-
-    rows: Matrix
-    classes: list[tuple[Label, ...]]  # of each column of labels; for a label, the negative first
-    kept: Array  # where each row was among those given
-    notes: tuple[str, ...]
-    dropped: int = 0  # for a missing value
-    score_columns: tuple[str, ...] | None = None  # in the order of the rows' scores
-
-    def of_rows(self, rows: Array) -> "CheckedMatrix":
-        return CheckedMatrix(self.rows.of_rows(rows), self.classes, self.kept[rows], ())
+def as_one_score(rule: Any, matrix: Matrix) -> Sample:
+    """Two columns of class scores, as the binary problem that they are to this rule."""
+    scores = rule._one_score(matrix.scores.T)
+    positive = matrix.truth == rule.classes.index(rule.positive)
+    return Sample(
+        ArraySource(Batch(scores, positive, matrix.design.weights)),
+        matrix.design,
+        replace(rule, threshold=None),
+        matrix.notes,
+        dropped=matrix.dropped,
+        extra_columns=matrix.extra_columns,
+    ).parted()
 
 
-def has_columns(values: Any) -> bool:
-    """Whether this is a matrix, or a list of several columns' names."""
-    if hasattr(values, "shape"):
-        return len(values.shape) == 2 and values.shape[1] > 1
-    first = values[0] if isinstance(values, list | tuple) and values else None
-    return isinstance(first, list | tuple | np.ndarray) and np.ndim(first) == 1 and len(first) > 1
-
-
-def raw_matrix(columns: Columns, pos_label: Label, names: Sequence[str] | None) -> RawMatrix:
-    """``names`` are the score columns that a rule remembers."""
-    wording, given = Wording(), columns.scores
-    by_name = names if names and set(names) <= set(names_of(given) or ()) else None
-    width = len(names) if names else np.shape(as_array(given, wording.score))[-1]
-    scores = as_matrix(given, wording.score, width, names)
-    truth = columns.labels.toarray() if hasattr(columns.labels, "toarray") else columns.labels
-    parts, label_columns = [truth], [column_name(truth)]
-    if has_columns(truth):
-        parts = list(as_array(truth, wording.label).T)
-        label_columns = list(names_of(truth) or [None] * len(parts))
-    by_label = len(parts) > 1 and has_columns(columns.weights)
-    alone = columns._replace(labels=parts[0], weights=None if by_label else columns.weights)
-    rest = as_raw(alone, scores, wording)
-    if by_label:
-        weights = as_matrix(columns.weights, wording.weight, len(parts))
-        check_lengths({wording.score: scores, wording.weight: weights})
-        rest = rest._replace(weights=weights)
-    labels = [rest.labels, *(as_labels(part, wording.label) for part in parts[1:])]
-    check_paired(wording.named(columns))
-    return RawMatrix(
-        labels,
-        rest,
-        label_columns,
-        tuple(by_name) if by_name else names_of(given),
-        Policy(pos_label),
-        wording,
-        bfloat16=is_bfloat16(given),
-        dtypes=column_types(given, names),
-    )
-
-
-def classed(raw: RawMatrix, classes: Any, *, tuning: bool = True) -> CheckedMatrix:
+def classed(rows: Rows, design: StudyDesign, classes: Any, *, tuning: bool = True) -> Matrix:
     """Check rows that have one label each, and a score for each class."""
-    if len(raw.labels) > 1:
+    if len(rows.labels) > 1:
         raise InputError("A multiclass rule takes one label a row. Give one column of labels.")
-    _, kept, audit = inspect(raw.rest, raw.policy, (0, 0))
-    raise_faults(audit, raw.wording)
-    if tuning and len(audit.labels) < 2:
-        two_classes(audit, raw.policy, raw.wording)
-    names, headed = _classes(raw, classes, audit), raw.score_columns
+    inspected = inspect(rows)
+    raise_faults(inspected.audit, rows.origin)
+    if tuning and len(inspected.audit.labels) < 2:
+        two_classes(inspected.audit, rows.origin)
+    names, headed = _classes(rows, classes, inspected.audit), rows.origin.score_columns
     if headed and classes is None:
         names = _as_headed(headed, names)
-    checked = with_classes(raw, names, kept, audit)
+    matrix = with_classes(rows, design, names, inspected)
     given = classes is not None and tuning
     order = settled(mentions(headed, names), len(names)) if headed and given else None
     if order is None or order == sorted(order):
-        return checked
+        return matrix
     template = (
         "The columns {} were taken for the classes {}, as {classes!s} says, but their names point "
         "to another order. If the names are right, leave it out."
     )
     warned = warn(Message(template, listed(headed or ()), listed(names)))
-    return checked._replace(notes=checked.notes + warned)
+    return matrix._replace(notes=matrix.notes + warned)
 
 
 def _as_headed(headed: Sequence[str], classes: list[Label]) -> list[Label]:
@@ -186,33 +113,34 @@ def _as_headed(headed: Sequence[str], classes: list[Label]) -> list[Label]:
 
 
 def with_classes(
-    raw: RawMatrix, names: Sequence[Label], kept: Array | None, audit: Audit
-) -> CheckedMatrix:
+    rows: Rows, design: StudyDesign, names: Sequence[Label], inspected: Inspected
+) -> Matrix:
     """Number the labels of rows that were inspected, in the order of ``names``."""
-    column_of = {raw.policy.key(label): at for at, label in enumerate(names)}
+    (sound, audit, kept), origin = inspected, rows.origin
+    column_of = {origin.policy.key(label): at for at, label in enumerate(names)}
     for key, seen in audit.labels.items():
         if key not in column_of:
             raise InputError(
-                f"{raw.wording.label} holds {excerpt(seen.label)} in {counted(seen.rows, 'row')}, "
-                f"first at {raw.wording.locate(seen.first)}, which is not among the classes "
-                f"{listed(names)}. Give it a score column, or correct it."
+                f"{origin.called('labels')} holds {excerpt(seen.label)} in "
+                f"{counted(seen.rows, 'row')}, first at {origin.locate(seen.first)}, which is not "
+                f"among the classes {listed(names)}. Give it a score column, or correct it."
             )
-    codes, values, _ = coded(raw.labels[0])
-    truth = np.array([column_of.get(raw.policy.key(value), -1) for value in values])[codes]
+    codes, values, _ = coded(rows.labels[0])
+    kept = np.arange(len(rows)) if kept is None else kept
+    truth = np.array([column_of.get(origin.policy.key(value), -1) for value in values])[codes[kept]]
     seen_as = {column_of[key]: seen.label for key, seen in audit.labels.items()}
-    spelled = (seen_as.get(at, name) for at, name in enumerate(names))
-    checked = _checked(raw, truth, [tuple(spelled)], kept, raw.notes(audit.dropped))
-    return checked._replace(dropped=audit.dropped)
+    spelled = tuple(seen_as.get(at, name) for at, name in enumerate(names))
+    return _matrix(sound, design, truth, [spelled], kept, audit.dropped)
 
 
-def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
-    width = raw.rest.scores.shape[1]
+def _classes(rows: Rows, given: Any, audit: Audit) -> list[Label]:
+    width, policy, column = len(rows.scores), rows.origin.policy, rows.origin.called("labels")
     if max(width, len(audit.labels)) > MAX_CLASSES:
         raise InputError(f"There are over {MAX_CLASSES:,} classes, the limit. Merge some.")
     if given is None:
         labels: list[Any] = [seen.label for seen in audit.labels.values()]
         if len(labels) != width:
-            found = f"{raw.wording.label} has {counted(len(labels), 'class')}: {listed(labels)}"
+            found = f"{column} has {counted(len(labels), 'class')}: {listed(labels)}"
             template = "There are {} score columns, but {}. Name each one's class with {classes}."
             raise InputError(Message(template, width, found))
         try:
@@ -220,86 +148,90 @@ def _classes(raw: RawMatrix, given: Any, audit: Audit) -> list[Label]:
         except TypeError:
             raise InputError(Message("{} have no order. Give {classes}.", listed(labels))) from None
     names = [] if isinstance(given, str) else [native(label) for label in given]
-    if len({raw.policy.key(label) for label in names}) != width or len(names) != width:
+    if len({policy.key(label) for label in names}) != width or len(names) != width:
         template = "For {0} score columns, {classes} must list {0} distinct classes, not {1}."
         raise InputError(Message(template, width, excerpt(names or given)))
-    typed = raw.policy.typed_by_hand
+    typed = policy.typed_by_hand
     return [from_text(label) if typed and isinstance(label, str) else label for label in names]
 
 
-def _paired(raw: RawMatrix, rule: Rule | None) -> RawMatrix:
+def _paired(rows: Rows, rule: Rule | None) -> Rows:
     """With each label beside the score that its name identifies.
 
     A rule has put the scores in its own order. With none, they take that of the labels.
     """
-    labels, scores = [name for name in raw.label_columns if name], raw.score_columns
-    if len(labels) < len(raw.labels):
-        return raw
+    origin = rows.origin
+    labels, scores = [name for name in origin.label_columns if name], origin.score_columns
+    if len(labels) < len(rows.labels):
+        return rows
     if rule is None:
         order = named_order(scores or (), labels)
         if not scores or order == sorted(order):
-            return raw
-        return raw._replace(
-            rest=raw.rest._replace(scores=raw.rest.scores[:, order]),
-            score_columns=tuple(scores[at] for at in order),
-        )
+            return rows
+        origin = origin.reordered("scores", order)
+        return replace(rows, scores=rows.matrix[:, order].T, origin=origin)
     known = None if None in rule._needs.labels else rule._needs.labels
-    order, weights = named_order(labels, known, scores), raw.rest.weights
+    order, weights = named_order(labels, known, scores), rows.weights
     if weights is not None and weights.ndim == 2:
-        weights = weights[:, order]
-    return raw._replace(
-        labels=[raw.labels[at] for at in order],
-        label_columns=[labels[at] for at in order],
-        rest=raw.rest._replace(weights=weights),
-    )
+        weights, origin = weights[:, order], origin.reordered("weights", order)
+    origin = origin.reordered("labels", order)
+    return replace(rows, labels=[rows.labels[at] for at in order], weights=weights, origin=origin)
 
 
-def labelled(raw: RawMatrix, rule: Rule | None = None) -> CheckedMatrix:
+def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matrix:
     """Check rows that have a score for each of several labels, which may be to judge a rule."""
-    if len(raw.labels) != raw.rest.scores.shape[1]:
+    if len(rows.labels) != len(rows.scores):
         raise InputError(
-            f"There are {len(raw.labels)} labels a row but {raw.rest.scores.shape[1]} scores. "
+            f"There are {len(rows.labels)} labels a row but {len(rows.scores)} scores. "
             "Give one score column for each label."
         )
-    raw = _paired(raw, rule)
-    positives = [output.outcomes[1] for output in rule._outputs] if rule else []
-    scores = raw.rest.scores
-    names = [name or str(at) for at, name in enumerate(raw.label_columns)]
-    weights = np.ones(len(scores)) if raw.rest.weights is None else raw.rest.weights
-    weights = np.broadcast_to(weights.reshape(len(scores), -1), scores.shape)
-    truth, usable = np.zeros((2, *scores.shape), bool)
+    rows, shape = _paired(rows, rule), (len(rows), len(rows.labels))
+    drop_missing = rows.origin.policy.drop_missing
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = np.broadcast_to(weights.reshape(len(rows), -1), shape)
+    truth, usable = np.zeros((2, *shape), bool)
     wanted = weights != 0
     pairs: list[tuple[Label, ...]] = []
-    for at, labels in enumerate(raw.labels):
-        policy = raw.policy
-        if positives:
-            policy = replace(policy, pos_label=_as_spelled(positives[at], labels))
-        own = None if raw.rest.weights is None else weights[:, at]
-        if not policy.drop_missing and (unlabelled := missing_labels(labels)) is not None:
+    for at, labels in enumerate(rows.labels):
+        own = None if rows.weights is None else weights[:, at]
+        if not drop_missing and (unlabelled := missing_labels(labels)) is not None:
             wanted[:, at] &= ~unlabelled
             own = np.where(unlabelled, 0, weights[:, at])  # a row of weight 0 is absent
-        batch, kept, audit = inspect(
-            Raw(labels, scores[:, at], own, raw.rest.groups), policy, (0, 0)
-        )
-        wording = replace(raw.wording, label=f"The label {raw.label_columns[at] or at!r}")
-        pairs.append(_two_values(audit, policy, wording) if wanted[:, at].any() else (0, 1))
-        rows = slice(None) if kept is None else kept
-        truth[rows, at], usable[rows, at] = batch.positive, True
+        origin = _origin_of_label(rows, at, rule)
+        alone = replace(rows, labels=[labels], scores=[rows.scores[at]], weights=own, origin=origin)
+        sound, audit, kept = inspect(alone)
+        pairs.append(_two_values(audit, origin) if wanted[:, at].any() else (0, 1))
+        index = slice(None) if kept is None else kept
+        truth[index, at], usable[index, at] = sound.labels[0], True
     dropped = (wanted & ~usable).any(axis=1)
-    sound = usable.any(axis=1) & ~dropped
-    if not sound.any() and raw.policy.drop_missing:
+    kept = np.flatnonzero(usable.any(axis=1) & ~dropped)
+    if not len(kept) and drop_missing:
         template = (
             "No row is complete. Without {drop_missing:True}, each label uses the rows that it has."
         )
         raise InputError(Message(template))
-    if not sound.any():
-        raise_faults(Audit(dropped=int(dropped.sum())), raw.wording)
-    notes = raw.notes(int(dropped.sum()))
-    if not usable[sound].all():
-        notes += _unlabelled_notes(names, usable[~dropped])
-        raw = raw._replace(rest=raw.rest._replace(weights=np.where(usable, weights, 0)))
-    checked = _checked(raw, truth, pairs, None if sound.all() else np.flatnonzero(sound), notes)
-    return checked._replace(dropped=int(dropped.sum()))
+    if not len(kept):
+        raise_faults(Audit(dropped=int(dropped.sum())), rows.origin)
+    if partly := not usable[kept].all():
+        rows = replace(rows, weights=np.where(usable, weights, 0))
+    if len(kept) < len(rows):
+        rows, truth = rows.take(kept), truth[kept]
+    matrix = _matrix(rows, design, truth, pairs, kept, int(dropped.sum()))
+    names = [name or str(at) for at, name in enumerate(rows.origin.label_columns)]
+    notes = _unlabelled_notes(names, usable[~dropped]) if partly else ()
+    return matrix._replace(notes=matrix.notes + notes)
+
+
+def _origin_of_label(rows: Rows, at: int, rule: Rule | None) -> Origin:
+    """For checking one of several labels as if it were alone."""
+    origin, policy = rows.origin.reordered("scores", [at]), rows.origin.policy
+    if rows.weights is not None and rows.weights.ndim == 2:
+        origin = origin.reordered("weights", [at])
+    if rule is not None:
+        positive = _as_spelled(rule._outputs[at].outcomes[1], rows.labels[at])
+        policy = replace(policy, pos_label=positive)
+    titles = {**origin.titles, "labels": [f"The label {origin.name('labels', at) or at!r}"]}
+    return replace(origin, policy=replace(policy, judging=False), titles=titles)
 
 
 def _unlabelled_notes(names: list[str], labelled: Array) -> tuple[str, ...]:
@@ -313,7 +245,7 @@ def _unlabelled_notes(names: list[str], labelled: Array) -> tuple[str, ...]:
     return (note,)
 
 
-def _as_spelled(positive: Label, labels: Array | Coded) -> Label:
+def _as_spelled(positive: Label, labels: Column) -> Label:
     """A rule for 1, yes or positive suits labels that follow any of those conventions."""
     values = labels.values if isinstance(labels, Coded) else np.unique(labels).tolist()
     found = {loose_key(value): value for value in values if not is_missing(value)}
@@ -323,8 +255,9 @@ def _as_spelled(positive: Label, labels: Array | Coded) -> Label:
     return positive
 
 
-def _two_values(audit: Audit, policy: Policy, wording: Wording) -> tuple[Label, Label]:
+def _two_values(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     """Unlike a lone label, one of many may take a single value."""
+    policy = origin.policy
     if len(audit.labels) == 1 and not audit.faults:
         ((key, seen),) = audit.labels.items()
         other = type(seen.label)(not key) if key in (0, 1) else OPPOSITES.get(key)  # type: ignore[call-arg]
@@ -332,25 +265,20 @@ def _two_values(audit: Audit, policy: Policy, wording: Wording) -> tuple[Label, 
             other = policy.pos_label
         if other is not None:
             audit.labels[policy.key(other)] = seen._replace(rows=0, label=other)
-    return two_classes(audit, policy, wording)
+    return two_classes(audit, origin)
 
 
-def _checked(
-    raw: RawMatrix, truth: Array, classes: Any, kept: Array | None, notes: tuple[str, ...]
-) -> CheckedMatrix:
-    _, scores, weights, groups, _ = raw.rest
-    rows = slice(None) if kept is None else kept
-    mass = np.ones(len(scores)) if weights is None else weights.astype(np.float64)
-    codes = None
+def _matrix(
+    sound: Rows, design: StudyDesign, truth: Array, classes: Any, kept: Array, dropped: int
+) -> Matrix:
+    scores = sound.matrix if sound.matrix.dtype.kind == "f" else sound.matrix.astype(np.float64)
+    mass = np.ones(len(sound)) if sound.weights is None else sound.weights.astype(np.float64)
+    weighted, groups = ((mass != 1) & (mass != 0)).any(), sound.groups
+    weights = mass.reshape(len(mass), -1).max(axis=1) if weighted else None
     if groups is not None:
         # Each group is known by its first row, so that its name plays no part.
-        _, firsts, at = np.unique(group_codes(groups, kept, raw.wording), True, True)
-        codes = firsts[at]
-    floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
-    checked = Matrix(floats[rows], truth[rows], mass[rows], StudyDesign(groups=codes))
-    if not checked.unweighted:
-        of_rows = checked.mass.reshape(len(checked.mass), -1).max(axis=1)
-        checked = checked._replace(design=checked.design.with_rows(of_rows, codes))
-    return CheckedMatrix(
-        checked, classes, np.arange(len(scores))[rows], notes, 0, raw.score_columns
-    )
+        _, firsts, at = np.unique(groups.codes, True, True)
+        groups = Coded(firsts[at], ())
+    design = design_of(replace(sound, weights=weights, groups=groups), design)
+    about = sound.extra_columns, sound.origin, sound.origin.notes(dropped), dropped
+    return Matrix(scores, truth, mass, design, classes, kept, *about)

@@ -1,57 +1,219 @@
-"""The named columns of a table, as checked batches."""
+"""The one record of rows, whatever they were read from."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from phicut._arrays import Array
-from phicut._data.audit import Audit, Coded, Policy, Raw, inspect
-from phicut._data.cells.columns import GroupColumn, NumberColumn, SegmentColumn, read_labels
-from phicut._data.cells.limits import LimitsFound
-from phicut._data.sample import Columns
-from phicut._data.table import Table
+import numpy as np
+
+from phicut._arrays import Array, index_of, is_missing, stacked
+from phicut._data.request import MAIN_ROLES, Role, role_of
+from phicut._labels import Label, factorised_objects, loose_key, native
 from phicut._search.cells import Batch
 
+Place = tuple[int, int]  # the part of the data, and the row in it
 
-class Checked(NamedTuple):
-    """The sound rows of a batch, what checking it found, and the rows' groups and segments."""
+_QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
+_POSITIVE_WORDS = ("yes", "positive")
 
-    batch: Batch
-    audit: Audit
-    groups: Array | None
-    segments: Coded | None  # whose values are those met so far
+
+class Coded(NamedTuple):
+    """A column as ``values[codes]``, with the codes of the values that are missing."""
+
+    codes: Array
+    values: Sequence[Label]
+    blanks: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, codes: Array, values: Sequence[Label]) -> Self:
+        return cls(codes, values, [at for at, value in enumerate(values) if is_missing(value)])
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """A column from its batches, each of which has the values that were met so far."""
+        return batches[-1]._replace(codes=np.concatenate([batch.codes for batch in batches]))
+
+
+Column = Array | Coded
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How labels are matched, and what becomes of incomplete rows."""
+
+    pos_label: Label = None
+    typed_by_hand: bool = False  # labels are a file's text, in which Yes and yes are one
+    drop_missing: bool = False
+    judging: bool = False  # a given rule, for which one class will do, and not choosing one
+    # The roles that hold names for that rule, each with those that it knows and so spells.
+    categories: Mapping[str, Collection[Any]] = field(default_factory=dict)
+
+    def role(self, name: str) -> Role:
+        return (
+            role_of(name)._replace(holds="segments", may_be_missing=True)
+            if name in self.categories
+            else role_of(name)
+        )
+
+    def key(self, label: Label) -> Label:
+        return loose_key(label) if self.typed_by_hand else label
+
+    def is_positive(self, key: Label) -> bool:
+        if self.pos_label is not None:
+            return key == self.key(self.pos_label)
+        return key == 1 or (self.typed_by_hand and key in _POSITIVE_WORDS)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of where some rows came from. Each role has an entry for each column."""
+
+    policy: Policy = field(default_factory=Policy)
+    names: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    titles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # in place of the argument's
+    locate: Callable[[Place], str] = lambda place: index_of(place[1])
+    dropping: str = "Drop or fill those rows."  # the remedy for a missing value
+    # Is told how many rows were dropped, and returns what the user should know of the source.
+    notes: Callable[[int], tuple[str, ...]] = lambda dropped: ()
+    dtypes: Sequence[np.dtype[Any]] = ()  # of the scores, before they shared one
+    bfloat16: Collection[int] = ()  # the scores that came in that type
+
+    def name(self, role: str, at: int = 0) -> str | None:
+        return self.names[role][at] if role in self.names else None
+
+    def called(self, role: str, at: int = 0) -> str:
+        """What a message calls the column."""
+        return self.titles[role][at] if role in self.titles else role_of(role).called
+
+    @property
+    def label_columns(self) -> Sequence[str | None]:
+        return self.names.get("labels", ())
+
+    @property
+    def score_columns(self) -> tuple[str, ...] | None:
+        """None unless each has a name."""
+        names = self.names.get("scores", [None])
+        return None if None in names else tuple(map(str, names))
+
+    def reordered(self, role: str, order: Sequence[int]) -> Self:
+        def moved(entries: Mapping[str, Sequence[Any]]) -> Mapping[str, Sequence[Any]]:
+            own = entries.get(role)
+            return entries if own is None else {**entries, role: [own[at] for at in order]}
+
+        return replace(self, names=moved(self.names), titles=moved(self.titles))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Columns of one length. A missing number is NaN, or masked if it would be a long integer."""
+
+    labels: Sequence[Column]
+    scores: Sequence[Array] | Array  # a transposed matrix is a sequence of columns too
+    weights: Array | None = None  # with several labels, perhaps a matrix
+    groups: Coded | None = None
+    extra_columns: Mapping[str, Any] = field(default_factory=dict)  # each a `Column`, by its role
+    origin: Origin = field(default_factory=Origin)
+
+    @classmethod
+    def of(cls, by_role: Mapping[str, Any], origin: Origin) -> Self:
+        """Undo `by_role`."""
+        single = {role: own[0] for role, own in by_role.items() if role not in ("labels", "scores")}
+        if len(by_role.get("weights", ())) > 1:
+            single["weights"] = np.column_stack(list(by_role["weights"]))
+        weights, groups = single.pop("weights", None), single.pop("groups", None)
+        labels, scores = by_role.get("labels", []), by_role.get("scores", [])
+        return cls(labels, scores, weights, groups, single, origin)
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        parts = [batch.by_role() for batch in batches]
+        joined: dict[str, Any] = {}
+        for role, first in parts[0].items():
+            if isinstance(first, np.ndarray):
+                joined[role] = np.concatenate([part[role].T for part in parts]).T
+            else:
+                columns = zip(*(part[role] for part in parts), strict=True)
+                joined[role] = list(map(_joined_labels if role == "labels" else _joined, columns))
+        return cls.of(joined, batches[-1].origin)
+
+    def by_role(self) -> dict[str, Any]:
+        """The columns of each role that has some. Those of a matrix are its transpose."""
+        found = {role: getattr(self, role) for role in MAIN_ROLES} | dict(self.extra_columns)
+        for role in found.keys() - {"labels", "scores"}:
+            own = found[role]
+            found[role] = [] if own is None else own.T if getattr(own, "ndim", 1) == 2 else [own]
+        return {role: own for role, own in found.items() if len(own)}
+
+    def __len__(self) -> int:
+        return len(entries(next(iter(self.by_role().values()))[0]))
 
     @property
     def nbytes(self) -> int:
-        columns = *self.batch, self.groups, self.segments and self.segments.codes
-        return sum(column.nbytes for column in columns if column is not None)
+        return sum(entries(column).nbytes for own in self.by_role().values() for column in own)
+
+    @property
+    def matrix(self) -> Array:
+        """The scores, with a row for each row."""
+        scores = self.scores
+        return scores.T if isinstance(scores, np.ndarray) else np.column_stack(scores)
+
+    def take(self, index: slice | Array) -> Self:
+        taken = {
+            role: own.T[index].T if isinstance(own, np.ndarray) else [take(c, index) for c in own]
+            for role, own in self.by_role().items()
+        }
+        return self.of(taken, self.origin)
+
+    def batch(self, at: int = 0) -> Batch:
+        """One score of rows that were inspected, as the search takes it."""
+        return Batch(np.asarray(self.scores[at]), entries(self.labels[0]), self.weights)
 
 
-def used(names: Columns) -> list[str]:
-    """The columns that are named, each once."""
-    return list(dict.fromkeys(name for name in names if name is not None))
+def entries(column: Column) -> Array:
+    """The column, or its codes."""
+    return column.codes if isinstance(column, Coded) else column
 
 
-def checked_batches(
-    table: Table, names: Columns, policy: Policy, part: int = 0
-) -> Iterator[Checked]:
-    scores = NumberColumn(table, names.scores)
-    weights = None if names.weights is None else NumberColumn(table, names.weights)
-    groups = None if names.groups is None else GroupColumn(table, names.groups)
-    segments = None if names.by is None else SegmentColumn(table, names.by)
-    texts = ({names.labels} - table.flags) | {names.groups, names.by}
-    for start, frame in table.numbered(used(names), set(used(names)) - texts):
-        known, values = names.scores in table.limits, scores.read(frame, start)
-        if limits := table.limits.get(names.scores):
-            if not known:
-                raise LimitsFound
-            values = limits.merged(values, names.scores) if table.seeks_cut else values
-        raw = Raw(
-            read_labels(table, frame[names.labels], policy.pos_label),
-            values,
-            None if weights is None else weights.read_floats(frame, start),
-            None if groups is None else groups.read(frame),
-            None if segments is None else segments.read(frame, table.segments),
-        )
-        batch, kept, audit = inspect(raw, policy, (part, start))
-        raw = raw if kept is None else raw.rows(kept)
-        yield Checked(batch, audit, raw.groups and raw.groups.codes, raw.segments)
+def take(column: Column, index: slice | Array) -> Any:
+    return (
+        column._replace(codes=column.codes[index]) if isinstance(column, Coded) else column[index]
+    )
+
+
+def coded(labels: Column) -> Coded:
+    if isinstance(labels, Coded):
+        return labels
+    if labels.dtype.kind in "iu" and len(labels) > _QUICKER_SORTED:
+        least, most = int(labels.min()), int(labels.max())
+        if most - least < 4 * len(labels) and least > -(2**62) and most < 2**62:
+            places, present = labels.astype(np.intp) - least, np.zeros(most - least + 1, bool)
+            present[places] = True
+            return Coded(
+                (np.cumsum(present) - 1)[places], (np.flatnonzero(present) + least).tolist()
+            )
+    if labels.dtype.kind not in "OT":
+        values, codes = np.unique(labels, return_inverse=True)
+        return Coded(codes, values.tolist(), np.flatnonzero(values != values).tolist())
+    codes, known = factorised_objects(labels)
+    return Coded.of(codes, [native(value) for value in known])
+
+
+def _joined(batches: Sequence[Any]) -> Column:
+    if isinstance(batches[0], Coded):
+        return Coded.joined(batches)
+    if not any(map(np.ma.isMaskedArray, batches)):
+        return stacked(batches)
+    missing = np.concatenate(list(map(np.ma.getmaskarray, batches)))
+    return np.ma.MaskedArray(stacked(list(map(np.asarray, batches))), missing)
+
+
+def _joined_labels(batches: Sequence[Any]) -> Column:
+    """Unlike groups and segments, each batch of labels is numbered by itself."""
+    if not any(isinstance(batch, Coded) for batch in batches):
+        return stacked(batches)
+    known: dict[Label, int] = {}
+    codes = [
+        np.array([known.setdefault(value, len(known)) for value in own.values], np.intp)[own.codes]
+        for own in map(coded, batches)
+    ]
+    return Coded.of(np.concatenate(codes), list(known))

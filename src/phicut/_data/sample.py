@@ -1,28 +1,27 @@
 """Labelled scores, checked and ready for the search."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from phicut._arrays import Array, as_column, as_number_column, check_lengths, check_paired
-from phicut._containers import is_bfloat16
-from phicut._data.audit import Audit, Coded, Policy, Raw, coded, inspect
-from phicut._data.faults import Wording, two_classes
-from phicut._data.segments import as_segments, rows_by_segment
+from phicut._arrays import Array
+from phicut._data.audit import Audit, inspect_all
+from phicut._data.faults import two_classes
+from phicut._data.request import MAIN_ROLES
+from phicut._data.rows import Rows, take
+from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
-from phicut._search.source import ArraySource, in_threads, thread_shares
+from phicut._search.source import ArraySource, Source
 from phicut._stats.design import StudyDesign
 from phicut._stats.study import Study
-
-_BLOCK = 2**21  # rows checked at once, which bounds the temporary arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +33,41 @@ class Sample(Study):
     bfloat16: bool = False  # whether the scores came in that type
     dropped: int = 0  # rows, for a missing value
     segments: Mapping[Label, "Sample"] | None = None
-    segment_column: str | None = None  # the name of their column, where it has one
+    extra_columns: Mapping[str, Any] = field(default_factory=dict)  # of rows that are in memory
+    extra_names: Mapping[str, str | None] = field(default_factory=dict)  # of those columns
 
-    def parted(self, segments: Coded | None, column: str | None = None) -> "Sample":
-        """With a sample for each segment. Its own rows must be in memory."""
-        if segments is None:
+    @property
+    def segment_column(self) -> str | None:
+        return self.extra_names.get("by")
+
+    def rescored(self, scores: Array, focus: Focus | None = None) -> "Sample":
+        """The same rows, which must be in memory, with other scores such as a rule's decisions."""
+        source = ArraySource(self.source.batch._replace(scores=scores), focus)
+        other = replace(self, source=source, bfloat16=False)
+        return other if self.segments is None else other.parted()
+
+    def parted(self) -> "Sample":
+        """With a sample for each segment, if its rows have segments."""
+        if (segments := self.extra_columns.get("by")) is None:
             return self
         parts = {value: self._of_rows(rows) for value, rows in rows_by_segment(segments).items()}
-        return self.with_segments(parts, column)
+        return self.with_segments(parts)
 
-    def with_segments(self, parts: Mapping[Label, "Sample"], column: str | None) -> "Sample":
+    def with_segments(self, parts: Mapping[Label, "Sample"]) -> "Sample":
         within = {v: replace(part, design=part.design_within(self)) for v, part in parts.items()}
-        return replace(self, segments=within, segment_column=column)
+        return replace(self, segments=within)
+
+    def part(self, source: Source, design: StudyDesign, **extra_columns: Any) -> "Sample":
+        """Some of its rows. What is to be said of them all is not said of these."""
+        shared: Any = {"bfloat16": self.bfloat16, "extra_columns": extra_columns}
+        return Sample(source, design, self.rule_template, **shared)
 
     def _of_rows(self, rows: Array) -> "Sample":
         design = self.design.of_rows(rows)
         scores, positive, _ = self.source.batch
         source = ArraySource(Batch(scores[rows], positive[rows], design.weights), self.source.focus)
-        return Sample(source, design, self.rule_template, bfloat16=self.bfloat16)
+        extra = {role: take(own, rows) for role, own in self.extra_columns.items() if role != "by"}
+        return self.part(source, design, **extra)
 
     @cached_property
     def probabilities(self) -> bool | None:
@@ -68,109 +84,53 @@ class Sample(Study):
         return in_bfloat16(rule) if self.bfloat16 else rule
 
 
-def as_labels(values: Any, name: str) -> Array | Coded:
-    column = as_column(values, name)
-    try:
-        return coded(column) if column.dtype.kind in "OT" else column
-    except TypeError:
-        raise InputError(f"{name} must hold one number or text a row, not lists.") from None
+def samples_of(
+    rows: Rows, design: StudyDesign, focuses: Sequence[Focus | None] | None = None
+) -> list[Sample]:
+    """Check rows in memory, for a sample of each score. A row that lacks one is in none."""
+    # A lone score's first pass meets any NaN anyway, so looking beforehand would waste a read.
+    trusting = len(rows.scores) == 1 and not rows.origin.policy.drop_missing
+    sound, audit, _ = inspect_all(rows, trust_scores=trusting)
+    focuses = focuses or [None] * len(rows.scores)
+    sources = [ArraySource(sound.batch(at), focus) for at, focus in enumerate(focuses)]
+    if trusting and (audit.faults or (len(sound) and sources[0].survey.holds_nan)):
+        audit = inspect_all(rows).audit
+    return assemble(sources, sound, audit, design)
 
 
-def column_name(values: Any) -> str | None:
-    name = getattr(values, "name", None)
-    return name if isinstance(name, str) and name else None
+def assemble(
+    sources: Sequence[Source], rows: Rows, audit: Audit, design: StudyDesign
+) -> list[Sample]:
+    """Refuse the rows if they have a fault, and otherwise make a sample of each score's source.
 
-
-class Columns(NamedTuple):
-    """The data arguments of a public function: arrays, or names of columns."""
-
-    labels: Any
-    scores: Any
-    weights: Any = None
-    groups: Any = None
-    by: Any = None
-
-
-def from_arrays(
-    columns: Columns,
-    design: StudyDesign,
-    policy: Policy,
-    wording: Wording,
-    focus: Focus | None = None,
-) -> Sample:
-    check_paired(wording.named(columns))
-    raw = as_raw(columns, as_number_column(columns.scores, wording.score), wording)
-    # The first pass meets any NaN anyway, so looking for one beforehand would waste a read.
-    batch, kept, audit = inspect_all(raw, replace(policy, trust_scores=True))
-    source = ArraySource(batch, focus)
-    if audit.faults or (len(batch.scores) and source.survey.holds_nan):
-        audit = inspect_all(raw, policy)[2]
-    negative, positive = two_classes(audit, policy, wording)
-    names = column_name(columns.scores), column_name(columns.labels)
-    template = ThresholdRule(None, "higher", positive, negative, *names)
-    design = design.with_rows(batch.weights, raw.groups and group_codes(raw.groups, kept, wording))
-    sample = Sample(source, design, template, (), is_bfloat16(columns.scores))
-    return sample.parted(
-        (raw if kept is None else raw.rows(kept)).segments, column_name(columns.by)
-    )
-
-
-def as_raw(columns: Columns, scores: Array, wording: Wording) -> Raw:
-    labels = as_labels(columns.labels, wording.label)
-    weights = None if columns.weights is None else as_number_column(columns.weights, wording.weight)
-    groups = None if columns.groups is None else coded(as_labels(columns.groups, wording.group))
-    segments = None if columns.by is None else as_segments(columns.by, wording.segment)
-    check_lengths(
-        {
-            wording.label: labels.codes if isinstance(labels, Coded) else labels,
-            wording.score: scores,
-            wording.weight: weights,
-            wording.group: None if groups is None else groups.codes,
-            wording.segment: None if segments is None else segments.codes,
-        }
-    )
-    return Raw(labels, scores, weights, groups, segments)
-
-
-def group_codes(groups: Coded, kept: Array | None, wording: Wording) -> Array:
-    codes = groups.codes if kept is None else groups.codes[kept]
-    if codes.min() == codes.max():
-        raise InputError(
-            f"{wording.group} has one group, and resampling needs several. Name each row's "
-            "patient or customer, or leave the groups out."
+    ``rows`` are the inspected ones that the sources hold in memory, which may be only some.
+    """
+    origin = rows.origin
+    negative, positive = two_classes(audit, origin)
+    design, notes = design_of(rows, design), origin.notes(audit.dropped)
+    samples = []
+    for at, source in enumerate(sources):
+        names = origin.name("scores", at), origin.name("labels")
+        sample = Sample(
+            source,
+            design,
+            ThresholdRule(None, "higher", positive, negative, *names),
+            notes,
+            bfloat16=at in origin.bfloat16,
+            dropped=audit.dropped,
+            extra_columns=rows.extra_columns,
+            extra_names={r: origin.name(r) for r in origin.names if r not in MAIN_ROLES},
         )
-    return codes
+        samples.append(sample.parted())
+    return samples
 
 
-def inspect_all(raw: Raw, policy: Policy) -> tuple[Batch, Array | None, Audit]:
-    """`inspect` rows in memory, in threads, copying them only if some must be left out."""
-    positive = np.empty(len(raw.scores), dtype=bool)
-    thinned: list[tuple[slice, Array]] = []
-
-    def inspect_share(share: slice) -> Audit:
-        audit = Audit()
-        for start in range(share.start, share.stop, _BLOCK):
-            block = slice(start, min(start + _BLOCK, share.stop))
-            batch, kept, found = inspect(raw.rows(block), policy, (0, start), positive[block])
-            audit.absorb(found)
-            if kept is not None:
-                positive[start + kept] = batch.positive
-                thinned.append((block, start + kept))
-        return audit
-
-    audit = merged(in_threads(inspect_share, thread_shares(len(positive))))
-    batch = Batch(raw.scores, positive, raw.weights)
-    if not thinned:
-        return batch, None, audit
-    sound = np.ones(len(positive), dtype=bool)
-    for block, kept in thinned:
-        sound[block] = False
-        sound[kept] = True
-    return batch.rows(sound), np.flatnonzero(sound), audit
-
-
-def merged(audits: Sequence[Audit]) -> Audit:
-    total = Audit()
-    for audit in audits:
-        total.absorb(audit)
-    return total
+def design_of(rows: Rows, design: StudyDesign) -> StudyDesign:
+    """What the options say of the design, with the columns that these sound rows add to it."""
+    groups = None if rows.groups is None else rows.groups.codes
+    if groups is not None and groups.min() == groups.max():
+        raise InputError(
+            f"{rows.origin.called('groups')} has one group, and resampling needs several. Name "
+            "each row's patient or customer, or leave the groups out."
+        )
+    return design.with_rows(rows.weights, groups)

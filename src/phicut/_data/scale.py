@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phicut._data.matrix import CheckedMatrix, RawMatrix
+from phicut._data.matrix import Matrix
 from phicut._data.sample import Sample
 from phicut._rules.base import Rule
 from phicut._rules.scale import Extent
@@ -27,10 +27,10 @@ def with_checked_scale(rule: Rule, sample: Sample) -> Sample:
     return replace(sample, notes=(*sample.notes, *scale.warnings(seen, name)))
 
 
-def with_checked_scales(rule: Rule, raw: RawMatrix, checked: CheckedMatrix) -> CheckedMatrix:
+def with_checked_scales(rule: Rule, matrix: Matrix) -> Matrix:
     """`with_checked_scale`, for several scores a row."""
-    warnings = rule._check_scales(rule._extents(raw.rest.scores.T), raw.score_columns)
-    return checked._replace(notes=(*checked.notes, *warnings))
+    warnings = rule._check_scales(rule._extents(matrix.scores.T), matrix.origin.score_columns)
+    return matrix._replace(notes=(*matrix.notes, *warnings))
 
 
 def _extent(cells: Cells) -> Extent:

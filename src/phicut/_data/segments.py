@@ -1,14 +1,13 @@
 """Parting rows into the segments that ``by=`` names."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 
 from phicut._arrays import Array, is_missing
-from phicut._data.audit import Coded
+from phicut._data.rows import Coded
 from phicut._errors import InputError
-from phicut._labels import Label, factorised_segments, segment_name
+from phicut._labels import Label, segment_name
 from phicut._messages import Message
 
 MAX_SEGMENTS = 2000  # each has figures of its own, which take about a hundredth of a second
@@ -26,10 +25,6 @@ def check_count(count: int) -> None:
 def check_some(values: Collection[Label]) -> None:
     if set(values) == {None}:
         raise InputError(Message("{by!s} has no values. Name a column that has, or leave it out."))
-
-
-def as_segments(by: Any, name: str) -> Coded:
-    return Coded.of(*factorised_segments(by, name))
 
 
 def codes_by_segment(values: Sequence[Label]) -> dict[Label, list[int]]:

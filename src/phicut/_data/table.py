@@ -11,9 +11,8 @@ import polars as pl
 
 from phicut import _progress
 from phicut._data.cells.limits import Limits
-from phicut._data.faults import Wording
 from phicut._data.formats.text import Text
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._errors import InputError, counted, listed, unknown
 from phicut._messages import Message, joined
 
@@ -94,8 +93,6 @@ class Header:
     most_columns = MAX_COLUMNS
     on_missing: str = Message("Fill those cells, or leave the rows out with {drop_missing}.")
     on_unknown = ""  # what else to try for a name that is not among the columns
-    seeks_cut = True  # whether its scores are read to choose a cut, or to judge a given one
-    segments: Collection[Any] = ()  # those of the rule that its rows are to judge
     mark_is_evident = False  # whether other cells of the file show `decimal` to be right
 
     def __init__(self, name: str, columns: Sequence[str], options: ReadOptions) -> None:
@@ -124,12 +121,6 @@ class Header:
     def locate(self, row: int) -> str:
         return f"row {row + 1:,} of {self.name}"
 
-    def wording(self, names: Columns) -> Wording:
-        """How a message about bad rows names these columns, and points at a row."""
-        label, score, weight, group, by = (f"Column {name!r}" for name in names)
-        remedy = self.on_missing if self.typed_by_hand else Wording.dropping
-        return Wording(label, score, weight, group, by, lambda at: self.locate(at[1]), remedy)
-
     def find(self, name: str) -> str:
         """The column of this name, or else the one that differs only in case or padding."""
         if self.headless and name.isdecimal():
@@ -149,11 +140,6 @@ class Header:
 
     def has(self, name: str) -> bool:
         return name in self.places or folded(name) in self._alike
-
-    def note_dropped(self, rows: int) -> tuple[str, ...]:
-        """Keep the count for `notes`, which the command gives itself."""
-        self.dropped = rows
-        return ()
 
     def guess(self, template: str, *values: object) -> None:
         """Record a guess about the file. The template names the option that overrides it."""

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from phicut import _progress
 from phicut._arrays import Array, check_paired, names_of
 from phicut._costs.tuning import check_tuning
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS

@@ -7,10 +7,11 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from phicut._arrays import Array, as_array, as_matrix, check_lengths, check_paired, is_missing
-from phicut._data.audit import Policy, coded
-from phicut._data.faults import Wording, raise_faults
-from phicut._data.matrix import has_columns
-from phicut._data.sample import Columns, as_raw, inspect_all
+from phicut._data.arrays import rows_in_memory
+from phicut._data.audit import inspect_all
+from phicut._data.faults import raise_faults
+from phicut._data.request import Columns, has_columns
+from phicut._data.rows import Policy
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.members import UNLABELLED, Examples
 from phicut._messages import Message
@@ -27,16 +28,15 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Examples:
         labels = column_or_1d(labels, warn=True)
     check_consistent_length(X, labels)
     check_paired({"X": X, "y": y, "sample_weight": weights, "groups": groups})
-    wording = Wording("y", "y")
     by_label = None
     if several and has_columns(weights):
-        by_label = as_matrix(weights, wording.weight, labels.shape[1]).astype(np.float64)
+        by_label = as_matrix(weights, "sample_weight", labels.shape[1]).astype(np.float64)
         check_consistent_length(labels, by_label)
         by_label[np.isnan(by_label) & _missing(labels)] = 0  # an unlabelled entry needs no weight
         weights = np.where((by_label < 0).any(axis=1), -1, by_label.max(axis=1))
     columns = Columns(np.zeros(len(labels)) if several else labels, None, weights, groups)
-    raw = as_raw(columns, np.zeros(len(labels)), wording)
-    raise_faults(inspect_all(raw, Policy())[2], wording)
+    read = rows_in_memory(columns, None, Policy(), titles={"labels": "y"})
+    raise_faults(inspect_all(read).audit, read.origin)
     if several:
         labels = _label_matrix(labels, by_label)
     elif isinstance(y, list | tuple):
@@ -46,8 +46,10 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Examples:
     return Examples(
         X,
         labels,
-        by_label if by_label is not None or raw.weights is None else raw.weights.astype(np.float64),
-        None if raw.groups is None else coded(raw.groups).codes,
+        by_label
+        if by_label is not None or read.weights is None
+        else read.weights.astype(np.float64),
+        None if read.groups is None else read.groups.codes,
     )
 
 

@@ -13,9 +13,10 @@ from phicut._data.cells.columns import group_cells, tidied
 from phicut._data.cells.numbers import MOSTLY
 from phicut._data.faults import more_classes, raise_faults, two_classes
 from phicut._data.features import read_features
-from phicut._data.matrices import read_targets
-from phicut._data.matrix import CheckedMatrix, RawMatrix, labelled, with_classes
-from phicut._data.sample import Columns
+from phicut._data.matrix import Matrix, labelled, with_classes
+from phicut._data.reader import read_rows
+from phicut._data.request import Columns
+from phicut._data.rows import Rows
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal, refuse_options
 from phicut._estimator import forward
@@ -80,13 +81,15 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         times = forward.Times.read(table, time)
         times.check_complete(table)
         placed += 0 * times.values[:, None]  # so that a row with no time is dropped, and counted
-    raw = read_targets(table, columns, options.pos_label, placed)
-    checked, y, positive = _one_label(raw, options) if len(labels) == 1 else _several_labels(raw)
+    rows = replace(
+        read_rows(columns._replace(scores=None), table, options.pos_label), scores=placed.T
+    )
+    checked, y, positive = (_one_label if len(labels) == 1 else _several_labels)(rows, options)
     if field is not None:
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
-    groups, repeats = checked.rows.design.groups, None
+    groups, repeats = checked.design.groups, None
     suspect = _repeats(request, X, checked.kept, np.asarray(y))
     if groups is not None:
         if suspect is not None and time is None and suspect.is_split_by(groups):
@@ -109,7 +112,7 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
     tell(*table.notes(), f"Learning from {size}.", *(Message("Warning: {}", w) for w in warnings))
 
-    weights = None if columns.weights is None else checked.rows.mass
+    weights = None if columns.weights is None else checked.mass
     folds = fitted._cross_validate(_with_categories(X), y, weights, None, {"groups": groups})
     assert folds is not None
     blend, expected = fitted.estimator_, expectations(X, fitted.estimator_.encoder, features, kinds)
@@ -255,32 +258,33 @@ def _with_categories(X: Any) -> Any:
     return X.cast({pl.String: pl.Categorical}) if isinstance(X, pl.DataFrame) else X
 
 
-def _several_labels(raw: RawMatrix) -> tuple[CheckedMatrix, Any, Label]:
-    checked, names = labelled(raw), list(map(str, raw.label_columns))
-    y = np.where(checked.rows.labelled, checked.rows.truth, np.nan)
+def _several_labels(rows: Rows, options: Options) -> tuple[Matrix, Any, Label]:
+    checked, names = labelled(rows, options.design), list(map(str, rows.origin.label_columns))
+    y = np.where(checked.labelled, checked.truth, np.nan)
     return checked, pl.DataFrame(y, names, orient="row"), None
 
 
-def _one_label(raw: RawMatrix, options: Options) -> tuple[CheckedMatrix, Array, Label]:
+def _one_label(rows: Rows, options: Options) -> tuple[Matrix, Array, Label]:
     """The rows, their labels as scikit-learn takes them, and the positive one."""
-    _, kept, audit = inspect(raw.rest, raw.policy, (0, 0))
-    raise_faults(audit, raw.wording)
-    classes, positive = [seen.label for seen in audit.labels.values()], raw.policy.pos_label
+    inspected, origin = inspect(rows), rows.origin
+    audit = inspected.audit
+    raise_faults(audit, origin)
+    classes, positive = [seen.label for seen in audit.labels.values()], origin.policy.pos_label
     if len(classes) <= 2:
-        positive = two_classes(audit, raw.policy, raw.wording)[1]
-    elif len(classes) > min(MAX_CLASSES, max(len(raw.rest.scores) / 2, 3)):
+        positive = two_classes(audit, origin)[1]
+    elif len(classes) > min(MAX_CLASSES, max(len(rows) / 2, 3)):
         template = "{} has {:,} different values or more, so it is no class. Give another {label}."
-        raise InputError(Message(template, raw.wording.label, len(classes)))
+        raise InputError(Message(template, origin.called("labels"), len(classes)))
     else:
         try:
             options.check_tuning("multiclass")
         except InputError as error:
-            told = Message("{} {}", error.args[0], more_classes(audit, raw.wording))
+            told = Message("{} {}", error.args[0], more_classes(audit, origin))
             raise InputError(told) from None
-    checked = with_classes(raw, classes, kept, audit)
+    checked = with_classes(rows, options.design, classes, inspected)
     if {type(label) for label in classes} not in ({int}, {bool}):
         classes, positive = list(map(str, classes)), None if positive is None else str(positive)
-    return checked, label_array(classes)[checked.rows.truth], positive
+    return checked, label_array(classes)[checked.truth], positive
 
 
 def _field_prevalence(

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, excerpt
 from phicut._messages import Message
 from phicut._monitor.assembly import monitor_sides
@@ -113,7 +113,7 @@ def monitor(
     if new_data is not None and data is not None and new_scores is None:
         new_scores = y_score
     old = Columns(y_true, y_score, sample_weight, groups)
-    new = Columns(new_labels, new_scores, None, new_groups, period)
+    new = Columns(new_labels, new_scores, None, new_groups).adding(by=period)
     carried = old if data is not None and new_data is not None else Columns(None, None)
     reference, plan = side_of(rule, model, old, data, Columns(None, None), "")
     live, new_plan = side_of(rule, model, new, new_data, carried, "new_")

@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from phicut._arrays import as_number_column, reject_nan
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
 from phicut._errors import InputError, warn
 from phicut._labels import Label
 from phicut._monitor.prevalence_result import PrevalenceEstimate

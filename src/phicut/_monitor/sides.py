@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import as_array, as_matrix, as_number_column, check_paired, names_of
-from phicut._data.frames import check_name, from_frame, in_memory
-from phicut._data.matrix import has_columns
-from phicut._data.sample import Columns
+from phicut._data.arrays import column_of, in_memory
+from phicut._data.request import Columns, check_name, has_columns
 from phicut._errors import InputError
 from phicut._monitor.reading.batches import Plan
 from phicut._monitor.reading.opening import table_of
@@ -36,7 +35,8 @@ def side_of(
     else:
         scores = rule._needs.score_names("\0score")
     labels, _, weights, groups, period = (
-        other if own is None else own for own, other in zip(given, carried, strict=True)
+        other if own is None else own
+        for own, other in zip((*given[:4], given.by), (*carried[:4], None), strict=True)
     )
     single: Any = (None if name is None else _names(name)[0] for name in (weights, groups, period))
     labels = [None] * len(rule._parts) if labels is None else _names(labels)
@@ -52,7 +52,7 @@ def side_of(
     needed = [*asked, *rule._needs.extra_columns.values(), *([] if model else scores), plan.period]
     wanted = plan._replace(model=None, scores=[]).columns
     columns = {
-        name: from_frame(data, Columns(known.get(name, name), None)).labels
+        name: column_of(data, known.get(name, name))
         for name in (*filter(None, needed), *(name for name in wanted if name in known))
     }
     features = data if model is not None and isinstance(data, Mapping) else {}
@@ -72,7 +72,7 @@ def _features(model: Any, data: Any) -> Any:
     if not hasattr(model, "feature_names_in_"):
         raise InputError("This model was fitted on columns with no names. Pass it arrays.")
     names = model.feature_names_in_.tolist()
-    return data if isinstance(data, Mapping) else from_frame(data, Columns(names, None)).labels
+    return data if isinstance(data, Mapping) else column_of(data, names)
 
 
 def _names(given: Any) -> list[str]:
@@ -98,7 +98,7 @@ def _of_arrays(
         raise InputError(
             f"This rule also reads the column {extra_columns[0]!r}. Give {prefix}data=."
         )
-    labels, scores, *others = given
+    labels, scores, *others = *given[:4], given.by
     if scores is None or (labels is None and not prefix):
         raise InputError(f"Give {arguments[scores is None]}, or {prefix}data=.")
     if isinstance(scores, str) or hasattr(scores, "__fspath__"):

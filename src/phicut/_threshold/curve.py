@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array, read_only
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
 from phicut._errors import InputError, counted
 from phicut._labels import Label
 from phicut._messages import Message

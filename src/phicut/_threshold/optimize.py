@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead

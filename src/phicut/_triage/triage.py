@@ -4,8 +4,9 @@ import numbers
 from dataclasses import replace
 from typing import Any
 
-from phicut._data.arguments import make_sample
-from phicut._data.sample import Columns, Sample
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
+from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, excerpt, refuse_options
 from phicut._labels import Label
 from phicut._messages import Message, joined, option
@@ -94,7 +95,7 @@ def triage(
     0.25
     """
     options = Options.among(locals())
-    columns = Columns(y_true, y_score, sample_weight, groups)
+    columns = Columns.among(locals())
     return triage_columns(columns, data, options, rule_out, rule_in, max_undecided, undecided_label)
 
 

@@ -3,13 +3,13 @@
 import pytest
 from engine_checks import PIECES
 
-from phicut._data import samples
+from phicut._data import sources
 from phicut._search.source import Source
 
 
 @pytest.fixture(autouse=True)
 def _cramped(monkeypatch):
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(Source, "capacity", 1000)
     monkeypatch.setattr(Source, "n_bins", 256)
     monkeypatch.setattr(Source, "bins_beside_bulk", 256)

@@ -12,10 +12,10 @@ from engine_checks import KINDS, SORTED, differences
 
 import phicut
 from phicut import InputError, ThresholdRule
-from phicut._data import samples, table
-from phicut._data.arguments import make_sample
+from phicut._data import sources, table
 from phicut._data.engines import spill
-from phicut._data.sample import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns
 from phicut._search.exact import best_cut
 from phicut._search.focus import Focus
 from phicut._stats.options import Options
@@ -59,7 +59,7 @@ def test_the_evaluation_is_the_one_in_memory(opened, score, weight):
 
 def test_each_segment_has_its_own_best_cut():
     goal = Options().goal
-    sample = make_sample(Columns("y", "plain", by="site"), Options(), "rows", Focus(goal))
+    sample = make_sample(Columns("y", "plain").adding(by="site"), Options(), "rows", Focus(goal))
     assert sample.segment_column == "site"
     assert best_cut(sample.source, goal).counts == phicut.optimize("y", "plain", data=ROWS).counts
     for site in ("a", "b", None):
@@ -79,7 +79,7 @@ def test_spellings_types_and_dropped_rows_that_differ_among_files(cli, monkeypat
     found = cli.json(*given, "--drop-missing")
     assert list(found["segments"]) == ["1", "2", "3"]
     assert found["segments"]["3"]["counts"]["tp"] == 1
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 10**6)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 10**6)
     assert found == cli.json(*given, "--drop-missing")
 
 
@@ -110,8 +110,10 @@ def test_segments_share_one_allowance_of_memory(monkeypatch):
         monkeypatch.setattr(spill, name, 2**11)
     rng, size = np.random.default_rng(0), 2**21
     rows = {"y": rng.random(size) < 0.5, "s": rng.random(size), "site": np.arange(size) % 32}
-    focus, columns = Focus(Options().goal), Columns("y", "s", by="site")
-    make_sample(Columns("y", "plain", by="site"), Options(), ROWS.lazy())  # loads the modules
+    focus, columns = Focus(Options().goal), Columns("y", "s").adding(by="site")
+    make_sample(
+        Columns("y", "plain").adding(by="site"), Options(), ROWS.lazy()
+    )  # loads the modules
     tracemalloc.start()
     try:
         sample = make_sample(columns, Options(), pl.LazyFrame(rows), focus)

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import phicut
 from phicut import InputError
-from phicut._data import samples
+from phicut._data import sources
 from phicut._data.engines import passes
 from phicut._search import focus
 from phicut._search.source import Source
@@ -120,10 +120,10 @@ def test_what_fits_in_memory_and_groups_are_read_once(monkeypatch):
     data, reads = changing(lambda frame: frame)
     same_as_in_memory(data, "plain", phicut.tune, groups="long", n_resamples=50)
     assert len(reads) == 1
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 10**6)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 10**6)
     same_as_in_memory(data, "plain", phicut.tune, n_resamples=50)
     assert len(reads) == 2
-    monkeypatch.setattr(samples, "MAX_LOADED_BYTES", 0)
+    monkeypatch.setattr(sources, "MAX_LOADED_BYTES", 0)
     with pytest.raises(InputError, match="With groups="):
         phicut.tune("y", "plain", groups="long", data=data)
 
@@ -140,7 +140,7 @@ def test_rows_kept_near_the_best_cut_save_a_pass_and_change_nothing(monkeypatch,
 @pytest.mark.parametrize("probabilities", [False, True])
 def test_shuffled_rows_are_read_once(monkeypatch, probabilities):
     monkeypatch.undo()
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     rng = np.random.default_rng(0)
     y = rng.random(2_000_000) < 0.01
     scores = rng.normal(size=len(y)) + 2 * y
@@ -225,7 +225,7 @@ def test_a_child_forked_after_a_read_is_told_to_use_spawn(folder):
 @pytest.mark.parametrize("way", [1, -1])
 def test_sorted_or_crowded_rows_take_at_most_three_passes(monkeypatch, shift, way):
     monkeypatch.undo()
-    monkeypatch.setattr(samples, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
     rng = np.random.default_rng(0)
     y = rng.random(2_000_000) < 0.02
     frame = pl.DataFrame({"y": y, "s": 1 / (1 + np.exp(-rng.normal(2 * y + shift)))}).sort("s")[

@@ -6,12 +6,13 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
+from phicut._data.audit import Inspected
+from phicut._data.batches import checked_batches
 from phicut._data.engines.passes import Engine, Job, Outcome
-from phicut._data.rows import Checked, checked_batches, used
-from phicut._data.sample import Columns
+from phicut._data.request import Columns
+from phicut._data.rows import Policy
 from phicut._data.table import Header, ReadOptions, Table
 from phicut._errors import refusal
-from phicut._labels import Label
 
 FAN_IN = 16  # summaries merged by one task: few rounds, and about 16 MB held at once
 _HEAD_ROWS = 2**18  # enough to plan the first pass by, and a few megabytes to fetch
@@ -45,8 +46,8 @@ class Cluster(Engine):
 
     name: str
 
-    def __init__(self, frame: Any, columns: Columns, pos_label: Label) -> None:
-        super().__init__(self.header_of(frame), columns, pos_label)
+    def __init__(self, frame: Any, columns: Columns, policy: Policy) -> None:
+        super().__init__(self.header_of(frame), columns, policy)
         self.frame = frame
 
     @classmethod
@@ -59,14 +60,14 @@ class Cluster(Engine):
         """Do the work on these columns of every partition."""
 
     def run(self, job: Job) -> Outcome:
-        return self.reduce(self.frame, used(self.names), job)
+        return self.reduce(self.frame, self.names.names(), job)
 
-    def first_rows(self, most_bytes: int) -> tuple[list[Checked], bool]:
+    def first_rows(self, most_bytes: int) -> tuple[list[Inspected], bool]:
         head = self._head(_HEAD_ROWS)
         for name, kind in head.schema.items():
             if name != self.names.labels and not (kind.is_numeric() or kind == pl.Boolean):
                 raise refusal(f"Column {name!r} of {self.name} holds {kind}.", "Make it numeric.")
-        batches = checked_batches(Partition([head], head.columns), self.names, self.policy)
+        batches = checked_batches(Partition([head], head.columns), self.names, self.origin.policy)
         return [next(batches)], False
 
     @abstractmethod

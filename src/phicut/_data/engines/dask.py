@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from phicut._data.audit import Place
 from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
-from phicut._data.rows import used
+from phicut._data.rows import Place
 from phicut._data.table import BATCH_ROWS
 
 
@@ -51,7 +50,7 @@ class Dask(Cluster):
 
     def locate(self, place: Place) -> str:
         # Reading fewer columns may have joined partitions, so count from the start.
-        earlier = _selected(self.frame, used(self.names)).to_delayed()[: place[0]]
+        earlier = _selected(self.frame, self.names.names()).to_delayed()[: place[0]]
         row = place[1] + sum(part.shape[0].compute() for part in earlier)
         sizes, at = list(self.frame.map_partitions(len).compute()), 0
         while row >= sizes[at]:
@@ -59,5 +58,5 @@ class Dask(Cluster):
         return f"row {row:,} of partition {at:,} (counting from 0)"
 
     def _head(self, rows: int) -> pl.DataFrame:
-        first = _selected(self.frame, used(self.names)).partitions[0].to_delayed()[0]
+        first = _selected(self.frame, self.names.names()).partitions[0].to_delayed()[0]
         return _as_polars(first.head(rows).compute())

@@ -9,12 +9,12 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array, stacked
-from phicut._data.audit import Audit, Place, Policy
+from phicut._data.audit import Audit, Inspected, merged
+from phicut._data.batches import checked_batches, origin_of
 from phicut._data.engines.sampling import Sampler, Thinned
-from phicut._data.rows import Checked, checked_batches
-from phicut._data.sample import Columns, merged
+from phicut._data.request import Columns
+from phicut._data.rows import Place, Policy
 from phicut._data.table import Header, Table
-from phicut._labels import Label
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import Scan, Summary
 from phicut._search.focus import Focus, span_of_candidates
@@ -47,6 +47,7 @@ class Job:
     policy: Policy
     scan: Scan
     sample_rows: int = 0
+    trust_scores: bool = False
 
     def for_cluster(self, n_partitions: int) -> "Job":
         """Kept rows must travel, so a cluster keeps a quarter as many."""
@@ -54,15 +55,18 @@ class Job:
         return replace(self, scan=scan, sample_rows=-(-self.sample_rows // n_partitions))
 
     def on_table(self, table: Table, part: int = 0) -> Outcome:
-        return self.on_batches(checked_batches(table, self.names, self.policy, part))
+        return self.on_batches(
+            checked_batches(table, self.names, self.policy, part, trust_scores=self.trust_scores)
+        )
 
-    def on_batches(self, checked: Iterable[Checked]) -> Outcome:
+    def on_batches(self, checked: Iterable[Inspected]) -> Outcome:
         audit, checksum = Audit(), np.zeros(4, np.uint64)
         extremes: Extremes = {}
         sampler = Sampler(self.sample_rows)
 
         def batches() -> Iterator[Batch]:
-            for batch, found, *_ in checked:
+            for rows, found, _ in checked:
+                batch = rows.batch()
                 audit.absorb(found)
                 note_extremes(extremes, batch.scores)
                 with np.errstate(invalid="ignore"):  # if the type is wrong, there is another pass
@@ -106,13 +110,13 @@ class Engine(ABC):
     It is made for one question: ``columns`` are looked up in ``header``, and kept as ``names``.
     """
 
-    def __init__(self, header: Header, columns: Columns, pos_label: Label) -> None:
+    def __init__(self, header: Header, columns: Columns, policy: Policy) -> None:
         self.header = header
-        self.names = Columns(*(None if n is None else header.find(str(n)) for n in columns))
-        self.policy = Policy(pos_label, header.typed_by_hand, header.options.drop_missing)
+        self.names = columns.found_by(header.find)
+        self.origin = replace(origin_of(header, self.names, policy), locate=self.locate)
 
     @abstractmethod
-    def first_rows(self, most_bytes: int) -> tuple[list[Checked], bool]:
+    def first_rows(self, most_bytes: int) -> tuple[list[Inspected], bool]:
         """Return the first batches, up to about this size, and whether they are all the rows."""
 
     @abstractmethod
@@ -127,10 +131,11 @@ class Engine(ABC):
 class PassingSource(Source):
     """Rows that an engine reads a pass at a time. The ``first`` rows plan the first pass."""
 
-    def __init__(self, first: list[Checked], focus: Focus | None, engine: Engine) -> None:
+    def __init__(self, first: list[Inspected], focus: Focus | None, engine: Engine) -> None:
         # An odd step, so that rows whose classes alternate still show both.
-        step = max(sum(len(each.batch.scores) for each in first) // _HEAD_ROWS, 1) | 1
-        super().__init__(Batch.stack([c.batch.rows(slice(None, None, step)) for c in first]), focus)
+        step = max(sum(len(each.rows) for each in first) // _HEAD_ROWS, 1) | 1
+        head = [each.rows.batch().rows(slice(None, None, step)) for each in first]
+        super().__init__(Batch.stack(head), focus)
         self.engine = engine
         self.first: Outcome | None = None
 
@@ -138,8 +143,8 @@ class PassingSource(Source):
         _progress.tick("Reading the rows again" if self.first else "Reading the rows")
         # Once all rows are known to be sound, a new NaN would show in the checksum.
         sound = self.first is not None and not (self.first.audit.dropped or self.first.audit.faults)
-        policy = replace(self.engine.policy, trust_scores=sound)
-        job = Job(self.engine.names, policy, scan, 0 if self.first else _SAMPLE_ROWS)
+        sample_rows = 0 if self.first else _SAMPLE_ROWS
+        job = Job(self.engine.names, self.engine.origin.policy, scan, sample_rows, sound)
         outcome = self.engine.run(job)
         self.first = self.first or outcome
         if outcome.checksum is not None and self.first.checksum is not None:

@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from phicut._data.audit import Place
 from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
 from phicut._data.engines.passes import Job, Outcome
 from phicut._data.engines.spark_counts import counted, has_plain_numbers, quoted, rows_in
-from phicut._data.rows import used
+from phicut._data.rows import Place
 from phicut._data.table import BATCH_ROWS
 from phicut._errors import needs_extra
 
@@ -22,7 +21,7 @@ class Spark(Cluster):
     name = "the Spark frame"
 
     def run(self, job: Job) -> Outcome:
-        scan, names = job.scan, used(self.names)
+        scan, names = job.scan, self.names.names()
         frame = _selected(self.frame, names)
         if scan.grid is None or not has_plain_numbers(frame, job):
             return super().run(job)
@@ -80,7 +79,7 @@ class Spark(Cluster):
         return f"{where}, in {found['file']}" if found and found["file"] else where
 
     def _head(self, rows: int) -> pl.DataFrame:
-        return pl.DataFrame(_selected(self.frame, used(self.names)).limit(rows).toArrow())
+        return pl.DataFrame(_selected(self.frame, self.names.names()).limit(rows).toArrow())
 
 
 def _selected(frame: Any, names: Sequence[str]) -> Any:

@@ -6,7 +6,6 @@ pieces, each divided evenly, and any disjoint cells will do for the search.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ import polars as pl
 
 from phicut._arrays import Array
 from phicut._data.audit import Audit
+from phicut._data.batches import checked_batches
 from phicut._data.engines.cluster import Partition
 from phicut._data.engines.passes import Extremes, Job, Outcome, note_extremes
 from phicut._data.engines.sampling import Thinned
-from phicut._data.rows import checked_batches
 from phicut._search.cells import Cells, run_starts
 from phicut._search.counting import Summary
 from phicut._search.grid import WHOLE, Grid, to_keys, to_scores
@@ -68,12 +67,13 @@ def counted(frame: Any, job: Job) -> Outcome | None:
         return None
     audit, parts, bins = Audit(), [], []
     extremes: Extremes = {}
-    unweighted, policy = names._replace(weights=None), replace(job.policy, trust_scores=False)
+    unweighted = names._replace(weights=None)
     for own in table.partition_by("label"):
         ends = {names.labels: pl.concat([own["label"]] * 2)}
         ends[names.scores] = pl.concat([own["low"], own["high"]])
         rows = Partition([pl.DataFrame(ends)], list(ends))
-        ((batch, found, *_),) = checked_batches(rows, unweighted, policy)
+        ((sound, found, _),) = checked_batches(rows, unweighted, job.policy)
+        batch = sound.batch()
         if found.faults:
             return None
         n_rows = int(own["rows"].sum())

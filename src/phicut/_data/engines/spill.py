@@ -11,9 +11,9 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array, stacked
-from phicut._data.audit import Audit, Coded
+from phicut._data.audit import Audit, Inspected
 from phicut._data.engines.passes import Extremes, note_extremes
-from phicut._data.rows import Checked
+from phicut._data.rows import Coded
 from phicut._data.segments import codes_by_segment
 from phicut._errors import InputError
 from phicut._labels import Label
@@ -43,7 +43,7 @@ class _Chunk(NamedTuple):
 class Spill:
     """The file has no name, so the system removes it however the process ends."""
 
-    def __init__(self, batches: Iterable[Checked], name: str) -> None:
+    def __init__(self, batches: Iterable[Inspected], name: str) -> None:
         self.name, self.audit = name, Audit()
         self._values: Sequence[Label] = ()
         self._chunks: list[_Chunk] = []
@@ -53,7 +53,7 @@ class Spill:
             self._file = tempfile.TemporaryFile(prefix="phicut-")  # noqa: SIM115
         close = weakref.finalize(self, _discard, self._file)
         try:
-            for some in _gathered(batches, lambda each: len(each.batch.scores), CHUNK_ROWS):
+            for some in _gathered(batches, lambda each: len(each.rows), CHUNK_ROWS):
                 self._add(some)
         except BaseException:
             close()  # a traceback that is kept, as in a notebook, would hold on to the space
@@ -88,13 +88,13 @@ class Spill:
         )
         return map(Batch.stack, _gathered(pieces, lambda piece: len(piece.scores), _BLOCK_ROWS))
 
-    def _add(self, some: list[Checked]) -> None:
+    def _add(self, some: list[Inspected]) -> None:
         for each in some:
             self.audit.absorb(each.audit)
-            note_extremes(self._extremes, each.batch.scores)
-        codes, self._values, _ = Coded.joined([e.segments for e in some if e.segments is not None])
+            note_extremes(self._extremes, each.rows.scores[0])
+        codes, self._values, _ = Coded.joined([each.rows.extra_columns["by"] for each in some])
         order, columns = np.argsort(codes, kind="stable"), []
-        for column in Batch.stack([each.batch for each in some]):
+        for column in Batch.stack([each.rows.batch() for each in some]):
             if column is not None:
                 with self._writing():
                     columns.append((self._file.tell(), column.dtype))

@@ -1,14 +1,18 @@
 """The engine for files and lazy frames, which reads batch after batch in this process."""
 
+import functools
 import itertools
+import os
 from collections.abc import Iterator
 
-from phicut._data.audit import Place
+from phicut._data.audit import Inspected
+from phicut._data.batches import checked_batches
 from phicut._data.engines.passes import Engine, Job, Outcome
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.parts import Parts
-from phicut._data.rows import Checked, checked_batches
+from phicut._data.rows import Place
 from phicut._data.table import Table
+from phicut._errors import InputError
 from phicut._search.source import changed_between_passes
 
 
@@ -17,13 +21,13 @@ class Stream(Engine):
 
     header: Table
 
-    def first_rows(self, most_bytes: int) -> tuple[list[Checked], bool]:
+    def first_rows(self, most_bytes: int) -> tuple[list[Inspected], bool]:
         self.sizes = _sizes(self.header)
-        self.held: list[Checked] = []
-        self.rest, size = checked_batches(self.header, self.names, self.policy), 0
+        self.held: list[Inspected] = []
+        self.rest, size = checked_batches(self.header, self.names, self.origin.policy), 0
         for checked in self.rest:
             self.held.append(checked)
-            if (size := size + checked.nbytes) > most_bytes:
+            if (size := size + checked.rows.nbytes) > most_bytes:
                 break
         return self.held, size <= most_bytes
 
@@ -36,7 +40,7 @@ class Stream(Engine):
                 self._check_sizes()
         return job.on_batches(self.first_pass())
 
-    def first_pass(self) -> Iterator[Checked]:
+    def first_pass(self) -> Iterator[Inspected]:
         """The first rows, each batch let go once it is used, and then the rest."""
         released = (self.held.pop(0) for _ in range(len(self.held)))
         return itertools.chain(released, self.rest)
@@ -56,3 +60,18 @@ def _sizes(table: Table) -> list[int | None]:
     if not isinstance(table.file, InputFile):
         return []
     return [table.file.path.stat().st_size if table.file.path.exists() else None]
+
+
+@functools.cache
+def _first_reader() -> int:
+    """The process that first read a table. A forked child inherits the answer."""
+    return os.getpid()
+
+
+def check_not_forked() -> None:
+    """In a forked child, Polars would wait for ever on threads that are gone."""
+    if _first_reader() != os.getpid():
+        raise InputError(
+            "This process was forked from one that had read a table, and Polars would hang in it. "
+            'Start processes with spawn: multiprocessing.get_context("spawn").'
+        )

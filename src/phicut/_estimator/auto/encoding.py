@@ -11,7 +11,7 @@ from scipy import sparse
 
 from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._containers import unwrapped
-from phicut._data.audit import coded
+from phicut._data.rows import coded
 from phicut._errors import InputError, counted
 from phicut._estimator.auto import text_dates
 from phicut._estimator.auto.disclosure import rounded_median

@@ -9,7 +9,6 @@ import polars as pl
 
 from phicut._apply.defaults import DefaultCount
 from phicut._arrays import Array, missing_numbers
-from phicut._data.audit import Coded, coded
 from phicut._data.cells.columns import (
     NumberColumn,
     factorised,
@@ -17,6 +16,7 @@ from phicut._data.cells.columns import (
     read_labels,
     tidied_names,
 )
+from phicut._data.rows import Coded, coded
 from phicut._data.table import Table
 from phicut._errors import InputError, counted
 from phicut._labels import Label

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.audit import Coded
+from phicut._data.rows import Coded
 from phicut._errors import InputError, excerpt, listed
 from phicut._labels import Label, loose_key
 from phicut._monitor.histograms import UNLABELLED

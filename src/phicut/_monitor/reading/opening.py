@@ -9,8 +9,8 @@ import polars as pl
 
 from phicut._arrays import as_column, check_lengths, is_missing
 from phicut._data.formats.typed import Typed
-from phicut._data.sample import Columns
-from phicut._data.samples import for_python, opened
+from phicut._data.request import Columns
+from phicut._data.sources import for_python, opened
 from phicut._data.table import Header, ReadOptions, Table
 from phicut._errors import InputError
 from phicut._labels import native

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from phicut._data.engines.cluster import Partition
-from phicut._data.samples import check_loaded
+from phicut._data.sources import check_loaded
 from phicut._data.table import Table
 from phicut._errors import InputError
 from phicut._labels import Label
