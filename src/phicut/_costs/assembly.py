@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from phicut._costs.amounts import Stated
 from phicut._costs.cuts import cheapest_cut
 from phicut._costs.means import Population
 from phicut._costs.result import Baseline
-from phicut._data.costs import Stated
 from phicut._data.sample import Sample
 from phicut._results.assembly import Kind, assemble
 from phicut._results.base import Frozen
