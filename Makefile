@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SETUP := pyproject.toml src/phicut/_search/_kernel.c src/phicut/_estimator/auto/_walk.c
 
-.PHONY: demo test lint docs
+.PHONY: demo test quick lint docs
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/make_data.py build/demo
@@ -13,8 +13,13 @@ demo: $(VENV)/.core
 	$(BIN)/phicut apply build/demo/rule.json build/demo/held_out.csv --out build/demo/decided.csv
 
 # The workers fill the cores, so a thread that spins while it waits would stall the others.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
+
 test: $(VENV)/.test
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(PYTEST)
+
+quick: $(VENV)/.test
+	$(PYTEST) --quick
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 import json
+import math
 import os
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -12,15 +14,49 @@ from phicut._search.source import ArraySource
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=int(os.environ.get("EXAMPLES", 100)),
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+# The fixtures that start Java, Chromium or Dask's workers. A test that uses one is slow.
+SERVICES = {"spark", "browser", "cluster"}
+QUICK_CASES, QUICK_EXAMPLES = 3, 15
+
+pytest.register_assert_rewrite("engine_checks")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick",
+        action="store_true",
+        help=f"leave out the slow tests, and run at most {QUICK_CASES} cases of each other one",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds or starts a service; not in --quick")
+    examples = QUICK_EXAMPLES if config.getoption("quick") else 100
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=int(os.environ.get("EXAMPLES", examples)),
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # so that -m sees the marks
+def pytest_collection_modifyitems(config, items):
+    cases = defaultdict(list)
+    for item in items:
+        if SERVICES.intersection(item.fixturenames):
+            item.add_marker("slow")
+        if not item.get_closest_marker("slow"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    if config.getoption("quick"):
+        kept = {
+            item for own in cases.values() for item in own[:: math.ceil(len(own) / QUICK_CASES)]
+        }
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture
@@ -71,7 +107,9 @@ def cli(tmp_path, monkeypatch):
     return Command()
 
 
-@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(
+    scope="session", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)]
+)
 def database(request):
     """Each real database in turn. Its `dialect` is the one to ask `to_sql` for."""
     import databases
