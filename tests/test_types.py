@@ -24,6 +24,7 @@ phicut.tune([0, 1], [0.1, 0.9], metrik="f1")  # type: ignore[call-overload]
 """
 
 
+@pytest.mark.slow
 def test_results_have_their_own_types(tmp_path):
     pytest.importorskip("mypy", reason="mypy is not installed")
     program = tmp_path / "program.py"

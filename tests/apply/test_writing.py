@@ -52,6 +52,7 @@ def test_a_failure_leaves_no_file_and_no_rows_leave_a_header(cli):
     assert pl.read_parquet("out.parquet").columns == ["risk", "prediction"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
 @pytest.mark.parametrize("mishap", ["full disk", "closed pipe", "Ctrl-C"])
 def test_a_mishap_leaves_no_traceback_and_no_part_of_a_file(cli, mishap):

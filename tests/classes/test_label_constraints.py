@@ -45,6 +45,7 @@ def test_each_label_gets_the_cut_that_it_would_alone(method, guarantee):
     assert again == tuned
 
 
+@pytest.mark.slow
 def test_the_guarantee_is_for_all_labels_together():
     """With 80% confidence for each label alone, 60 of these 200 rules would break it."""
     runs, broken = 200, 0

@@ -85,6 +85,7 @@ def test_a_users_function_of_the_matrix():
     assert own.in_sample.value == pytest.approx(builtin.in_sample.value, abs=0.011)
 
 
+@pytest.mark.slow
 def test_estimates_hold_on_new_rows():
     new_y, new_scores = draw(50_000, seed=10**6)
     runs = []

@@ -55,6 +55,7 @@ def test_the_exact_micro_rule_is_the_best_of_all_thresholds(metric, seed):
     assert tuned.in_sample.value == pytest.approx(phicut.metrics.get(metric)(*counts).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("average", "stretch"), [("macro", 1), ("micro", (1, 3, 0.5))])
 def test_estimates_hold_on_new_rows(average, stretch):
     runs = []

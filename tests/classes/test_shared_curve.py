@@ -45,6 +45,7 @@ def test_one_strong_label_is_not_harmed_by_noise_beside_it():
     )
 
 
+@pytest.mark.slow
 def test_the_estimate_of_rare_labels_is_not_flattered():
     shifts, runs = np.linspace(0, 3, 50), []
     for seed in range(8):
@@ -66,6 +67,7 @@ def test_choosing_each_direction_does_not_flatter_noise():
     assert np.mean([each.estimate for each in found]) < 0.015
 
 
+@pytest.mark.slow
 def test_a_fixed_rules_interval_allows_for_the_bias_of_few_positives():
     shifts, intervals, values = np.full(100, 3.0), [], []
     rule = phicut.MultilabelRule((phicut.ThresholdRule(2.9),) * 100)

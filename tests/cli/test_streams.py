@@ -42,6 +42,7 @@ def test_a_file_that_the_shell_appends_to_is_appended_to(out):
     assert Path("log").read_text() == "before\n" + DECIDED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rest", ["- --out in.csv < in.csv", "in.csv >> in.csv"])
 def test_an_input_is_not_written_to_by_a_redirection(rest):
     assert "input" in shell(f"apply rule {rest}", 2).stderr
@@ -57,6 +58,7 @@ def test_a_read_only_file_is_left_alone(cli):
     assert Path("kept").read_text() == "old"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     ["apply rule in.csv >&-", "apply rule in.csv --out /dev/stdout >&-", "apply rule - <&-"],
@@ -65,11 +67,13 @@ def test_a_closed_stream_that_is_needed_is_named(line):
     assert "is closed" in shell(line, 2).stderr
 
 
+@pytest.mark.slow
 def test_a_closed_stream_that_is_not_needed_is_no_obstacle():
     shell(f"{TUNE} --out new >&-")
     assert shell("apply new in.csv 2>&-").stdout == DECIDED
 
 
+@pytest.mark.slow
 def test_a_narrow_encoding_changes_no_label():
     Path("in.csv").write_text("y,risk\nno,0.1\nzłośliwy,0.9\n", "utf-8")
     narrow, tune = "PYTHONIOENCODING=cp1252", f"{TUNE} --positive złośliwy --sql postgres"
@@ -84,6 +88,7 @@ def test_a_label_that_the_files_encoding_lacks_is_refused(cli):
     assert "cp1252" in cli.error("apply", "rule", "in.csv", "--out", "out.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "suffix"),
     [("csv", "xlsx"), ("csv", "parquet"), ("csv", "arrow"), ("parquet", "parquet")],
@@ -97,6 +102,7 @@ def test_a_disk_that_fills_is_blamed(source, suffix):
     assert sorted(os.listdir()) == ["in.csv", "rule"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("handling", "status"), [(signal.SIG_DFL, 129), (signal.SIG_IGN, 0)])
 def test_a_hangup_leaves_no_draft_and_nohup_is_honoured(handling, status):
     Path("in.csv").write_text("risk\n" + "0.25\n" * 3_000_000)

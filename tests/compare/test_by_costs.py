@@ -30,6 +30,7 @@ def test_the_difference_is_that_of_a_paired_test():
     assert (found.best, found.settled, found.metric) == ("new", True, "cost")
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_difference_covers_the_true_one():
     truth = 0.1 * np.exp(4.5) * (norm.cdf(1.2 - 1.5) - norm.cdf(1.2 - 2.2))
     asked = {"rules": CUTS, "costs": COSTS, "n_resamples": 200}

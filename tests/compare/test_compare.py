@@ -103,6 +103,7 @@ def test_a_score_that_cannot_meet_the_constraints_is_left_out():
         phicut.compare(Y, SCORES, constraints=["recall>=0.99", "precision>=0.99"])
 
 
+@pytest.mark.slow
 def test_a_short_simulation_is_honest():
     runs = pl.DataFrame(comparison.simulate("5 equal", 40, 40, 0))
     assert abs(runs["bias"].mean()) < runs["uncorrected"].mean() / 2

@@ -89,6 +89,7 @@ def test_the_advice_for_masks_can_be_pasted():
     assert groups.tolist() == (np.arange(400) // 20).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", ["higher", "lower"])
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
 def test_tensors_get_the_reported_counts_in_torch(dtype, direction):

@@ -56,6 +56,7 @@ def inside(value, interval):
     return interval[0] <= value <= interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cv", [5, RepeatedStratifiedKFold(n_repeats=3, random_state=0)], ids=str)
 def test_a_budget_holds_where_a_mean_of_models_would_miss_it(cv):
     fits = (PlugInClassifier(NOISY, cv=cv, **BUDGET).fit(*law(3000, seed)) for seed in range(4))
@@ -77,6 +78,7 @@ def test_the_mean_of_the_folds_is_refused_and_the_remedy_works():
     assert next(alone) == next(alone)
 
 
+@pytest.mark.slow
 def test_an_unstable_learners_rates_are_inside_intervals_no_wider_than_their_errors():
     learner, errors, widths, hits = DecisionTreeClassifier(min_samples_leaf=15), [], [], []
     for seed in range(30):
@@ -177,6 +179,7 @@ def test_the_intervals_of_several_classes_reach_a_shift():
     assert inside(accuracy_score(truth, model.predict(NEW)), model.tuning_.intervals["accuracy"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "labels"), [(LogisticRegression(), 1), ("boosting", 1), ("auto", 2)], ids=str
 )

@@ -93,6 +93,7 @@ def test_ordinary_features_name_no_groups(kind):
     assert {found_in(ordinary(kind, seed)) for seed in SEEDS} == {None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--ignore", "who"]])
 @pytest.mark.parametrize("rows", [visits(), named(visits())], ids=["numbers", "names"])
 def test_fit_gives_what_it_would_with_the_groups_named(cli, rows, flags):

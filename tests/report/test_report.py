@@ -132,6 +132,7 @@ def test_classes_are_shown_before_and_after(visit):
     assert [table.split()[-3:] for table in tables] == [["100", "0", "0"], ["0", "0", "100"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", AWKWARD)
 def test_awkward_scores_can_be_drawn(kind):
     tuned = phicut.tune(Y, AWKWARD[kind](SCORES), n_resamples=50)

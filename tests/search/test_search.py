@@ -85,7 +85,8 @@ def test_each_cut_of_the_curve_gets_its_counts(problem, direction):
         cut = type(rule)(threshold if at else None, direction)
         expected = count(labels, cut.predict(scores), weights)
         assert tuple(column[at] for column in cuts.counts) == expected
-        assert phicut.evaluate(cut, labels, scores, sample_weight=weights).counts == expected
+        seen = phicut.evaluate(cut, labels, scores, sample_weight=weights, n_resamples=0)
+        assert seen.counts == expected
 
 
 def large(kind, n=600_000):

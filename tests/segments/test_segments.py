@@ -173,6 +173,7 @@ def test_segments_that_are_alike_stay_together():
     assert np.median(spreads[0]) < 0.25 * np.median(spreads[1])
 
 
+@pytest.mark.slow
 def test_estimates_intervals_and_the_gain_hold_on_the_population():
     runs, errors, flattery = [], [], []
     for seed in range(40):
@@ -205,6 +206,7 @@ def test_a_shared_budget_is_spent():
     assert 0.049 <= tuned.rule.predict(scores, by=by).mean() <= 0.05
 
 
+@pytest.mark.slow
 def test_a_guarantee_holds_in_all_the_segments_together():
     same, broken = (np.zeros(6), np.full(6, 0.5)), []
     for seed in range(60):

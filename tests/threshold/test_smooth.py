@@ -37,6 +37,7 @@ def test_constraints_rest_on_the_counts(guarantee):
     assert tuned.rule == phicut.tune(Y, S, method="smooth", n_resamples=0, **wanted).rule
 
 
+@pytest.mark.slow
 def test_a_short_simulation_is_honest_and_beats_the_exact_cut():
     runs = pl.DataFrame(simulation.simulate("skewed", 50, 0.05, False, 25, 0, ["smooth"]))
     smooth = runs.filter(method="smooth")

@@ -13,6 +13,7 @@ from sklearn.metrics import matthews_corrcoef
 import phicut
 
 
+@pytest.mark.slow
 def test_a_short_simulation_meets_the_targets():
     runs = pl.DataFrame(
         [r for law in LAWS for r in simulate(law, 40, 0.1, False, 12, 0, ["bagged", "exact"])]
@@ -89,6 +90,7 @@ def test_no_resampling_gives_the_same_cut_and_no_estimate():
     assert exact.estimate < exact.in_sample.value
 
 
+@pytest.mark.slow
 def test_noise_is_not_mistaken_for_signal_when_the_direction_is_chosen():
     rng = np.random.default_rng(0)
     y = np.arange(300) < 40
@@ -140,6 +142,7 @@ def test_few_rows_are_warned_of():
     assert "too few" in phicut.tune(*binormal(100)).warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("constraint", ["recall>=0.8", "precision>=0.5", "fpr<=0.05", "f1>=0.3"])
 def test_guarantees_hold_on_the_population(constraint):
     law, rng, broken = LAWS["binormal"], np.random.default_rng(0), 0
@@ -236,6 +239,7 @@ def test_a_constant_rule_is_warned_of_and_known_exactly():
         assert (result.interval, result.intervals["recall"]) == ((0, 0), (1, 1))
 
 
+@pytest.mark.slow
 def test_a_guarantee_does_not_move_the_interval_for_the_best_threshold():
     rng, y, intervals = np.random.default_rng(0), np.arange(300) >= 200, []
     goal = {"metric": "specificity", "constraints": "recall>=0.9"}

@@ -173,6 +173,7 @@ def test_a_guarantee_holds_where_precision_is_just_too_low_everywhere():
     assert often_enough(~np.array(returned), 0.8)  # precision has half of the chance of error
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_estimates_allow_for_the_choice():
     runs, errors = [], []
     for seed in range(40):

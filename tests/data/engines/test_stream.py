@@ -137,6 +137,7 @@ def test_rows_kept_near_the_best_cut_save_a_pass_and_change_nothing(monkeypatch,
     assert len(reads) == (1 if room else 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("probabilities", [False, True])
 def test_shuffled_rows_are_read_once(monkeypatch, probabilities):
     monkeypatch.undo()
@@ -215,6 +216,7 @@ in_child()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 def test_a_child_forked_after_a_read_is_told_to_use_spawn(folder):
     done = subprocess.run([sys.executable, "-c", FORKING], cwd=folder, capture_output=True)

@@ -197,6 +197,7 @@ def test_no_pattern_needs_what_python_3_11_2_gets_wrong():
     assert [path.name for path in sources if possessive.search(path.read_text("utf-8"))] == []
 
 
+@pytest.mark.slow
 def test_a_new_name_on_each_row_takes_little_memory(cli):
     rows = [{"sick": at % 2, "risk": at % 2, f"k{at}": at} for at in range(3000)]
     save("\n".join(map(json.dumps, rows)))
