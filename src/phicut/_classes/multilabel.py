@@ -19,6 +19,7 @@ from phicut._search.cells import Batch, runs_backwards
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
 from phicut._search.source import ArraySource, Outcome, thread_count
+from phicut._segments.optimism import FOLDS
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.options import Options
 from phicut._stats.shape import clearly_backwards
@@ -41,6 +42,7 @@ class LabelCut(NamedTuple):
     threshold: float | None
     direction: str
     optimism: Array  # by how much its four counts on these rows are expected to be off
+    errors: Array = np.zeros((FOLDS, 4))  # of that, as in `Optimism`
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,12 @@ class LabelTuner:
         settled = [_one_answer(study)[1] for study in self.studies if _has_one_value(study)]
         plain = replace(self.options, constraints=(), guarantee=False, _keys=())
         curve = SharedCurve(labels, sum(settled, np.zeros(4)), plain)
-        optimism = np.zeros((len(labels), 4))
+        chosen = [LabelCut(*cut, np.zeros(4)) for cut in (curve.thresholds() if labels else [])]
         if labels and self.options.n_resamples:
-            optimism = curve.optimism()
-        chosen = zip(curve.thresholds() if labels else [], optimism, strict=True)
-        cuts = (LabelCut(*cut, own) for cut, own in chosen)
+            counts, errors = curve.optimism()
+            each = zip(chosen, counts, np.swapaxes(np.asarray(errors), 0, 1), strict=True)
+            chosen = [cut._replace(optimism=own, errors=off) for cut, own, off in each]
+        cuts = iter(chosen)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
 
     def _each_alone(self, work: Callable[[Study, Options], Outcome]) -> list[Outcome | LabelCut]:

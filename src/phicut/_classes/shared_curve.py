@@ -12,12 +12,13 @@ from phicut._classes.label_risks import LabelRisks
 from phicut._search.cells import Cells, edge_counts, rank_lead, runs_backwards
 from phicut._search.exact import Cut, best_cut
 from phicut._search.goal import DIRECTIONS, fewest_first
-from phicut._segments.optimism import cross_validated, or_else
+from phicut._segments.optimism import credible, cross_validated, or_else
 from phicut._segments.search import JointSearch
 from phicut._segments.table import Slots, SlotTable
 from phicut._stats.candidates import candidate_cuts
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.objective import FAR, Objective, best_feasible
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
 from phicut._threshold.tuner import as_tested, midway_in_odds, shortened
@@ -119,7 +120,7 @@ class SharedCurve:
         each = zip(self.labels, self._positions, self._cuts, strict=True)
         return [label.cut_at(int(np.searchsorted(own, cut))) for label, own, cut in each]
 
-    def optimism(self) -> Array:
+    def optimism(self) -> Optimism:
         """By how much each label's four counts flatter its cut.
 
         A rare label's counts are too coarse to correct, so its held-out ones take their place.
@@ -133,7 +134,13 @@ class SharedCurve:
         found = cross_validated(self._table, [self._cuts], choose_again, self._counts, rng)
         seen = np.array(self._counts(self._table.mass))[:, np.arange(len(self.labels)), self._cuts]
         rare = self._table.sizes.min(axis=0) < _RARE
-        return np.asarray(np.where(rare[:, None], seen.T - found.held_out[0], found.counts[0]))
+        (counts, errors), sizes = found.optimism, self._table.sizes.sum(axis=0)
+        assert errors is not None
+        counts = np.array(list(map(credible, counts[0], seen.T, sizes)))
+        return Optimism(
+            np.where(rare[:, None], seen.T - found.held_out[0], counts),
+            errors[:, 0] * ~rare[:, None],
+        )
 
     @cached_property
     def _cuts(self) -> Array:

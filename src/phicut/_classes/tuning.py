@@ -113,10 +113,11 @@ def tune_labels(rows: Matrix, options: Options) -> JointTuning:
     before = problem.counted(untuned)
     chooses = rule._reachable().all(axis=1)  # a label that gets one answer has no optimism
     optimism = np.array([cut.optimism for cut in cuts]) * chooses[:, None]
+    errors = np.stack([cut.errors for cut in cuts], axis=1) * chooses[:, None]
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
     varied = truth.any(axis=0) & ~always_positive(rows)
     warnings += problem.naming(constant, varied & ~chooses)
-    return _tuning(problem, rule, before, Optimism(optimism), warnings)
+    return _tuning(problem, rule, before, Optimism(optimism, errors), warnings)
 
 
 def _tuning(

@@ -3,6 +3,7 @@
 The segments are resampled at once, so that their counts can be summed and two rules compared.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Final
 
@@ -12,7 +13,7 @@ from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.lookup import split_counts
-from phicut._segments.optimism import CrossValidation
+from phicut._segments.optimism import credible
 from phicut._stats.intervals import Interval, Posterior, posterior_of
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
@@ -34,7 +35,7 @@ class SegmentEstimates:
         cells: Sequence[Cells],
         rules: Sequence[Sequence[ThresholdRule]],
         options: Options,
-        validation: CrossValidation | None = None,
+        optimism: Optimism | None = None,
     ) -> None:
         """Each of a segment's ``rules`` flags each of its ``cells`` whole or not at all."""
         self.whole, self.segments, self.rules = whole, segments, rules
@@ -49,7 +50,7 @@ class SegmentEstimates:
         self._ends = np.cumsum([len(own) for own in self.zones])
         replicates = self.table.replicates(options.n_resamples, self.rng)
         self.replicated = self._counted(np.split(replicates, self._ends[:-1], axis=-1))
-        self.validation = validation
+        self.optimism = optimism
         self.prevalence = whole.design.prevalence_draws(options.n_resamples, self.rng)
 
     def counts(self, at: int | None) -> Counts:
@@ -64,12 +65,21 @@ class SegmentEstimates:
         if not self.options.n_resamples:
             return None
         optimism = None
-        if self.validation is not None:
-            counts, errors = (as_table(_summed(own[0], at)) for own in self.validation[:2])
-            optimism = Optimism(counts, errors.swapaxes(0, 1))
+        if self.optimism is not None:
+            counts, errors = self._optimism(0, at)
+            optimism = Optimism(as_table(counts), as_table(errors).swapaxes(0, 1))
         drawn = self._decided(at), as_table(_summed(self.replicated[0], at))
         in_field = self._prevalence(at, self.prevalence, self.replicated[0])
         return posterior_of(*drawn, in_field, self.rng, optimism, constant=constant)
+
+    def _optimism(self, rule: int, at: int | None) -> tuple[Array, Array]:
+        """That of the four counts, and its errors, which run over the counts first."""
+        assert self.optimism is not None and self.optimism.errors is not None
+        size = (self.whole if at is TOGETHER else self.segments[at]).sizes.sum()
+        counts = credible(
+            _summed(self.optimism.counts[rule], at), _summed(self.mass[rule], at), size
+        )
+        return counts, _summed(np.moveaxis(self.optimism.errors[:, rule], 0, -1), at)
 
     def _decided(self, at: int | None) -> CountTable:
         """The table of the rows that the segments' own rules pass and flag."""
@@ -82,27 +92,25 @@ class SegmentEstimates:
 
     def gain(self, averaged: Sequence[int | None]) -> tuple[float, Interval]:
         """The mean metric of the segments' own rules, less that of their rivals."""
-        assert self.validation is not None
-        optimism, errors, _ = self.validation
-        metric, expected = self.options.goal.metric, self.mass - optimism
-        steps = self.rng.standard_normal((errors.shape[-1], self.options.n_resamples))
-        draws = (self.replicated + errors @ steps).clip(min=0) - optimism[..., None]
-        draws += self._unseen(0.5 * len(averaged) / len(self.segments))
-
-        def difference(counts: Array, prevalence: Any) -> Array:
-            differences = []
-            for at in averaged:
-                both = (Counts(*_summed(own, at).clip(min=0)) for own in counts)
-                own, rival = (
-                    metric(*at_prevalence(c, self._prevalence(at, prevalence, counts[0])))
-                    for c in both
-                )
-                differences.append(own - rival)
-            return np.asarray(np.mean(differences, axis=0))
-
+        assert self.optimism is not None and self.optimism.errors is not None
+        steps = self.rng.standard_normal((len(self.optimism.errors), self.options.n_resamples))
+        replicated = self.replicated + self._unseen(0.5 * len(averaged) / len(self.segments))
+        estimates, draws = np.zeros(2), np.zeros((2, self.options.n_resamples))
+        for rule, at in itertools.product((0, 1), averaged):
+            optimism, errors = self._optimism(rule, at)
+            expected = _summed(self.mass[rule], at) - optimism
+            drawn = _summed(replicated[rule], at) - optimism[:, None] + errors @ steps
+            estimates[rule] += self._metric(at, expected, self.options.goal.prevalence, self.mass)
+            draws[rule] += self._metric(at, drawn, self.prevalence, replicated)
         with np.errstate(invalid="ignore"):
-            gain = float(difference(expected, self.options.goal.prevalence))
-            return gain, around(gain, difference(draws, self.prevalence), self.options)
+            gain, gains = ((own - rival) / len(averaged) for own, rival in (estimates, draws))
+            return float(gain), around(float(gain), gains, self.options)
+
+    def _metric(self, at: int | None, counts: Array, pooled: Any, by_segment: Array) -> Array:
+        prevalence = self._prevalence(at, pooled, by_segment[0])
+        return np.asarray(
+            self.options.goal.metric(*at_prevalence(Counts(*counts.clip(0)), prevalence))
+        )
 
     def _unseen(self, rows: float) -> Array:
         """Jeffreys' part of a row of each class, where both rules flag, neither, or only one."""

@@ -7,16 +7,21 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._segments.table import SlotTable
+from phicut._stats.optimism import Optimism, cross_validated_optimism
+from phicut.metrics._catalog import mcc
 from phicut.metrics._counts import Counts
 
 FOLDS = 10
+# The folds share most of their rows, so they disagree less than other samples would. For a choice
+# that follows the rows smoothly the factor is the root of their number, and for one that jumps, 1.
+_SPREAD = 2.0
+_BELOW_CHANCE = 2.0  # standard errors
 
 
 class CrossValidation(NamedTuple):
-    """By how much the counts flatter each rule in each segment."""
+    """Arrays run over rule, segment, and tp, fp, fn and tn."""
 
-    counts: Array
-    errors: Array  # how each fold disagrees with the rest, which shows the error of that figure
+    optimism: Optimism
     held_out: Array  # the counts of the rows under the cuts that were chosen without them
 
 
@@ -42,9 +47,20 @@ def cross_validated(
         moved, fixed = (surplus[:, segments, each] for each in (chosen, rules))
         tested.append(np.array(counts_of(held_out))[:, segments, chosen].transpose(1, 2, 0))
         found.append((moved - fixed).transpose(1, 2, 0))
-    parts = np.stack(found, axis=-1)
-    errors = (parts - parts.mean(axis=-1, keepdims=True)) / np.sqrt(repeats)
-    return CrossValidation(parts.sum(axis=-1) / repeats, errors, np.sum(tested, axis=0) / repeats)
+    optimism = cross_validated_optimism(np.array(found), repeats, _SPREAD)
+    return CrossValidation(optimism, np.sum(tested, axis=0) / repeats)
+
+
+def credible(optimism: Array, counts: Array, size: float) -> Array:
+    """As much of one table's optimism as leaves its rule no far worse than chance.
+
+    The folds' rules may part the rows evenly where this one parts off a handful. Their optimism
+    would then swamp that handful. ``size`` is the number of independent rows.
+    """
+    shares = np.linspace(0, 1, 33)
+    scores = np.sqrt(size) * mcc(*(counts - np.outer(shares, optimism)).clip(min=0).T)
+    within = np.logical_and.accumulate(scores >= min(scores[0], 0) - _BELOW_CHANCE)
+    return np.asarray(shares[within].max() * optimism)
 
 
 def or_else(allowed: Array, cuts: Array) -> Array:

@@ -17,13 +17,14 @@ from phicut._search.exact import Cut
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.steps import Step
 from phicut._segments.candidates import own_candidates
-from phicut._segments.optimism import CrossValidation, cross_validated, or_else
+from phicut._segments.optimism import cross_validated, or_else
 from phicut._segments.risks import SegmentRisks
 from phicut._segments.search import GapLimit, JointSearch
 from phicut._segments.table import SegmentTable
 from phicut._stats import scopes
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.objective import Objective, best_feasible
+from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
 from phicut._threshold.tuner import Tuned, shortened, tune_threshold
@@ -40,7 +41,7 @@ class SegmentCuts(NamedTuple):
     default: Tuned
     thresholds: list[float | None]
     cells: list[Cells]  # of each segment, parted by its threshold and by the default
-    optimism: CrossValidation | None
+    optimism: Optimism | None
 
 
 def tune_segments(whole: Study, parts: Mapping[Label, Study], options: Options) -> SegmentCuts:
@@ -112,7 +113,7 @@ class _Tuner:
             )
         return cuts
 
-    def optimism(self, cuts: Array) -> CrossValidation:
+    def optimism(self, cuts: Array) -> Optimism:
         """Of the segments' own cuts, and then of the default."""
 
         def choose_again(mass: Array) -> list[Array]:
@@ -123,7 +124,7 @@ class _Tuner:
 
         rules = [cuts, self._default_cuts(self.default.cut.edge)]
         rng, repeats = self.options.generator(), _EXACT_REPEATS if self._exact else 1
-        return cross_validated(self.table, rules, choose_again, self._counts, rng, repeats)
+        return cross_validated(self.table, rules, choose_again, self._counts, rng, repeats).optimism
 
     def threshold(self, at: int, cut: int) -> float | None:
         direction, slots = self.options.direction_used, self.table.slots[at]

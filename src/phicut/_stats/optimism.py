@@ -36,13 +36,14 @@ def bootstrap_optimism(replicated: Array, observed: Array) -> Array:
     return np.asarray((ratio(replicated, drawn) * totals - observed).mean(axis=1))
 
 
-def cross_validated_optimism(surpluses: Array, repeats: int) -> Optimism:
+def cross_validated_optimism(surpluses: Array, repeats: int, spread: float = 1.0) -> Optimism:
     """From each fold's surplus, in so many ``repeats`` of the cross-validation.
 
     A surplus is what the rule that was chosen without the fold counts on an equal amount of the
-    rows that chose it, less what it counts on the fold. How the folds disagree shows the error.
+    rows that chose it, less what it counts on the fold. How the folds disagree shows the error,
+    or one ``spread``-th of it.
     """
-    errors = (surpluses - surpluses.mean(axis=0)) / np.sqrt(repeats)
+    errors = spread * (surpluses - surpluses.mean(axis=0)) / np.sqrt(repeats)
     return Optimism(surpluses.sum(axis=0) / repeats, errors)
 
 
