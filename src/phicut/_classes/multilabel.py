@@ -69,7 +69,7 @@ class LabelTuner:
         chosen = [LabelCut(*cut, np.zeros(4)) for cut in (curve.thresholds() if labels else [])]
         if labels and self.options.n_resamples:
             counts, errors = curve.optimism()
-            each = zip(chosen, counts, np.swapaxes(np.asarray(errors), 0, 1), strict=True)
+            each = zip(chosen, counts, errors.swapaxes(0, 1), strict=True)
             chosen = [cut._replace(optimism=own, errors=off) for cut, own, off in each]
         cuts = iter(chosen)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]

@@ -135,7 +135,6 @@ class SharedCurve:
         seen = np.array(self._counts(self._table.mass))[:, np.arange(len(self.labels)), self._cuts]
         rare = self._table.sizes.min(axis=0) < _RARE
         (counts, errors), sizes = found.optimism, self._table.sizes.sum(axis=0)
-        assert errors is not None
         counts = np.array(list(map(credible, counts[0], seen.T, sizes)))
         return Optimism(
             np.where(rare[:, None], seen.T - found.held_out[0], counts),

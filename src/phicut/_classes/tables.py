@@ -192,8 +192,7 @@ def resampled(
     cells = np.flatnonzero((seen != 0) | (expected.ravel() != 0) | smoothed)
     wanted, smoothed, of_a_unit = expected.ravel()[cells], smoothed[cells], unit_mass[cells]
     filled = table.flattened(places[cells])
-    if optimism.errors is not None:
-        optimism = optimism._replace(errors=optimism.errors.reshape(-1, possible.size)[:, cells])
+    optimism = optimism._replace(errors=optimism.errors.reshape(-1, possible.size)[:, cells])
 
     def as_tables(counts: Array) -> Any:
         scaled = counts * (expected.sum() / counts.sum(axis=1, keepdims=True))

@@ -22,6 +22,8 @@ from phicut._stats.study import Study, segment_prevalence, tabulate_side_by_side
 from phicut.metrics._counts import Counts, as_table, at_prevalence
 
 TOGETHER: Final = None  # in the place of a segment's position
+# Of the optimism's error. The replicates of two rules' difference already hold the rest of it.
+_NOT_IN_THE_PAIR = 0.6
 _MOVED = np.array([[0, 1, 0, -1], [1, 0, -1, 0]])  # the counts, when a row of a class is flagged
 
 
@@ -74,7 +76,7 @@ class SegmentEstimates:
 
     def _optimism(self, rule: int, at: int | None) -> tuple[Array, Array]:
         """That of the four counts, and its errors, which run over the counts first."""
-        assert self.optimism is not None and self.optimism.errors is not None
+        assert self.optimism is not None
         size = (self.whole if at is TOGETHER else self.segments[at]).sizes.sum()
         counts = credible(
             _summed(self.optimism.counts[rule], at), _summed(self.mass[rule], at), size
@@ -92,8 +94,9 @@ class SegmentEstimates:
 
     def gain(self, averaged: Sequence[int | None]) -> tuple[float, Interval]:
         """The mean metric of the segments' own rules, less that of their rivals."""
-        assert self.optimism is not None and self.optimism.errors is not None
+        assert self.optimism is not None
         steps = self.rng.standard_normal((len(self.optimism.errors), self.options.n_resamples))
+        steps *= _NOT_IN_THE_PAIR
         replicated = self.replicated + self._unseen(0.5 * len(averaged) / len(self.segments))
         estimates, draws = np.zeros(2), np.zeros((2, self.options.n_resamples))
         for rule, at in itertools.product((0, 1), averaged):

@@ -15,11 +15,11 @@ class Optimism(NamedTuple):
     """What to subtract from a table of counts, and how well that is known."""
 
     counts: Array
-    errors: Array | None = None  # tables, each of which is one independent standard error
+    errors: Array = np.empty(0)  # tables, each of which is one independent standard error
 
     def added_to(self, draws: Array, rng: np.random.Generator) -> Array:
         """Replicates of the flattened table, with the error of this estimate added to each."""
-        if self.errors is None:
+        if not len(self.errors):
             return draws
         steps = rng.standard_normal((len(draws), len(self.errors)))
         noise = steps @ self.errors.reshape(len(self.errors), -1)
