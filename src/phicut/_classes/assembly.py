@@ -14,7 +14,7 @@ from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed
 from phicut._labels import Label
 from phicut._results import gates
-from phicut._results.assembly import Kind, result_of
+from phicut._results.assembly import AnalysisT, result_of
 from phicut._results.base import Frozen
 from phicut._results.cautions import design_warnings
 from phicut._results.metrics import (
@@ -25,7 +25,7 @@ from phicut._results.metrics import (
     reported_metrics,
 )
 from phicut._results.provenance import provenance_of
-from phicut._results.tuning import Tuned
+from phicut._results.tuning import TunedAnalysis
 from phicut._rules.base import Rule
 from phicut._rules.decisions import reachable_cells, table_cells
 from phicut._stats.design import StudyDesign
@@ -57,15 +57,8 @@ class JointProblem(NamedTuple):
         classes = rows.classes[0]
         each = [class_metric(name, len(classes)) for name in (*REPORTED, options.metric_used)]
         metrics = tables.ConfusionMetrics(each)
-        return cls(
-            rows,
-            classes,
-            metrics,
-            each[-1].name,
-            None,
-            options,
-            [replace(options, metric=None)] * len(classes),
-        )
+        against_the_rest = [replace(options, metric=None)] * len(classes)
+        return cls(rows, classes, metrics, each[-1].name, None, options, against_the_rest)
 
     @classmethod
     def of_labels(cls, rows: Matrix, names: Sequence[str], options: Options) -> Self:
@@ -76,20 +69,10 @@ class JointProblem(NamedTuple):
         metrics = tables.LabelMetrics(reported_metrics(options))
         if average == "macro":
             # One label with no false alarm makes a ratio infinite, and so its mean over them all.
-            reported, held_out = (
-                reported_metrics(options, but=RATIOS),
-                options.method_used == "smooth",
-            )
+            reported = reported_metrics(options, but=RATIOS)
+            held_out = options.method_used == "smooth"
             metrics = MacroMetrics(reported, slice(None) if known.all() else known, held_out)
-        return cls(
-            rows,
-            names,
-            metrics,
-            each[0].goal.metric.name,
-            average,
-            options,
-            each,
-        )
+        return cls(rows, names, metrics, each[0].goal.metric.name, average, options, each)
 
     @property
     def design(self) -> StudyDesign:
@@ -114,17 +97,17 @@ class JointProblem(NamedTuple):
 
     def result(
         self,
-        kind: type[Kind],
+        kind: type[AnalysisT],
         rule: Rule,
         tallies: list[tables.Tally],
         seen: Array,
         optimism: Optimism | None = None,
         warnings: tuple[str, ...] = (),
         **own: Any,
-    ) -> Kind:
+    ) -> AnalysisT:
         """``seen`` is the table that the ``tallies`` add up to."""
         figures, options, draws = self.observed(seen), self.options, None
-        tuned, expected = issubclass(kind, Tuned), seen
+        tuned, expected = issubclass(kind, TunedAnalysis), seen
         if options.n_resamples:
             variation, possible = Variation.of(rule, options), reachable_cells(rule)
             estimates, intervals, expected, draws = tables.resampled(

@@ -149,10 +149,8 @@ class OutputFlags:
             extra = {**extra, "sql": (result._exported() or result.rule).to_sql(dialect=self.sql)}
         with contextlib.ExitStack() as stack:
             if self.report is not None:
-                from phicut._report.page import render_page
-
                 command = shlex.join(["phicut", *sys.argv[1:]])
-                page = render_page(result, command, self.sql or "ansi", notes)
+                page = result._page(command, self.sql or "ansi", notes)
                 stack.enter_context(whole_file(self.report, "page")).write(
                     page.encode(errors="replace")
                 )

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._compare.result import honest_value
+from phicut._compare.result import expected_value
 from phicut._compare.rivals import ByMetric, Results, add_optimism_noise
 from phicut._costs.amounts import Stated, costs_of
-from phicut._costs.assembly import population_of
 from phicut._costs.evaluation import cost_evaluation
+from phicut._costs.means import Population
 from phicut._costs.tuning import cost_tuning
 from phicut._data.sample import Sample
 from phicut._stats.options import Options
@@ -34,7 +34,7 @@ class ByCosts(ByMetric):
         self, results: Results, samples: Mapping[str, Sample], options: Options
     ) -> dict[str, Array]:
         """Normal draws, with the covariance of the rules' mean costs on these same rows."""
-        rng, population = options.generator(), population_of(next(iter(samples.values())), options)
+        rng, population = options.generator(), Population(next(iter(samples.values())), options)
         costs = costs_of(next(iter(samples.values())), self.stated)
         flags = [
             result.rule._decide([samples[name].source.batch.scores], costs.columns)[0]
@@ -42,16 +42,16 @@ class ByCosts(ByMetric):
         ]
         spread = population.covariance([costs.paid(population.batch.positive, f) for f in flags])
         unseen = [
-            population.unseen(costs, own, honest_value(result)).max()
+            population.unseen(costs, own, expected_value(result)).max()
             for own, result in zip(flags, results.values(), strict=True)
         ]
         spread += np.diag(np.square(unseen) / 2)
         variances, axes = np.linalg.eigh(spread)
         root = axes * np.sqrt(variances.clip(0)) @ axes.T  # which no sign of an axis changes
         errors = rng.standard_normal((options.n_resamples, len(flags))) @ root
-        luck: dict[bytes, Array] = {}
+        noise: dict[bytes, Array] = {}
         return {
-            name: add_optimism_noise(honest_value(result) + error, result, flagged, luck, rng)
+            name: add_optimism_noise(expected_value(result) + error, result, flagged, noise, rng)
             for (name, result), error, flagged in zip(results.items(), errors.T, flags, strict=True)
         }
 

@@ -224,7 +224,7 @@ class Comparison(Analysis):
         rows = [["", "flag when", title, "AUC"]]
         for name, result in self.results.items():
             cut = _cut(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
-            own = phrases.with_span(honest_value(result), result.interval)
+            own = phrases.with_span(expected_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
         return TextTable(rows)
 
@@ -252,7 +252,7 @@ class Comparison(Analysis):
         return [told, TextTable(rows if several else [row[:-1] for row in rows])]
 
 
-def honest_value(result: Tuning | Evaluation) -> float:
+def expected_value(result: Tuning | Evaluation) -> float:
     """The metric to expect on new rows or, with no resampling, that on these."""
     if isinstance(result, Evaluation):
         return result.value

@@ -11,7 +11,7 @@ import numpy as np
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._compare.paired import paired_tables, winners_optimism
-from phicut._compare.result import Comparison, Difference, honest_value
+from phicut._compare.result import Comparison, Difference, expected_value
 from phicut._data.sample import Sample
 from phicut._data.scale import with_checked_scale
 from phicut._errors import InfeasibleError, InputError, listed
@@ -51,7 +51,7 @@ class ByMetric:
         flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
         tables = paired_tables(flags, first, options.n_resamples, rng)
         prevalence, draws = first.design.prevalence_draws(options.n_resamples, rng), {}
-        luck: dict[bytes, Array] = {}
+        noise: dict[bytes, Array] = {}
         for (name, result), table, flagged in zip(results.items(), tables, flags, strict=True):
             optimism = (
                 Optimism(as_table(result._optimism())) if isinstance(result, Tuning) else None
@@ -60,7 +60,7 @@ class ByMetric:
                 *table, prevalence, rng, optimism, constant=result.rule._is_constant
             )
             draws[name] = options.goal.metric(*found.draws)
-            draws[name] = add_optimism_noise(draws[name], result, flagged, luck, rng)
+            draws[name] = add_optimism_noise(draws[name], result, flagged, noise, rng)
         return draws
 
     def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
@@ -72,17 +72,17 @@ def add_optimism_noise(
     draws: Array,
     result: Tuning | Evaluation,
     flagged: Array,
-    luck: dict[bytes, Array],
+    noise: dict[bytes, Array],
     rng: np.random.Generator,
 ) -> Array:
     """A tuned rule's optimism is known only on average. It varies by about its own size.
 
-    Pairing the rows does not cancel that, except that rules which decide alike were lucky alike.
+    Pairing the rows does not cancel that, except that rules which decide alike share it.
     """
     if not isinstance(result, Tuning):
         return draws
-    doubt = np.nan_to_num(result.in_sample.value - honest_value(result), posinf=0, neginf=0)
-    own = luck.setdefault(np.packbits(flagged).tobytes(), rng.standard_normal(len(draws)))
+    doubt = np.nan_to_num(result.in_sample.value - expected_value(result), posinf=0, neginf=0)
+    own = noise.setdefault(np.packbits(flagged).tobytes(), rng.standard_normal(len(draws)))
     return np.asarray(draws + doubt * own)
 
 
@@ -95,7 +95,7 @@ def compare_samples(
 ) -> Comparison:
     check_directions(samples, {name: own for name, own in each.items() if name not in rules})
     results, left_out = _alone(measure, samples, rules, each)
-    values = {name: honest_value(result) for name, result in results.items()}
+    values = {name: expected_value(result) for name, result in results.items()}
     merits = {
         name: options.goal.sign * values[name]
         for name, result in results.items()
@@ -131,7 +131,7 @@ def compare_samples(
 
 
 def _at_worst(result: Tuning | Evaluation, options: Options) -> float:
-    """The merit at its interval's worse end, which parts equal estimates, such as infinite ones."""
+    """The merit at its interval's worse end, to break a tie, as between infinite estimates."""
     ends = options.goal.sign * np.array(result.interval or (math.nan,))
     return -math.inf if np.isnan(ends).any() else float(ends.min())
 
@@ -197,7 +197,7 @@ def _span(draws: Array, centre: float, options: Options) -> Interval:
 def _differences(
     results: Results, samples: Mapping[str, Sample], draws: Mapping[str, Array], options: Options
 ) -> tuple[Difference, ...]:
-    names, values = list(results), [honest_value(result) for result in results.values()]
+    names, values = list(results), [expected_value(result) for result in results.values()]
     studies = [samples[name] for name in names]
     aucs = [
         Auc.of(distributions(study, study.source.survey), result.rule.direction)

@@ -11,7 +11,7 @@ from phicut._costs.cuts import cheapest_cut
 from phicut._costs.means import Population
 from phicut._costs.result import Baseline
 from phicut._data.sample import Sample
-from phicut._results.assembly import Kind, assemble
+from phicut._results.assembly import AnalysisT, assemble
 from phicut._results.base import Frozen
 from phicut._results.metrics import MeanCost, MeasuredCounts
 from phicut._rules.amounts import Costs
@@ -24,7 +24,7 @@ from phicut.metrics._counts import has_both_classes
 
 
 def assemble_costs(
-    kind: type[Kind],
+    kind: type[AnalysisT],
     rule: Any,
     table: MeasuredCounts,
     sample: Sample,
@@ -32,18 +32,14 @@ def assemble_costs(
     stated: Stated,
     options: Options,
     **own: Any,
-) -> Kind:
+) -> AnalysisT:
     """`assemble`, with the baselines, and with the score's figures although it has no one cut."""
     if has_both_classes(table.counts):
         cells = quantile_cells(sample.source, sample.row_sizes.sum())
         table = table._replace(cut=Cut(cells, 0, rule.direction, table.counts))
     untuned = replace(sample.rule_template, direction=rule.direction)
-    own["baselines"] = _baselines(population_of(sample, options), costs, untuned)
+    own["baselines"] = _baselines(Population(sample, options), costs, untuned)
     return assemble(kind, rule, table, sample, options, costs=Frozen(stated), _profile=None, **own)
-
-
-def population_of(sample: Sample, options: Options) -> Population:
-    return Population(sample, options)
 
 
 def mean_cost(

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._costs.amounts import Stated, costs_of, read_priced_rows
-from phicut._costs.assembly import assemble_costs, mean_cost, population_of
+from phicut._costs.assembly import assemble_costs, mean_cost
 from phicut._costs.cautions import amount_warnings
+from phicut._costs.means import Population
 from phicut._costs.result import CostEvaluation
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
@@ -96,7 +97,7 @@ def cost_evaluation(
     """``whole`` has the numbers of all the rows, if these are a segment."""
     gates.check_exact_bounds(sample, options)
     costs = costs_of(sample, stated)
-    population = population_of(sample, options)
+    population = Population(sample, options)
     flagged = rule._decide([population.batch.scores], costs._asdict())[0]
     on_decisions = ThresholdRule(0.5, "higher", rule.positive, rule.negative)
     renamed = assumptions.check_classes(on_decisions, with_decisions(sample, flagged), options)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from phicut._costs.amounts import Stated, costs_of, read_priced_rows
-from phicut._costs.assembly import assemble_costs, mean_cost, population_of
+from phicut._costs.assembly import assemble_costs, mean_cost
 from phicut._costs.cautions import amount_warnings, dependence_warnings
 from phicut._costs.cuts import least_gain
 from phicut._costs.knots import kept_curve
+from phicut._costs.means import Population
 from phicut._costs.optimism import optimism_of
 from phicut._costs.result import CostTuning
 from phicut._data.request import Columns
@@ -47,7 +48,7 @@ def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> Cos
 
 def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
     costs = costs_of(sample, stated)
-    population, untuned = population_of(sample, options), sample.rule_template
+    population, untuned = Population(sample, options), sample.rule_template
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
     assumptions.check_direction(sample, options)

@@ -11,11 +11,11 @@ from phicut._data.cells.times import TimeColumn
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal
 from phicut._estimator.classifier import PlugInClassifier
+from phicut._estimator.facts import ForwardStep
 from phicut._estimator.folds import Split, check_cv_number, take_rows
 from phicut._estimator.members import CrossValidation, tested_rows
 from phicut._messages import Message
 from phicut._report.phrases import figure
-from phicut._results.model import ForwardStep
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._metric import sign

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from phicut import _progress
 from phicut._arrays import Array
+from phicut._estimator.facts import Importance
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import UNLABELLED, CrossValidation, tested_rows
-from phicut._results.model import Importance
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.design import StudyDesign
 from phicut._stats.folds import strata_of

@@ -24,6 +24,7 @@ from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.classifier import NOT_ITS_OPTIONS, PlugInClassifier
 from phicut._estimator.decisions import positive_index, rule_input
 from phicut._estimator.expectations import FeatureSummary, expectations
+from phicut._estimator.facts import Filled, ModelFacts
 from phicut._estimator.folds import take_rows
 from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
@@ -35,7 +36,6 @@ from phicut._labels import Label, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
 from phicut._monitor.prevalence_result import PrevalenceEstimate
-from phicut._results.model import Filled, ModelFacts
 from phicut._rules.base import renamed
 from phicut._stats.options import Options
 

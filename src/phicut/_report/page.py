@@ -3,8 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -14,21 +14,16 @@ from matplotlib.figure import Figure
 from phicut import __version__
 from phicut._errors import InputError, listed
 from phicut._messages import for_readers
-from phicut._report.parts import Draw
+from phicut._report.parts import Draw, Page
 from phicut._report.summary import Block, Lead, Omission, TextTable, as_html
 from phicut._rules.base import Rule, sql_with_stand_ins
-
-if TYPE_CHECKING:
-    from phicut._results.base import Reportable
 
 _LONGEST_SQL = 300_000  # characters, beyond which a browser is slow to lay the page out
 
 
-def render_page(
-    result: "Reportable", command: str = "", dialect: str = "ansi", notes: Sequence[str] = ()
-) -> str:
-    """The page of any result, which says through its hooks what it has to show."""
-    summary, explorer = [*result._summary(), *notes], result._explorer()
+def render_page(page: Page, result: Any, dialect: str) -> str:
+    """``result`` is what its figures are drawn from."""
+    summary, explorer = page.summary, page.explorer
     software = f"The analysis was done with phicut {__version__}."
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("phicut", "."),
@@ -37,20 +32,20 @@ def render_page(
     )
     return environment.get_template("_report/page.html").render(
         leads=[block for block in summary if isinstance(block, Lead)],
-        warnings=[for_readers(warning) for warning in result.warnings],
+        warnings=[for_readers(warning) for warning in page.warnings],
         summary=_html(block for block in summary if not isinstance(block, Lead)),
-        sections={title: _html(blocks) for title, blocks in result._appendix().items()},
+        sections={title: _html(blocks) for title, blocks in page.appendix.items()},
         explorer_template=explorer and explorer.template,
         explorer=explorer and explorer.data,
         still=explorer and _image(explorer.still, result),
-        figures={title: _image(draw, result) for title, draw in result._figures().items()},
-        figures_title=result._figures_title,
-        has_rates=result._has_rates,
-        assumptions=result._assumptions(),
-        methods=" ".join([*_columns(result), *result._methods(), software]),
-        command=command or result._call(),
+        figures={title: _image(draw, result) for title, draw in page.figures.items()},
+        figures_title=page.figures_title,
+        has_rates=page.has_rates,
+        assumptions=page.assumptions,
+        methods=" ".join([*_columns(page.rule), *page.methods, software]),
+        command=page.command,
         dialect=dialect,
-        sql=None if (rule := result._exported()) is None else _sql(rule, dialect),
+        sql=None if page.rule is None else _sql(page.rule, dialect),
     )
 
 
@@ -63,9 +58,9 @@ def _html(blocks: Iterable[Block]) -> Markup:
     return Markup(as_html(shown))
 
 
-def _columns(result: "Reportable") -> list[str]:
+def _columns(rule: Rule | None) -> list[str]:
     """What the methods paragraph is about."""
-    if (rule := result._exported()) is None:
+    if rule is None:
         return []
     needs = rule._needs
     named = {

@@ -9,7 +9,7 @@ from phicut._results import cautions
 from phicut._results.analysis import Analysis
 from phicut._results.metrics import Figures, MeasuredCounts, figures_of, reported_metrics
 from phicut._results.provenance import Provenance, sample_provenance
-from phicut._results.tuning import InSample, Tuned
+from phicut._results.tuning import InSample, TunedAnalysis
 from phicut._rules.base import Rule
 from phicut._search.exact import Cut
 from phicut._stats.auc import Auc
@@ -19,11 +19,11 @@ from phicut._stats.reliability import reliability
 from phicut.metrics._counts import has_both_classes
 from phicut.metrics._rates import PREDICTIVE
 
-Kind = TypeVar("Kind", bound=Analysis)
+AnalysisT = TypeVar("AnalysisT", bound=Analysis)
 
 
 def assemble(
-    kind: type[Kind],
+    kind: type[AnalysisT],
     rule: Rule,
     table: MeasuredCounts,
     sample: Sample,
@@ -33,13 +33,13 @@ def assemble(
     on_input: tuple[str, ...] = (),
     on_rule: tuple[str, ...] = (),
     **own: Any,
-) -> Kind:
+) -> AnalysisT:
     """The tuning or the evaluation of any rule that flags some rows and passes the rest.
 
     ``options`` has the constraints that bind these rows, and ``asked`` any on segments too. The
     feature adds its warnings on the input and on the rule, and its ``own`` attributes.
     """
-    tuned = issubclass(kind, Tuned)
+    tuned = issubclass(kind, TunedAnalysis)
     figures = figures_of(table, sample, options, reported_metrics(asked or options), tuned=tuned)
     warnings = (
         *sample.notes,
@@ -61,14 +61,14 @@ def assemble(
 
 
 def result_of(
-    kind: type[Kind],
+    kind: type[AnalysisT],
     rule: Rule,
     metric: str,
     figures: Figures,
     provenance: Provenance,
     options: Options,
     **own: Any,
-) -> Kind:
+) -> AnalysisT:
     """The last step of `assemble`, for a rule whose figures come from several tables too.
 
     Of the attributes that results share, it gets those that its class declares.

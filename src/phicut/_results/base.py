@@ -2,19 +2,17 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from phicut._errors import InputError
 from phicut._files import PathLike, check_replaceable, plain, whole_file
 from phicut._messages import Message
-from phicut._report.parts import Draw, Explorer
+from phicut._report.parts import Draw, Explorer, Page
 from phicut._report.summary import Block, as_html, as_text
-
-if TYPE_CHECKING:
-    from phicut._rules.base import Rule
+from phicut._rules.base import Rule
 
 Value = TypeVar("Value")
 
@@ -102,9 +100,9 @@ class Result(Record, ABC):
 
 
 class Reportable(Result):
-    """A result that also has a page, and tells it through the hooks below what to show.
+    """A result that also has a page, made of the parts below.
 
-    A hook that draws imports its module when it is called, since Matplotlib is slow to load.
+    A part that draws imports its module when it is called, since Matplotlib is slow to load.
     """
 
     warnings: tuple[str, ...]
@@ -124,17 +122,33 @@ class Reportable(Result):
         str
             The page.
         """
-        from phicut._report.page import render_page
-
         if path is not None:
             check_replaceable(path, "page")
-        page = render_page(self)
+        page = self._page()
         if path is not None:
             with whole_file(path, "page") as file:
                 file.write(page.encode())
         return page
 
-    def _exported(self) -> "Rule | None":
+    def _page(self, command: str = "", dialect: str = "ansi", notes: Sequence[str] = ()) -> str:
+        from phicut._report.page import render_page
+
+        page = Page(
+            summary=[*self._summary(), *notes],
+            warnings=self.warnings,
+            appendix=self._appendix(),
+            explorer=self._explorer(),
+            figures=self._figures(),
+            figures_title=self._figures_title,
+            has_rates=self._has_rates,
+            assumptions=self._assumptions(),
+            methods=self._methods(),
+            command=command or self._call(),
+            rule=self._exported(),
+        )
+        return render_page(page, self, dialect)
+
+    def _exported(self) -> Rule | None:
         """The rule to give as SQL, if it has one."""
         return getattr(self, "rule", None)
 

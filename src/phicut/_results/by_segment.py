@@ -26,8 +26,8 @@ from phicut._stats.scopes import (
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts
 
-Rows = TypeVar("Rows")
-Kind = TypeVar("Kind", bound=BaseEvaluation)
+RowsT = TypeVar("RowsT")
+EvaluationT = TypeVar("EvaluationT", bound=BaseEvaluation)
 
 
 class Segment(NamedTuple):
@@ -38,13 +38,13 @@ class Segment(NamedTuple):
 
 
 def in_each_segment(
-    evaluate: Callable[[Rows, Options, Segment | None], tuple[Kind, MeasuredCounts | None]],
-    rows: Rows,
-    parts: Mapping[Label, Rows] | None,
+    evaluate: Callable[[RowsT, Options, Segment | None], tuple[EvaluationT, MeasuredCounts | None]],
+    rows: RowsT,
+    parts: Mapping[Label, RowsT] | None,
     options: Options,
     *,
     scoped: bool = False,
-) -> Kind:
+) -> EvaluationT:
     """Evaluate all the rows, and then each of their ``parts``, at its own prevalence.
 
     ``evaluate`` also gives its table, if it has just one. ``scoped`` says that the rule takes

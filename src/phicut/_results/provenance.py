@@ -1,13 +1,20 @@
 """What a result rests on, for the methods that a paper must state."""
 
 import numbers
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from phicut._data.sample import Sample
-from phicut._results.model import ModelFacts
+from phicut._report.summary import Block
 from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
+
+
+class ScoreModel(Protocol):
+    """What a model that gave the scores adds to a tuning's summary, and to its methods."""
+
+    def blocks(self, tuning: Any) -> list[Block]: ...
+    def methods(self) -> list[str]: ...
 
 
 class Provenance(NamedTuple):
@@ -20,7 +27,7 @@ class Provenance(NamedTuple):
     prevalence_interval: Interval | None  # if that was estimated
     n_resamples: int
     seed: int | None  # None for a generator, or for a fresh seed
-    model: ModelFacts | None = None  # where the scores are those of ``phicut fit``
+    model: ScoreModel | None = None  # where the scores are those of ``phicut fit``
 
 
 def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options) -> Provenance:

@@ -37,7 +37,7 @@ class InSample(Record):
     value_at_half: float | None
 
 
-class Tuned(Analysis):
+class TunedAnalysis(Analysis):
     """An analysis that chose its rule, and so must allow for that choice."""
 
     guarantee: bool
@@ -63,7 +63,7 @@ class Tuned(Analysis):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BaseTuning(Tuned):
+class BaseTuning(TunedAnalysis):
     """What `tune` returns for any kind of rule."""
 
     rule: Rule

@@ -10,7 +10,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InputError, counted
 from phicut._report.profile import Profile
 from phicut._results import cautions
-from phicut._results.assembly import Kind, result_of
+from phicut._results.assembly import AnalysisT, result_of
 from phicut._results.base import Frozen
 from phicut._results.metrics import (
     ClassFigures,
@@ -57,7 +57,7 @@ def check_pooled(options: Options) -> None:
 
 
 def assemble_zones(
-    kind: type[Kind],
+    kind: type[AnalysisT],
     rule: TriageRule,
     sample: Sample,
     parted: Cells,
@@ -68,7 +68,7 @@ def assemble_zones(
     aim: Aim | None = None,
     whole: Cells | None = None,
     **own: Any,
-) -> Kind:
+) -> AnalysisT:
     """``parted`` are cells to count, and ``cells`` a few hundred to resample and to draw.
 
     ``aim`` is what chose the rule, if these rows did. ``whole`` has the cells of all the rows, if

@@ -16,7 +16,7 @@ from phicut._results.base import Record, check_both_classes
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.metrics import ClassFigures
 from phicut._results.provenance import Provenance
-from phicut._results.tuning import CHOSE_THE_RULE, Tuned
+from phicut._results.tuning import CHOSE_THE_RULE, TunedAnalysis
 from phicut._rules.threshold import spell
 from phicut._rules.triage import TriageRule
 from phicut._search.zones import CUT_OF
@@ -187,7 +187,7 @@ class _Zoned(Analysis):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Triage(_Zoned, Tuned):
+class Triage(_Zoned, TunedAnalysis):
     """Two cuts to deploy, and what they will get on new rows.
 
     The estimates, intervals and chances allow for choosing the cuts on these rows. With
