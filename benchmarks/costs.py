@@ -135,7 +135,7 @@ def peer(python, data, shuffles):
         gap = f"{gaps.mean():+.3f} ± {gaps.std(ddof=1) / np.sqrt(len(gaps)):.3f}"
         rows.append([name, *(f"{cost:.3f}" for cost in np.mean(found, axis=0)), gap])
     rivals = "empulse", "empulse, isotonic", "best single cut"
-    print_table(["cost a row", "phicut", *rivals, "phicut less empulse"], rows)
+    print_table(["cost per row", "phicut", *rivals, "phicut less empulse"], rows)
 
 
 def speed(n):

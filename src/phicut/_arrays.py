@@ -49,16 +49,16 @@ def as_column(values: Any, name: str) -> Array:
         return array[:, 0]
     if array.ndim == 0:
         hint = " A column's name needs data= too." if isinstance(values, str) else ""
-        raise InputError(f"{name} must hold one value a row, not {excerpt(values)}.{hint}")
+        raise InputError(f"{name} must hold one value per row, not {excerpt(values)}.{hint}")
     if array.ndim > 2:
         raise InputError(
-            f"{name} must hold one value a row, but has shape {array.shape}. For masks, flatten "
+            f"{name} must hold one value per row, but has shape {array.shape}. For masks, flatten "
             "the labels and the scores with .reshape(-1), and keep each image's pixels together "
             f"with groups=numpy.repeat(range({len(array)}), {math.prod(array.shape[1:])})."
         )
     if array.ndim != 1:
         raise InputError(
-            f"{name} must hold one value a row, but has shape {array.shape}. "
+            f"{name} must hold one value per row, but has shape {array.shape}. "
             "Pass one column, such as predict_proba(X)[:, 1]."
         )
     return array
@@ -171,7 +171,7 @@ def check_lengths(columns: dict[str, Array | None]) -> None:
     lengths = {name: len(column) for name, column in columns.items() if column is not None}
     if len(set(lengths.values())) > 1:
         told = ", ".join(f"{name} has {counted(size, 'row')}" for name, size in lengths.items())
-        raise InputError(f"The lengths differ: {told}. Give each one value a row.")
+        raise InputError(f"The lengths differ: {told}. Give each one value per row.")
 
 
 def check_paired(columns: Mapping[str, Any]) -> None:

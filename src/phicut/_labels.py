@@ -79,7 +79,7 @@ def factorised_segments(by: Any, name: str) -> tuple[Array, list[Label]]:
         codes[rest] = len(distinct) + other_codes
         return codes, [*map(segment_value, distinct), *map(segment_value, others)]
     except TypeError:
-        raise InputError(f"{name} must hold one number or text a row, not lists.") from None
+        raise InputError(f"{name} must hold one number or text per row, not lists.") from None
 
 
 def segment_value(value: Any) -> Label:

@@ -128,7 +128,7 @@ def test_a_category_that_is_spelled_as_missing_stays_a_category(cli):
         ([NEW.row(0, named=True), {"marker": 1, "age": 60}], "lacks 1 column"),
         ({"marker": [1, 2], "age": 60, "ward": "east"}, "differ in length"),
         (pd.DataFrame([[1, 1, 60, "a"]], columns=["marker", *X.columns]), "Give it once"),
-        (np.zeros((4, 2)), "Give 3 features a row"),
+        (np.zeros((4, 2)), "Give 3 features per row"),
         (np.zeros(3), "reshape"),
     ],
 )

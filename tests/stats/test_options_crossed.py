@@ -96,10 +96,10 @@ def reasons(task, options):
         "method='bagged' cannot be used with by=": segments and method == "bagged",
     }
     if task == "binary" and not segments:
-        subject = "costs=" if by_costs else "one score a row"
+        subject = "costs=" if by_costs else "one score per row"
         table[f"average= cannot be used with {subject}"] = has("average")
     elif task == "pair":
-        table["average= cannot be used with one label a row"] = has("average")
+        table["average= cannot be used with one label per row"] = has("average")
     elif task == "multiclass":
         refused = {
             f"{name}=": has(name) for name in ("average", "constraints", "guarantee", "prevalence")

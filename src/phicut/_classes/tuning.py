@@ -24,7 +24,7 @@ from phicut._stats.options import Options
 from phicut.metrics._multiclass import class_metric
 
 _SEEMS_WORSE, _CLEARLY_WORSE = 2.0, 3.7  # standard errors; noise passes the second once in 10,000
-_TRIFLING = 0.05  # of MCC
+_NEGLIGIBLE = 0.05  # of MCC
 
 
 def tune_classes(rows: Matrix, options: Options) -> JointTuning:
@@ -53,7 +53,7 @@ def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str
         raise InputError(Message(template, options.direction))
     ungrouped = problem.rows._replace(design=replace(problem.rows.design, groups=None))
     seems = errors_below_chance(ungrouped) > _SEEMS_WORSE
-    if not seems or problem.observed(argmax).metrics["mcc"] > -_TRIFLING:
+    if not seems or problem.observed(argmax).metrics["mcc"] > -_NEGLIGIBLE:
         return ()
     if learnt := worse_than_chance(options):
         return warn(*learnt)

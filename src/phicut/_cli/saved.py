@@ -62,5 +62,5 @@ def rule_score_columns(
         return [choosing.score_column(table, names, taken)]
     if len(names) != wanted:
         found = f", not {listed(names)}" if names else ""
-        raise InputError(f"This rule takes {wanted} scores a row{found}. Give --score for each.")
+        raise InputError(f"This rule takes {wanted} scores per row{found}. Give --score for each.")
     return rule._needs.in_order([table.find(name) for name in names])

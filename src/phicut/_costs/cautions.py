@@ -11,7 +11,7 @@ from phicut._rules.amounts import Costs
 from phicut._search.cells import Cells
 
 _FEW, _MUCH = 5, 0.3  # so many rows with this share of a cost are said to carry it
-_TRIFLE = 1e-4  # of a cost: rows that carry less need not be sorted
+_NEGLIGIBLE = 1e-4  # of a cost: rows that carry less need not be sorted
 _CLEAR = 3  # standard errors, which chance passes once in 370 samples
 _MATERIAL = 0.1  # in log odds for a standard deviation of the amount's logarithm
 
@@ -30,10 +30,10 @@ def _tail_warning(population: Population, paid: Array, whose: str) -> tuple[str,
     if not total > 0 or len(parts) <= _FEW:
         return ()
     each = parts if copies is None else parts / copies
-    dearest = np.flatnonzero(each >= _TRIFLE * total)
-    dearest = dearest[np.argsort(-each[dearest])]
-    rows = np.ones(len(dearest)) if copies is None else copies[dearest]
-    carried = np.interp(_FEW, np.append(0, rows.cumsum()), np.append(0, parts[dearest].cumsum()))
+    costliest = np.flatnonzero(each >= _NEGLIGIBLE * total)
+    costliest = costliest[np.argsort(-each[costliest])]
+    rows = np.ones(len(costliest)) if copies is None else copies[costliest]
+    carried = np.interp(_FEW, np.append(0, rows.cumsum()), np.append(0, parts[costliest].cumsum()))
     if carried < _MUCH * total:
         return ()
     return (

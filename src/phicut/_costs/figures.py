@@ -21,7 +21,7 @@ def choices(result: Any, ax: Axes) -> None:
     ax.set_yticks(range(len(found)), list(found))
     ax.set_ylim(len(found) - 0.5, -0.6)
     bars = f" ({interval_heading(result.confidence)})" if result.interval else ""
-    ax.set_xlabel(f"cost a row{bars}")
+    ax.set_xlabel(f"cost per row{bars}")
     ax.spines[["top", "right"]].set_visible(False)
 
 

@@ -94,7 +94,7 @@ class Population:
         return cell, CellRisks(cells, study.sizes).risks, steps
 
     def covariance(self, columns: Sequence[Array]) -> Array:
-        """Of the means of several numbers a row."""
+        """Of the means of several numbers per row."""
         terms, by_prevalence = map(np.array, zip(*map(self._terms, columns), strict=True))
         return np.asarray(self.spread(terms) + np.outer(by_prevalence, by_prevalence))
 

@@ -21,7 +21,7 @@ _BASELINES = {"all": "flagging all", "none": "flagging none", "cut": "the best s
 
 @dataclass(frozen=True, eq=False)
 class Baseline(Record):
-    """What a simpler rule costs a row, on the same rows.
+    """What a simpler rule costs per row, on the same rows.
 
     Attributes
     ----------
@@ -69,7 +69,7 @@ class CostFigures(Analysis):
 
     def _on_money(self: Any) -> list[Block]:
         choices = self._choices()
-        rows = [["", "cost a row", phrases.interval_heading(self.confidence)]]
+        rows = [["", "cost per row", phrases.interval_heading(self.confidence)]]
         for name, (value, interval) in choices.items():
             rows.append([name, phrases.figure(value), phrases.span(interval) if interval else ""])
         told = "No single cut of the score is shown to meet what was asked."
@@ -82,7 +82,7 @@ class CostFigures(Analysis):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CostTuning(CostFigures, Tuning):
-    """A `Tuning` whose metric, ``"cost"``, is the cost a row.
+    """A `Tuning` whose metric, ``"cost"``, is the cost per row.
 
     It has no one threshold, so ``threshold_interval`` is None.
 
@@ -137,7 +137,7 @@ class CostTuning(CostFigures, Tuning):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CostEvaluation(CostFigures, Evaluation):
-    """An `Evaluation` whose metric, ``"cost"``, is the cost a row.
+    """An `Evaluation` whose metric, ``"cost"``, is the cost per row.
 
     Attributes
     ----------

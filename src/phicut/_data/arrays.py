@@ -93,7 +93,7 @@ def as_labels(values: Any, name: str) -> Column:
     try:
         return coded(column) if column.dtype.kind in "OT" else column
     except TypeError:
-        raise InputError(f"{name} must hold one number or text a row, not lists.") from None
+        raise InputError(f"{name} must hold one number or text per row, not lists.") from None
 
 
 # By what a role holds. Each takes the values, and what a message calls them.

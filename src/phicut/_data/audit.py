@@ -90,7 +90,7 @@ def inspect(
 ) -> Inspected:
     """Check rows that have one label each. To ``trust_scores`` is to look for no NaN in them.
 
-    ``space`` is a boolean a row, to mark the positives in if all rows are sound.
+    ``space`` is a boolean per row, to mark the positives in if all rows are sound.
     """
     kept, audit = sound_rows(rows, start, trust_scores=trust_scores)
     if kept is not None:

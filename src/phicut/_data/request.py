@@ -157,7 +157,7 @@ def check_counts(columns: Columns, counts: Mapping[str, int]) -> None:
             continue
         if role != "weights":
             called = role_of(role).called
-            raise InputError(f"{called} must hold one value a row, not {count}. Give one column.")
+            raise InputError(f"{called} must hold one value per row, not {count}. Give one column.")
         if count != counts.get("labels"):
             raise InputError("Give one column of weights, or one for each label.")
 

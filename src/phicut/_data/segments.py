@@ -1,4 +1,4 @@
-"""Parting rows into the segments that ``by=`` names."""
+"""Dividing rows into the segments that ``by=`` names."""
 
 from collections.abc import Collection, Sequence
 

@@ -93,7 +93,7 @@ def _type_of(column: Any) -> str:
 def _as_column(cells: Any, name: str) -> Array:
     column = np.atleast_1d(as_array(cells, f"The feature {name!r}"))
     if column.ndim > 1:
-        raise InputError(f"The feature {name!r} has several values a row. Give it once.")
+        raise InputError(f"The feature {name!r} has several values per row. Give it once.")
     return column
 
 

@@ -120,7 +120,7 @@ def _check_costs_paired(X: Any, costs: Any) -> None:
 def check_not_one_row(X: Any, features: int) -> None:
     if len(getattr(X, "shape", ())) == 1:
         raise InputError(
-            f"X has one dimension, but the model takes {features} features a row. "
+            f"X has one dimension, but the model takes {features} features per row. "
             "Reshape your data with np.reshape(X, (1, -1)) if it is one row, or for a pandas "
             "Series, with X.to_frame().T."
         )

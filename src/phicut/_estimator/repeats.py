@@ -69,7 +69,7 @@ class Repeats(NamedTuple):
         return self.is_sure and self.is_identifier and bool(split > _FEW_SPLIT)
 
 
-class _Column(NamedTuple):
+class _CodedFeature(NamedTuple):
     codes: Array  # in the order of the values, with -1 for a blank
     is_ordered: bool
     is_identifier: bool
@@ -98,7 +98,7 @@ def find_repeats(
 
     All of ``cells`` are features, except the ``ignored``.
     """
-    columns = {name: _Column.of(name, column) for name, column in cells.items()}
+    columns = {name: _CodedFeature.of(name, column) for name, column in cells.items()}
     kinds = [c.codes for name, c in columns.items() if name in categories or _KIND.fullmatch(name)]
     columns = {name: column for name, column in columns.items() if name not in categories}
     features = {name: column for name, column in columns.items() if name not in ignored}

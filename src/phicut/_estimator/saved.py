@@ -162,7 +162,7 @@ class SavedModel(PredictorMixin):
             shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
             if shape[1:2] != (inputs.width,):
                 wanted = counted(inputs.width, "feature")
-                raise InputError(f"X has the shape {shape}. Give {wanted} a row, in their order.")
+                raise InputError(f"X has the shape {shape}. Give {wanted} per row, in their order.")
         return X
 
     def _parsed(self, columns: Sequence[Array]) -> list[Any]:

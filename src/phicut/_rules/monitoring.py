@@ -16,7 +16,7 @@ from phicut._rules.needs import Output
 
 @runtime_checkable
 class CombinesScores(Protocol):
-    """Its several scores come to one number a row, whose drift shows more than its decisions'."""
+    """Its several scores come to one number per row, whose drift shows more than its decisions'."""
 
     def _one_score(self, scores: Scores) -> Array: ...
 

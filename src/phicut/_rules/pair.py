@@ -26,7 +26,7 @@ class PairRule(ThresholdRule):
     """Cuts the positive class's column or, if ``difference``, that less the other column.
 
     It also has the ``weights`` and ``offsets`` of a multiclass rule that decides alike. `predict`
-    takes two scores a row, or the one number that is cut.
+    takes two scores per row, or the one number that is cut.
 
     Parameters
     ----------

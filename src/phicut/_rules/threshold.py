@@ -216,7 +216,7 @@ class ThresholdRule(OneScoreRule):
         return self
 
     def _one_score(self, scores: Scores) -> Array:
-        """The number that is cut, for a kind that takes several scores a row."""
+        """The number that is cut, for a kind that takes several scores per row."""
         return np.asarray(scores[0])
 
     def _flags(self, scores: Array) -> Array:

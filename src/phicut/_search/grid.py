@@ -186,7 +186,7 @@ def roundest(low: Array, high: Array) -> Array:
 
 
 def _crowded_cuts(keys: Array, slotted: Array, shift: int) -> Array:
-    """Round keys that part the slots whose rows crowd together, as probabilities do against 1."""
+    """Round keys that split the slots whose rows crowd together, as probabilities do against 1."""
     step = max(len(keys) // _PIECES, 8)
     # The pieces shrink toward both ends, where the crowding may go on.
     tail = step >> np.arange(1, 6)

@@ -54,7 +54,7 @@ def cross_validated(
 def credible(optimism: Array, counts: Array, size: float) -> Array:
     """As much of one table's optimism as leaves its rule no far worse than chance.
 
-    The folds' rules may part the rows evenly where this one parts off a handful. Their optimism
+    The folds' rules may split the rows evenly where this one splits off a handful. Their optimism
     would then swamp that handful. ``size`` is the number of independent rows.
     """
     shares = np.linspace(0, 1, 33)

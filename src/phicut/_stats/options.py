@@ -56,9 +56,9 @@ _ALWAYS = {"metric", "method", "weight_kind", "confidence", "n_resamples", "rand
 _FOR_A_CUT = {"direction", "constraints", "pos_label"}
 _BINARY = _ALWAYS | _FOR_A_CUT | {"guarantee", "prevalence", "step", "interval"}
 TASKS = {
-    "binary": ("one score a row", _BINARY),
+    "binary": ("one score per row", _BINARY),
     "segments": (option("by"), _BINARY | {"average"}),
-    "pair": ("one label a row", _BINARY | {"classes"}),
+    "pair": ("one label per row", _BINARY | {"classes"}),
     "multiclass": ("more than two classes", _ALWAYS | {"classes", "direction"}),
     "multilabel": ("several labels", _ALWAYS | _FOR_A_CUT | {"guarantee", "average"}),
     "micro": ("the micro average", _ALWAYS | {"pos_label", "average", "direction"}),
@@ -132,7 +132,7 @@ class Options:
         description, taken = TASKS[task]
         for constraint in self.on_cost:
             template = (
-                "{} limits the cost a row, which only evaluate can check, and only with {costs} "
+                "{} limits the cost per row, which only evaluate can check, and only with {costs} "
                 "or a rule that has its own. For fixed prices, write them, as in 'cost:fp=1,fn=20'."
             )
             raise InputError(Message(template, constraint.text))
@@ -165,7 +165,7 @@ class Options:
         """What the search for one threshold is after."""
         limits, share = parse_constraints(self.constraints), self._prevalence_share()
         for constraint in self.scoped("each", "gap"):
-            template = "{} is about segments. It needs {by}, one score a row and no costs."
+            template = "{} is about segments. It needs {by}, one score per row and no costs."
             raise InputError(Message(template, constraint.text))
         return Goal(binary_metric(self.metric_used), DIRECTIONS[self.direction_used], limits, share)
 

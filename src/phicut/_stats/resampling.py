@@ -36,7 +36,7 @@ class Clusters(NamedTuple):
 class CountTable:
     """The mass of each true class in each cell, and what its sampling error depends on.
 
-    A `StudyDesign` makes it. A cell is anything that parts the rows, such as a range of scores
+    A `StudyDesign` makes it. A cell is anything that divides the rows, such as a range of scores
     or a decision.
     """
 

@@ -51,7 +51,7 @@ def triage(
     Parameters
     ----------
     y_true, y_score
-        As in `optimize`: two classes, and one score a row.
+        As in `optimize`: two classes, and one score per row.
     rule_out : str or sequence of str
         Constraints on the rule that flags all that is not ruled out, such as
         ``"sensitivity>=0.98"`` or ``"npv>=0.99"``.

@@ -500,7 +500,7 @@ def dor(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
 
 
 def net_benefit(risk: float) -> Metric:
-    """The true positives a row, less the false ones weighed by the odds of ``risk``.
+    """The true positives per row, less the false ones weighed by the odds of ``risk``.
 
     Parameters
     ----------

@@ -253,7 +253,7 @@ def group_cells(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column of groups or segments, with null for NaN."""
     cells = cells_of(frame, name)
     if cells.dtype.is_nested():
-        raise InputError(f"Column {name!r} holds {cells.dtype}, not one group a row.")
+        raise InputError(f"Column {name!r} holds {cells.dtype}, not one group per row.")
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
@@ -345,7 +345,7 @@ class SegmentColumn(GroupColumn):
 
 
 def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Array | Coded:
-    check_flat(cells.name, cells, "Give one label a row.")
+    check_flat(cells.name, cells, "Give one label per row.")
     cells = cells.alias("cell")
     if cells.dtype.is_decimal() or cells.dtype in _WIDE:
         whole = cells.cast(pl.Int64, strict=False)

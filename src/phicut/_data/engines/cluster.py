@@ -19,15 +19,15 @@ _HEAD_ROWS = 2**18  # enough to plan the first pass by, and a few megabytes to f
 _OF_A_FRAME = ReadOptions(typed_by_hand=False)
 
 
-Summary = TypeVar("Summary")
+SummaryT = TypeVar("SummaryT")
 
 
-class Work(Protocol[Summary]):
+class Work(Protocol[SummaryT]):
     """What a cluster can do: summarise each partition, and merge the summaries."""
 
-    def for_cluster(self, n_partitions: int) -> "Work[Summary]": ...
-    def on_table(self, table: Table, part: int = 0) -> Summary: ...
-    def merge(self, outcomes: Sequence[Summary]) -> Summary: ...
+    def for_cluster(self, n_partitions: int) -> "Work[SummaryT]": ...
+    def on_table(self, table: Table, part: int = 0) -> SummaryT: ...
+    def merge(self, outcomes: Sequence[SummaryT]) -> SummaryT: ...
 
 
 class Partition(Table):
@@ -56,7 +56,7 @@ class Cluster(Engine):
 
     @staticmethod
     @abstractmethod
-    def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
+    def reduce(frame: Any, names: Sequence[str], work: Work[SummaryT]) -> SummaryT:
         """Do the work on these columns of every partition."""
 
     def run(self, job: Job) -> Outcome:

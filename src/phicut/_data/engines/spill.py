@@ -22,7 +22,7 @@ from phicut._search.counting import Scan, Summary
 from phicut._search.focus import Focus
 from phicut._search.source import Source
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 CHUNK_ROWS = 2**21  # sorted at once: each of 2,000 segments then has some kilobytes in a row
 _BLOCK_ROWS = 2**18  # read and counted at once
@@ -30,7 +30,7 @@ _BINS_IN_ALL = 2**21  # each segment keeps its first pass, so they share this ma
 _PILOT_IN_ALL = 2**20  # and this many rows
 
 
-class _Chunk(NamedTuple):
+class _SortedRun(NamedTuple):
     """Rows in the order of their segments' codes, stored one column after another."""
 
     columns: list[tuple[int, np.dtype[Any]]]  # where each begins in the file, and its type
@@ -46,7 +46,7 @@ class Spill:
     def __init__(self, batches: Iterable[Inspected], name: str) -> None:
         self.name, self.audit = name, Audit()
         self._values: Sequence[Label] = ()
-        self._chunks: list[_Chunk] = []
+        self._chunks: list[_SortedRun] = []
         self._extremes: Extremes = {}
         self._lock = threading.Lock()
         with self._writing():
@@ -100,9 +100,9 @@ class Spill:
                     columns.append((self._file.tell(), column.dtype))
                     self._file.write(column[order].data)
                     self._file.flush()
-        self._chunks.append(_Chunk(columns, np.append(0, np.cumsum(np.bincount(codes)))))
+        self._chunks.append(_SortedRun(columns, np.append(0, np.cumsum(np.bincount(codes)))))
 
-    def _read(self, chunk: _Chunk, rows: range, dtype: np.dtype[Any]) -> Batch:
+    def _read(self, chunk: _SortedRun, rows: range, dtype: np.dtype[Any]) -> Batch:
         columns = []
         with self._lock:
             for start, kind in chunk.columns:
@@ -145,11 +145,9 @@ class SpilledSource(Source):
         return scan.summarise(self.spill.blocks(self.codes))
 
 
-def _gathered(
-    items: Iterable[Item], size: Callable[[Item], int], least: int
-) -> Iterator[list[Item]]:
+def _gathered(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
     """Runs of items whose sizes add up to at least so much, and then the rest."""
-    run: list[Item] = []
+    run: list[T] = []
     total = 0
     for item in items:
         run.append(item)

@@ -73,7 +73,7 @@ class _Survey:
             raise InputError(f"{self.name} unpacks to over the limit of {limit}. Save it as CSV.")
 
 
-class _Book(Book):
+class _OdsBook(Book):
     def __init__(self, file: InputFile) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
@@ -96,7 +96,7 @@ class _Book(Book):
 
 
 def _open(file: InputFile, options: ReadOptions) -> Spreadsheet:
-    return Spreadsheet(_Book(file), file.name, options)
+    return Spreadsheet(_OdsBook(file), file.name, options)
 
 
 ODS = Format(

@@ -12,7 +12,7 @@ from phicut._errors import InputError, as_input_error
 MAX_BYTES = 2**28  # the file is held in memory, and a full sheet takes less
 
 
-class _Book(Book):
+class _XlsBook(Book):
     def __init__(self, file: InputFile) -> None:
         import xlrd
 
@@ -60,7 +60,7 @@ class _Book(Book):
 
 
 def _open(file: InputFile, options: ReadOptions) -> Spreadsheet:
-    return Spreadsheet(_Book(file), file.name, options)
+    return Spreadsheet(_XlsBook(file), file.name, options)
 
 
 XLS = Format(

@@ -27,7 +27,7 @@ _AWAITS_COMPUTING = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _TAG_BYTES = 256  # more than any tag that is sought takes
 
 
-class _Book(Book):
+class _XlsxBook(Book):
     def __init__(self, file: InputFile, archive: ZipFile, stack: contextlib.ExitStack) -> None:
         self.file, self.archive, self.stack = file, archive, stack
         self.sheets = self._load(data_only=True)
@@ -102,7 +102,7 @@ class Workbook(Spreadsheet):
         with contextlib.ExitStack() as stack, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it skips
             archive = stack.enter_context(open_zip(file.path, file.name))
-            super().__init__(_Book(file, archive, stack), file.name, options)
+            super().__init__(_XlsxBook(file, archive, stack), file.name, options)
         self.file = file
 
     def copy_adding(self, out: BinaryIO, needed: Sequence[str], decide: Decide) -> None:

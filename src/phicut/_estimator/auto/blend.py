@@ -37,7 +37,7 @@ class Blend:
     """The encoder, each learner's models, and the `Mix` of their scores.
 
     A new fit deploys one model of each learner. A saved model may have one for each fold, and
-    score a row by their mean, or by so many as are ``drawn`` for it.
+    score per row by their mean, or by so many as are ``drawn`` for it.
     """
 
     def __init__(
