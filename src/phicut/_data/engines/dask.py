@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
+from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, SummaryT, Work
 from phicut._data.rows import Place
 from phicut._data.table import BATCH_ROWS
 
@@ -20,12 +20,12 @@ def _selected(frame: Any, names: Sequence[str]) -> Any:
     return frame[[own[name] for name in names]]
 
 
-def _on_partition(work: Work[Summary], frame: Any, part: int) -> Summary:
+def _on_partition(work: Work[SummaryT], frame: Any, part: int) -> SummaryT:
     rows = _as_polars(frame)
     return work.on_table(Partition(rows.iter_slices(BATCH_ROWS), rows.columns), part)
 
 
-def _merged(work: Work[Summary], summaries: Sequence[Summary]) -> Summary:
+def _merged(work: Work[SummaryT], summaries: Sequence[SummaryT]) -> SummaryT:
     return work.merge(summaries)
 
 
@@ -35,7 +35,7 @@ class Dask(Cluster):
     name = "the Dask frame"
 
     @staticmethod
-    def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
+    def reduce(frame: Any, names: Sequence[str], work: Work[SummaryT]) -> SummaryT:
         from dask import delayed
 
         parts = _selected(frame, names).to_delayed()
@@ -45,7 +45,7 @@ class Dask(Cluster):
         while len(tasks) > 1:
             runs = range(0, len(tasks), FAN_IN)
             tasks = [delayed(_merged)(shared, tasks[at : at + FAN_IN]) for at in runs]
-        outcome: Summary = tasks[0].compute()
+        outcome: SummaryT = tasks[0].compute()
         return outcome
 
     def locate(self, place: Place) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, Summary, Work
+from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, SummaryT, Work
 from phicut._data.engines.passes import Job, Outcome
 from phicut._data.engines.spark_counts import counted, has_plain_numbers, quoted, rows_in
 from phicut._data.rows import Place
@@ -34,7 +34,7 @@ class Spark(Cluster):
         return self.reduce(near, names, job)._replace(checksum=None)
 
     @staticmethod
-    def reduce(frame: Any, names: Sequence[str], work: Work[Summary]) -> Summary:
+    def reduce(frame: Any, names: Sequence[str], work: Work[SummaryT]) -> SummaryT:
         with needs_extra("spark"):
             import pyarrow as pa
             from pyspark import TaskContext
@@ -42,10 +42,10 @@ class Spark(Cluster):
         n_partitions = _partitions(frame)
         work = work.for_cluster(max(n_partitions, 1))
 
-        def message(part: int, outcome: Summary) -> Any:
+        def message(part: int, outcome: SummaryT) -> Any:
             return pa.record_batch({"part": [part], "outcome": [pickle.dumps(outcome)]})
 
-        def received(messages: Any) -> Summary:
+        def received(messages: Any) -> SummaryT:
             return work.merge([pickle.loads(each) for each in messages["outcome"].to_pylist()])
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
