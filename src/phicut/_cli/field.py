@@ -6,7 +6,7 @@ import phicut
 from phicut._cli import choosing
 from phicut._cli.console import tell
 from phicut._data.request import Columns
-from phicut._monitor.prevalence_result import PrevalenceEstimate
+from phicut._monitor.result import PrevalenceEstimate
 from phicut._stats.options import Options
 
 if TYPE_CHECKING:

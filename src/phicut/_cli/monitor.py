@@ -27,9 +27,11 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.saved import open_saved, rule_score_columns
+from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options
 from phicut._messages import Message
 from phicut._monitor.result import TOLERANCE
+from phicut._rules.base import with_columns
 from phicut._stats.options import Options
 
 
@@ -77,16 +79,14 @@ def monitor(
       phicut monitor rule.json live/ --reference labelled.parquet --period date --every month \\
           --require "flag_rate<=0.06" --check --report drift.html
     """
-    from phicut._monitor.assembly import monitor_sides
-    from phicut._monitor.monitor import check_settings
-    from phicut._monitor.reading.batches import Plan
-    from phicut._monitor.sides import checked_plan
+    from phicut._monitor.inputs import MODEL_SCORE, Input
+    from phicut._monitor.monitor import check_settings, monitor_inputs
 
     check_outputs({"rule": out, "page": showing.report}, [saved, file, reference])
     check_settings(period, every, tolerance)
     options = measuring.options()
     rule, model = open_saved(saved, positive, negative, trusted)
-    rule = rule._with_costs(parse_costs(cost))._with_segments(one_by(by))
+    rule = with_columns(rule, costs=parse_costs(cost), by=one_by(by))
     refuse_options("a model", score=model and score)
     label = label or [name for name in rule._needs.labels if name is not None]
     expected = model._features[:1] if model else score or rule._needs.scores or []
@@ -102,11 +102,16 @@ def monitor(
     if model is None:
         scores = rule_score_columns(known, rule, score, [*labels, *taken])
     else:
-        scores = rule._needs.score_names("\0score")
+        scores = rule._needs.score_names(MODEL_SCORE)
         known, live = model._scored(known, scores), model._scored(live, scores)
-    plan = checked_plan(Plan(rule, scores, labels, measuring.weight, measuring.group))
-    new_plan = plan._replace(period=period, every=every)
-    result = monitor_sides(known, plan, live, new_plan, options, tolerance)
+    old = Columns(labels, scores, measuring.weight, measuring.group)
+    new = Columns(None, scores).adding(period=period)
+    result = monitor_inputs(
+        Input(rule, known, old),
+        Input(rule, live, new, new=True, inherited=old, every=every),
+        options,
+        tolerance,
+    )
     notes = [*(Message("In the reference: {}", note) for note in known.notes()), *live.notes()]
     chosen = rule if result.advice == "keep" else result.suggested or rule
     with showing.presenting(result, notes):

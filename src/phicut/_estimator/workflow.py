@@ -35,7 +35,7 @@ from phicut._estimator.saved import SavedModel, ScoredTable
 from phicut._labels import Label, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
-from phicut._monitor.prevalence_result import PrevalenceEstimate
+from phicut._monitor.result import PrevalenceEstimate
 from phicut._rules.base import renamed
 from phicut._stats.options import Options
 

@@ -24,26 +24,26 @@ _MARKS = {
 }
 
 
-def figures(watch: "Monitoring") -> dict[str, Draw]:
-    limited = (constraint.metric.name for constraint in parse_with_labels(watch.constraints))
-    names = dict.fromkeys(["flag_rate", "undecided", watch.metric, "prevalence", *limited])
+def figures(result: "Monitoring") -> dict[str, Draw]:
+    limited = (constraint.metric.name for constraint in parse_with_labels(result.constraints))
+    names = dict.fromkeys(["flag_rate", "undecided", result.metric, "prevalence", *limited])
     return {
         titled(name): functools.partial(over_time, name=name)
         for name in names
-        if name in watch.estimates
+        if name in result.estimates
     }
 
 
-def over_time(watch: "Monitoring", ax: Axes, name: str) -> None:
-    periods = watch.periods or (watch,)
+def over_time(result: "Monitoring", ax: Axes, name: str) -> None:
+    periods = result.periods or (result,)
     at = np.arange(len(periods))
     values = np.array([period.estimates[name] for period in periods])
     low, high = np.transpose([period.intervals[name] for period in periods])
     size = float(np.clip(120 / len(periods), 1.5, 5))
     ax.vlines(at, low, high, color="#b9c7d6", lw=size / 2)
-    ax.axhline(watch.expected[name], color=GREY, ls=":", label="reference")
-    for limit in parse_with_labels(watch.constraints):
-        if limit.metric.name == name and not watch.labels:
+    ax.axhline(result.expected[name], color=GREY, ls=":", label="reference")
+    for limit in parse_with_labels(result.constraints):
+        if limit.metric.name == name and not result.labels:
             ax.axhline(limit.limit, color=ORANGE, ls="--", lw=1, label=limit.text)
     for status, (marker, colour) in _MARKS.items():
         own = [period.status == status and period.n_rows > 0 for period in periods]
@@ -54,7 +54,7 @@ def over_time(watch: "Monitoring", ax: Axes, name: str) -> None:
     if name not in ("flag_rate", "undecided") and not np.isnan(seen).all():
         ax.plot(at, seen, "x", color="#1b1b1b", ms=size, label="by the labels")
     ticks = at[:: -(-len(at) // _MOST_TICKS)]
-    names = [periods[t]._name[:_LONGEST_TICK] if watch.periods else "new rows" for t in ticks]
+    names = [periods[t]._name[:_LONGEST_TICK] if result.periods else "new rows" for t in ticks]
     ax.set_xticks(ticks, names, rotation=30, ha="right", parse_math=False)
     ax.set_xlim(-0.5, len(at) - 0.5)
     finish(ax, titled(name))

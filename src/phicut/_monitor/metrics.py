@@ -1,4 +1,4 @@
-"""How each kind of rule is judged by a table of its classes and outcomes."""
+"""The metrics of each task, from a table of classes by outcomes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, refuse_options
-from phicut._rules.base import Rule
 from phicut._search.zones import CUT_OF, reviewed
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG
@@ -25,38 +24,37 @@ def split(table: Array, first_flagged: int) -> Counts:
     return Counts(flagged[..., 1], flagged[..., 0], passed[..., 1], passed[..., 0])
 
 
-class BinaryFigures:
+class BinaryMetrics:
     """The tables may have leading axes."""
 
     def __init__(self, options: Options, n_classes: int) -> None:
         self.constraints: Sequence[Constraint] = options.goal.constraints
-        self.metric = options.goal.metric.name
+        self.main = options.goal.metric.name
         asked = [options.goal.metric, *(constraint.metric for constraint in self.constraints)]
-        self.metrics: dict[str, Any] = {metric.name: metric for metric in asked}
-        self.metrics |= {name: CATALOG[name] for name in _ALWAYS if name not in self.metrics}
+        self.by_name: dict[str, Any] = {metric.name: metric for metric in asked}
+        self.by_name |= {name: CATALOG[name] for name in _ALWAYS if name not in self.by_name}
 
     def counts(self, name: str, table: Array) -> Counts:
         return split(table, 1)
 
     def __call__(self, table: Array) -> dict[str, Array]:
-        found = {name: metric(*self.counts(name, table)) for name, metric in self.metrics.items()}
+        found = {name: metric(*self.counts(name, table)) for name, metric in self.by_name.items()}
         return {**found, "prevalence": table[..., 1, :].sum(axis=-1) / table.sum(axis=(-2, -1))}
 
     def undefined(self, table: Array) -> list[str]:
         """The metrics that are about rows which this table lacks."""
-        return [n for n, m in self.metrics.items() if not is_defined(m, self.counts(n, table))]
+        return [n for n, m in self.by_name.items() if not is_defined(m, self.counts(n, table))]
 
-    def unmeasurable(self, labelled: Array, rule: Rule) -> dict[str, str]:
+    def unmeasurable(self, labelled: Array, *, constant: bool) -> dict[str, str]:
         """The reason for each metric that a table of labelled rows cannot measure."""
-        constant = not rule._reachable()[[0, -1]].all()
         reasons = {
             name: why_unmeasurable(metric, self.counts(name, labelled), constant=constant)
-            for name, metric in self.metrics.items()
+            for name, metric in self.by_name.items()
         }
         return {name: reason for name, reason in reasons.items() if reason is not None}
 
 
-class TriageFigures(BinaryFigures):
+class TriageMetrics(BinaryMetrics):
     """A rate is that of the cut which it speaks of, and any other metric is after review."""
 
     def __init__(self, options: Options, n_classes: int) -> None:
@@ -78,23 +76,27 @@ class TriageFigures(BinaryFigures):
         return {**super().__call__(table), "undecided": undecided}
 
 
-class MulticlassFigures(BinaryFigures):
+class MulticlassMetrics(BinaryMetrics):
     """With more than two classes, nothing is flagged and none is the positive one."""
 
     def __init__(self, options: Options, n_classes: int) -> None:
         refuse_options("more than two classes", constraints=bool(options.constraints))
         asked = [class_metric(m, n_classes) for m in (options.metric_used, "mcc", "f1", "accuracy")]
-        self.constraints, self.metric = (), asked[0].name
-        self.metrics = {metric.name: metric for metric in asked}
+        self.constraints, self.main = (), asked[0].name
+        self.by_name = {metric.name: metric for metric in asked}
 
     def __call__(self, table: Array) -> dict[str, Array]:
-        return {name: metric(table) for name, metric in self.metrics.items()}
+        return {name: metric(table) for name, metric in self.by_name.items()}
 
     def undefined(self, table: Array) -> list[str]:
         return []
 
-    def unmeasurable(self, labelled: Array, rule: Rule) -> dict[str, str]:
+    def unmeasurable(self, labelled: Array, *, constant: bool) -> dict[str, str]:
         return {}
 
 
-FIGURES = {"binary": BinaryFigures, "triage": TriageFigures, "multiclass": MulticlassFigures}
+METRICS_OF_TASK = {
+    "binary": BinaryMetrics,
+    "triage": TriageMetrics,
+    "multiclass": MulticlassMetrics,
+}

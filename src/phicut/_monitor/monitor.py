@@ -2,20 +2,31 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from phicut._data.request import Columns
-from phicut._errors import InputError, check_choice, excerpt
+from phicut._data.request import Columns, each_name
+from phicut._errors import InputError, check_choice, excerpt, warn
+from phicut._labels import Label
 from phicut._messages import Message
-from phicut._monitor.assembly import monitor_sides
-from phicut._monitor.reading.periods import EVERY
+from phicut._monitor.assembly import OutputMonitor
+from phicut._monitor.counting import Collecting, Counting, labelled_rows
+from phicut._monitor.histograms import Histogram
+from phicut._monitor.inputs import Input, open_input, remembered
+from phicut._monitor.metrics import METRICS_OF_TASK
+from phicut._monitor.multilabel import combine_labels
+from phicut._monitor.periods import EVERY, in_order
+from phicut._monitor.reference import Reference
 from phicut._monitor.result import TOLERANCE, Monitoring
-from phicut._monitor.sides import remembered, side_of
-from phicut._rules.base import Rule
+from phicut._rules.base import Rule, with_columns
+from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
+from phicut._rules.scale import Extent
 from phicut._stats.options import Options, Seed
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
+
+MAX_CLASSES = 100  # the replicates grow with the square
 
 
 def monitor(
@@ -106,18 +117,23 @@ def monitor(
             f"monitor takes a rule or a fitted model first, not {excerpt(rule)}. Pass "
             "result.rule, or write a cut as ThresholdRule(0.205)."
         )
-    rule = rule._with_costs(costs)._with_segments(by)
+    rule = with_columns(rule, costs=costs, by=by)
     check_settings(period, every, tolerance)
-    if data is not None:
-        y_true = remembered("y_true", rule._needs.labels) if y_true is None else y_true
-    if new_data is not None and data is not None and new_scores is None:
-        new_scores = y_score
-    old = Columns(y_true, y_score, sample_weight, groups)
-    new = Columns(new_labels, new_scores, None, new_groups).adding(by=period)
-    carried = old if data is not None and new_data is not None else Columns(None, None)
-    reference, plan = side_of(rule, model, old, data, Columns(None, None), "")
-    live, new_plan = side_of(rule, model, new, new_data, carried, "new_")
-    return monitor_sides(reference, plan, live, new_plan._replace(every=every), options, tolerance)
+    if data is not None and y_true is None:
+        y_true = remembered("y_true", rule._needs.labels)
+    old, inherited = Columns(y_true, y_score, sample_weight, groups), Columns(None, None)
+    if data is not None and new_data is not None:
+        inherited, new_scores = old, y_score if new_scores is None else new_scores
+    new = Columns(new_labels, new_scores, None, new_groups).adding(period=period)
+    # With a table, a model scores the rows unless their scores are named.
+    old_model = model if data is None or y_score is None else None
+    new_model = model if new_data is None or new_scores is None else None
+    return monitor_inputs(
+        Input(rule, data, old, old_model),
+        Input(rule, new_data, new, new_model, new=True, inherited=inherited, every=every),
+        options,
+        tolerance,
+    )
 
 
 def check_settings(period: Any, every: str | None, tolerance: Any) -> None:
@@ -128,3 +144,97 @@ def check_settings(period: Any, every: str | None, tolerance: Any) -> None:
     if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < math.inf:
         template = "{tolerance!s} must be a number from 0, such as {}, not {}."
         raise InputError(Message(template, TOLERANCE, excerpt(tolerance)))
+
+
+def monitor_inputs(old: Input, new: Input, options: Options, tolerance: float) -> Monitoring:
+    """Summarise the reference, count the new rows, and judge each of the rule's outputs."""
+    rule, outputs, notes = old.rule, monitored_outputs(old.rule), list[str]()
+    each = _options_of_outputs(rule, outputs, options)
+    metrics = [
+        METRICS_OF_TASK[output.task](own, len(output.classes))
+        for output, own in zip(outputs, each, strict=True)
+    ]
+    references, classes, old_names = _read_reference(old, options, notes)
+    with open_input(new, notes) as opened:
+        period = opened.names.extra_columns.get("period")
+        binnings = [reference.binning for reference in references]
+        counts = opened.run(Counting(rule, options.design, binnings, classes, period))
+        notes += _checked_scales(new, opened.names, counts.extents)
+        by_output = [
+            {name: histograms[at] for name, histograms in counts.by_period.items()}
+            for at in range(len(outputs))
+        ]
+        for output, histograms in zip(outputs, by_output, strict=True):
+            _check_some_rows(output, histograms, opened.header.name)
+    if old_names.groups is not None and opened.names.groups is None:
+        notes.append(
+            "The new rows have no groups, so they were taken to be grouped as the reference is."
+        )
+    periods = [] if period is None else in_order(counts.by_period, new.every, period)
+    n_tests = len(outputs) * (len(periods) + 1 if len(periods) > 1 else 1)
+    level, found = (1 - options.confidence) / n_tests, []
+    for at, output in enumerate(outputs):
+        judge = OutputMonitor(output, references[at], metrics[at], each[at], level, tolerance)
+        found.append(judge.result(by_output[at], periods))
+    result = combine_labels(rule, found, options) if rule._task == "multilabel" else found[0]
+    return replace(result, warnings=(*notes, *warn(*result.warnings)))
+
+
+def _options_of_outputs(
+    rule: Rule, outputs: Sequence[MonitoredOutput], options: Options
+) -> list[Options]:
+    options.check("monitor")
+    for constraint in options.scoped("each", "gap"):
+        raise InputError(
+            f"monitor takes all segments together, so it cannot check {constraint.text}. "
+            "Use evaluate on labelled rows, or monitor each segment's rows apart."
+        )
+    if not options.n_resamples:
+        raise InputError(Message("monitor needs resamples. Leave out {n_resamples:0}."))
+    if len(outputs[0].classes) > MAX_CLASSES:
+        raise InputError(f"monitor takes at most {MAX_CLASSES} classes. Merge some.")
+    if rule._task != "multilabel":
+        return [options]
+    return options.for_labels([str(each.output.subject) for each in outputs])
+
+
+def _read_reference(
+    given: Input, options: Options, notes: list[str]
+) -> tuple[list[Reference], list[list[Label]], Columns]:
+    """For each output, its reference and its classes as those rows spell them; and the columns."""
+    references, classes = [], []
+    with open_input(given, notes) as opened:
+        kept = opened.run(Collecting(given.rule, options.design))
+        notes += _checked_scales(given, opened.names, kept.extents)
+        outputs, columns = monitored_outputs(given.rule), each_name(opened.names.labels)
+        for at, output in enumerate(outputs):
+            column = columns[at] if len(columns) == len(outputs) else columns[0]
+            rows, spelled = labelled_rows([batch[at] for batch in kept.batches], output, column)
+            shape = len(output.output.outcomes), len(spelled)
+            references.append(Reference.of(rows, *shape, output.sign))
+            classes.append(spelled)
+        opened.header.dropped = kept.n_dropped
+    return references, classes, opened.names
+
+
+def _checked_scales(given: Input, names: Columns, extents: Sequence[Extent]) -> list[str]:
+    if given.model is not None and given.data is not None:
+        return []
+    try:
+        warnings = given.rule._check_scales(extents, each_name(names.scores))
+    except InputError as error:
+        raise InputError(f"For {given.name}: {error}") from None
+    return [f"For {given.name}: {warning}" for warning in warnings]
+
+
+def _check_some_rows(
+    output: MonitoredOutput, histograms: Mapping[Label, Histogram], source: str
+) -> None:
+    if any(histogram.n_rows for histogram in histograms.values()):
+        return
+    others = (f"a value of {name!r}" for name in output.rule._needs.extra_columns.values())
+    whose = "" if output.output.subject is None else f" for {output.output.subject!r}"
+    raise InputError(
+        f"There is no row with {' and '.join(['a score', *others])}{whose} in {source}. "
+        "Find out why, and give some."
+    )

@@ -1,146 +1,131 @@
-"""What `monitor` says of one period, or of all the new rows together."""
+"""Which period each row belongs to, and the periods' order."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections.abc import Collection
+from datetime import date, datetime
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from phicut._arrays import Array
-from phicut._labels import Label
-from phicut._monitor.estimates import Estimate, estimated, observed, risks_for
-from phicut._monitor.histograms import Histogram
-from phicut._monitor.metrics import BinaryFigures
-from phicut._monitor.reference import Reference
-from phicut._monitor.result import Period
-from phicut._monitor.shift import fit_mixture, rates, shares_of, status_of
-from phicut._monitor.suggestion import Suggestion, suggest
-from phicut._results.base import Frozen
-from phicut._rules.base import Rule
-from phicut._stats.intervals import Interval
-from phicut._stats.options import Options
+from phicut._arrays import as_column, check_lengths, is_missing
+from phicut._data.cells.columns import factorised, group_cells, tidied
+from phicut._data.cells.times import TimeColumn
+from phicut._data.formats.typed import Typed
+from phicut._data.rows import Coded
+from phicut._data.table import ReadOptions, Table
+from phicut._errors import InputError, refusal
+from phicut._labels import Label, from_text, native
+from phicut._messages import Message
 
-_FEWEST_ROWS, _FEWEST_GROUPS = 30, 10  # for a test to keep its level
-_UNKNOWN = math.nan, math.nan
+EVERY = "day", "week", "month"
+MAX_PERIODS = 2000  # five years of days
+_DAY = 86_400
+_SORTS_AS_TEXT = r"^\s*[0-9]{4}-[0-9]{2}(-[0-9]{2})?\s*$"
+_NAMED_MONTH = re.compile(r"(?P<before>[0-9]*)\W*(?P<name>[A-Za-z]+)\W*(?P<after>[0-9]*)")
+_YEAR = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: at for at, name in enumerate(_YEAR.split()) for size in (3, 4, None)}
 
 
-@dataclass(frozen=True)
-class Watcher:
-    """A rule with one output, and all that its new rows are judged by."""
+class PeriodColumn:
+    """Reads one column batch by batch. With ``every``, a period is named by its first day."""
 
-    rule: Rule
-    reference: Reference
-    figures: BinaryFigures
-    options: Options
-    level: float  # of each test
-    tolerance: float
+    def __init__(self, table: Table, name: str, every: str | None) -> None:
+        self.table, self.name, self.every = table, name, every
+        self.times = TimeColumn(table, name)
+        if every is not None and not self.times.holds_dates:
+            if group_cells(table.head([name]), name).count():
+                raise refusal(
+                    f"Column {name!r} of {table.name} holds no dates, so it cannot be cut by "
+                    f"{every}.",
+                    "To take each value as a period, leave out {every}. If they are dates, give "
+                    "{date_format}.",
+                )
+            self.times.holds_dates = True
 
-    def period(self, name: Label, new: Histogram | None, *, drifted: bool = False) -> Period:
-        """``drifted`` says that some of these rows are known to fit no mixture."""
-        if new is None or not new.n_rows:
-            return self._empty(name, 0 if new is None else new.n_missing)
-        rng = np.random.default_rng(self._seed)
-        status, _, (estimate, *others) = self._estimates(new, rng, drifted=drifted)
-        values = self.values(estimate.table)
-        drawn = [self.figures(each.draws) for each in (estimate, *others)]
-        intervals = {n: self.interval(v, *(d[n] for d in drawn)) for n, v in values.items()}
-        metric, deciding, seen, seen_interval = self.figures.metric, drawn[0], None, None
-        belied, unchecked = False, {}
-        if new.n_labelled:
-            truth = observed(self.reference, new, self.options.n_resamples, rng)
-            unmeasurable = self.figures.unmeasurable(truth.table, self.rule)
-            seen = Frozen(self.values(truth.table) | dict.fromkeys(unmeasurable, math.nan))
-            seen_draws = self.figures(truth.draws)
-            seen_interval = self.interval(seen[metric], seen_draws[metric])
-            relied_on = {metric, "prevalence", *(c.metric.name for c in self.figures.constraints)}
-            belied = status is not None and any(
-                _apart(intervals[name], self.interval(seen[name], seen_draws[name]))
-                for name in relied_on & values.keys()
-            )
-            if new.n_labelled == new.n_rows:
-                names = {c.text: c.metric.name for c in self.figures.constraints}
-                unchecked = {t: unmeasurable[n] for t, n in names.items() if n in unmeasurable}
-                deciding = seen_draws
-        chances = {
-            c.text: float(c.admits(deciding[c.metric.name]).mean()) if status else math.nan
-            for c in self.figures.constraints
-        }
-        return Period(
-            period=name,
-            status=status,
-            n_rows=new.n_rows,
-            n_labelled=new.n_labelled,
-            n_missing=new.n_missing,
-            n_outside=new.n_outside,
-            flag_rate=values.get("flag_rate", math.nan),
-            prevalence=values.get("prevalence", math.nan),
-            estimate=values[metric],
-            interval=intervals[metric],
-            estimates=Frozen(values),
-            intervals=Frozen(intervals),
-            chances=Frozen(chances | dict.fromkeys(unchecked, math.nan)),
-            decisions=self.decisions(estimate.table),
-            prevalences=_shares(self.rule._classes, estimate.table.sum(axis=1)),
-            observed=None if seen is None else seen[metric],
-            observed_interval=seen_interval,
-            observed_metrics=seen,
-            _unchecked=Frozen(unchecked),
-            _belied=belied,
+    def read(self, frame: pl.DataFrame, start: int) -> Coded:
+        """None is the period of the rows that have none."""
+        cells = group_cells(frame, self.name)
+        as_typed = cells.dtype == pl.String and cells.head(99).str.contains(_SORTS_AS_TEXT).all()
+        if self.every is None and (as_typed or not self.times.holds_dates):
+            distinct, codes = factorised(cells.cast(pl.String) if _is_text(cells) else cells)
+            check_count(len(distinct), self.name)
+            typed = self.table.typed_by_hand and _is_text(cells)
+            values = tidied(self.table, distinct).to_list()
+            return Coded(codes, [from_text(v) if typed and v is not None else v for v in values])
+        if isinstance(cells.dtype, pl.Datetime):  # a day is the one on the clock
+            frame = cells.dt.replace_time_zone(None).to_frame(self.name)
+        seconds = self.times.read(frame, start)
+        moments = seconds if self.every is None else seconds // _DAY * _DAY
+        distinct, codes = factorised(pl.Series(moments).fill_nan(None).cast(pl.Int64))
+        check_count(len(distinct) if self.every is None else 0, self.name)
+        return Coded(codes, [None if at is None else self._named(at) for at in distinct])
+
+    def _named(self, seconds: int) -> str:
+        if self.every is None:
+            return self.times.shown(seconds)
+        days = seconds // _DAY
+        # 1 January 1970 was a Thursday, and a week begins on Monday.
+        day = np.datetime64(days - (days + 3) % 7 * (self.every == "week"), "D")
+        return str(day.astype("datetime64[M]") if self.every == "month" else day)
+
+
+def period_table(values: Any, column: str, name: str, scores: Any) -> Table:
+    """Periods that are in memory, in any container, as a table for `PeriodColumn`."""
+    cells = _as_series(values)
+    check_lengths({"the scores": scores, column: cells})  # type: ignore[dict-item]
+    return Typed(cells.to_frame(column).lazy(), name, ReadOptions(typed_by_hand=False))
+
+
+def _as_series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    column = as_column(values, "period")
+    if column.dtype.kind == "M":
+        return pl.Series(column.astype("datetime64[us]"))
+    if column.dtype.kind in "biuf":
+        return pl.Series(column)
+    cells: list[Any] = [None if is_missing(c) else native(c) for c in column.tolist()]
+    # Polars would move a time to UTC, and perhaps to another day.
+    cells = [c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in cells]
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if len(kinds) == 1 or kinds <= {int, float}:
+        series = pl.Series(cells, strict=False)
+        if series.dtype != pl.Object:
+            return series
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _is_text(cells: pl.Series) -> bool:
+    return isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def check_count(count: int, name: str) -> None:
+    if count > MAX_PERIODS:
+        template = (
+            "Column {!r} makes over {:,} periods, the limit. Use longer ones, as with "
+            "{every:'month'}, and check for a mistyped date."
         )
-
-    def suggestion(self, new: Histogram, *, drifted: bool) -> Suggestion | None:
-        rng = np.random.default_rng(self._seed)
-        _, risks, (estimate, *_) = self._estimates(new, rng, drifted=drifted)
-        return suggest(self.reference, new, risks, estimate, self.options, rng)
-
-    def values(self, table: Array) -> dict[str, float]:
-        found = {name: float(f"{value:.14g}") for name, value in self.figures(table).items()}
-        return found | dict.fromkeys(self.figures.undefined(table), math.nan)
-
-    def decisions(self, table: Array) -> Frozen[float]:
-        outcomes = self.rule._classes if len(table.T) == 2 else self.rule._outputs[0].outcomes
-        return _shares(outcomes, table.sum(axis=0))
-
-    def interval(self, value: float, *draws: Array) -> Interval:
-        """It holds the value, and the central share of each set of draws."""
-        ends = [value, *(end for each in draws for end in self.options.span(each).round(10) + 0.0)]
-        return _UNKNOWN if math.isnan(value) else (float(np.nanmin(ends)), float(np.nanmax(ends)))
-
-    @cached_property
-    def _seed(self) -> int:
-        """One for all the periods, so that each one's figures do not depend on the others."""
-        return int(self.options.generator().integers(2**62))
-
-    def _estimates(
-        self, new: Histogram, rng: np.random.Generator, *, drifted: bool
-    ) -> tuple[str | None, Array, list[Estimate]]:
-        """The status, the risks that it implies, and each estimate that the interval must hold."""
-        reference, shares, status = self.reference, shares_of(new.scored), None
-        mixture = fit_mixture(reference, shares)
-        if drifted:
-            status = "drift"
-        elif new.scored.size >= (_FEWEST_ROWS if new.scored.buckets is None else _FEWEST_GROUPS):
-            status = status_of(reference, shares, mixture, self.level, self.tolerance)
-        # With no alarm, the prevalence may still have moved by too little to be seen.
-        assumed = [None] * (status != "prevalence") + [mixture] * (status != "drift")
-        risks, count = risks_for(reference, assumed[0], status), self.options.n_resamples
-        return status, risks, [estimated(reference, new, risks, m, count, rng) for m in assumed]
-
-    def _empty(self, name: Label, n_missing: int) -> Period:
-        names, limits = self.values(self.reference.table), self.figures.constraints
-        return Period(
-            period=name,
-            n_missing=n_missing,
-            estimates=Frozen(dict.fromkeys(names, math.nan)),
-            intervals=Frozen(dict.fromkeys(names, _UNKNOWN)),
-            chances=Frozen({constraint.text: math.nan for constraint in limits}),
-        )
+        raise InputError(Message(template, name, MAX_PERIODS))
 
 
-def _apart(one: Interval, other: Interval) -> bool:
-    return one[1] < other[0] or other[1] < one[0]
+def in_order(periods: Collection[Any], every: str | None, name: str) -> list[Label]:
+    """Dates that were cut get their empty periods too. The rows with no period come last."""
+    known = sorted((period for period in periods if period is not None), key=_natural)
+    if every is not None and known:
+        first, last = np.datetime64(known[0]), np.datetime64(known[-1])
+        between = np.arange(first, last + 1, 7 if every == "week" else 1)
+        check_count(len(between), name)
+        known = list(map(str, between))
+    return [*known, None] if None in periods else known
 
 
-def _shares(names: Sequence[Label], mass: Array) -> Frozen[float]:
-    return Frozen(dict(zip(names, rates(mass).tolist(), strict=True)))
+def _natural(period: Any) -> list[tuple[float, str]]:
+    """So that week 9 comes before week 10, and March before April."""
+    if isinstance(period, int | float):
+        return [(period, "")]
+    text = period.isoformat() if isinstance(period, date) else str(period)
+    if (named := _NAMED_MONTH.fullmatch(text)) and named["name"].lower() in _MONTHS:
+        text = f"{named['before'] or named['after']}-{_MONTHS[named['name'].lower()]}"
+    pieces = re.split("([0-9]+)", text)
+    return [(int(piece), "") if at % 2 else (np.inf, piece) for at, piece in enumerate(pieces)]

@@ -8,7 +8,7 @@ from phicut._data.reader import make_sample
 from phicut._data.request import Columns
 from phicut._errors import InputError, warn
 from phicut._labels import Label
-from phicut._monitor.prevalence_result import PrevalenceEstimate
+from phicut._monitor.result import PrevalenceEstimate
 from phicut._stats.options import Options
 from phicut._stats.prevalence import fit_to_scores
 

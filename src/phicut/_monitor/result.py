@@ -1,4 +1,4 @@
-"""What `monitor` returns."""
+"""What `monitor` and `estimate_prevalence` return."""
 
 import math
 from collections.abc import Mapping
@@ -8,8 +8,9 @@ from typing import Any
 from phicut._labels import Label, segment_name
 from phicut._monitor import wording
 from phicut._report.parts import Draw
-from phicut._report.summary import Block
-from phicut._results.base import Frozen, Record, Reportable
+from phicut._report.phrases import interval_heading
+from phicut._report.summary import Block, Lead
+from phicut._results.base import Frozen, Record, Reportable, Result
 from phicut._rules.base import Rule
 
 TOLERANCE = 0.15
@@ -80,7 +81,7 @@ class Period(Record):
     observed_interval: Interval | None = None
     observed_metrics: Mapping[str, float] | None = None
     _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
-    _belied: bool = False  # whether the labels and the estimates are too far apart for chance
+    _labels_contradict: bool = False  # whether they are too far from the estimates for chance
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
@@ -199,3 +200,34 @@ class Monitoring(Period, Reportable):
     def _call(self) -> str:
         asked = f"metric={self.metric!r}, constraints={list(self.constraints)}"
         return f"phicut.monitor(..., {asked}, tolerance={self.tolerance})"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PrevalenceEstimate(Result):
+    """Pass it whole as ``prevalence=``, and the intervals will allow for its error.
+
+    Attributes
+    ----------
+    estimate : float
+    interval : (float, float)
+    confidence : float
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import phicut
+    >>> labels, scores = [0] * 50 + [1] * 50, [0.1] * 50 + [0.9] * 50
+    >>> found = phicut.estimate_prevalence(labels, scores, [0.1] * 900 + [0.9] * 100)
+    >>> phicut.tune(labels, scores, prevalence=found).prevalence == found.estimate
+    True
+    """
+
+    estimate: float
+    interval: tuple[float, float]
+    confidence: float
+    warnings: tuple[str, ...]
+
+    def _summary(self) -> list[Block]:
+        share, low, high = (f"{100 * value:.3g}%" for value in (self.estimate, *self.interval))
+        within = f"{interval_heading(self.confidence)} {low} to {high}"
+        return [Lead(f"The prevalence among the new scores is {share} ({within}).")]

@@ -1,163 +1,152 @@
-"""Whether new scores fall as the reference's did, or as another mixture of its classes."""
+"""Some new rows beside the reference: what has changed, and what their classes probably are."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._monitor.histograms import Binning, CellMasses
+from phicut._monitor.histograms import Histogram
 from phicut._monitor.reference import Reference
 from phicut._stats.candidates import logit
+from phicut._stats.homogeneity import Shares, is_testable, p_value, shares_of
+from phicut._stats.intervals import population_tables
+from phicut._stats.prevalence import Mixture, fit_mixture
+from phicut._stats.resampling import CountTable, ratio
 
 STATUSES = "stable", "prevalence", "drift"  # from the best to the worst
-_REWEIGHTINGS = 4
 _CLEARLY = 2  # standard errors, for a gap that is to count as beyond the tolerance
-
-
-class Shares(NamedTuple):
-    """How some rows, or a mixture of classes, are shared among the cells."""
-
-    shares: Array
-    one_row: Array  # the share that one independent row would add to each cell
-    errors: Array | None  # with groups, each bucket's part in the sampling error
-
-    def joined(self, sets: Array) -> "Shares":
-        """``sets`` has a row of 0 and 1 for each larger cell."""
-        weights = self.shares + 1e-300
-        one_row = sets @ (weights * self.one_row) / (sets @ weights)
-        errors = None if self.errors is None else self.errors @ sets.T
-        return Shares(sets @ self.shares, one_row, errors)
-
-
-def shares_of(
-    tally: CellMasses, prevalences: Array | None = None, smooth: Array | None = None
-) -> Shares:
-    """The mixture of a tally's classes. ``smooth`` says whose rows to expect in each cell."""
-    totals = tally.mass.sum(axis=1, keepdims=True)
-    scale = (1 if prevalences is None else prevalences[:, None]) / totals
-    whose = scale * (np.ones_like(tally.mass) if smooth is None else smooth + 1e-12 * totals)
-    one_row = (whose * scale * tally.one_row).sum(axis=0) / whose.sum(axis=0)
-    errors = None
-    if tally.buckets is not None:
-        expected = tally.buckets.sum(axis=2, keepdims=True) * tally.mass / totals
-        errors = (scale * (tally.buckets - expected)).sum(axis=1)
-        errors *= np.sqrt(tally.size / max(tally.size - 1, 1))
-    return Shares((scale * tally.mass).sum(axis=0), one_row, errors)
-
-
-def rates(mass: Array) -> Array:
-    return np.asarray(mass / mass.sum(axis=-1, keepdims=True))
-
-
-class Mixture(NamedTuple):
-    """The classes' shares that explain the new scores, by weighted moments."""
-
-    prevalences: Array
-    # The smooth histograms, and not the counted ones, whose noise would bias the shares.
-    instruments: Array
-
-    def refitted(self, classes: Array, new: Array) -> Array:
-        """The shares, for other histograms of the classes and of the new rows."""
-        return np.asarray(_solved(self.instruments, classes, new).clip(min=1e-12))
-
-
-def _solved(instruments: Array, classes: Array, new: Array) -> Array:
-    system = instruments @ classes.mT
-    # The slight ridge settles classes whose scores fall alike.
-    ridge = 1e-9 * np.abs(system).max() * np.eye(len(instruments))
-    return np.asarray(np.linalg.solve(system + ridge, (new @ instruments.T)[..., None])[..., 0])
-
-
-def fit_mixture(reference: Reference, new: Shares) -> Mixture:
-    prevalences, smooth = reference.prevalences, rates(reference.smooth)
-    counted = rates(reference.tally.mass)
-    for _ in range(_REWEIGHTINGS):
-        one_row = new.one_row + shares_of(reference.tally, prevalences, reference.smooth).one_row
-        instruments = smooth / ((prevalences @ smooth + one_row / 2) * one_row)
-        found = _solved(instruments, counted, new.shares)
-        while (found < 0).any():
-            kept, found = found > 0, np.zeros(len(found))
-            if kept.any():
-                found[kept] = _solved(instruments[kept], counted[kept], new.shares)
-        prevalences = rates(found) if found.any() else prevalences
-    # Half a row of each class keeps its rates defined.
-    return Mixture(rates(prevalences.clip(min=new.one_row.mean() / 2)), instruments)
-
-
-class DesignEffect(NamedTuple):
-    """What groups do to a χ² statistic, by Rao and Scott's second-order correction."""
-
-    scale: float = 1.0  # of the statistic
-    freedom: float = 1.0  # the share of its degrees of freedom that is left
-
-
-def design_effect_of(sides: list[Shares], fitted: Array) -> DesignEffect:
-    """Rows with no groups are taken to be grouped like the others. ``fitted`` spans the model."""
-    if not (grouped := [side for side in sides if side.errors is not None]):
-        return DesignEffect()
-    deviations = np.sqrt(sum(side.shares * side.one_row for side in grouped))
-    present = deviations > 0
-    errors = np.vstack([side.errors for side in grouped])[:, present] / deviations[present]  # type: ignore[misc]
-    basis = np.linalg.qr((fitted[:, present] / deviations[present]).T)[0]
-    effects = np.linalg.svd(errors - errors @ basis @ basis.T, compute_uv=False) ** 2
-    mean = effects.sum() / max(present.sum() - len(fitted), 1)
-    if mean < 1e-9:
-        return DesignEffect()
-    scale = max((effects**2).sum() / effects.sum(), 1)
-    return DesignEffect(scale, min(max(mean, 1) / scale, 1))
-
-
-def p_value(new: Shares, old: Shares, fitted: Array) -> float:
-    """Of the two-sample likelihood ratio, which keeps its level with few rows in a cell."""
-    from scipy.special import chdtrc, rel_entr
-
-    sides = [new, old]
-    common = sum(s.shares / s.one_row for s in sides) / sum(1 / s.one_row for s in sides)
-    deviance = 2 * sum(rel_entr(s.shares, common) / s.one_row for s in sides)
-    expected = common / np.maximum(new.one_row, old.one_row)
-    statistic = (deviance / (1 + 1 / (6 * expected.clip(min=1)))).sum()  # Williams' correction
-    design, freedom = design_effect_of(sides, fitted), int(np.count_nonzero(common)) - len(fitted)
-    return float(chdtrc(max(freedom, 1) * design.freedom, max(statistic, 0) / design.scale))
-
-
-def _outcomes(layout: Binning) -> Array:
-    return np.tile(np.eye(layout.n_outcomes), len(layout.starts))
-
-
-def _matters(new: Shares, old: Shares, layout: Binning, tolerance: float) -> bool:
-    """Whether the odds of some decision, or of some tail of the scores, have clearly moved far."""
-    tails = np.tri(len(layout.starts))[:-1].repeat(layout.n_outcomes, axis=1)
-    sets = np.vstack([_outcomes(layout), tails])
-    now, before = ((sets @ side.shares).clip(1e-15, 1 - 1e-15) for side in (new, old))
-    variance = sum(
-        (sets - share[:, None]) ** 2 @ (side.shares * side.one_row)
-        for side, share in ((new, now), (old, before))
-    )
-    clear = np.abs(now - before) > _CLEARLY * np.sqrt(variance)
-    return bool((clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance))).any())
-
-
-def status_of(
-    reference: Reference, new: Shares, mixture: Mixture, level: float, tolerance: float
-) -> str:
-    """An alarm needs a change that is significant at this ``level``, and beyond the tolerance."""
-    layout, old = reference.layout, shares_of(reference.tally.pooled())
-    # The decisions get a test of their own, which is far stronger where they move.
-    decided = new.joined(_outcomes(layout)), old.joined(_outcomes(layout))
-    least = min(p_value(a, b, b.shares[None]) for a, b in ((new, old), decided))
-    if 2 * least >= level or not _matters(new, old, layout, tolerance):
-        return "stable"
-    mixed = shares_of(reference.tally, mixture.prevalences, reference.smooth)
-    refuted = p_value(new, mixed, rates(reference.tally.mass)) < level
-    return "drift" if refuted and _matters(new, mixed, layout, tolerance) else "prevalence"
-
-
-def inflation_of(reference: Reference) -> float:
-    """How many times groups multiply the variance of a figure on the reference."""
-    old = shares_of(reference.tally.pooled())
-    return design_effect_of([old], old.shares[None]).scale
+_TINY = 1e-300
 
 
 def worst(statuses: Iterable[str | None]) -> str | None:
     return max(filter(None, statuses), key=STATUSES.index, default=None)
+
+
+class Estimate(NamedTuple):
+    """Each class's mass in each outcome, and replicates of that along a first axis."""
+
+    table: Array
+    draws: Array
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How the rows of one histogram differ from the reference."""
+
+    reference: Reference
+    new: Histogram
+
+    @cached_property
+    def table(self) -> CountTable:
+        return self.new.scored.completed()
+
+    @cached_property
+    def shares(self) -> Shares:
+        return shares_of(self.table)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return fit_mixture(self.reference.coarse, self.reference.smooth, self.shares)
+
+    def status(self, level: float, tolerance: float) -> str | None:
+        """An alarm needs a change that is significant at this ``level``, and not slight."""
+        if not is_testable(self.table):
+            return None
+        new, old, outcomes = self.shares, self.reference.shares, self._outcomes
+        # The decisions get a test of their own, which is far stronger where they move.
+        least = min(p_value(new, old), p_value(new.joined(outcomes), old.joined(outcomes)))
+        if least >= level / 2 or not self._differs_from(old, tolerance):
+            return "stable"
+        if self.mixture.p_value < level and self._differs_from(self.mixture.shares, tolerance):
+            return "drift"
+        return "prevalence"
+
+    @property
+    def _outcomes(self) -> Array:
+        """For each outcome, 1 in its coarse cells and 0 in the others."""
+        binning = self.reference.binning
+        return np.tile(np.eye(binning.n_outcomes), len(binning.starts))
+
+    def _differs_from(self, old: Shares, tolerance: float) -> bool:
+        """Whether the odds of some decision, or of a tail of the scores, are clearly far off."""
+        binning, new = self.reference.binning, self.shares
+        tails = np.tri(len(binning.starts))[:-1].repeat(binning.n_outcomes, axis=1)
+        sets = np.vstack([self._outcomes, tails])
+        now, before = ((sets @ sample.shares).clip(1e-15, 1 - 1e-15) for sample in (new, old))
+        clear = np.abs(now - before) > _CLEARLY * np.sqrt(new.variance(sets) + old.variance(sets))
+        return bool((clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance))).any())
+
+    def risks(self, status: str | None) -> Array:
+        """Each class's share of each fine cell, as this status implies."""
+        reference = self.reference
+        if status == "prevalence":
+            return reference.risks_at(self.mixture.prevalences)
+        if status == "drift" and reference.stated_risks is not None:
+            return reference.stated_risks
+        return reference.risks
+
+    def estimates(
+        self, status: str | None, reference_draws: Array, rng: np.random.Generator
+    ) -> list[Estimate]:
+        """One for each assumption that the intervals must allow for, the likeliest first.
+
+        ``reference_draws`` are replicates of the reference's smooth masses.
+        """
+        counted = self.table.with_design_effect(self.reference.design_effect)
+        usual = self.reference.fine.sum(axis=0)
+        # Each outcome's prior is spread over its bins as the reference's rows are.
+        reachable = self.reference.binning.coarse(ratio(usual, usual.sum(axis=0)))
+        masses = self._population(counted, reachable, len(reference_draws), rng)
+        assumed: list[Mixture | None] = []
+        if status != "prevalence":
+            assumed.append(None)  # each score has kept its risk
+        if status != "drift":
+            assumed.append(self.mixture)  # with no alarm, it may have moved too little to be seen
+        table, found = (self.risks(status) * self.new.fine).sum(axis=1), []
+        for mixture in assumed:
+            expected = masses * self._drawn_risks(mixture, reference_draws, masses)
+            draws = _with_random_labels(expected, counted.unit_mass, rng)
+            found.append(Estimate(table, self.reference.binning.by_outcome(draws)))
+        return found
+
+    def observed(self, count: int, rng: np.random.Generator) -> Estimate:
+        """From those of the new rows that have labels."""
+        table = self.new.labelled.completed().with_design_effect(self.reference.design_effect)
+        reachable = self.reference.by_outcome.mass.any(axis=0) | table.mass.any(axis=0)
+        return Estimate(table.mass, self._population(table, reachable, count, rng))
+
+    def _population(
+        self, table: CountTable, reachable: Array, count: int, rng: np.random.Generator
+    ) -> Array:
+        """Draws by replicate, class and cell. More classes share the prior that two would have."""
+        reachable = reachable * 2 / self.reference.binning.n_classes
+        _, draws = population_tables(table, table.replicates(count, rng), reachable, rng)
+        return draws.swapaxes(0, 1)
+
+    def _drawn_risks(self, mixture: Mixture | None, reference_draws: Array, masses: Array) -> Array:
+        """Each class's share of each coarse cell, in each replicate of both samples."""
+        reference, risks = self.reference, self.reference.risks
+        factors = (reference_draws + _TINY) / (reference.smooth + _TINY)
+        if mixture is not None:
+            risks = reference.risks_at(mixture.prevalences)
+            prevalences = mixture.refitted(reference_draws, masses[:, 0])
+            growth = reference_draws.sum(axis=2) / reference.smooth.sum(axis=1)
+            factors *= (prevalences / mixture.prevalences / growth)[..., None]
+        # A cell with no new rows may still be drawn, and then holds rows like the reference's.
+        usual = reference.fine.sum(axis=0)
+        fine = self.new.fine / self.new.fine.sum() + 1e-12 * usual / usual.sum()
+        factors *= reference.binning.coarse(risks * fine)
+        return ratio(factors, factors.sum(axis=1, keepdims=True))
+
+
+def _with_random_labels(expected: Array, unit_mass: Array, rng: np.random.Generator) -> Array:
+    """Each replicate's masses, once the rows in each cell have got their classes by chance."""
+    stacked = expected.reshape(-1, expected.shape[-1])
+    table = CountTable(stacked, np.broadcast_to(unit_mass, stacked.shape))
+    # In a cell that is worth a sliver of a row, every class's draw may come out as 0.
+    draws = table.replicates(1, rng).reshape(expected.shape) + 1e-12 * expected
+    shares = ratio(draws, draws.sum(axis=1, keepdims=True))
+    return np.asarray(shares * expected.sum(axis=1, keepdims=True))

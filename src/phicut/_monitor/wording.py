@@ -9,6 +9,7 @@ from phicut._report import phrases
 from phicut._report.phrases import figure, with_span
 from phicut._report.summary import Block, Lead, Omission, TextTable
 from phicut._rules.base import FEWEST_SHOWN
+from phicut._rules.monitoring import monitored_outputs
 from phicut.metrics._catalog import title_of
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ _UNCONSTRAINED = (
     "It heeds no constraint. A saved rule does not hold what it was tuned for, so if that was a "
     "budget or another metric, ask for the same here."
 )
-_BLIND = (
+_LIMITATION = (
     "No check without labels can see a change in which rows are truly positive, if the scores "
     "fall as before. Label a random sample from time to time."
 )
@@ -46,157 +47,162 @@ def titled(name: str) -> str:
     return name.capitalize() if name in ("prevalence", "undecided") else title_of(name)
 
 
-def summary(watch: "Monitoring") -> list[Block]:
+def summary(result: "Monitoring") -> list[Block]:
     return [
-        *_unscored(watch),
-        Lead(_status(watch)),
-        *([Lead(f"The rule probably breaks {listed(watch.failing)}.")] if watch.failing else []),
-        *_advice(watch),
-        f"The rule: {watch.rule}",
-        _figures(watch),
-        *_decisions(watch),
-        f"These are for {counted(watch.n_rows, 'new row')}"
-        + (f", of which {watch.n_labelled:,} have labels. " if watch.n_labelled else ". ")
-        + _ASSUMED.get(watch._whole_status or "", _USUALLY_ASSUMED),
-        *_constraints(watch),
-        *_parts(watch, "period", [(period._name, period) for period in watch.periods]),
-        *_parts(watch, "label", list((watch.labels or {}).items())),
-        *_on_the_kind(watch),
-        _BLIND,
+        *_unscored(result),
+        Lead(_status(result)),
+        *([Lead(f"The rule probably breaks {listed(result.failing)}.")] if result.failing else []),
+        *_advice(result),
+        f"The rule: {result.rule}",
+        _figures(result),
+        *_decisions(result),
+        f"These are for {counted(result.n_rows, 'new row')}"
+        + (f", of which {result.n_labelled:,} have labels. " if result.n_labelled else ". ")
+        + _ASSUMED.get(result._whole_status or "", _USUALLY_ASSUMED),
+        *_constraints(result),
+        *_breakdown(result, "period", [(period._name, period) for period in result.periods]),
+        *_breakdown(result, "label", list((result.labels or {}).items())),
+        *_remarks(result),
+        _LIMITATION,
     ]
 
 
-def _unscored(watch: "Monitoring") -> list[Block]:
-    periods = [period._name for period in watch.periods if period._unscored]
-    if not (periods or watch._unscored):
+def _unscored(result: "Monitoring") -> list[Block]:
+    periods = [period._name for period in result.periods if period._unscored]
+    if not (periods or result._unscored):
         return []
     where = f" in {listed(periods)}" if periods else ""
     told = f"Over a quarter of the rows{where} have no score, or lack another value that is needed."
     return [Lead(f"{told} Mend that first: what follows is only about the others.")]
 
 
-def _status(watch: "Monitoring") -> str:
-    told = _STATUS[watch.status]
-    if watch.status in ("stable", None):
+def _status(result: "Monitoring") -> str:
+    told = _STATUS[result.status]
+    if result.status in ("stable", None):
         return f"{told}."
-    if labels := [n for n, each in (watch.labels or {}).items() if each.status == watch.status]:
+    if labels := [n for n, each in (result.labels or {}).items() if each.status == result.status]:
         told += f", for {listed(labels)}"
-    if periods := [period._name for period in watch.periods if period.status == watch.status]:
-        told += f", in {len(periods):,} of {counted(len(watch.periods), 'period')}"
-        told += f" ({'the last is ' * (len(periods) > 1)}{periods[-1]})"
+    if periods := [period._name for period in result.periods if period.status == result.status]:
+        told += f", in {len(periods):,} of {counted(len(result.periods), 'period')}"
+        told += f" (the last is {periods[-1]})" if len(periods) > 1 else f" ({periods[0]})"
     return f"{told}."
 
 
-def _advice(watch: "Monitoring") -> list[Block]:
-    if watch.advice == "label":
+def _advice(result: "Monitoring") -> list[Block]:
+    if result.advice == "label":
         lead = (
-            f"Label fresh rows, and tune again: about {watch.rows_to_label:,}, drawn at random, "
+            f"Label fresh rows, and tune again: about {result.rows_to_label:,}, drawn at random, "
             "would hold 100 of the rarest class."
         )
         opening = "Until then, this is the best rule if the estimates hold:"
-        if watch.n_labelled >= (watch.rows_to_label or 0):
-            lead = f"Tune again on recent labelled rows. About {watch.rows_to_label:,} will do."
-    elif watch.advice == "replace":
+        if result.n_labelled >= (result.rows_to_label or 0):
+            lead = f"Tune again on recent labelled rows. About {result.rows_to_label:,} will do."
+    elif result.advice == "replace":
         lead, opening = "Replace the rule with the suggested one.", "Suggested:"
     else:
-        lead = "Keep the rule." if watch.status else "Check again when there are more rows."
+        lead = "Keep the rule." if result.status else "Check again when there are more rows."
         opening = "This rule would not clearly do better:"
-    if watch.suggested is None or watch.gain is None:
+    if result.suggested is None or result.gain is None:
         return [Lead(lead)]
-    rows = "the new rows" + (f" from {watch.suggested_since} on" if watch.suggested_since else "")
-    gain = f"{'gain' if watch.gain >= 0 else 'lose'} {with_span(*_unsigned(watch))}"
-    told = f"{opening} {watch.suggested} On {rows}, it would {gain} in {title_of(watch.metric)}"
-    if watch.suggested_flag_rate is not None:
-        told += f" and flag {watch.suggested_flag_rate:.2%}"
-    told += ", within the constraints." if watch.constraints else f". {_UNCONSTRAINED}"
-    return [Lead(lead), told, *phrases.rule_table(watch.suggested)]
+    rows = "the new rows" + (f" from {result.suggested_since} on" if result.suggested_since else "")
+    gain = f"{'gain' if result.gain >= 0 else 'lose'} {with_span(*_unsigned(result))}"
+    told = f"{opening} {result.suggested} On {rows}, it would {gain} in {title_of(result.metric)}"
+    if result.suggested_flag_rate is not None:
+        told += f" and flag {result.suggested_flag_rate:.2%}"
+    told += ", within the constraints." if result.constraints else f". {_UNCONSTRAINED}"
+    return [Lead(lead), told, *phrases.rule_table(result.suggested)]
 
 
-def _unsigned(watch: "Monitoring") -> tuple[float, tuple[float, float] | None]:
+def _unsigned(result: "Monitoring") -> tuple[float, tuple[float, float] | None]:
     """The gain and its interval or, where it is negative, the loss and its interval."""
-    gain, span = watch.gain or 0.0, watch.gain_interval
+    gain, span = result.gain or 0.0, result.gain_interval
     return (gain, span) if gain >= 0 else (-gain, span and (-span[1], -span[0]))
 
 
-def _figures(watch: "Monitoring") -> TextTable:
-    names = dict.fromkeys(["flag_rate", "undecided", "prevalence", *watch.estimates])
-    seen = watch.observed_metrics
-    rows = [["", "reference", "now", phrases.interval_heading(watch.confidence), "by the labels"]]
-    for name in filter(watch.estimates.__contains__, names):
-        values = figure(watch.expected.get(name)), figure(watch.estimates[name])
-        cells = *values, phrases.span(watch.intervals[name]), figure((seen or {}).get(name))
+def _figures(result: "Monitoring") -> TextTable:
+    names = dict.fromkeys(["flag_rate", "undecided", "prevalence", *result.estimates])
+    seen = result.observed_metrics
+    rows = [["", "reference", "now", phrases.interval_heading(result.confidence), "by the labels"]]
+    for name in filter(result.estimates.__contains__, names):
+        values = figure(result.expected.get(name)), figure(result.estimates[name])
+        cells = *values, phrases.span(result.intervals[name]), figure((seen or {}).get(name))
         rows.append([titled(name), *cells])
     return TextTable([row if seen else row[:-1] for row in rows])
 
 
-def _decisions(watch: "Monitoring") -> list[Block]:
+def _decisions(result: "Monitoring") -> list[Block]:
     """With several classes, these take the place of the flag rate and the prevalence."""
-    if "flag_rate" in watch.estimates:
+    if "flag_rate" in result.estimates:
         return []
     rows = [["class", "predicted on the reference", "predicted now", "estimated share now"]]
-    for label, share in watch.decisions.items():
-        shares = watch.expected_decisions[label], share, watch.prevalences[label]
+    for label, share in result.decisions.items():
+        shares = result.expected_decisions[label], share, result.prevalences[label]
         rows.append([str(label), *map(figure, shares)])
     return [TextTable(rows)]
 
 
-def _constraints(watch: "Monitoring") -> list[Block]:
+def _constraints(result: "Monitoring") -> list[Block]:
     told: list[Block] = []
-    for text, chance in watch.chances.items():
-        if math.isnan(chance) or (watch.labels and text not in watch.failing):
+    for text, chance in result.chances.items():
+        if math.isnan(chance) or (result.labels and text not in result.failing):
             continue
         sentence = f"The chance that {text} holds is {phrases.chance(chance)}."
-        judged = [period for period in watch.periods if not math.isnan(period.chances[text])]
-        if text in watch.failing and chance >= 0.5 and judged:
+        judged = [period for period in result.periods if not math.isnan(period.chances[text])]
+        if text in result.failing and chance >= 0.5 and judged:
             worst = min(judged, key=lambda period: period.chances[text])
             sentence += f" But it fails in {worst._name}."
         told.append(sentence)
     return told
 
 
-def _parts(watch: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]) -> list[Block]:
+def _breakdown(
+    result: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]
+) -> list[Block]:
     if not parts:
         return []
-    shares = [name for name in ("flag_rate", "undecided", "prevalence") if name in watch.estimates]
-    limits = list(watch.chances) if not watch.labels else []
-    head = [kind, "rows", "status", *map(titled, shares), title_of(watch.metric)]
-    rows = [[*head, *["by the labels"] * bool(watch.n_labelled), *limits]]
+    shares = [name for name in ("flag_rate", "undecided", "prevalence") if name in result.estimates]
+    limits = list(result.chances) if not result.labels else []
+    head = [kind, "rows", "status", *map(titled, shares), title_of(result.metric)]
+    rows = [[*head, "by the labels", *limits] if result.n_labelled else [*head, *limits]]
     for name, part in parts:
         row = [name, f"{part.n_rows:,}", part.status or ("too few" if part.n_rows else "empty")]
         row += [figure(part.estimates[share]) for share in shares]
         row += [with_span(part.estimate, part.interval)]
-        row += [figure(part.observed)] * bool(watch.n_labelled)
+        if result.n_labelled:
+            row += [figure(part.observed)]
         chances = (part.chances[text] for text in limits)
         rows.append([*row, *("n/a" if math.isnan(c) else f"{c:.0%}" for c in chances)])
     # A period's labels are withheld where they are so few that a figure would tell each one.
     on_the_page = rows
-    if watch.n_labelled:
+    if result.n_labelled:
         few = (0 < part.n_labelled < FEWEST_SHOWN for _, part in parts)
         on_the_page = phrases.withheld(rows, few, len(head))
     blocks: list[Block] = [TextTable([rows[0], *rows[1:][-_MOST_SHOWN:]], whole=on_the_page)]
     if len(parts) > _MOST_SHOWN:
         blocks.append(Omission(f"The report has {len(parts) - _MOST_SHOWN:,} more before these."))
-    return [*blocks, *["Under each constraint is the chance that it holds."] * bool(limits)]
+    if limits:
+        blocks.append("Under each constraint is the chance that it holds.")
+    return blocks
 
 
-def _on_the_kind(watch: "Monitoring") -> list[Block]:
-    rule = watch.rule
+def _remarks(result: "Monitoring") -> list[Block]:
+    rule, outputs = result.rule, monitored_outputs(result.rule)
     remarks = {
         "The flag rate is the share that is ruled in. Each rate is that of the cut which it speaks "
-        "of, and any other metric is after review.": rule._task == "triage",
-        "The figures are means over the labels.": watch.labels is not None,
+        "of, and any other metric is after review.": "undecided" in result.estimates,
+        "The figures are means over the labels.": result.labels is not None,
         "The cost is not estimated, since a row's costs may bear on its risk. Once the rows have "
-        "labels, evaluate gives it.": bool(rule._costs),
-        "A change in the mix of segments counts as a change too.": rule._segments is not None,
+        "labels, evaluate gives it.": bool(rule._needs.costs),
+        "A change in the mix of segments counts as a change too.": "by" in rule._needs.categories,
         "No new rule is suggested for a rule of this kind. Tune one on labelled rows.": (
-            watch.status != "stable" and not rule._parts[0]._has_one_threshold
+            result.status != "stable" and outputs[0].with_cut is None
         ),
     }
     told = " ".join(remark for remark, applies in remarks.items() if applies)
     return [told] if told else []
 
 
-def assumptions(watch: "Monitoring") -> list[str]:
+def assumptions(result: "Monitoring") -> list[str]:
     return [
         "The reference is a random sample from when the rule worked, scored by the same model, "
         "and played no part in training it.",
@@ -205,15 +211,15 @@ def assumptions(watch: "Monitoring") -> list[str]:
     ]
 
 
-def methods(watch: "Monitoring") -> list[str]:
-    level = phrases.percent(1 - watch.confidence)
+def methods(result: "Monitoring") -> list[str]:
+    level = phrases.percent(1 - result.confidence)
     return [
-        f"The scores of {counted(watch.n_rows, 'new row')} were binned, and compared by "
+        f"The scores of {counted(result.n_rows, 'new row')} were binned, and compared by "
         "likelihood ratio tests with those of a labelled reference, and with the best mixture of "
         f"its classes. An alarm needed significance at {level}, shared among any periods and "
         "labels by Bonferroni's rule, and a change in the odds of some decision or tail by a "
-        f"factor of more than {1 + watch.tolerance:g}.",
+        f"factor of more than {1 + result.tolerance:g}.",
         "The counts were estimated from each bin's risk on the reference, adjusted by Bayes' rule "
         "where the prevalence had changed. Intervals are from "
-        f"{watch._n_resamples:,} Bayesian bootstrap replicates of both samples.",
+        f"{result._n_resamples:,} Bayesian bootstrap replicates of both samples.",
     ]

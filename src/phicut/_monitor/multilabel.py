@@ -12,14 +12,15 @@ from phicut._monitor.result import Monitoring, Period
 from phicut._monitor.shift import worst
 from phicut._results.base import Frozen
 from phicut._rules.base import Rule
+from phicut._rules.monitoring import with_parts
 from phicut._stats.options import Options
 
 _ADVICE = "keep", "replace", "label"  # from the least work to the most
 
 
-def of_several(rule: Rule, found: Sequence[Monitoring], options: Options) -> Monitoring:
+def combine_labels(rule: Rule, found: Sequence[Monitoring], options: Options) -> Monitoring:
     """The worst of the labels' statuses and advice, and the mean of their figures."""
-    names = rule._needs.subjects
+    names = [str(output.subject) for output in rule._outputs]
     labels = dict(zip(names, found, strict=True))
     advice = max((each.advice for each in found), key=_ADVICE.index)
     changed = [each.suggested if each.advice != "keep" else None for each in found]
@@ -38,7 +39,7 @@ def of_several(rule: Rule, found: Sequence[Monitoring], options: Options) -> Mon
         periods=tuple(_mean_period(names, own) for own in periods),
         labels=Frozen(labels),
         advice=advice,
-        suggested=rule._with_parts(parts) if any(changed) else None,
+        suggested=with_parts(rule, parts) if any(changed) else None,
         gain=float(np.mean(np.array(gains, float))) if any(changed) else None,
         gain_interval=None,
         suggested_since=None,
@@ -47,12 +48,12 @@ def of_several(rule: Rule, found: Sequence[Monitoring], options: Options) -> Mon
         failing=tuple(f"{text} for {name}" for name, e in labels.items() for text in e.failing),
         passed=all(each.passed for each in found),
         constraints=tuple(options.constraints or ()),
-        warnings=_shared(labels),
+        warnings=_shared_warnings(labels),
         _whole_status=worst([each._whole_status for each in found]),
     )
 
 
-def _shared(labels: Mapping[str, Monitoring]) -> tuple[str, ...]:
+def _shared_warnings(labels: Mapping[str, Monitoring]) -> tuple[str, ...]:
     """Each warning once, with the labels that it is for."""
     whose: dict[str, list[str]] = {}
     for name, each in labels.items():

@@ -1,0 +1,235 @@
+"""The one pass over the reference, which keeps it, and the one over the new rows, which counts."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array, missing_numbers
+from phicut._data.audit import find_faults, sound_rows
+from phicut._data.engines.cluster import Summary
+from phicut._data.faults import raise_faults
+from phicut._data.rows import Coded, Rows, coded
+from phicut._data.sources import check_loaded
+from phicut._errors import InputError, excerpt, listed
+from phicut._labels import Label, loose_key
+from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
+from phicut._monitor.periods import check_count
+from phicut._rules.base import Rule
+from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
+from phicut._rules.scale import Extent
+from phicut._stats.design import StudyDesign
+
+# Each after the number of rows before it. They have a column of labels for each output.
+Batches = Iterator[tuple[int, Rows]]
+
+_MOST_BYTES = 2**29  # of histograms
+_BYTES_PER_ROW = 100  # of the reference, for each output
+_USUAL_POSITIVES = 1, "yes", "positive"
+
+
+class OutputBatch(NamedTuple):
+    """A batch, as one output of the rule decided it."""
+
+    scores: Array
+    outcomes: Array
+    labels: Coded
+    design: StudyDesign
+    incomplete: Array  # which rows have no score, or lack something else that is needed
+
+    @property
+    def usable(self) -> Array:
+        weights = self.design.weights
+        return ~self.incomplete if weights is None else ~self.incomplete & (weights > 0)
+
+    def among(self, classes: Sequence[Label], locate: Callable[[int], str]) -> DecidedRows:
+        """With each label's position among these classes."""
+        exact = {label: at for at, label in enumerate(classes)}
+        loose = {loose_key(label): at for at, label in enumerate(classes)}
+        codes, values, blanks = self.labels
+        positions = np.full(len(values), UNLABELLED)
+        for at, value in enumerate(values):
+            if at in blanks:
+                continue
+            if loose_key(value) not in loose:
+                raise InputError(
+                    f"The label {excerpt(value)} at {locate(int((codes == at).argmax()))} is not "
+                    f"among the classes {listed(classes)}. Spell them alike or, for a rule that is "
+                    "written by hand, name its positive class."
+                )
+            positions[at] = exact.get(value, loose[loose_key(value)])
+        return DecidedRows(self.scores, self.outcomes, positions[codes], self.design)
+
+
+@dataclass(frozen=True)
+class Pass(ABC, Generic[Summary]):
+    """It summarises each batch, and joins the summaries, wherever they were made."""
+
+    rule: Rule
+    design: StudyDesign
+
+    def run(self, batches: Batches) -> Summary:
+        return self.joined(own for start, rows in batches for own in self.summaries(rows, start))
+
+    @abstractmethod
+    def summaries(self, rows: Rows, start: int) -> Iterator[Summary]:
+        """Of one batch, perhaps in pieces, so that few are held at once."""
+
+    @abstractmethod
+    def joined(self, summaries: Iterable[Summary]) -> Summary: ...
+
+    def decided(self, rows: Rows) -> list[OutputBatch]:
+        """Incomplete rows are decided as if they held 0, and are marked."""
+        gaps = [missing_numbers(column) for column in rows.scores]
+        scores = [
+            np.where(g, 0, s) if g.any() else s for s, g in zip(rows.scores, gaps, strict=True)
+        ]
+        faulty = np.zeros(len(rows), bool)
+        for own in find_faults(replace(rows, labels=[], scores=scores), trust_scores=True).values():
+            faulty |= own
+        extra_columns = {
+            role: _filled(rows.extra_columns[role], faulty)
+            for role in self.rule._needs.extra_columns
+        }
+        weights = None if rows.weights is None else np.asarray(rows.weights, np.float64)
+        design = self.design.with_rows(weights, None if rows.groups is None else rows.groups.codes)
+        found = []
+        for output, labels in zip(monitored_outputs(self.rule), rows.labels, strict=True):
+            rising, outcomes = output.place(scores, extra_columns)
+            incomplete = faulty | np.any(gaps[output.output.scores], axis=0)
+            found.append(OutputBatch(rising, outcomes, coded(labels), design, incomplete))
+        return found
+
+    def no_extents(self) -> list[Extent]:
+        return [Extent()] * len(self.rule._outputs)
+
+
+def _filled(column: Array | Coded, faulty: Array) -> Array:
+    if isinstance(column, Coded):
+        return np.asarray(np.array(column.values, object)[column.codes])
+    return np.where(faulty, 0, column)
+
+
+class KeptRows(NamedTuple):
+    batches: list[list[OutputBatch]]
+    extents: list[Extent]  # of each output's scores
+    n_dropped: int
+
+
+@dataclass(frozen=True)
+class Collecting(Pass[KeptRows]):
+    """It refuses a missing value, unless told to drop the row. Several labels may have gaps."""
+
+    def summaries(self, rows: Rows, start: int) -> Iterator[KeptRows]:
+        needed = rows if len(rows.labels) == 1 else replace(rows, labels=[])
+        _, audit = sound_rows(needed, (0, start))
+        raise_faults(audit, rows.origin, labelled=False)
+        yield KeptRows([self.decided(rows)], self.rule._extents(rows.scores), audit.dropped)
+
+    def joined(self, summaries: Iterable[KeptRows]) -> KeptRows:
+        batches, extents, n_dropped = [], self.no_extents(), 0
+        for summary in summaries:
+            batches += summary.batches
+            extents = list(map(operator.add, extents, summary.extents))
+            n_dropped += summary.n_dropped
+            size = sum(len(batch) * len(batch[0].scores) for batch in batches)
+            check_loaded(_BYTES_PER_ROW * size, "the reference")
+        return KeptRows(batches, extents, n_dropped)
+
+
+def labelled_rows(
+    batches: Sequence[OutputBatch], output: MonitoredOutput, column: str
+) -> tuple[DecidedRows, list[Label]]:
+    """One output's usable rows of the reference, and its classes as those rows spell them."""
+    classes, kept, start = _as_spelled(output.classes, [batch.labels for batch in batches]), [], 0
+    for batch in batches:
+        rows = batch.among(classes, lambda at: f"row {start + at + 1:,} of the reference")  # noqa: B023
+        kept.append(rows.take(batch.usable & (rows.classes != UNLABELLED)))
+        start += len(batch.scores)
+    seen = {at for rows in kept for at in np.unique(rows.classes).tolist()}
+    if absent := [label for at, label in enumerate(classes) if at not in seen]:
+        raise InputError(
+            f"The reference has no row where {column!r} is {listed(absent)}. It must show how the "
+            "scores of every class fall."
+        )
+    return DecidedRows.joined(kept), classes
+
+
+def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Label]:
+    """Of two classes, the negative is whichever label is not the positive."""
+    found = {
+        loose_key(value): value
+        for labels in batches
+        for at, value in enumerate(labels.values)
+        if at not in labels.blanks
+    }
+    positive = loose_key(classes[-1])
+    if positive in _USUAL_POSITIVES and positive not in found:
+        positive = next((key for key in _USUAL_POSITIVES if key in found), positive)
+    if len(classes) == len(found) == 2 and positive in found:
+        return [found[key] for key in sorted(found, key=lambda key: key == positive)]
+    return list(classes)
+
+
+class PeriodCounts(NamedTuple):
+    by_period: dict[Label, list[Histogram]]  # one for each output
+    extents: list[Extent]  # of each output's scores
+
+
+@dataclass(frozen=True)
+class Counting(Pass[PeriodCounts]):
+    """It counts the rows that have a missing value, and leaves them out."""
+
+    binnings: Sequence[Binning]
+    classes: Sequence[Sequence[Label]]
+    period_column: str | None
+
+    def summaries(self, rows: Rows, start: int) -> Iterator[PeriodCounts]:
+        if rows.weights is not None:  # a negative one is refused
+            origin = replace(rows.origin, policy=replace(rows.origin.policy, drop_missing=True))
+            _, audit = sound_rows(Rows([], [], rows.weights, origin=origin), (0, start))
+            raise_faults(audit, origin, labelled=False)
+        yield PeriodCounts({}, self.rule._extents(rows.scores))
+        outputs = []
+        for batch, classes in zip(self.decided(rows), self.classes, strict=True):
+            decided = batch.among(classes, lambda row: rows.origin.locate((0, start + row)))
+            outputs.append((decided, batch.usable, batch.incomplete))
+        for period, index in _rows_by_period(rows.extra_columns.get("period")):
+            histograms = []
+            for (decided, usable, incomplete), binning in zip(outputs, self.binnings, strict=True):
+                own, kept = decided.take(index), usable[index]
+                own = own if kept.all() else own.take(kept)
+                histograms.append(binning.count(own, int(incomplete[index].sum())))
+            yield PeriodCounts({period: histograms}, self.no_extents())
+
+    def joined(self, summaries: Iterable[PeriodCounts]) -> PeriodCounts:
+        total, extents = dict[Label, list[Histogram]](), self.no_extents()
+        for summary in summaries:
+            extents = list(map(operator.add, extents, summary.extents))
+            for period, own in summary.by_period.items():
+                if period in total:
+                    total[period] = list(map(operator.add, total[period], own))
+                    continue
+                total[period] = own
+                check_count(len(total), self.period_column or "")
+                if len(total) * sum(each.nbytes for each in own) > _MOST_BYTES:
+                    raise InputError(
+                        f"{len(total):,} periods are too many for so many classes or labels. "
+                        "Use longer periods, or fewer labels."
+                    )
+        return PeriodCounts(total, extents)
+
+
+def _rows_by_period(column: Coded | None) -> Iterator[tuple[Label, Any]]:
+    if column is None:
+        yield None, slice(None)
+        return
+    periods = {period: at for at, period in enumerate(dict.fromkeys(column.values))}
+    # Short integers are sorted in linear time.
+    kind = np.min_scalar_type(len(periods))
+    places = np.array([periods[value] for value in column.values], kind)[column.codes]
+    ends = np.bincount(places, minlength=len(periods)).cumsum()
+    yield from zip(periods, np.split(np.argsort(places, kind="stable"), ends[:-1]), strict=False)

@@ -1,1 +1,0 @@
-"""Counting the reference and the new rows, period by period."""
