@@ -12,7 +12,7 @@ from phicut._classes.result import JointInSample
 from phicut._cli import app
 from phicut._compare import result as comparison
 from phicut._costs import result as costs
-from phicut._monitor import result as monitoring
+from phicut._monitor import findings
 from phicut._results.metrics import ClassFigures
 from phicut._results.segments import Gap
 from phicut._results.tuning import InSample
@@ -28,7 +28,7 @@ RESULTS = [
     *(phicut.JointTuning, JointInSample, phicut.JointEvaluation, ClassFigures),
     *(Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
-    *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, monitoring.Period),
+    *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, findings.Period),
 ]
 
 

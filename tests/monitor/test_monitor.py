@@ -401,3 +401,34 @@ def test_a_label_with_no_score_at_all_is_named():
 def test_periods_whose_names_read_alike_are_all_shown():
     period = np.array(["(missing)", None] * 2500, dtype=object)
     assert str(phicut.monitor(RULE, Y, S, MORE, period=period, **QUICK)).count("2,500") == 2
+
+
+def test_groups_and_weights_are_read_alike_from_any_container(tmp_path, monkeypatch):
+    extra = {"g": pl.format("c{}", pl.int_range(5000) % 400), "w": 1 + pl.int_range(5000) % 3}
+    known, live = KNOWN.with_columns(**extra), LIVE.with_columns(**extra, y=HIDDEN)
+    asked = {"groups": "g", "sample_weight": "w", **QUICK}
+    expected = phicut.monitor(RULE, data=known, new_data=live, **asked)
+    monkeypatch.setattr(tables, "BATCH_ROWS", 700)
+    known.reverse().write_csv(tmp_path / "known.csv")
+    live.reverse().write_csv(tmp_path / "live.csv")
+    files = {"data": tmp_path / "known.csv", "new_data": tmp_path / "live.csv"}
+    found = phicut.monitor(RULE, **files, **asked)
+    for name in ("interval", "observed_interval", "gain_interval"):
+        assert getattr(found, name) == pytest.approx(getattr(expected, name))
+
+
+def test_fully_labelled_rows_get_the_interval_of_evaluate():
+    y, scores = draw(4, n=300)
+    asked = {"metric": "recall", "n_resamples": 4000}
+    watch = phicut.monitor(RULE, Y, S, scores, new_labels=y, **asked)
+    known = phicut.evaluate(RULE, y, scores, **asked)
+    assert watch.observed_interval == pytest.approx(known.interval, abs=0.015)
+
+
+def test_several_labels_are_matched_by_name_and_the_new_rows_may_lack_some():
+    known = pl.DataFrame({"a": Y, "b": HIDDEN, "p_a": S, "p_b": MORE})
+    rule = phicut.tune(["a", "b"], ["p_a", "p_b"], data=known, n_resamples=0).rule
+    expected = phicut.monitor(rule, data=known, new_data=known.drop("a"), **QUICK)
+    assert [each.n_labelled for each in expected.labels.values()] == [0, 5000]
+    for live in (known.drop("a"), known.drop("a").lazy()):
+        assert phicut.monitor(rule, ["b", "a"], data=known, new_data=live, **QUICK) == expected

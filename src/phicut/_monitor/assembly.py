@@ -12,10 +12,11 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import counted, listed
 from phicut._labels import Label
+from phicut._monitor.findings import Period
 from phicut._monitor.histograms import Histogram
 from phicut._monitor.metrics import BinaryMetrics
 from phicut._monitor.reference import Reference
-from phicut._monitor.result import Monitoring, Period
+from phicut._monitor.result import Monitoring
 from phicut._monitor.shift import Shift, worst
 from phicut._monitor.suggestion import Suggestion, suggest
 from phicut._results.base import Frozen

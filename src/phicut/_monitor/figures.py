@@ -1,19 +1,16 @@
 """Drawing what `monitor` found, period by period."""
 
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from phicut._monitor.findings import Findings
 from phicut._monitor.wording import titled
 from phicut._report.figures import BLUE, GREY, ORANGE, finish
 from phicut._report.parts import Draw
 from phicut._rules.base import FEWEST_SHOWN
 from phicut.metrics._constraints import parse_with_labels
-
-if TYPE_CHECKING:
-    from phicut._monitor.result import Monitoring
 
 _MOST_TICKS, _LONGEST_TICK = 6, 16
 _MARKS = {
@@ -24,7 +21,7 @@ _MARKS = {
 }
 
 
-def figures(result: "Monitoring") -> dict[str, Draw]:
+def figures(result: Findings) -> dict[str, Draw]:
     limited = (constraint.metric.name for constraint in parse_with_labels(result.constraints))
     names = dict.fromkeys(["flag_rate", "undecided", result.metric, "prevalence", *limited])
     return {
@@ -34,7 +31,7 @@ def figures(result: "Monitoring") -> dict[str, Draw]:
     }
 
 
-def over_time(result: "Monitoring", ax: Axes, name: str) -> None:
+def over_time(result: Findings, ax: Axes, name: str) -> None:
     periods = result.periods or (result,)
     at = np.arange(len(periods))
     values = np.array([period.estimates[name] for period in periods])

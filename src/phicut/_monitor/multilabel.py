@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from phicut._errors import listed
-from phicut._monitor.result import Monitoring, Period
+from phicut._monitor.findings import Period
+from phicut._monitor.result import Monitoring
 from phicut._monitor.shift import worst
 from phicut._results.base import Frozen
 from phicut._rules.base import Rule

@@ -1,106 +1,22 @@
 """What `monitor` and `estimate_prevalence` return."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from phicut._labels import Label, segment_name
 from phicut._monitor import wording
+from phicut._monitor.findings import Findings
 from phicut._report.parts import Draw
 from phicut._report.phrases import interval_heading
 from phicut._report.summary import Block, Lead
-from phicut._results.base import Frozen, Record, Reportable, Result
+from phicut._results.base import Reportable, Result
 from phicut._rules.base import Rule
 
 TOLERANCE = 0.15
-_FEW_MISSING = 30  # rows, too few to show that scoring has broken
-Interval = tuple[float, float]
-
-
-def _nothing() -> Any:
-    return field(default_factory=lambda: Frozen({}))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Period(Record):
-    """What became of the rule on the new rows of one period. A figure with no meaning is NaN.
-
-    Attributes
-    ----------
-    period
-        Its value. Dates are text, such as ``"2025-03"``, and a week is named by its Monday.
-        None stands for the rows that have no period.
-    status : {"stable", "prevalence", "drift"} or None
-        Nothing that matters has changed; the scores are a new mixture of the same classes; or no
-        mixture fits. It is None with fewer than 30 rows or 10 groups.
-    n_rows, n_labelled, n_missing, n_outside : int
-        The rows that were used, those of them that have a label, the rows that were left out for
-        a missing value, and those whose score lies outside the reference's range.
-    flag_rate : float
-        The share of rows that the rule flags or, for a triage rule, rules in. It is counted.
-    prevalence, estimate : float
-        The estimated share of positives, and the estimated metric.
-    interval : (float, float)
-        For ``estimate``. It allows for the reference and the new rows both being samples.
-    estimates, intervals : mapping
-        The same for each figure, by its name.
-    chances : mapping
-        The chance that each constraint holds. If all the rows have labels, those decide it. It
-        is NaN if they cannot measure it, or if there is no status.
-    decisions, prevalences : mapping
-        The share of rows that get each decision, and the estimated share of each class.
-    observed, observed_interval, observed_metrics
-        The metric on the rows that have labels, its interval, and every figure; or None.
-
-    Examples
-    --------
-    >>> import phicut
-    >>> y, scores = [0, 0, 0, 1] * 50, [1, 2, 3, 4] * 50
-    >>> watch = phicut.monitor(phicut.ThresholdRule(4), y, scores, scores, period=[1, 2, 3, 3] * 50)
-    >>> [(period.period, period.status) for period in watch.periods]
-    [(1, 'drift'), (2, 'drift'), (3, 'drift')]
-    """
-
-    period: Label = None
-    status: str | None = None
-    n_rows: int = 0
-    n_labelled: int = 0
-    n_missing: int = 0
-    n_outside: int = 0
-    flag_rate: float = math.nan
-    prevalence: float = math.nan
-    estimate: float = math.nan
-    interval: Interval = (math.nan, math.nan)
-    estimates: Mapping[str, float] = _nothing()
-    intervals: Mapping[str, Interval] = _nothing()
-    chances: Mapping[str, float] = _nothing()
-    decisions: Mapping[Label, float] = _nothing()
-    prevalences: Mapping[Label, float] = _nothing()
-    observed: float | None = None
-    observed_interval: Interval | None = None
-    observed_metrics: Mapping[str, float] | None = None
-    _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
-    _labels_contradict: bool = False  # whether they are too far from the estimates for chance
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
-        found = super().to_dict()
-        held = isinstance(found["period"], str | int | float | None)
-        return found if held else found | {"period": self._name}
-
-    @property
-    def _name(self) -> str:
-        return segment_name(self.period)
-
-    @property
-    def _unscored(self) -> bool:
-        """Whether over a quarter of the rows were left out, so that the rest say little."""
-        return self.n_missing >= _FEW_MISSING and 3 * self.n_missing > self.n_rows
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Monitoring(Period, Reportable):
+class Monitoring(Findings, Reportable):
     """Whether a deployed rule still works, what it now gets, and what to do.
 
     It has the attributes of a `Period`, for all the new rows together, except that its ``status``
@@ -145,34 +61,10 @@ class Monitoring(Period, Reportable):
     ('stable', 0.25, 0.25, 'keep')
     """
 
-    rule: Rule
-    metric: str
-    expected: Mapping[str, float]
-    expected_decisions: Mapping[Label, float]
-    periods: tuple[Period, ...]
     labels: Mapping[str, "Monitoring"] | None = None
-    advice: str
-    suggested: Any
-    gain: float | None = None
-    gain_interval: Interval | None = None
-    suggested_flag_rate: float | None = None
-    suggested_since: str | None = None
-    rows_to_label: int | None
-    failing: tuple[str, ...]
-    passed: bool
-    constraints: tuple[str, ...]
-    tolerance: float
-    confidence: float
-    warnings: tuple[str, ...]
-    _whole_status: str | None  # of the rows taken together, which their estimates rest on
-    _n_resamples: int
 
     __repr__ = Reportable.__repr__
     _figures_title = "The new rows"
-
-    @property
-    def expected_flag_rate(self) -> float:
-        return self.expected.get("flag_rate", math.nan)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""

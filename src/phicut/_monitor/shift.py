@@ -115,7 +115,7 @@ class Shift:
     def observed(self, count: int, rng: np.random.Generator) -> Estimate:
         """From those of the new rows that have labels."""
         table = self.new.labelled.completed().with_design_effect(self.reference.design_effect)
-        reachable = self.reference.by_outcome.mass.any(axis=0) | table.mass.any(axis=0)
+        reachable = np.asarray((self.reference.by_outcome.mass + table.mass).any(axis=0))
         return Estimate(table.mass, self._population(table, reachable, count, rng))
 
     def _population(

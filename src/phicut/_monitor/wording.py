@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from phicut._errors import counted, listed
+from phicut._monitor.findings import Findings, Period
 from phicut._report import phrases
 from phicut._report.phrases import figure, with_span
 from phicut._report.summary import Block, Lead, Omission, TextTable
 from phicut._rules.base import FEWEST_SHOWN
 from phicut._rules.monitoring import monitored_outputs
 from phicut.metrics._catalog import title_of
-
-if TYPE_CHECKING:
-    from phicut._monitor.result import Monitoring, Period
 
 _MOST_SHOWN = 24  # periods or labels, on a terminal
 _STATUS = {
@@ -47,7 +44,7 @@ def titled(name: str) -> str:
     return name.capitalize() if name in ("prevalence", "undecided") else title_of(name)
 
 
-def summary(result: "Monitoring") -> list[Block]:
+def summary(result: Findings) -> list[Block]:
     return [
         *_unscored(result),
         Lead(_status(result)),
@@ -67,7 +64,7 @@ def summary(result: "Monitoring") -> list[Block]:
     ]
 
 
-def _unscored(result: "Monitoring") -> list[Block]:
+def _unscored(result: Findings) -> list[Block]:
     periods = [period._name for period in result.periods if period._unscored]
     if not (periods or result._unscored):
         return []
@@ -76,7 +73,7 @@ def _unscored(result: "Monitoring") -> list[Block]:
     return [Lead(f"{told} Mend that first: what follows is only about the others.")]
 
 
-def _status(result: "Monitoring") -> str:
+def _status(result: Findings) -> str:
     told = _STATUS[result.status]
     if result.status in ("stable", None):
         return f"{told}."
@@ -88,7 +85,7 @@ def _status(result: "Monitoring") -> str:
     return f"{told}."
 
 
-def _advice(result: "Monitoring") -> list[Block]:
+def _advice(result: Findings) -> list[Block]:
     if result.advice == "label":
         lead = (
             f"Label fresh rows, and tune again: about {result.rows_to_label:,}, drawn at random, "
@@ -113,13 +110,13 @@ def _advice(result: "Monitoring") -> list[Block]:
     return [Lead(lead), told, *phrases.rule_table(result.suggested)]
 
 
-def _unsigned(result: "Monitoring") -> tuple[float, tuple[float, float] | None]:
+def _unsigned(result: Findings) -> tuple[float, tuple[float, float] | None]:
     """The gain and its interval or, where it is negative, the loss and its interval."""
     gain, span = result.gain or 0.0, result.gain_interval
     return (gain, span) if gain >= 0 else (-gain, span and (-span[1], -span[0]))
 
 
-def _figures(result: "Monitoring") -> TextTable:
+def _figures(result: Findings) -> TextTable:
     names = dict.fromkeys(["flag_rate", "undecided", "prevalence", *result.estimates])
     seen = result.observed_metrics
     rows = [["", "reference", "now", phrases.interval_heading(result.confidence), "by the labels"]]
@@ -130,7 +127,7 @@ def _figures(result: "Monitoring") -> TextTable:
     return TextTable([row if seen else row[:-1] for row in rows])
 
 
-def _decisions(result: "Monitoring") -> list[Block]:
+def _decisions(result: Findings) -> list[Block]:
     """With several classes, these take the place of the flag rate and the prevalence."""
     if "flag_rate" in result.estimates:
         return []
@@ -141,7 +138,7 @@ def _decisions(result: "Monitoring") -> list[Block]:
     return [TextTable(rows)]
 
 
-def _constraints(result: "Monitoring") -> list[Block]:
+def _constraints(result: Findings) -> list[Block]:
     told: list[Block] = []
     for text, chance in result.chances.items():
         if math.isnan(chance) or (result.labels and text not in result.failing):
@@ -155,9 +152,7 @@ def _constraints(result: "Monitoring") -> list[Block]:
     return told
 
 
-def _breakdown(
-    result: "Monitoring", kind: str, parts: Sequence[tuple[str, "Period"]]
-) -> list[Block]:
+def _breakdown(result: Findings, kind: str, parts: Sequence[tuple[str, Period]]) -> list[Block]:
     if not parts:
         return []
     shares = [name for name in ("flag_rate", "undecided", "prevalence") if name in result.estimates]
@@ -185,7 +180,7 @@ def _breakdown(
     return blocks
 
 
-def _remarks(result: "Monitoring") -> list[Block]:
+def _remarks(result: Findings) -> list[Block]:
     rule, outputs = result.rule, monitored_outputs(result.rule)
     remarks = {
         "The flag rate is the share that is ruled in. Each rate is that of the cut which it speaks "
@@ -202,7 +197,7 @@ def _remarks(result: "Monitoring") -> list[Block]:
     return [told] if told else []
 
 
-def assumptions(result: "Monitoring") -> list[str]:
+def assumptions(result: Findings) -> list[str]:
     return [
         "The reference is a random sample from when the rule worked, scored by the same model, "
         "and played no part in training it.",
@@ -211,7 +206,7 @@ def assumptions(result: "Monitoring") -> list[str]:
     ]
 
 
-def methods(result: "Monitoring") -> list[str]:
+def methods(result: Findings) -> list[str]:
     level = phrases.percent(1 - result.confidence)
     return [
         f"The scores of {counted(result.n_rows, 'new row')} were binned, and compared by "
