@@ -21,8 +21,8 @@ from ._estimator.scorer import best_cut_scorer as best_cut_scorer
 from ._evaluate import evaluate as evaluate
 from ._monitor.monitor import monitor as monitor
 from ._monitor.prevalence import estimate_prevalence as estimate_prevalence
-from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
 from ._monitor.result import Monitoring as Monitoring
+from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
 from ._report.progress import show_progress as show_progress
 from ._rules.argmax import MulticlassRule as MulticlassRule
 from ._rules.costs import CostRule as CostRule

@@ -40,6 +40,7 @@ KNOWN, LIVE = pl.DataFrame({"y": Y, "s": S}), pl.DataFrame({"s": MORE, "day": DA
 
 
 @pytest.mark.parametrize("periods", [1, 12])
+@pytest.mark.slow
 def test_no_change_seldom_raises_an_alarm(periods):
     period = np.arange(2400) % periods
     calm = [
@@ -52,6 +53,7 @@ def test_no_change_seldom_raises_an_alarm(periods):
     assert np.mean(calm) >= 0.9
 
 
+@pytest.mark.slow
 def test_a_new_prevalence_is_named_and_its_figures_hold():
     found = [
         phicut.monitor(RULE, *draw(seed), draw(seed + 100, 0.3)[1], n_resamples=200)
@@ -91,6 +93,7 @@ def test_a_real_but_slight_change_is_within_the_tolerance():
     assert phicut.monitor(RULE, *rows, tolerance=0, **QUICK).status == "drift"
 
 
+@pytest.mark.slow
 def test_groups_keep_the_alarms_rare():
     def grouped(seed):
         rng = np.random.default_rng(seed)
