@@ -1,30 +1,18 @@
 """`tune`: the rule to deploy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, Unpack, overload
 
 from numpy.typing import ArrayLike
 
 from phicut._classes.result import JointTuning
-from phicut._data.matrix import Matrix, as_one_score, classed, labelled
+from phicut._data.matrix import classed, labelled
 from phicut._data.reader import make_sample, read_rows
 from phicut._data.request import Columns, MeasuringKeywords, is_matrix
-from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._labels import Label
-from phicut._messages import Message, option
-from phicut._rules.base import renamed
-from phicut._rules.pair import PairRule
-from phicut._search.cells import Batch, runs_backwards
 from phicut._search.focus import Focus
-from phicut._search.multiclass.offsets import are_probabilities
-from phicut._search.source import ArraySource
-from phicut._segments.constraints import check_tunable
 from phicut._segments.result import SegmentTuning
 from phicut._stats.options import Options, PrevalenceLike, Seed
-from phicut._stats.shape import clearly_backwards
-from phicut._stats.study import Study
-from phicut._threshold.assumptions import check_direction
 from phicut._threshold.result import Tuning
 from phicut._threshold.tuning import tune_sample
 from phicut.metrics._catalog import MetricLike
@@ -167,7 +155,9 @@ def tune_columns(
 ) -> Tuning | JointTuning:
     """`tune`, for a caller that holds its options already. The data's shape sets the task."""
     if columns.by is not None:
-        return _by_segment(columns, data, options, costs)
+        from phicut._segments.tuning import tune_by_segment
+
+        return tune_by_segment(columns, data, options, costs)
     if costs is not None:
         from phicut._costs.tuning import tune_costs
 
@@ -176,6 +166,7 @@ def tune_columns(
         options.check_tuning("binary")
         sample = make_sample(columns, options, data, Focus(options.goal))
         return tune_sample(sample, options)
+    from phicut._classes.pair import tune_pair
     from phicut._classes.tuning import tune_classes, tune_labels
 
     rows = read_rows(columns, data, options.pos_label)
@@ -187,69 +178,4 @@ def tune_columns(
         options.check_tuning("multiclass")
         return tune_classes(matrix, options)
     options.check_tuning("pair")
-    sample = as_one_score(_pair_template(matrix, options), matrix)
-    doubts = _check_against_each_other(matrix, options)
-    swapped = "If the columns are in the other order, give {classes:{!r}}."
-    check_direction(sample, options, Message(swapped, list(matrix.classes[0])[::-1]))
-    return tune_sample(replace(sample, notes=sample.notes + doubts), options)
-
-
-def _by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> Tuning:
-    from phicut._segments.tuning import tune_by_segment
-
-    refuse_options(option("by"), costs=costs)
-    if is_matrix(columns.scores, data):
-        template = (
-            "{by} cannot be used with several classes or labels. For two classes, give the "
-            "positive one's column alone."
-        )
-        raise InputError(Message(template))
-    options.check_tuning("segments")
-    sample = make_sample(columns, options, data)
-    check_tunable(sample, options)
-    return tune_by_segment(sample, options)
-
-
-def _check_against_each_other(matrix: Matrix, options: Options) -> tuple[str, ...]:
-    """Two classes' scores move against each other. Two rivals' scores move together.
-
-    So may a network's two logits, which is why naming the classes turns the error to a warning.
-    """
-    scores, truth, design = matrix.scores, matrix.truth, matrix.design
-    each = [Study(ArraySource(Batch(own, truth == 1, design.weights)), design) for own in scores.T]
-    told = (
-        "The two columns were taken for the two classes' scores, but both move the same way with "
-        "the label. If they are rival scores, use compare, or tune each alone."
-    )
-    for side in ("higher", "lower"):
-        if all(runs_backwards(study.source.survey, side) for study in each):
-            flagging = replace(options, direction=side)
-            sure = all(clearly_backwards(study, flagging) for study in each)
-            if sure and options.classes is None and options.direction is None:
-                template = "{} If they are the classes' own, say so with {classes:{!r}}."
-                raise InputError(Message(template, told, list(matrix.classes[0])))
-            return warn(told)
-    return ()
-
-
-def _pair_template(matrix: Matrix, options: Options) -> Any:
-    """The positive class is the one that convention names, or else the second.
-
-    That is the second in sorted order, however the columns lie, unless the classes were given.
-    """
-    classes: Any = matrix.classes[0]
-    turned = options.classes is None and classes[0] > classes[1]
-    classes, origin = classes[::-1] if turned else classes, matrix.origin
-    policy = origin.policy
-    named = [policy.is_positive(policy.key(label)) for label in classes]
-    if policy.pos_label is not None and not any(named):
-        raise InputError(
-            f"The classes are {listed(classes)}, and the positive class "
-            f"{excerpt(policy.pos_label)} is neither. The two must be spelled alike."
-        )
-    at = 0 if named[0] and (policy.pos_label is not None or classes[1] != 2) else 1
-    at = 1 - at if turned else at
-    margins = not are_probabilities(matrix.scores)
-    own = matrix.classes[0]
-    untuned = PairRule(None, "higher", own[at], own[1 - at], classes=own, difference=margins)
-    return renamed(untuned, scores=origin.score_columns, labels=origin.label_columns)
+    return tune_pair(matrix, options)

@@ -183,7 +183,7 @@ def test_refusals(keywords, told):
 def test_sql_and_polars_decide_alike_to_the_last_bit(database, tuned, others):
     rule, frame = replace(tuned.rule, **others), FRAME[:200].cast({"amount": pl.Int64})
     costs = {role: frame[name] for role, name in rule._needs.extra_columns.items()}
-    gains = rule._gains(S[:200], rule._checked(S[:200], costs or None))
+    gains = rule._gains(S[:200], rule._checked(S[:200], costs))
     for least in (0, gains[7], np.nextafter(gains[7], np.inf), None, -np.inf):
         cut = replace(rule, min_gain=least)
         wanted = cut.predict(frame["s"], costs=costs or None).tolist()

@@ -10,6 +10,7 @@ import numpy as np
 from phicut._arrays import Array, read_only
 from phicut._classes import tables
 from phicut._classes.macro import MacroMetrics
+from phicut._data.judging import DECISIONS
 from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed
 from phicut._labels import Label
@@ -79,7 +80,10 @@ class JointProblem(NamedTuple):
         return self.rows.design
 
     def tallies(self, rule: Rule) -> list[tables.Tally]:
-        cells = table_cells(rule, rule._decide(self.rows.scores.T), self.rows.truth)
+        """Rows that are to judge the rule carry its decisions already."""
+        known = self.rows.extra_columns.get(DECISIONS)
+        decisions = rule._decide(self.rows.scores.T) if known is None else known.T
+        cells = table_cells(rule, decisions, self.rows.truth)
         return [(own, self.rows.mass_of(at)) for at, own in enumerate(cells)]
 
     def table(self, tallies: list[tables.Tally]) -> Array:

@@ -1,7 +1,7 @@
 """``phicut evaluate``."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -20,7 +20,6 @@ from phicut._cli.options import (
     MeasurementFlags,
     OutputFlags,
     Saved,
-    cost_columns,
     one_by,
     option,
     parse_costs,
@@ -65,18 +64,22 @@ def evaluate(
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json
     """
-    from phicut._evaluate import evaluate_columns, evaluate_written
+    from phicut._data.judging import WrittenLabels
+    from phicut._evaluate import evaluate_columns
 
     check_outputs({"page": showing.report}, [saved, file, prevalence_from])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
     options = measuring.options(pos_label=positive, **own)
     if check and not options.constraints:
         raise InputError('--check needs something to check, such as --require "recall>=0.9".')
-    rule: Any
     rule, model = open_saved(saved, positive, negative, trusted)
     costs = parse_costs(cost)
     segments = one_by(by) or rule._needs.extra_columns.get("by")
-    taken = [*measuring.columns, segments, *cost_columns({**rule._costs, **(costs or {})})]
+    extra_columns = {**rule._needs.extra_columns, **(costs or {}), "by": segments}
+    taken = [
+        *measuring.columns,
+        *(name for name in extra_columns.values() if isinstance(name, str)),
+    ]
     label = label or [name for name in rule._needs.labels if name is not None]
     scores = [] if model else score or rule._needs.scores or []
     table = reading.open(file, [*label, *(model._features[:1] if model else scores)])
@@ -91,13 +94,10 @@ def evaluate(
     if prevalence_from is not None:
         refuse_options("several scores a row", prevalence_from=len(scores) > 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)
-        known = options if is_written(saved) else replace(options, pos_label=rule.positive)
+        known = options if is_written(saved) else replace(options, pos_label=rule._classes[1])
         options = replace(options, prevalence=field_prevalence(table, columns, field, known))
-    result: Any
-    if is_written(saved):
-        result = evaluate_written(rule, negative and rule.negative, columns, table, options, costs)
-    else:
-        result = evaluate_columns(rule, columns, table, options, costs)
+    written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None
+    result = evaluate_columns(rule, columns, table, options, costs, written)
     showing.present(result, table.notes())
     if check and not result.passed:
         tell("The check failed.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._compare.result import expected_value
-from phicut._compare.rivals import ByMetric, Results, add_optimism_noise
+from phicut._compare.rivals import ByMetric, Results, add_optimism_noise, flags_of
 from phicut._costs.amounts import Stated, costs_of
 from phicut._costs.evaluation import cost_evaluation
 from phicut._costs.means import Population
@@ -36,10 +36,7 @@ class ByCosts(ByMetric):
         """Normal draws, with the covariance of the rules' mean costs on these same rows."""
         rng, population = options.generator(), Population(next(iter(samples.values())), options)
         costs = costs_of(next(iter(samples.values())), self.stated)
-        flags = [
-            result.rule._decide([samples[name].source.batch.scores], costs.columns)[0]
-            for name, result in results.items()
-        ]
+        flags = flags_of(results, samples, costs.columns)
         spread = population.covariance([costs.paid(population.batch.positive, f) for f in flags])
         unseen = [
             population.unseen(costs, own, expected_value(result)).max()

@@ -11,6 +11,7 @@ from phicut._compare.rivals import ByMetric, compare_samples
 from phicut._costs.amounts import Stated, as_stated, with_amounts
 from phicut._costs.tuning import check_tuning
 from phicut._data.arrays import column_of
+from phicut._data.judging import focus_on
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns, NamedScores
 from phicut._data.sample import samples_of
@@ -125,7 +126,7 @@ def compare_columns(
         each = {name: replace(its, metric=COST_A_ROW) for name, its in each.items()}
     pos_label = options.pos_label
     if pos_label is None:
-        pos_label = next((rule.positive for rule in rules.values() if rule.positive != 1), None)
+        pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)
     scores = {name: column_of(columns.scores, name) if data is None else name for name in names}
     columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
     rows = read_rows(columns, data, pos_label, rules)
@@ -138,12 +139,14 @@ def compare_columns(
     return compare_samples(ByCosts(stated), samples, rules, each, options)
 
 
-def _focus(rule: ThresholdRule | None, options: Options) -> Focus:
-    return Focus(options.goal) if rule is None else Focus(threshold=rule.threshold)
+def _focus(rule: Rule | None, options: Options) -> Focus | None:
+    return Focus(options.goal) if rule is None else focus_on(rule)
 
 
-def _at_costs(rule: Any, stated: Stated) -> Any:
-    return replace(rule, **stated) if rule._costs else rule
+def _at_costs(rule: Rule, stated: Stated) -> Rule:
+    """A rule that decides by costs does so by these."""
+    costs = {role: stated[role] for role in rule._needs.costs}
+    return rule._renamed(rule._needs._replace(costs=costs), [rule._outputs[0].outcomes])
 
 
 def _names(scores: Any, data: Any) -> list[str]:
@@ -173,17 +176,21 @@ def _check_rules(rules: Any, names: Sequence[str], costs: Any) -> None:
     for name, rule in rules.items():
         if name not in names:
             raise unknown("score", name, names)
-        if isinstance(rule, Rule) and rule._costs:
-            if costs is None:
-                template = "The rule of {!r} decides by costs. Give them with {costs}."
-                raise InputError(Message(template, name))
-        elif not (isinstance(rule, Rule) and rule._is_one_cut):
+        if not (isinstance(rule, Rule) and _flags_by_one_score(rule)):
             given = excerpt(rule)
             if isinstance(rule, Rule):
                 given = f"a {type(rule).__name__}. Measure that with evaluate"
             raise InputError(
                 f"The rule of {name!r} must be one threshold on one score, not {given}."
             )
+        if rule._needs.costs and costs is None:
+            template = "The rule of {!r} decides by costs. Give them with {costs}."
+            raise InputError(Message(template, name))
+
+
+def _flags_by_one_score(rule: Rule) -> bool:
+    needs, ranks = rule._needs, rule._direction is not None
+    return rule._task == "binary" and ranks and len(needs.subjects) == 1 and not needs.categories
 
 
 def _options_of(

@@ -12,6 +12,7 @@ from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
 from phicut._results.base import Record
 from phicut._results.provenance import Provenance
+from phicut._rules.decisions import when_flagged
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Evaluation, Tuning
@@ -223,7 +224,7 @@ class Comparison(Analysis):
     def _each(self, title: str) -> TextTable:
         rows = [["", "flag when", title, "AUC"]]
         for name, result in self.results.items():
-            cut = _cut(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
+            cut = when_flagged(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
             own = phrases.with_span(expected_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
         return TextTable(rows)
@@ -257,14 +258,6 @@ def expected_value(result: Tuning | Evaluation) -> float:
     if isinstance(result, Evaluation):
         return result.value
     return result.in_sample.value if result.estimate is None else result.estimate
-
-
-def _cut(rule: ThresholdRule) -> str:
-    if rule._costs:
-        return "it pays"
-    if rule.threshold is None or rule._is_constant:
-        return "never" if rule.threshold is None else "always"
-    return " ".join(rule._comparison())
 
 
 def _p_value(p: float) -> str:

@@ -12,13 +12,14 @@ from phicut import _progress
 from phicut._arrays import Array
 from phicut._compare.paired import paired_tables, winners_optimism
 from phicut._compare.result import Comparison, Difference, expected_value
+from phicut._data.judging import with_checked_scale, with_decisions
 from phicut._data.sample import Sample
-from phicut._data.scale import with_checked_scale
 from phicut._errors import InfeasibleError, InputError, listed
 from phicut._labels import loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
-from phicut._rules.threshold import ThresholdRule
+from phicut._rules.base import Rule
+from phicut._rules.decisions import is_constant
 from phicut._stats.auc import Auc, covariance, holm
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.distributions import distributions
@@ -48,7 +49,7 @@ class ByMetric:
     ) -> dict[str, Array]:
         """What each rule's metric may be on the population, in the same replicates of the rows."""
         rng, first = options.generator(), next(iter(samples.values()))
-        flags = [r.rule._flags(samples[name].source.batch.scores) for name, r in results.items()]
+        flags = flags_of(results, samples)
         tables = paired_tables(flags, first, options.n_resamples, rng)
         prevalence, draws = first.design.prevalence_draws(options.n_resamples, rng), {}
         noise: dict[bytes, Array] = {}
@@ -57,7 +58,7 @@ class ByMetric:
                 Optimism(as_table(result._optimism())) if isinstance(result, Tuning) else None
             )
             found = posterior_of(
-                *table, prevalence, rng, optimism, constant=result.rule._is_constant
+                *table, prevalence, rng, optimism, constant=is_constant(result.rule)
             )
             draws[name] = options.goal.metric(*found.draws)
             draws[name] = add_optimism_noise(draws[name], result, flagged, noise, rng)
@@ -66,6 +67,14 @@ class ByMetric:
     def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
         """The interval of one rival's merit."""
         return options.span(options.goal.sign * draws)
+
+
+def flags_of(
+    results: Results, samples: Mapping[str, Sample], costs: Mapping[str, Any] = {}
+) -> list[Array]:
+    """Which rows each rival's rule flags."""
+    each = ((result.rule, samples[name].source.batch.scores) for name, result in results.items())
+    return [np.asarray(rule._decide([scores], costs)[0], bool) for rule, scores in each]
 
 
 def add_optimism_noise(
@@ -89,7 +98,7 @@ def add_optimism_noise(
 def compare_samples(
     measure: ByMetric,
     samples: Mapping[str, Sample],
-    rules: Mapping[str, ThresholdRule],
+    rules: Mapping[str, Rule],
     each: Mapping[str, Options],
     options: Options,
 ) -> Comparison:
@@ -139,7 +148,7 @@ def _at_worst(result: Tuning | Evaluation, options: Options) -> float:
 def _alone(
     measure: ByMetric,
     samples: Mapping[str, Sample],
-    rules: Mapping[str, ThresholdRule],
+    rules: Mapping[str, Rule],
     each: Mapping[str, Options],
 ) -> tuple[Results, tuple[str, ...]]:
     """Each score's own result, and why any has none."""
@@ -150,7 +159,7 @@ def _alone(
         try:
             if name in rules:
                 rule, rows = _named(rules[name], sample), with_checked_scale(rules[name], sample)
-                results[name] = measure.evaluated(rule, rows, each[name])
+                results[name] = measure.evaluated(rule, with_decisions(rule, rows), each[name])
             else:
                 results[name] = measure.tuned(sample, each[name])
         except InfeasibleError as error:
@@ -158,12 +167,12 @@ def _alone(
     return results, tuple(left_out)
 
 
-def _named(rule: ThresholdRule, sample: Sample) -> ThresholdRule:
+def _named(rule: Rule, sample: Sample) -> Rule:
     """The same decisions, under these rows' names."""
     template = sample.rule_template
-    if loose_key(rule.positive) == loose_key(template.negative):
+    if loose_key(rule._classes[1]) == loose_key(template.negative):
         raise InputError(
-            f"The rule of {template.score_column!r} flags {rule.positive!r}, but the positive "
+            f"The rule of {template.score_column!r} flags {rule._classes[1]!r}, but the positive "
             f"class here is {template.positive!r}. All the rules must flag the same class."
         )
     return rule._renamed(template._needs, [template._outputs[0].outcomes])
@@ -200,7 +209,7 @@ def _differences(
     names, values = list(results), [expected_value(result) for result in results.values()]
     studies = [samples[name] for name in names]
     aucs = [
-        Auc.of(distributions(study, study.source.survey), result.rule.direction)
+        Auc.of(distributions(study, study.source.survey), result.rule._direction)
         for study, result in zip(studies, results.values(), strict=True)
     ]
     spread = covariance(aucs, studies)

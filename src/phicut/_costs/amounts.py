@@ -7,9 +7,8 @@ from phicut._data.reader import make_sample
 from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._errors import InputError
-from phicut._messages import Message
+from phicut._messages import Message, option
 from phicut._rules.amounts import Costs
-from phicut._rules.base import Rule
 from phicut._stats.options import Options
 
 Stated = Mapping[str, float | str | None]  # each cost's number, or its column's name if it has one
@@ -30,10 +29,10 @@ def costs_of(sample: Sample, stated: Stated) -> Costs:
 
 
 def read_priced_rows(
-    columns: Columns, costs: Mapping[str, Any], options: Options, data: Any, rule: Rule | None
+    columns: Columns, costs: Mapping[str, Any], options: Options, data: Any
 ) -> tuple[Sample, Stated]:
     if is_matrix(columns.scores, data):
         template = "{costs} takes one score a row, such as the positive class's. Give one column."
         raise InputError(Message(template))
-    sample = make_sample(with_amounts(columns, costs), options, data, rule=rule, held_for="costs")
+    sample = make_sample(with_amounts(columns, costs), options, data, held_for=option("costs"))
     return sample, as_stated(costs, sample)

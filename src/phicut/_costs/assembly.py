@@ -16,11 +16,9 @@ from phicut._results.base import Frozen
 from phicut._results.metrics import MeanCost, MeasuredCounts
 from phicut._rules.amounts import Costs
 from phicut._rules.threshold import ThresholdRule
-from phicut._search.exact import Cut
-from phicut._stats.candidates import quantile_cells
 from phicut._stats.intervals import Variation
 from phicut._stats.options import Options
-from phicut.metrics._counts import has_both_classes
+from phicut._threshold.evaluation import with_score_cells
 
 
 def assemble_costs(
@@ -34,11 +32,9 @@ def assemble_costs(
     **own: Any,
 ) -> AnalysisT:
     """`assemble`, with the baselines, and with the score's figures although it has no one cut."""
-    if has_both_classes(table.counts):
-        cells = quantile_cells(sample.source, sample.row_sizes.sum())
-        table = table._replace(cut=Cut(cells, 0, rule.direction, table.counts))
-    untuned = replace(sample.rule_template, direction=rule.direction)
-    own["baselines"] = _baselines(Population(sample, options), costs, untuned)
+    table = with_score_cells(table, sample, rule._direction)
+    population = Population(sample, options)
+    own["baselines"] = _baselines(population, costs, sample.rule_template, rule._direction)
     return assemble(kind, rule, table, sample, options, costs=Frozen(stated), _profile=None, **own)
 
 
@@ -67,14 +63,20 @@ def mean_cost(
     return MeanCost(value, value + correction, (float(max(low, least)), float(high)))
 
 
-def _baselines(population: Population, costs: Costs, untuned: ThresholdRule) -> Frozen[Baseline]:
+def _baselines(
+    population: Population, costs: Costs, template: ThresholdRule, direction: str | None
+) -> Frozen[Baseline]:
+    """With no ``direction``, there is no one score to cut."""
+    untuned = replace(template, direction=direction or "higher")
+
     def baseline(threshold: float | None, flagged: Any) -> Baseline:
         cost = mean_cost(population, costs, flagged)
         return Baseline(replace(untuned, threshold=threshold), cost.value, cost.interval)
 
     everything = -math.inf if untuned.direction == "higher" else math.inf
     found = {"all": baseline(everything, True), "none": baseline(None, False)}
-    if np.isnan(population.class_scales).any():  # a prevalence, and rows of one class
+    unscaled = np.isnan(population.class_scales).any()  # a prevalence, and rows of one class
+    if unscaled or direction is None:
         return Frozen(found)
     exists, threshold = cheapest_cut(population, costs, untuned.direction)
     if exists:

@@ -42,7 +42,7 @@ def check_tuning(options: Options) -> None:
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
     options = replace(options, metric=COST_A_ROW)
-    sample, stated = read_priced_rows(columns, given_costs(given), options, data, None)
+    sample, stated = read_priced_rows(columns, given_costs(given), options, data)
     return cost_tuning(sample, stated, options)
 
 

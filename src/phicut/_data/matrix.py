@@ -10,14 +10,12 @@ from phicut._arrays import Array, is_missing
 from phicut._data.audit import MAX_CLASSES, Audit, Inspected, inspect, missing_labels
 from phicut._data.faults import CONVENTIONS, OPPOSITES, raise_faults, two_classes
 from phicut._data.rows import Coded, Column, Origin, Rows, coded, take
-from phicut._data.sample import Sample, design_of
+from phicut._data.sample import design_of
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._labels import Label, from_text, loose_key, native
 from phicut._messages import Message
 from phicut._rules.base import Rule
 from phicut._rules.column_names import mentions, named_order, numbering, settled
-from phicut._search.cells import Batch
-from phicut._search.source import ArraySource
 from phicut._stats.design import StudyDesign
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all
@@ -57,20 +55,6 @@ class Matrix(NamedTuple):
         taken = self.scores[rows], self.truth[rows], self.mass[rows], self.design.of_rows(rows)
         extra_columns = {role: take(own, rows) for role, own in self.extra_columns.items()}
         return Matrix(*taken, self.classes, self.kept[rows], extra_columns, self.origin)
-
-
-def as_one_score(rule: Any, matrix: Matrix) -> Sample:
-    """Two columns of class scores, as the binary problem that they are to this rule."""
-    scores = rule._one_score(matrix.scores.T)
-    positive = matrix.truth == rule.classes.index(rule.positive)
-    return Sample(
-        ArraySource(Batch(scores, positive, matrix.design.weights)),
-        matrix.design,
-        replace(rule, threshold=None),
-        matrix.notes,
-        dropped=matrix.dropped,
-        extra_columns=matrix.extra_columns,
-    ).parted()
 
 
 def classed(rows: Rows, design: StudyDesign, classes: Any, *, tuning: bool = True) -> Matrix:

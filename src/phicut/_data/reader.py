@@ -51,7 +51,7 @@ def make_sample(
     """Checked rows with one score each, which are streamed if they are too many for memory.
 
     ``rule`` is the one that they are to judge, if they are not to choose one. ``held_for``
-    is an option that needs all the rows in memory, as do groups and extra columns but segments.
+    names what needs all the rows in memory, as do groups and extra columns but segments.
     """
     if is_matrix(columns.scores, data):
         raise InputError(

@@ -177,10 +177,9 @@ def read_sample(
     held_for: str | None,
 ) -> Sample:
     """`make_sample`. The rows are kept if they are few, or must be. Else each pass reads them."""
-    local = [held_for] if held_for else []
-    local += [role_of(role).called for role in columns.by_role() if role not in _STREAMED]
-    held_for = next((option(name) for name in local if name != "by"), "")
-    with opened(data, columns, option(local[0]) if local else "") as (rows, make_engine):
+    local = [role_of(role).called for role in columns.by_role() if role not in _STREAMED]
+    held_for = held_for or next((option(name) for name in local if name != "by"), "")
+    with opened(data, columns, held_for or (option("by") if local else "")) as (rows, make_engine):
         engine = make_engine(rows, _asked_for(columns, rows), policy)
         header = engine.header
         origin = _for_the_caller(engine.origin, header, data)

@@ -486,7 +486,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
     def _evaluate(self, scored: Examples, **changes: Any) -> Any:
         """What the rule gets on rows whose ``X`` is their scores."""
         choosing = {"method": None, "direction": None, "pos_label": None, "guarantee": False}
-        columns = self._columns(scored, getattr(self.rule_, "positive", None))
+        columns = self._columns(scored, self.rule_._classes[-1])
         return evaluate_columns(self.rule_, columns, None, self._options(**choosing, **changes))
 
     def _columns(self, scored: Examples, positive: Label) -> Columns:

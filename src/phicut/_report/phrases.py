@@ -90,15 +90,15 @@ def chance(share: float) -> str:
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"about {share:.0%}"
 
 
-def confusion_table(rule: Any, counts: Counts, corner: str = "") -> TextTable:
+def confusion_table(rule: Rule, counts: Counts, corner: str = "") -> TextTable:
     if not corner and isinstance(counts.tp, float):
         corner = "sums of weights"
-    tp, fp, fn, tn = map(amount, counts)
+    (negative, positive), (tp, fp, fn, tn) = rule._classes, map(amount, counts)
     return TextTable(
         [
-            [corner, f"truly {rule.positive}", f"truly {rule.negative}"],
-            [f"predicted {rule.positive}", tp, fp],
-            [f"predicted {rule.negative}", fn, tn],
+            [corner, f"truly {positive}", f"truly {negative}"],
+            [f"predicted {positive}", tp, fp],
+            [f"predicted {negative}", fn, tn],
         ]
     )
 

@@ -96,8 +96,9 @@ class Analysis(Reportable):
         if used.groups is not None:
             told += f" in {counted(used.groups, 'group')}"
         if used.positives is not None:
-            named: Any = getattr(self, "rule", self)  # a curve names its class itself
-            told += f", with {counted(used.positives, 'positive')} (class {named.positive})"
+            own: Any = self  # a curve has no rule, and names its class itself
+            positive = own.rule._classes[-1] if hasattr(own, "rule") else own.positive
+            told += f", with {counted(used.positives, 'positive')} (class {positive})"
         yield f"{told}."
         if used.dropped:
             yield f"It excluded {counted(used.dropped, 'further row')} with a missing value."

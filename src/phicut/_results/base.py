@@ -73,9 +73,15 @@ def no_plot(result: object) -> InputError:
     )
 
 
-def check_both_classes(profile: object) -> None:
-    if profile is None:
+def check_has_profile(result: Any) -> None:
+    """Refuse to plot a result that has no figures along one score."""
+    if result._profile is not None:
+        return
+    if result._provenance.positives in (0, result._provenance.rows):
         raise InputError("These rows have one class, and a plot needs both. Add rows of the other.")
+    if any(part._profile for part in (getattr(result, "segments", None) or {}).values()):
+        raise InputError("These plots are of one threshold. Give one of the result's segments.")
+    raise InputError("These plots are of one threshold, and this rule has none. Use to_html().")
 
 
 class Result(Record, ABC):

@@ -14,7 +14,7 @@ from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results import cautions
 from phicut._results.base import Frozen, Record
-from phicut._rules.threshold import ThresholdRule
+from phicut._rules.decisions import when_flagged
 from phicut._stats.gaps import widest_gap
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import CATALOG, RATIOS, title_of
@@ -104,7 +104,7 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
         rows = [[*row[:2], *row[3:]] for row in rows]
     first, *rules = (each.rule for each in segments.values())
     if any(rule is not first for rule in rules):
-        cuts = ["flags", *map(_cut, [first, *rules])]
+        cuts = ["flags", *(when_flagged(rule, "none", "all") for rule in (first, *rules))]
         rows = [[row[0], cut, *row[1:]] for row, cut in zip(rows, cuts, strict=True)]
     small = phrases.too_small(segments)
     page = phrases.withheld(rows, (value in small for value in segments), rows[0].index("rows") + 1)
@@ -118,12 +118,6 @@ def abridged(rows: list[list[str]], page: list[list[str]]) -> list[Block]:
     table, more = [row[:6] for row in rows[: _MOST_SHOWN + 1]], len(rows) - 1 - _MOST_SHOWN
     left_out = [Omission(f"The result's segments hold {more:,} more.")] if more > 0 else []
     return [TextTable(table, whole=page), *left_out]
-
-
-def _cut(rule: ThresholdRule) -> str:
-    if rule._is_constant:
-        return "none" if rule.threshold is None else "all"
-    return " ".join(rule._comparison())
 
 
 def segment_warnings(segments: dict[Any, Any]) -> tuple[str, ...]:

@@ -22,8 +22,6 @@ from phicut._rules.sql import Dialect, get_dialect
 if TYPE_CHECKING:
     import polars as pl
 
-    from phicut._rules.threshold import ThresholdRule
-
 FORMAT, FORMAT_VERSION = "phicut-rule", 3
 FEWEST_SHOWN = 5  # rows behind anything in a rule, a model or a page, which are handed on
 FEWEST_ALIKE = 50  # if they are all of one class, or of a few groups, which may be whole sites
@@ -70,7 +68,10 @@ class Rule(ABC):
 
     @abstractmethod
     def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
-        """For each output, each row's position among the outcomes. No score is missing."""
+        """For each output, each row's position among the outcomes.
+
+        No score is missing. An extra column is in any container that `numpy.asarray` takes.
+        """
 
     def predict(self, scores: Any) -> Any:
         """Return the rule's decision for each row. A NaN score is an error.
@@ -177,8 +178,8 @@ class Rule(ABC):
         return self
 
     @property
-    def _cuts(self) -> Sequence["ThresholdRule"]:
-        """The thresholds in its one score, if they alone make its decisions.
+    def _cuts(self) -> Sequence[Any]:
+        """Each `ThresholdRule` on its one score, if they alone make its decisions.
 
         Only then may it be counted from ranges of scores, without deciding every row.
         """
@@ -219,32 +220,6 @@ class Rule(ABC):
     def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
         """An expression for each output, from the names of the scores."""
         return by_batches(self._decide, scores, with_columns(self)._needs, self._outputs)
-
-    # BEGIN until callers have switched
-    _costs = property(lambda self: self._needs.costs)  # type: Any
-    _segments = property(lambda s: getattr(s._needs.categories.get("by"), "known", None))  # type: Any
-    _is_one_cut = property(lambda self: self._kind == "threshold")  # type: Any
-    _has_one_threshold = property(lambda s: bool(getattr(s, "_with_cut", None)))  # type: Any
-    _parts = property(lambda s: s.rules if s._task == "multilabel" else [s])  # type: Any
-    _direction_sign = property(lambda s: -1 if s._direction == "lower" else 1)  # type: Any
-
-    def _moved(self: Any, cut: float) -> Any:
-        return self._with_cut(cut)
-
-    def _with_parts(self: Any, parts: Any) -> Any:
-        return type(self)(tuple(parts)) if self._task == "multilabel" else parts[0]
-
-    def _placed(self: Any, scores: Any, extra_columns: Any) -> Any:
-        score = scores[0] if len(scores) == 1 else self._one_score(scores)
-        return score, self._decide(scores, extra_columns)[0]
-
-    def _with_costs(self, costs: Any) -> Self:
-        return with_columns(self, costs=costs) if costs or self._costs else self
-
-    def _with_segments(self, by: Any) -> Self:
-        return with_columns(self, by=by)
-
-    # END
 
     # What follows from the above.
 

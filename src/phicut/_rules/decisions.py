@@ -1,4 +1,4 @@
-"""The table of counts that any rule's decisions fall in.
+"""What follows from any rule's decisions, above all the table of counts that they fall in.
 
 Its layout follows the task. Two classes have one row of tp, fp, fn and tn, and several labels one
 such row each. Several classes have the confusion matrix, with a row for each true class. Triage has
@@ -36,7 +36,7 @@ def decisions_of(rule: Rule, scores: Scores, extra_columns: Mapping[str, Any] = 
     return decisions
 
 
-def table_cells(rule: Rule, decisions: Sequence[Array], truth: Array) -> list[Array]:
+def table_cells(rule: Rule, decisions: Sequence[Array] | Array, truth: Array) -> list[Array]:
     """For each output of a rule for classes or labels, each row's cell of the flattened table."""
     if rule._task == "multiclass":
         return [truth * len(rule._classes) + decisions[0]]
@@ -54,3 +54,12 @@ def reachable_cells(rule: Rule) -> Array:
 def is_constant(rule: Rule) -> bool:
     """Whether a rule with one output is known to give every row the same answer."""
     return int(rule._reachable().sum()) == 1
+
+
+def when_flagged(rule: Rule, never: str = "never", always: str = "always") -> str:
+    """For a cell of a table, such as ``>= 0.205``."""
+    if len(rule._cuts) != 1:
+        return "it pays" if rule._needs.costs else "its rule says"
+    if is_constant(rule):
+        return always if rule._reachable()[0, -1] else never
+    return " ".join(rule._cuts[0]._comparison())

@@ -72,8 +72,9 @@ class OneScoreRule(Rule):
         return [Output((self.negative, self.positive))]
 
     @property
-    def _direction(self: Any) -> str:
-        return str(self.direction)
+    def _direction(self: Any) -> Any:
+        ranks = self._cuts or len(self._needs.subjects) == 1
+        return self.direction if ranks else None
 
     def _renamed(self, needs: Needs, outcomes: Outcomes, **others: Any) -> Self:
         """``others`` are further fields to replace."""

@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._data.segments import check_some
-from phicut._errors import InputError, counted, listed
+from phicut._errors import InputError, counted, listed, refuse_options
 from phicut._labels import Label, loose_key, segment_name
-from phicut._messages import Message
+from phicut._messages import Message, option
 from phicut._results import cautions
 from phicut._results.assembly import assemble
 from phicut._results.base import Frozen
@@ -20,7 +23,7 @@ from phicut._results.segments import gaps_among, segment_warnings
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import split_counts
-from phicut._segments.constraints import coarse_gap_warnings, unbound_warnings
+from phicut._segments.constraints import check_tunable, coarse_gap_warnings, unbound_warnings
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._segments.result import OwnTuning, SegmentTuning
 from phicut._segments.tuner import tune_segments
@@ -33,7 +36,17 @@ from phicut._threshold.evaluation import as_cut
 from phicut._threshold.result import Tuning
 
 
-def tune_by_segment(sample: Sample, options: Options) -> SegmentTuning:
+def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> SegmentTuning:
+    refuse_options(option("by"), costs=costs)
+    if is_matrix(columns.scores, data):
+        template = (
+            "{by} cannot be used with several classes or labels. For two classes, give the "
+            "positive one's column alone."
+        )
+        raise InputError(Message(template))
+    options.check_tuning("segments")
+    sample = make_sample(columns, options, data)
+    check_tunable(sample, options)
     options = replace(options, average=options.average or "micro")
     parts, pooled = sample.segments or {}, options.binding("pooled")
     averaged = _averaged(parts, options)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from phicut._data.judging import DECISIONS
 from phicut._data.sample import Sample
 from phicut._errors import InputError, listed, warn
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
-from phicut._rules.threshold import ThresholdRule
+from phicut._rules.base import Rule
 from phicut._search.cells import Cells
 from phicut._stats.candidates import quantile_cells
 from phicut._stats.options import Options
@@ -48,18 +49,19 @@ def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
     return unasked and clearly_backwards(sample, options, n_tests)
 
 
-def check_classes(rule: ThresholdRule, sample: Sample, options: Options) -> tuple[str, ...]:
+def check_classes(rule: Rule, sample: Sample, options: Options) -> tuple[str, ...]:
     """Warn of a negative class that is not the rule's, or stop if it looks like the positive."""
-    found = sample.rule_template.negative
-    if loose_key(found) == loose_key(rule.negative):
+    (negative, positive), found = rule._classes, sample.rule_template.negative
+    if loose_key(found) == loose_key(negative):
         return ()
-    told = f"The rule's negative class is {rule.negative!r}, but these rows have {found!r}"
-    flagging = replace(options, direction=rule._cuts[0].direction)
-    if clearly_backwards(sample, flagging):
+    told = f"The rule's negative class is {negative!r}, but these rows have {found!r}"
+    direction = rule._cuts[0].direction if rule._cuts else "higher"
+    ranked = sample if rule._cuts else sample.rescored(sample.extra_columns[DECISIONS])
+    if clearly_backwards(ranked, replace(options, direction=direction)):
         raise InputError(
-            f"{told}, and those are the ones whose scores point to {rule.positive!r}. The labels "
-            f"seem to be coded in another way: write them as {rule.positive!r} for the class to "
-            f"flag and {rule.negative!r} for the other."
+            f"{told}, and those are the ones whose scores point to {positive!r}. The labels "
+            f"seem to be coded in another way: write them as {positive!r} for the class to "
+            f"flag and {negative!r} for the other."
         )
     return warn(f"{told}, which was taken for it.")
 

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._data.judging import DECISIONS, WrittenLabels, read_two_classes
+from phicut._data.request import Columns
 from phicut._data.sample import Sample
 from phicut._results import gates
 from phicut._results.assembly import assemble
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.metrics import MeasuredCounts
+from phicut._rules.base import Rule
+from phicut._rules.decisions import is_constant
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.exact import Cut
 from phicut._search.lookup import cells_parted_by, edge_of, split_counts
-from phicut._search.source import ArraySource
-from phicut._stats.candidates import thinned
+from phicut._stats.candidates import quantile_cells, thinned
 from phicut._stats.intervals import posterior_of
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
@@ -26,26 +29,42 @@ from phicut._threshold.result import Evaluation
 from phicut.metrics._counts import Counts, has_both_classes
 
 
+def evaluate_binary(
+    rule: Rule, columns: Columns, data: Any, options: Options, written: WrittenLabels | None
+) -> Evaluation:
+    options.check("binary")
+    return evaluate_sample(*read_two_classes(rule, columns, data, options, written), options)
+
+
 def evaluate_sample(
     rule: Any,
     sample: Sample,
     options: Options,
     measure: Callable[[Any, Sample, Options], MeasuredCounts] | None = None,
 ) -> Evaluation:
-    """``measure`` counts the rule on all the rows. In any one segment it is a single cut."""
+    """Unless cuts alone make the rule's decisions, the rows must carry those.
+
+    ``measure`` counts several cuts on all the rows, of which any one segment has a single one.
+    """
     gates.check_exact_bounds(sample, options)
     warnings = assumptions.check_classes(rule, sample, options)
 
     def evaluate(
         rows: Sample, own: Options, segment: Segment | None
     ) -> tuple[Evaluation, MeasuredCounts]:
-        if segment is None:
+        its: Any = rule
+        given: dict[str, Any] = {"asked": options, "on_input": () if segment else warnings}
+        if not rule._cuts:
+            flagged = rows.extra_columns[DECISIONS].view(bool)
+            table = measure_decisions(rows, flagged, own, constant=is_constant(rule))
+            table, given["_profile"] = with_score_cells(table, rows, rule._direction), None
+        elif segment is None:
             table = (measure or measure_cut)(rule, rows, own)
-            seen = assemble(Evaluation, rule, table, rows, own, asked=options, on_input=warnings)
-            return seen, table
-        cut = rule._rule_for(segment.value)
-        table = measure_cut(cut, rows, own)._replace(whole=segment.whole)
-        return assemble(Evaluation, cut, table, rows, own, asked=options), table
+        else:
+            its = rule._rule_for(segment.value)
+            table = measure_cut(its, rows, own)
+        table = table._replace(whole=segment.whole if segment else None)
+        return assemble(Evaluation, its, table, rows, own, **given), table
 
     return in_each_segment(evaluate, sample, sample.segments, options, scoped=True)
 
@@ -67,15 +86,19 @@ def measure_decisions(
     optimism: Optimism | None = None,
 ) -> MeasuredCounts:
     """Of any rule that flags these rows, which must be in memory."""
-    decided = with_decisions(sample, flagged)
+    decided = replace(sample, segments=None).rescored(flagged.view(np.int8))
     cells = decided.source.survey
     return _measure_cells(decided, cells, cells.low > 0, options, constant, optimism)
 
 
-def with_decisions(sample: Sample, flagged: Array) -> Sample:
-    """The same rows, with each decision for a score."""
-    batch = sample.source.batch._replace(scores=flagged.view(np.int8))
-    return replace(sample, source=ArraySource(batch))
+def with_score_cells(
+    table: MeasuredCounts, sample: Sample, direction: str | None
+) -> MeasuredCounts:
+    """So that the score gets its own figures, although no one cut in it makes the decisions."""
+    if direction is None or not has_both_classes(table.counts):
+        return table
+    cells = quantile_cells(sample.source, sample.row_sizes.sum())
+    return table._replace(cut=Cut(cells, 0, direction, table.counts))
 
 
 def _measure_cells(

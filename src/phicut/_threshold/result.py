@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
@@ -20,7 +19,7 @@ from phicut._report.phrases import (
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections
 from phicut._results.analysis import Analysis
-from phicut._results.base import check_both_classes
+from phicut._results.base import check_has_profile
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.tuning import CHOSE_THE_RULE, BaseTuning, InSample
 from phicut._rules.threshold import ThresholdRule, spell
@@ -72,11 +71,9 @@ class ScoreFigures(Analysis):
             )
 
     def _figure_for(self: Any, plot: str) -> Draw:
-        if self.rule._segments is not None:
-            raise InputError("These plots are of one threshold. Give one of the result's segments.")
         from phicut._threshold import figures
 
-        check_both_classes(self._profile)
+        check_has_profile(self)
         draw: Draw = getattr(figures, plot)
         return draw
 

@@ -1,11 +1,15 @@
 """Evaluating a fixed triage rule."""
 
 from dataclasses import replace
+from typing import Any, cast
 
+from phicut._data.judging import DECISIONS, read_two_classes
+from phicut._data.request import Columns
 from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.gates import check_exact_bounds
+from phicut._rules.base import Rule
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import run_starts
 from phicut._search.lookup import cells_parted_by
@@ -17,24 +21,30 @@ from phicut._triage.assembly import Sides, assemble_zones, check_pooled
 from phicut._triage.result import TriageEvaluation
 from phicut.metrics._constraints import parse_constraints
 
+_ON_DECISIONS = TriageRule(0.5, 1.5)
 
-def evaluate_zones(rule: TriageRule, sample: Sample, options: Options) -> TriageEvaluation:
+
+def evaluate_zones(rule: Rule, columns: Columns, data: Any, options: Options) -> TriageEvaluation:
+    options.check("triage")
     check_pooled(options)
+    cuts, sample = read_two_classes(rule, columns, data, options)
     check_exact_bounds(sample, options)
-    exact, whole = rule._exact_for(sample.source.dtype), cells_parted_by(sample.source, rule)
-    renamed = assumptions.check_classes(rule._ruling_in, sample, options)
+    renamed = assumptions.check_classes(rule, sample, options)
+    if not rule._cuts:
+        cuts, sample = _ON_DECISIONS, sample.rescored(sample.extra_columns[DECISIONS])
+    exact, whole = cuts._exact_for(sample.source.dtype), cells_parted_by(sample.source, cuts)
 
     def evaluate(
         rows: Sample, own: Options, segment: Segment | None
     ) -> tuple[TriageEvaluation, None]:
-        parted = whole if segment is None else cells_parted_by(rows.source, rule)
+        parted = whole if segment is None else cells_parted_by(rows.source, cuts)
         starts = run_starts(exact._flags(parted.low))
         cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
         warnings, within = (renamed, None) if segment is None else ((), whole)
         seen = assemble_zones(
-            TriageEvaluation, rule, rows, parted, cells, _sides_of(own), warnings, whole=within
+            TriageEvaluation, cuts, rows, parted, cells, _sides_of(own), warnings, whole=within
         )
-        return seen, None
+        return (seen if rule._cuts else replace(seen, rule=cast(Any, rule), _profile=None)), None
 
     return in_each_segment(evaluate, sample, sample.segments, options)
 

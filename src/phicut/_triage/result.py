@@ -12,7 +12,7 @@ from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
-from phicut._results.base import Record, check_both_classes
+from phicut._results.base import Record, check_has_profile
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.metrics import ClassFigures
 from phicut._results.provenance import Provenance
@@ -92,7 +92,7 @@ class _Zoned(Analysis):
 
     @property
     def _has_zone(self) -> bool:
-        return self.rule.low != self.rule.high
+        return bool(self.rule._reachable()[0, 1])
 
     @property
     def _weighted(self) -> bool:
@@ -129,17 +129,17 @@ class _Zoned(Analysis):
         return Lead(f"{told} ({phrases.interval_heading(self.confidence)} for new rows {ends}).")
 
     def _tables(self) -> list[Block]:
-        rule = self.rule
+        negative, _, positive = labels = self.rule._outputs[0].outcomes
         corner = "sums of weights" if self._weighted else "these rows"
-        counts = [[corner, f"truly {rule.positive}", f"truly {rule.negative}"]]
+        counts = [[corner, f"truly {positive}", f"truly {negative}"]]
         where = "on new rows" if self.reviewed.estimates else "on these rows"
         zones = [["", "share", "risk", "likelihood ratio"]]
-        for label, (name, zone) in zip(rule._labels, self.zones.items(), strict=True):
+        for label, (name, zone) in zip(labels, self.zones.items(), strict=True):
             if self._has_zone or name != "undecided":
                 sizes = map(phrases.amount, (zone.positives, zone.negatives))
                 counts.append([f"predicted {label}", *sizes])
                 zones.append([name.replace("_", " "), *map(zone._cell, ZONE_METRICS)])
-        heading = f"Each zone's share of the rows, and its risk of being {rule.positive}, {where}"
+        heading = f"Each zone's share of the rows, and its risk of being {positive}, {where}"
         if self.reviewed.intervals:
             heading += f", with {phrases.interval_heading(self.confidence)}s"
         return [TextTable(counts), f"{heading}:", TextTable(zones), self._cut_table(where)]
@@ -181,7 +181,7 @@ class _Zoned(Analysis):
             raise InputError("This plot is of one cut. For two, use plot.scores, or to_html().")
         from phicut._threshold import figures
 
-        check_both_classes(self._profile)
+        check_has_profile(self)
         draw: Draw = getattr(figures, plot)
         return draw
 
