@@ -191,11 +191,13 @@ def test_estimates_intervals_and_the_gain_hold_on_the_population():
     assert abs(np.mean(errors)) < np.mean(flattery) / 2
 
 
-def test_the_summary_says_whether_parting_helps():
-    assert "does better than one cut" in repr(quick(*markets(20_000), n_resamples=200))
+def test_the_summary_says_whether_separate_thresholds_help():
+    assert "Separate thresholds do better than one" in repr(
+        quick(*markets(20_000), n_resamples=200)
+    )
     loss = quick(*markets(20_000), n_resamples=200, metric="cost:fp=1,fn=5")
     assert loss.gain < 0
-    assert "does better than one cut" in repr(loss)
+    assert "Separate thresholds do better than one" in repr(loss)
     alike = quick(*markets(3000, 0, np.zeros(3), np.full(3, 0.1)), n_resamples=200)
     assert "do not show that parting" in repr(alike)
 
