@@ -4,13 +4,12 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from phicut._arrays import Array, missing_numbers
 from phicut._data.audit import find_faults, sound_rows
-from phicut._data.engines.cluster import Summary
 from phicut._data.faults import raise_faults
 from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
@@ -23,6 +22,7 @@ from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
 from phicut._stats.design import StudyDesign
 
+Summary = TypeVar("Summary")
 # Each after the number of rows before it. They have a column of labels for each output.
 Batches = Iterator[tuple[int, Rows]]
 

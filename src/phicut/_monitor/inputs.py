@@ -14,13 +14,13 @@ from phicut._arrays import as_number_column, check_paired
 from phicut._data.arrays import column_of, in_memory, rows_in_memory
 from phicut._data.batches import ColumnReader, RowReader
 from phicut._data.cells.columns import factorised, group_cells, tidied_names
-from phicut._data.engines.cluster import Partition, Summary
+from phicut._data.engines.cluster import Partition
 from phicut._data.request import Columns, check_name, each_name, has_columns, role_of
 from phicut._data.rows import Coded, Policy, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._errors import InputError
-from phicut._monitor.counting import Batches, Pass
+from phicut._monitor.counting import Batches, Pass, Summary
 from phicut._monitor.periods import PeriodColumn, period_table
 from phicut._rules.base import Rule
 
