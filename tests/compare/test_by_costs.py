@@ -56,7 +56,7 @@ def test_each_score_gets_what_it_would_alone(cli):
     given = "compare", "rows.csv", "--rule", "champion.json", "--score", "new"
     assert "decides by costs" in cli.error(*given)
     given += "--cost", "fp=20", "--cost", "fn=amount", "--require", "flag_rate<=0.2"
-    assert "The cost fn is NaN or missing in 1 row" in cli.error(*given)
+    assert "The cost fn (column 'amount') is NaN or missing in 1 row" in cli.error(*given)
     printed = cli.json(*given, "--drop-missing", "--report", "page.html", "--out", "best.json")
     assert printed["results"]["new"]["estimate"] == pytest.approx(found.results["new"].estimate)
     assert phicut.load_rule("best.json").fn == "amount"

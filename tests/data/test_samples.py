@@ -71,7 +71,7 @@ for data in ({"y": [0, 1], "s": [1, 2]}, "file"):
     phicut.optimize("y", "s", data=data)
 from phicut._cli import app
 app(["tune", "file", "--label=y", "--score=s"], standalone_mode=False)
-assert not {"narwhals", "charset_normalizer", "rich.live"} & set(sys.modules)"""
+assert not {"narwhals", "bs4", "rich.live"} & set(sys.modules)"""
     path = str(Path(phicut.__file__).parents[1])
     subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"PYTHONPATH": path})
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from phicut._arrays import Array, is_missing, missing_numbers
 from phicut._data.cells.columns import NumberColumn, group_cells, tidied_names
-from phicut._data.cells.limits import undecided
+from phicut._data.limits import undecided
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, listed
 from phicut._labels import Label

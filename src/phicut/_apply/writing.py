@@ -12,11 +12,10 @@ from typing import Any, BinaryIO, NamedTuple, cast
 import polars as pl
 
 from phicut._apply.arrow import StoredColumns, from_arrow, spelled_out, write_tables
-from phicut._data.formats.arrow import ARROW
+from phicut._data.formats.columnar import ARROW, PARQUET
 from phicut._data.formats.delimited.table import CSV
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.opening import FORMATS
-from phicut._data.formats.parquet import PARQUET
 from phicut._data.formats.typed import readable
 from phicut._data.formats.xlsx import XLSX
 from phicut._data.formats.xlsx_writing import count_for_sheet, own_suffix

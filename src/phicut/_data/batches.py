@@ -8,7 +8,7 @@ import polars as pl
 from phicut._arrays import Array
 from phicut._data.audit import Inspected, inspect
 from phicut._data.cells.columns import GroupColumn, NumberColumn, SegmentColumn, read_labels
-from phicut._data.cells.limits import LimitsFound
+from phicut._data.limits import LimitsFound
 from phicut._data.request import Columns, NamedScores, each_name, role_of
 from phicut._data.rows import Column, Origin, Policy, Rows
 from phicut._data.table import Header, Table

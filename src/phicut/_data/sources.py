@@ -11,13 +11,13 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._data.audit import merged, sound_rows
 from phicut._data.batches import RowReader
-from phicut._data.cells.limits import LimitsFound, doubt_told, undecided
 from phicut._data.engines import dask, spark, stream
 from phicut._data.engines.passes import Engine, PassingSource
 from phicut._data.engines.spill import Spill
 from phicut._data.faults import raise_faults
 from phicut._data.formats.opening import open_table
-from phicut._data.formats.typed import Typed
+from phicut._data.formats.typed import Typed, as_lazy
+from phicut._data.limits import LimitsFound, doubt_told, undecided
 from phicut._data.request import Columns, NamedScores, check_counts, each_name, role_of
 from phicut._data.rows import Origin, Policy, Rows
 from phicut._data.sample import Sample, assemble
@@ -70,8 +70,6 @@ def _open(data: Any, columns: Columns, local_for: str) -> tuple[Any, type[Engine
     if isinstance(data, str | os.PathLike):
         return open_table(data, ReadOptions(expected=expected)), stream.Stream
     from narwhals.stable.v2 import dependencies as frames
-
-    from phicut._data.formats.lazy import as_lazy
 
     is_spark = frames.is_pyspark_dataframe(data) or frames.is_pyspark_connect_dataframe(data)
     if not (is_spark or frames.is_dask_dataframe(data)):

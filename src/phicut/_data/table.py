@@ -5,13 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 import polars as pl
 
 from phicut import _progress
-from phicut._data.cells.limits import Limits
-from phicut._data.formats.text import Text
+from phicut._data.limits import Limits
 from phicut._data.request import Columns
 from phicut._errors import InputError, counted, listed, unknown
 from phicut._messages import Message, joined
@@ -84,6 +83,12 @@ class Format:
     @property
     def is_text(self) -> bool:
         return "encoding" in self.options
+
+
+class Encoded(Protocol):
+    """A file of text, whose encoding may be known only once it has been read."""
+
+    encoding: str | None
 
 
 class Header:
@@ -181,7 +186,7 @@ class Table(Header, ABC):
 
     format: Format | None = None  # None unless it is one file
     file: object = None  # keeps a pipe's copy alive
-    text: Text | None = None  # None unless it is one file of text
+    text: Encoded | None = None  # None unless it is one file of text
     types: Mapping[str, pl.DataType] = {}  # of the columns that are not text
 
     @abstractmethod

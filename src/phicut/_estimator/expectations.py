@@ -9,7 +9,7 @@ import polars as pl
 
 from phicut._arrays import Array
 from phicut._data.cells.dates import DAY
-from phicut._data.features import Kind
+from phicut._data.cells.features import Kind
 from phicut._errors import counted
 from phicut._estimator.auto.disclosure import rounded_range
 from phicut._estimator.auto.encoding import MOST_CATEGORIES, Encoder
@@ -71,6 +71,8 @@ def expected_of(encoder: Encoder, names: Sequence[str]) -> dict[str, FeatureSumm
     found = {names[at]: FeatureSummary(0.5 * (i in gaps)) for i, at in enumerate(encoder.numbers)}
     for at in encoder.dates.keys() & encoder.numbers:
         found[names[at]] = found[names[at]]._replace(dates=True, order=encoder.dates[at])
+    for at in encoder.units.keys() & encoder.numbers:
+        found[names[at]] = found[names[at]]._replace(dates=False, unit=encoder.units[at])
     for at, terms in zip(encoder.texts, encoder.vocabularies, strict=True):
         complete = 0 < len(terms) < MOST_CATEGORIES
         found[names[at]] = FeatureSummary(0.5 * ("" in terms), 0.0 if complete else 1.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array
-from phicut._data.cells.times import TimeColumn
+from phicut._data.cells.date_column import TimeColumn
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal
 from phicut._estimator.classifier import PlugInClassifier

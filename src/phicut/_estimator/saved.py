@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phicut._arrays import Array, is_missing
+from phicut._arrays import Array
+from phicut._data.cells.features import FeatureReader, Kind
 from phicut._data.cells.numbers import MISSING
-from phicut._data.features import FeatureReader, Kind
-from phicut._data.formats.typed import Typed
-from phicut._data.table import ReadOptions, Table, unnamed
+from phicut._data.table import Table, unnamed
 from phicut._errors import InputError, counted
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.auto.encoding import Encoder
+from phicut._estimator.auto.text_features import TextColumns
 from phicut._estimator.decisions import rule_scores
 from phicut._estimator.expectations import DriftCounter, FeatureSummary, expected_of
 from phicut._estimator.inputs import TEXT, ByColumn, Inputs
@@ -167,7 +167,8 @@ class SavedModel(PredictorMixin):
 
     def _parsed(self, columns: Sequence[Array]) -> list[Any]:
         """Read text as the file that the model learnt from was read, and as `apply` reads it."""
-        parsed, texts = dict(zip(self._features, columns, strict=True)), {}
+        parsed: dict[str, Any] = dict(zip(self._features, columns, strict=True))
+        texts = {}
         for name, cells in parsed.items():
             if name in self._terms:
                 known = self._terms[name]
@@ -176,12 +177,9 @@ class SavedModel(PredictorMixin):
             elif name in self._kinds:
                 plain = "M" if self._kinds[name].dates else "biufM"
                 if cells.dtype.kind not in plain:
-                    texts[name] = [None if is_missing(c) else str(c) for c in cells.tolist()]
+                    texts[name] = cells
         if texts:
-            frame = pl.DataFrame(texts, dict.fromkeys(texts, pl.String))
-            table = Typed(frame.lazy(), "X", ReadOptions())
-            reader = FeatureReader(table, list(texts), self._kinds, sparse=False)
-            parsed |= zip(texts, reader.read(frame, 0), strict=True)
+            parsed |= zip(texts, TextColumns(texts).read(self._kinds), strict=True)
         return list(parsed.values())
 
 

@@ -10,9 +10,9 @@ import polars as pl
 from phicut._arrays import Array
 from phicut._data.audit import MAX_CLASSES, inspect
 from phicut._data.cells.columns import group_cells, tidied
+from phicut._data.cells.features import read_features
 from phicut._data.cells.numbers import MOSTLY
 from phicut._data.faults import more_classes, raise_faults, two_classes
-from phicut._data.features import read_features
 from phicut._data.matrix import Matrix, labelled, with_classes
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns

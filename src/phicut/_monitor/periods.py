@@ -10,7 +10,7 @@ import polars as pl
 
 from phicut._arrays import as_column, check_lengths, is_missing
 from phicut._data.cells.columns import factorised, group_cells, tidied
-from phicut._data.cells.times import TimeColumn
+from phicut._data.cells.date_column import TimeColumn
 from phicut._data.formats.typed import Typed
 from phicut._data.rows import Coded
 from phicut._data.table import ReadOptions, Table

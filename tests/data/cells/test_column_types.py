@@ -322,3 +322,45 @@ def test_fit_shows_the_dirty_label_that_makes_a_third_class(cli, given):
     told = cli.error("fit", "rows.csv", "--label=y", "--out=model", given)
     assert f"{given.partition('=')[0]} cannot be used with more than two classes" in told
     assert "holds 'no', 'yes', 'yes?'. 'yes?' is in 1 row, first at line 42" in told
+
+
+def graded(cells: dict[int, str], grades: int = 8):
+    """A grade that decides the label, with these cells in place of some."""
+    grade = np.random.default_rng(0).integers(1, grades + 1, 300)
+    text = [cells.get(row, str(each)) for row, each in enumerate(grade)]
+    return pl.DataFrame({"grade": text}), (grade > grades / 2).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("cell", "rows", "grades"), [("n.d.", 1, 200), ("3a", 1, 8), ("x", 20, 3), ("#DIV/0!", 60, 8)]
+)
+def test_a_stray_cell_among_numbers_stops_python_and_the_command_alike(cli, cell, rows, grades):
+    X, y = graded(dict.fromkeys(range(5, 5 + rows), cell), grades)
+    X.with_columns(sick=y).write_csv("rows.csv")
+    told = cli.error("fit", "rows.csv", *FIT)
+    assert f"{cell!r} at line 7" in told
+    assert "--category" in told
+    for container in (X, X.to_pandas(), X.to_numpy()):
+        with pytest.raises(phicut.InputError, match=f"{cell!r} at row 5 .*type category"):
+            phicut.PlugInClassifier("logistic").fit(container, y)
+    phicut.PlugInClassifier("logistic", n_resamples=0).fit(X.cast(pl.Categorical), y)
+
+
+@pytest.mark.parametrize(("cell", "rows"), [("9+", 10), ("other", 60)])
+def test_a_band_or_a_common_word_among_few_numbers_is_a_category(cell, rows):
+    X, y = graded(dict.fromkeys(range(rows), cell))
+    fitted = phicut.PlugInClassifier("logistic", n_resamples=0).fit(X, y)
+    assert cell in fitted.estimator_.encoder.vocabularies[0]
+
+
+def test_the_estimator_reads_numbers_in_text_and_remembers_their_unit(tmp_path):
+    X, y = graded({})
+    typed, text = X.cast(pl.Float64), X.select(pl.first() + " mg")
+    plain = phicut.PlugInClassifier("logistic", n_resamples=0).fit(typed, y)
+    with pytest.warns(UserWarning, match="read as numbers"):
+        fitted = phicut.PlugInClassifier("logistic", n_resamples=0).fit(text, y)
+    fitted.save(tmp_path / "model.skops")
+    for model in (fitted, phicut.load_model(tmp_path / "model.skops")):
+        assert np.array_equal(model.predict_proba(text), plain.predict_proba(typed))
+        with pytest.raises(phicut.InputError, match="learnt it in 'mg'"):
+            model.predict(X.select(pl.first() + " g"))

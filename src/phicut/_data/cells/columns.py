@@ -9,7 +9,7 @@ import polars as pl
 
 from phicut._arrays import Array
 from phicut._data.cells import dates, numbers
-from phicut._data.cells.limits import Limits
+from phicut._data.limits import Limits
 from phicut._data.rows import Coded
 from phicut._data.segments import check_count
 from phicut._data.table import ReadOptions, Table

@@ -11,7 +11,7 @@ from phicut import _progress
 from phicut._arrays import Array, stacked
 from phicut._data.audit import Audit, Inspected, merged
 from phicut._data.batches import checked_batches, origin_of
-from phicut._data.engines.sampling import Sampler, Thinned
+from phicut._data.engines.thinning import Sampler, Thinned
 from phicut._data.request import Columns
 from phicut._data.rows import Place, Policy
 from phicut._data.table import Header, Table

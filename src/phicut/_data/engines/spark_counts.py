@@ -16,7 +16,7 @@ from phicut._data.audit import Audit
 from phicut._data.batches import checked_batches
 from phicut._data.engines.cluster import Partition
 from phicut._data.engines.passes import Extremes, Job, Outcome, note_extremes
-from phicut._data.engines.sampling import Thinned
+from phicut._data.engines.thinning import Thinned
 from phicut._search.cells import Cells, run_starts
 from phicut._search.counting import Summary
 from phicut._search.grid import WHOLE, Grid, to_keys, to_scores

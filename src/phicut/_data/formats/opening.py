@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 
-from phicut._data.formats import arff, arrow, jsonl, libsvm, ods, parquet, statistical, xls, xlsx
+from phicut._data.formats import arff, columnar, jsonl, libsvm, ods, statistical, xls, xlsx
 from phicut._data.formats.delimited.table import CSV
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.parts import Parts, names_several
@@ -16,7 +16,7 @@ from phicut._messages import Message, option
 
 # The first that recognises a file is its format. Text that none recognises is CSV.
 _SPECS = (
-    *(xlsx.XLSX, xls.XLS, ods.ODS, parquet.PARQUET, arrow.ARROW),
+    *(xlsx.XLSX, xls.XLS, ods.ODS, columnar.PARQUET, columnar.ARROW),
     *(statistical.SPSS, statistical.STATA, statistical.SAS),
     *(arff.ARFF, jsonl.JSON, jsonl.JSONL, libsvm.LIBSVM, CSV),
 )

@@ -4,17 +4,22 @@ import fnmatch
 import glob
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
-from phicut._data.formats.versioned import refuse_versioned
 from phicut._data.table import ReadOptions, Table, folded
 from phicut._errors import InputError, listed
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Tables whose folders keep deleted rows: what marks one, and a call that reads its live rows.
+_VERSIONED = {
+    "_delta_log": ("a Delta Lake", "polars.scan_delta(folder)"),
+    "metadata/*.metadata.json*": ("an Iceberg", "polars.scan_iceberg(table)"),
+    ".hoodie": ("a Hudi", "spark.read.format('hudi').load(folder)"),
+}
 
 
 def names_several(pattern: str) -> bool:
@@ -114,3 +119,16 @@ def _repeated(value: str | None, beside: pl.DataFrame) -> pl.Series:
 def _keys(folders: Sequence[str]) -> dict[str, str | None]:
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+
+
+def refuse_versioned(files: Iterable[Path]) -> None:
+    """Refuse files that lie in such a table, at any depth: a partition holds old rows too."""
+    folders = {folder.resolve() for folder in {file.parent for file in files}}
+    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
+        for marker, (kind, call) in _VERSIONED.items():
+            if any(folder.glob(marker)):
+                raise InputError(
+                    f"{folder} is {kind} table, whose files also hold deleted and replaced rows. "
+                    f"Read the live table with {call}, and pass that frame as the data, or save "
+                    "it as Parquet."
+                )

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from phicut._data.formats.layout import Layout, Row, find_layout, numeric_columns
+from phicut._data.formats.layout import Layout, Row, count_footnotes, find_layout, numeric_columns
 from phicut._data.formats.loaded import Loaded
-from phicut._data.formats.remarks import count_footnotes
 from phicut._data.table import ReadOptions, folded, unnamed
 from phicut._errors import InputError, as_input_error, counted, listed, refusal, unknown
 from phicut._messages import Message

@@ -1,7 +1,7 @@
 """A text file as blocks of whole lines in UTF-8, whatever its encoding."""
 
 import codecs
-import math
+import re
 from collections.abc import Iterator
 
 from phicut._data.formats.file import InputFile
@@ -10,14 +10,7 @@ from phicut._errors import InputError, refusal
 MAX_LINE_BYTES = 16 * 2**20  # far beyond any row, so a file with no line ends is refused early
 BLOCK_BYTES = 8 * 2**20  # enough for Polars to parse in parallel, and little to hold
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_FROM_NON_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")  # to the end of the line
 
 
 class Text:
@@ -26,10 +19,10 @@ class Text:
     def __init__(self, file: InputFile, encoding: str | None) -> None:
         self.file, self.name = file, file.name
         with file.open() as opened:
-            start = opened.read(4096)
+            start = opened.read(4)
         # The byte order mark is kept, so that a copy can begin with it.
-        self.mark = next((mark for mark in _MARKS if start.startswith(mark)), b"")
-        self.encoding = _MARKS.get(self.mark) or _known(encoding) or _unmarked_utf16(start)
+        self.mark, marked = _byte_order_mark(start)
+        self.encoding = _known(marked or encoding)
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         """Whole lines in UTF-8, about ``size`` bytes at a time."""
@@ -52,9 +45,8 @@ class Text:
                     decoder.decode(b"", final=True)
                 if rest:
                     yield self._as_utf8(rest, decoded=bool(decoder))
-            except UnicodeError:
-                cause = f"{self.name} is not wholly {self.encoding or 'UTF-8 or cp1252'} text."
-                raise refusal(cause, "Name its {encoding}, or save it again as UTF-8.") from None
+            except UnicodeError as error:
+                raise self._undecodable(error) from None
 
     def lines(self, size: int | None = None) -> Iterator[tuple[int, str]]:
         """Each line with its ending, after its number."""
@@ -81,22 +73,42 @@ class Text:
 
     def _as_utf8(self, block: bytes, *, decoded: bool) -> bytes:
         if b"\0" in block:
-            cause = f"{self.name} holds NUL bytes, so it is not text."
-            raise refusal(cause, "Save it as CSV or Parquet, or give {encoding}.")
+            raise refusal(
+                f"{self.name} holds NUL bytes. It is UTF-16 with no byte order mark, or not text.",
+                "Give {encoding:utf-16-le} or {encoding:utf-16-be}, or save it again as CSV in "
+                "UTF-8.",
+            )
         if decoded or block.isascii():
             return block
-        self.encoding = self.encoding or _detected(block)
+        if self.encoding is None and (first := _FROM_NON_ASCII.search(block)):
+            # One line settles it, so that a file which is UTF-8 only at first is refused.
+            self.encoding = _detected(first[0])
         text = block.decode(self.encoding or "ascii")
         return block if self.encoding == "utf-8" else text.encode()
 
+    def _undecodable(self, error: UnicodeError) -> InputError:
+        cause = f"{self.name} is not wholly {self.encoding or 'UTF-8 or cp1252'} text"
+        if isinstance(error, UnicodeDecodeError):
+            cause += f": it holds {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
+        return refusal(f"{cause}.", "Name its {encoding}, or save it all again as UTF-8.")
 
-def _detected(block: bytes) -> str | None:
-    from charset_normalizer import from_bytes
 
-    # Cells are not prose, so no reading is ruled out for looking odd. The library's own ranking
-    # takes some sound UTF-8 for cp1252. The shortest reading is UTF-8 wherever that is sound.
-    readings = from_bytes(block, cp_isolation=["utf_8", "cp1252"], threshold=math.inf)
-    return _known(min(readings, key=lambda r: len(str(r))).encoding) if readings else None
+def _byte_order_mark(start: bytes) -> tuple[bytes, str | None]:
+    if start.isascii():  # as most files are, and they need not load the library
+        return b"", None
+    from bs4.dammit import EncodingDetector
+
+    rest, encoding = EncodingDetector.strip_byte_order_mark(start)
+    return start[: len(start) - len(rest)], encoding
+
+
+def _detected(line: bytes) -> str | None:
+    from bs4 import UnicodeDammit
+
+    # Any bytes are Latin-1, so the library never goes on to a guess by whatever else is installed.
+    # After the space, the line cannot be taken to begin with a byte order mark.
+    read = UnicodeDammit(b" " + line, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return None if read.original_encoding == "latin-1" else read.original_encoding
 
 
 def _known(encoding: str | None) -> str | None:
@@ -108,14 +120,3 @@ def _known(encoding: str | None) -> str | None:
     except (LookupError, UnicodeError):
         raise refusal(f"No encoding is called {encoding!r}.", "Try {encoding:cp1252}.") from None
     return {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name)
-
-
-def _unmarked_utf16(start: bytes) -> str | None:
-    """UTF-16 shows as a zero in every other byte. charset-normalizer may mistake the byte order.
-
-    Over half of the characters must have a zero on one side, and hardly any on the other.
-    """
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) <= len(start) / 4 or min(even, odd) > len(start) / 50:
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"

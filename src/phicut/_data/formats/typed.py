@@ -5,12 +5,12 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import polars as pl
 
 from phicut._data.table import ReadOptions, Table, batch_rows
-from phicut._errors import InputError
+from phicut._errors import InputError, excerpt
 
 
 @contextlib.contextmanager
@@ -73,3 +73,23 @@ def stream_to(sink: Callable[..., Any], frames: Iterator[pl.DataFrame], out: Bin
     sink(register_io_source(batches, schema=first.schema), out)
     if failures:
         raise failures[0]
+
+
+def as_lazy(data: Any) -> pl.LazyFrame:
+    """A table of another library."""
+    from narwhals.stable.v2.dependencies import is_duckdb_relation
+
+    if isinstance(data, pl.LazyFrame):
+        return data
+    if is_duckdb_relation(data):
+        return cast(pl.LazyFrame, data.pl(lazy=True))
+    if hasattr(data, "scanner"):
+        return pl.scan_pyarrow_dataset(data)
+    stream = data.to_reader() if hasattr(type(data), "to_reader") else data
+    # A stream can be read only once, so it is kept.
+    if hasattr(stream, "__arrow_c_stream__") and not hasattr(stream, "__array__"):
+        return pl.DataFrame(stream).lazy()
+    raise InputError(
+        "data must be a path, a glob, a pandas, Polars, Dask or Spark frame, a DuckDB relation, "
+        f"or an Arrow table, dataset or stream, not {excerpt(data)}."
+    )

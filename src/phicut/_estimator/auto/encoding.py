@@ -13,7 +13,7 @@ from phicut._arrays import Array, as_numbers, as_seconds, is_missing
 from phicut._containers import unwrapped
 from phicut._data.rows import coded
 from phicut._errors import InputError, counted
-from phicut._estimator.auto import text_dates
+from phicut._estimator.auto import text_features
 from phicut._estimator.auto.disclosure import rounded_median
 from phicut._labels import from_text
 from phicut._rules.base import FEWEST_SHOWN
@@ -41,6 +41,8 @@ class Encoder:
     dense: bool
     # The numbers that came as dates in text, and the order of their day and month.
     dates: dict[int, str | None] = field(default_factory=dict)
+    # Those that came as numbers in text, and their unit, which may be empty.
+    units: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def fitted(cls, X: Any, counts: Array | None = None, groups: Array | None = None) -> Self:
@@ -51,15 +53,17 @@ class Encoder:
             dense = X.shape[0] * len(used) <= _DENSE_CELLS
             return cls(used.tolist(), [0.0] * len(used), [], [], [], [], dense)
         columns = columns_of(X)
-        numbers, dates = {}, {}
+        numbers, kinds = {}, {}
         for at, column in enumerate(columns):
             if is_categorical(column):
                 continue
             try:
                 numbers[at] = as_floats(column, "")
             except InputError:
-                if found := text_dates.learn(column, _feature_name(column, at)):
-                    numbers[at], dates[at] = found
+                if not _has_levels(column) and (
+                    found := text_features.learn(column, _name(column, at))
+                ):
+                    numbers[at], kinds[at] = found
         texts = [at for at in range(len(columns)) if at not in numbers]
         size = len(columns[0])
         counts = np.ones(size) if counts is None else counts.astype(np.float64)
@@ -77,7 +81,8 @@ class Encoder:
             vocabularies=[terms for terms, _ in learnt],
             prose=[prose for _, prose in learnt],
             dense=size * sum(len(terms) for terms, _ in learnt) <= _DENSE_CELLS,
-            dates=dates,
+            dates={at: kind.order for at, kind in kinds.items() if kind.dates},
+            units={at: kind.unit for at, kind in kinds.items() if not kind.dates},
         )
 
     @property
@@ -124,13 +129,16 @@ class Encoder:
     def _numbers(self, columns: list[Any]) -> Array:
         matrix = np.empty((len(self.numbers), len(columns[0])))
         for row, at in zip(matrix, self.numbers, strict=True):
-            name = _feature_name(columns[at], at)
+            name = _name(columns[at], at)
             try:
-                row[:] = as_floats(columns[at], name)
+                row[:] = as_floats(columns[at], f"The feature {name!r}")
             except InputError:
-                if at not in self.dates:
+                if at in self.dates:
+                    row[:] = text_features.read_dates(columns[at], name, self.dates[at])
+                elif at in self.units:
+                    row[:] = text_features.read_numbers(columns[at], name, self.units[at])
+                else:
                     raise
-                row[:] = text_dates.read(columns[at], name, self.dates[at])
         missing = np.isnan(matrix)
         filled = np.where(missing, np.array(self.fills)[:, None], _bounded(matrix))
         return np.vstack([filled, missing[self.gaps]]).T
@@ -164,8 +172,15 @@ def as_floats(column: Any, name: str) -> Array:
     return as_numbers(values, name).astype(np.float64, copy=False)
 
 
-def _feature_name(column: Any, at: int) -> str:
-    return f"The feature {getattr(column, 'name', at)!r}"
+def _name(column: Any, at: int) -> str:
+    name = getattr(column, "name", None)
+    return str(at if name in (None, "") else name)
+
+
+def _has_levels(column: Any) -> bool:
+    """Whether it is Polars' Enum or Arrow's dictionary, which say that it holds categories."""
+    kind = column.dtype if hasattr(column, "dtype") else getattr(column, "type", "")
+    return str(kind).startswith(("Enum", "dictionary"))
 
 
 def is_categorical(column: Any) -> bool:

@@ -30,8 +30,11 @@ def write(blend: Blend, archive: zipfile.ZipFile) -> dict[str, Any]:
     def entry(model: ArrayModel) -> dict[str, Any]:
         return {"kind": model.kind, **{name: stored(part) for name, part in vars(model).items()}}
 
+    encoder = asdict(blend.encoder)
+    if not encoder["units"]:
+        del encoder["units"]
     return {
-        "encoder": asdict(blend.encoder),
+        "encoder": encoder,
         "shares": blend.mix.shares,
         "calibrators": {name: entry(model) for name, model in blend.mix.calibrators.items()},
         "members": {name: each_model(entry, folds) for name, folds in blend.members.items()},
@@ -49,9 +52,10 @@ def read(stored: dict[str, Any], archive: zipfile.ZipFile, classes: Array | None
         return KINDS[entry["kind"]](**{n: part(each) for n, each in entry.items() if n != "kind"})
 
     dates = {int(at): order for at, order in stored["encoder"]["dates"].items()}
+    units = {int(at): unit for at, unit in stored["encoder"].get("units", {}).items()}
     mix = Mix(stored["shares"], {n: model(entry) for n, entry in stored["calibrators"].items()})
     members = {name: each_model(model, folds) for name, folds in stored["members"].items()}
-    encoder = Encoder(**stored["encoder"] | {"dates": dates})
+    encoder = Encoder(**stored["encoder"] | {"dates": dates, "units": units})
     return Blend(encoder, members, mix, classes, stored["drawn"])
 
 

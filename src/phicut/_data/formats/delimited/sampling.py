@@ -4,8 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from phicut._data.formats.delimited import dialect
-from phicut._data.formats.layout import Row, numeric_columns, usual_width
-from phicut._data.formats.remarks import count_footnotes, is_comment, may_be_comment
+from phicut._data.formats.layout import (
+    Row,
+    count_footnotes,
+    is_comment,
+    may_be_comment,
+    numeric_columns,
+    usual_width,
+)
 from phicut._data.formats.text import Text
 
 SAMPLE_BYTES = 2**16  # read at a time, so that opening a large file is quick

@@ -17,8 +17,13 @@ from phicut._data.formats.delimited import dialect
 from phicut._data.formats.delimited.overflow import Overflow
 from phicut._data.formats.delimited.sampling import SAMPLE_BYTES, FirstLines
 from phicut._data.formats.delimited.writing import csv_cells, escape_formulas
-from phicut._data.formats.layout import Row, find_layout, numeric_columns
-from phicut._data.formats.remarks import count_footnotes, is_comment
+from phicut._data.formats.layout import (
+    Row,
+    count_footnotes,
+    find_layout,
+    is_comment,
+    numeric_columns,
+)
 from phicut._data.formats.text import MAX_LINE_BYTES, Text
 from phicut._data.table import Decide, Format, ReadOptions, Table
 from phicut._errors import InputError, counted, excerpt, refusal

@@ -16,6 +16,8 @@ from phicut._messages import Message
 
 _FEW_VALUES = 10  # so few may well be codes, whatever they look like
 _MOST_BANDS = 25
+_BAND = r"(?i)[0-9]\s*(\+|plus\b|(or |and )?(more|over|less|under)\b|(-|–|to)\s*[0-9])"
+_SHEET_ERROR = r"^#[A-Z/0]+[!?]$"  # such as #DIV/0!
 _BEYOND = 1e-3  # of a limit: a step that trees still see in float32
 
 
@@ -137,9 +139,24 @@ def _holds_text(table: Table, name: str, cells: pl.Series) -> bool:
     # Among a few values, one such as "10+ years" is a band and no mistake.
     if usual.sum() >= (numbers.MOSTLY if len(values) > _MOST_BANDS else 1) * len(values):
         return False
+    if _has_few_strays(numbers.trimmed(cells, table.options, numeric=True), values, usual):
+        return False
     if len(values) > _FEW_VALUES or (measured.all() and values.str.contains(" ").any()):
         _warn_of_near_miss(table, name, values, usual, units)
     return True
+
+
+def _has_few_strays(cells: pl.Series, values: pl.Series, usual: pl.Series) -> bool:
+    """Whether these are numbers with mistakes among them, though they have few distinct ``values``.
+
+    A grade from 1 to 8 with one ``3a`` is, and it would lose its order if taken for categories.
+    """
+    strays = values.filter(~usual)
+    if usual.sum() < 2 or strays.str.contains(_BAND).any():
+        return False
+    strays = strays.filter(~strays.str.contains(_SHEET_ERROR))
+    rows = cells.is_in(strays.implode()).sum()
+    return len(strays) <= usual.sum() and rows <= max((1 - numbers.MOSTLY) * cells.count(), 1)
 
 
 def _warn_of_near_miss(
