@@ -26,7 +26,7 @@ from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 
 
-class _Keywords(MeasuringKeywords, total=False):
+class _EvaluateKeywords(MeasuringKeywords, total=False):
     by: Any
     guarantee: bool
     interval: str | None
@@ -37,18 +37,18 @@ def evaluate(
     rule: ThresholdRule | SegmentRule | CostRule,
     y_true: Any = None,
     y_score: Any = None,
-    **kw: Unpack[_Keywords],
+    **kw: Unpack[_EvaluateKeywords],
 ) -> Evaluation: ...
 @overload
 def evaluate(
     rule: MulticlassRule | MultilabelRule,
     y_true: Any = None,
     y_score: Any = None,
-    **kw: Unpack[_Keywords],
+    **kw: Unpack[_EvaluateKeywords],
 ) -> JointEvaluation: ...
 @overload
 def evaluate(
-    rule: TriageRule, y_true: Any = None, y_score: Any = None, **kw: Unpack[_Keywords]
+    rule: TriageRule, y_true: Any = None, y_score: Any = None, **kw: Unpack[_EvaluateKeywords]
 ) -> TriageEvaluation: ...
 def evaluate(
     rule: Rule,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
 
 PathLike = str | os.PathLike[str]
-Kind = Literal["rule", "model", "page", "table"]
+FileKind = Literal["rule", "model", "page", "table"]
 
 ZIP = b"PK\x03\x04"
 MAX_UNPACKED_BYTES = 2 * 2**30  # far above any real workbook or model, and within memory
@@ -55,7 +55,7 @@ def is_read_only(path: PathLike) -> bool:
     return not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222)
 
 
-def check_replaceable(path: PathLike, kind: Kind) -> None:
+def check_replaceable(path: PathLike, kind: FileKind) -> None:
     """Refuse to replace a file of another kind, which is most likely a slip of the name."""
     if not (is_replaced(path) and os.path.exists(path) and os.path.getsize(path)):
         return
@@ -67,7 +67,7 @@ def check_replaceable(path: PathLike, kind: Kind) -> None:
         )
 
 
-def _kind_of(path: PathLike) -> Kind:
+def _kind_of(path: PathLike) -> FileKind:
     """By its content. Whatever phicut did not make may be a table."""
     with open(path, "rb") as file:
         start = file.read(1024)
@@ -87,7 +87,7 @@ def _kind_of(path: PathLike) -> Kind:
 
 
 @contextlib.contextmanager
-def whole_file(path: PathLike, kind: Kind) -> Iterator[BinaryIO]:
+def whole_file(path: PathLike, kind: FileKind) -> Iterator[BinaryIO]:
     """Open a file that appears at ``path`` only once the block has ended well."""
     if not is_replaced(path):
         # Opening a descriptor anew would empty a file that the shell is appending to.

@@ -19,7 +19,7 @@ from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 
 
-class _Keywords(MeasuringKeywords, total=False):
+class _TuneKeywords(MeasuringKeywords, total=False):
     method: str | None
     pos_label: Label
     classes: Any
@@ -33,13 +33,13 @@ class _Series(Protocol):
 
 
 @overload
-def tune(y_true: Any, y_score: Any, *, by: Any, **kw: Unpack[_Keywords]) -> SegmentTuning: ...
+def tune(y_true: Any, y_score: Any, *, by: Any, **kw: Unpack[_TuneKeywords]) -> SegmentTuning: ...
 @overload
 def tune(
-    y_true: Any, y_score: str | Sequence[float] | _Series, **kw: Unpack[_Keywords]
+    y_true: Any, y_score: str | Sequence[float] | _Series, **kw: Unpack[_TuneKeywords]
 ) -> Tuning: ...
 @overload
-def tune(y_true: Any, y_score: Any, **kw: Unpack[_Keywords]) -> Tuning | JointTuning: ...
+def tune(y_true: Any, y_score: Any, **kw: Unpack[_TuneKeywords]) -> Tuning | JointTuning: ...
 def tune(
     y_true: Any,
     y_score: Any,
@@ -71,7 +71,7 @@ def tune(
     Parameters
     ----------
     y_true, y_score
-        With a matrix of scores and one label a row, the rule is multiclass. With a 0/1 matrix
+        With a matrix of scores and one label per row, the rule is multiclass. With a 0/1 matrix
         of labels it is multilabel, and each label uses the rows that are labelled for it.
         With ``data=``, a matrix is a list of columns' names.
     metric : str, Metric, callable or matrix

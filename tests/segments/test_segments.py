@@ -199,7 +199,7 @@ def test_the_summary_says_whether_separate_thresholds_help():
     assert loss.gain < 0
     assert "Separate thresholds do better than one" in repr(loss)
     alike = quick(*markets(3000, 0, np.zeros(3), np.full(3, 0.1)), n_resamples=200)
-    assert "do not show that parting" in repr(alike)
+    assert "do not show that separate" in repr(alike)
 
 
 def test_a_shared_budget_is_spent():

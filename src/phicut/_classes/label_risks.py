@@ -66,4 +66,4 @@ class LabelRisks(Risks):
         # A slot says about as much as it has rows of the rarer class.
         information = rows.sum(axis=0) * 1e-3 + rows[rows.sum(axis=(1, 2)).argmin()]
         columns = design(places.reshape(scale.shape), information)
-        return fit_hierarchy(columns, rows, self._offsets, parted=True, outliers=True)
+        return fit_hierarchy(columns, rows, self._offsets, separate=True, outliers=True)

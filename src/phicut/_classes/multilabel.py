@@ -18,7 +18,7 @@ from phicut._messages import Message, joined
 from phicut._search.cells import Batch, runs_backwards
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
-from phicut._search.source import ArraySource, Outcome, thread_count
+from phicut._search.source import ArraySource, ResultT, thread_count
 from phicut._segments.optimism import FOLDS
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.options import Options
@@ -74,7 +74,7 @@ class LabelTuner:
         cuts = iter(chosen)
         return [own if isinstance(own, LabelCut) else next(cuts) for own in found]
 
-    def _each_alone(self, work: Callable[[Study, Options], Outcome]) -> list[Outcome | LabelCut]:
+    def _each_alone(self, work: Callable[[Study, Options], ResultT]) -> list[ResultT | LabelCut]:
         """What ``work`` makes of each label under its own constraints, or else its one answer.
 
         A guarantee is for all labels together: those that it binds share the chance of error.
@@ -160,7 +160,7 @@ class LabelTuner:
                 found[1, label] = clearly_backwards(study, self.options, size)
         return found
 
-    def _for_each_label(self, work: Callable[[int], Outcome]) -> list[Outcome]:
+    def _for_each_label(self, work: Callable[[int], ResultT]) -> list[ResultT]:
         """In threads, unless the labels share a generator or call a function of the user's."""
         seeded = isinstance(self.options.random_state, numbers.Integral)
         builtin = isinstance(binary_metric(self.options.metric_used), Builtin)

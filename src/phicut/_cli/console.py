@@ -20,7 +20,7 @@ import typer
 
 from phicut import _progress
 from phicut._errors import InfeasibleError, InputError
-from phicut._files import Kind, check_replaceable, descriptor_of, is_read_only
+from phicut._files import FileKind, check_replaceable, descriptor_of, is_read_only
 from phicut._messages import Message, spelled
 from phicut._report.progress import Progress
 from phicut._report.summary import as_text, printable
@@ -90,7 +90,9 @@ def _make_printable(sql: str) -> None:
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def check_outputs(outputs: Mapping[Kind, Path | None], inputs: Iterable[str | Path | None]) -> None:
+def check_outputs(
+    outputs: Mapping[FileKind, Path | None], inputs: Iterable[str | Path | None]
+) -> None:
     """Refuse, before any work, a file that cannot be written or would replace what it must not."""
     taken = [Path(path) for path in inputs if path is not None]
     for source in taken:

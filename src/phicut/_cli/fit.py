@@ -16,7 +16,7 @@ from phicut._cli.options import (
 )
 from phicut._data.request import Columns
 from phicut._errors import InputError
-from phicut._files import Kind
+from phicut._files import FileKind
 
 
 def fit(
@@ -51,7 +51,11 @@ def fit(
       phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
     """
-    outputs: dict[Kind, Path | None] = {"model": out, "table": scores_out, "page": showing.report}
+    outputs: dict[FileKind, Path | None] = {
+        "model": out,
+        "table": scores_out,
+        "page": showing.report,
+    }
     check_outputs(outputs, [file, cutting.prevalence_from])
     options = measuring.options(**vars(cutting))
     table = reading.open(file, label)

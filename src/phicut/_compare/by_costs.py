@@ -20,7 +20,7 @@ from phicut._threshold.result import Evaluation, Tuning
 
 @dataclass(frozen=True)
 class ByCosts(ByMetric):
-    """Measures rivals by their cost a row."""
+    """Measures rivals by their cost per row."""
 
     stated: Stated
 

@@ -25,7 +25,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut.metrics._catalog import MetricLike
-from phicut.metrics._constraints import COST_A_ROW, ConstraintsLike
+from phicut.metrics._constraints import COST_PER_ROW, ConstraintsLike
 
 MAX_SCORES = 100  # which make 4,950 pairs
 BY_SCORE = ("direction", "step")  # the options that each score may have its own value of
@@ -64,7 +64,7 @@ def compare(
     rules : mapping of name to ThresholdRule or CostRule
         The scores that come with a fixed rule, as a champion does. These are not tuned.
     costs : mapping
-        As in `tune`, to compare the scores by their cost a row. A `CostRule` then decides by
+        As in `tune`, to compare the scores by their cost per row. A `CostRule` then decides by
         these costs too.
     direction, step
         As in `tune`, or a mapping that gives some of the scores their own.
@@ -122,8 +122,8 @@ def compare_columns(
                 its.check("priced")
             else:
                 check_tuning(its)
-        costs, options = given_costs(costs), replace(options, metric=COST_A_ROW)
-        each = {name: replace(its, metric=COST_A_ROW) for name, its in each.items()}
+        costs, options = given_costs(costs), replace(options, metric=COST_PER_ROW)
+        each = {name: replace(its, metric=COST_PER_ROW) for name, its in each.items()}
     pos_label = options.pos_label
     if pos_label is None:
         pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)

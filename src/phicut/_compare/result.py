@@ -17,7 +17,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Evaluation, Tuning
 from phicut.metrics._catalog import title_of
-from phicut.metrics._constraints import COST_A_ROW
+from phicut.metrics._constraints import COST_PER_ROW
 
 _ALL_PAIRS = 10  # with more, a summary shows only the winner's
 
@@ -126,7 +126,7 @@ class Comparison(Analysis):
 
     @property
     def _is_by_costs(self) -> bool:
-        return self.metric == COST_A_ROW.name
+        return self.metric == COST_PER_ROW.name
 
     def _summary_sections(self) -> Sections:
         title = "cost per row" if self._is_by_costs else title_of(self.metric)

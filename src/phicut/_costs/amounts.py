@@ -32,7 +32,7 @@ def read_priced_rows(
     columns: Columns, costs: Mapping[str, Any], options: Options, data: Any
 ) -> tuple[Sample, Stated]:
     if is_matrix(columns.scores, data):
-        template = "{costs} takes one score a row, such as the positive class's. Give one column."
+        template = "{costs} takes one score per row, such as the positive class's. Give one column."
         raise InputError(Message(template))
     sample = make_sample(with_amounts(columns, costs), options, data, held_for=option("costs"))
     return sample, as_stated(costs, sample)

@@ -45,7 +45,7 @@ def mean_cost(
     correction: float = 0.0,
     variation: Variation | None = None,
 ) -> MeanCost:
-    """The cost a row on these rows, and the interval about its corrected value."""
+    """The cost per row on these rows, and the interval about its corrected value."""
     paid = costs.paid(population.batch.positive, flagged)
     value = population.mean(paid)
     if not population.options.n_resamples:

@@ -22,7 +22,7 @@ from phicut._rules.decisions import is_constant
 from phicut._stats.options import TASKS, Options
 from phicut._threshold import assumptions
 from phicut._threshold.evaluation import measure_decisions
-from phicut.metrics._constraints import COST_A_ROW, Constraint
+from phicut.metrics._constraints import COST_PER_ROW, Constraint
 from phicut.metrics._counts import Counts
 
 
@@ -46,7 +46,7 @@ def evaluate_costs(
     remembered = rule._needs.costs
     options.check("own costs" if remembered else "priced")
     refuse_options(TASKS[rule._task][0], costs=rule._task != "binary")
-    options = replace(options, metric=COST_A_ROW)
+    options = replace(options, metric=COST_PER_ROW)
     wanted = dict(remembered) | ({} if given is None else given_costs(given))
     for role, cost in remembered.items():
         if wanted[role] is cost and (cost is None or (isinstance(cost, str) and data is None)):

@@ -26,7 +26,7 @@ from phicut._stats.options import Options
 from phicut._stats.risk_curve.fitting import fit_curve
 from phicut._threshold import assumptions
 from phicut._threshold.evaluation import measure_decisions
-from phicut.metrics._constraints import COST_A_ROW
+from phicut.metrics._constraints import COST_PER_ROW
 
 
 def check_tuning(options: Options) -> None:
@@ -41,7 +41,7 @@ def check_tuning(options: Options) -> None:
 
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
-    options = replace(options, metric=COST_A_ROW)
+    options = replace(options, metric=COST_PER_ROW)
     sample, stated = read_priced_rows(columns, given_costs(given), options, data)
     return cost_tuning(sample, stated, options)
 

@@ -28,7 +28,7 @@ from phicut._rules.scale import Extent
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
 from phicut._search.focus import Focus
-from phicut._search.lookup import cells_parted_by
+from phicut._search.lookup import cells_split_by
 from phicut._search.source import ArraySource
 from phicut._stats.options import Options
 
@@ -78,7 +78,7 @@ def read_score_matrix(rule: Rule, columns: Columns, data: Any, pos_label: Label 
     """Unchecked rows, for a rule that takes several scores."""
     size = len(rule._needs.subjects)
     if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
-        raise InputError(f"This rule takes {size} scores a row. Give a column for each.")
+        raise InputError(f"This rule takes {size} scores per row. Give a column for each.")
     if data is not None:
         columns = columns._replace(scores=rule._needs.in_order(columns.scores))
     return read_rows(_with_categories(rule, columns, data), data, pos_label, rule)
@@ -133,7 +133,7 @@ def _of_several_scores(
     rule: Rule, rows: Rows, options: Options, costs: Mapping[str, Any]
 ) -> Sample:
     if len(rows.labels) > 1:
-        raise InputError("This rule takes one label a row. Give one column of labels.")
+        raise InputError("This rule takes one label per row. Give one column of labels.")
     rows, audit, _ = inspect_all(rows)
     raise_faults(audit, rows.origin)
     warnings = rule._check_scales(rule._extents(rows.scores), rows.origin.score_columns)
@@ -193,7 +193,7 @@ def with_checked_scale(rule: Rule, sample: Sample) -> Sample:
     # The first pass gives bounds on the counts, which nearly always spare a second.
     seen = _extent(sample.source.survey)
     if scale.refuses(seen) or scale.warnings(seen, name):
-        seen = _extent(cells_parted_by(sample.source, _BEYOND_PROBABILITIES))
+        seen = _extent(cells_split_by(sample.source, _BEYOND_PROBABILITIES))
     scale.check(seen, name)
     return replace(sample, notes=(*sample.notes, *scale.warnings(seen, name)))
 

@@ -60,7 +60,7 @@ class Matrix(NamedTuple):
 def classed(rows: Rows, design: StudyDesign, classes: Any, *, tuning: bool = True) -> Matrix:
     """Check rows that have one label each, and a score for each class."""
     if len(rows.labels) > 1:
-        raise InputError("A multiclass rule takes one label a row. Give one column of labels.")
+        raise InputError("A multiclass rule takes one label per row. Give one column of labels.")
     inspected = inspect(rows)
     raise_faults(inspected.audit, rows.origin)
     if tuning and len(inspected.audit.labels) < 2:
@@ -166,7 +166,7 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
     """Check rows that have a score for each of several labels, which may be to judge a rule."""
     if len(rows.labels) != len(rows.scores):
         raise InputError(
-            f"There are {len(rows.labels)} labels a row but {len(rows.scores)} scores. "
+            f"There are {len(rows.labels)} labels per row but {len(rows.scores)} scores. "
             "Give one score column for each label."
         )
     rows, shape = _paired(rows, rule), (len(rows), len(rows.labels))

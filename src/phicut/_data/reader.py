@@ -55,7 +55,7 @@ def make_sample(
     """
     if is_matrix(columns.scores, data):
         raise InputError(
-            "This takes one score a row. Pass one column, such as predict_proba(X)[:, 1]; "
+            "This takes one score per row. Pass one column, such as predict_proba(X)[:, 1]; "
             "tune takes several."
         )
     policy = _policy(options.pos_label, rule)

@@ -123,7 +123,7 @@ def _for_rule(rule: Rule, rows: Rows, labelled: Sequence[bool] | None) -> Rows:
     subjects, n_outputs = list(rule._needs.subjects), len(rule._outputs)
     widths = {len(subjects), 1} if rule._task == "binary" else {len(subjects)}
     if len(rows.scores) not in widths:
-        raise InputError(f"This rule takes {max(widths)} scores a row, not {len(rows.scores)}.")
+        raise InputError(f"This rule takes {max(widths)} scores per row, not {len(rows.scores)}.")
     labels, blank = list(rows.labels), Coded(np.zeros(len(rows), np.int8), [None], [0])
     by_name = dict(zip(rows.origin.label_columns, labels, strict=True))
     named = by_name.keys() >= set(subjects) or (labelled and by_name.keys() <= set(subjects))
@@ -133,7 +133,7 @@ def _for_rule(rule: Rule, rows: Rows, labelled: Sequence[bool] | None) -> Rows:
         read = iter(rows.labels)
         labels = [next(read) if has else blank for has in labelled or [False] * n_outputs]
     if len(labels) != n_outputs:
-        raise InputError(f"This rule takes {n_outputs} labels a row. Give a column for each.")
+        raise InputError(f"This rule takes {n_outputs} labels per row. Give a column for each.")
     return replace(rows, labels=labels)
 
 

@@ -14,7 +14,7 @@ from phicut._stats.guarantee import fixed_rule_verdict
 from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG
-from phicut.metrics._constraints import COST_A_ROW, parse_with_labels
+from phicut.metrics._constraints import COST_PER_ROW, parse_with_labels
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric
 from phicut.metrics._multiclass import binary_metric
@@ -132,7 +132,7 @@ def _blanked(figures: Any, names: Collection[str], blank: Any = math.nan) -> Any
 
 def _with_cost(figures: Figures, cost: MeanCost) -> Figures:
     def added(by_metric: Any, own: Any) -> Any:
-        return by_metric and Frozen({**by_metric, COST_A_ROW.name: own})
+        return by_metric and Frozen({**by_metric, COST_PER_ROW.name: own})
 
     return figures._replace(
         metrics=added(figures.metrics, cost.value),

@@ -79,7 +79,7 @@ class Rule(ABC):
         Parameters
         ----------
         scores : array-like of shape (n,) or (n, K), or one number
-            As many a row as the rule takes. A frame is read by name, if it has the columns, the
+            As many per row as the rule takes. A frame is read by name, if it has the columns, the
             classes or the labels that the rule knows.
 
         Returns

@@ -142,7 +142,7 @@ def ranks_among(cuts: Array, scores: Array) -> Array:
     dtype = wide_type(cuts.dtype)
     if not to_keys(cuts[:1].astype(dtype))[0]:  # the least of all integers leaves no bin below it
         return ranks_among(cuts[1:], scores) + 1
-    grid, ranks = Grid.parted_at(cuts.astype(dtype)), np.empty(len(scores), np.intp)
+    grid, ranks = Grid.split_at(cuts.astype(dtype)), np.empty(len(scores), np.intp)
     for start in range(0, len(scores), _CACHED):
         block = np.require(scores[start : start + _CACHED], dtype, ["C", "A"])
         ranks[start : start + _CACHED] = locate(grid, block)[1]

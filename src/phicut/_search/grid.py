@@ -62,7 +62,7 @@ class Grid:
         return cls._build(low, high, bins, int(low[0]), int(high[-1]))
 
     @classmethod
-    def parted_at(cls, scores: Array) -> Self:
+    def split_at(cls, scores: Array) -> Self:
         """One bin below these rising, distinct scores, and one from each of them on."""
         keys = to_keys(scores)
         low = np.append(np.uint64(0), keys)

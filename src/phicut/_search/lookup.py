@@ -8,7 +8,7 @@ from phicut._search.source import Source
 from phicut.metrics._counts import Counts
 
 
-def cells_parted_by(source: Source, rule: ThresholdRule | TriageRule) -> Cells:
+def cells_split_by(source: Source, rule: ThresholdRule | TriageRule) -> Cells:
     """Cells of which the rule flags each whole or not at all."""
     cells, rule = source.survey, rule._exact_for(source.dtype)
     while (astride := rule._flags(cells.low) != rule._flags(cells.high)).any():

@@ -19,7 +19,7 @@ from phicut._search.grid import Grid, to_keys, wide_type
 from phicut._search.window import Kept
 
 T = TypeVar("T")
-Outcome = TypeVar("Outcome")
+ResultT = TypeVar("ResultT")
 
 _QUICKER_SORTED = range(2**12, 2**15)  # rows that take less time to sort than to plan bins for
 _SOONER_SORTED = 2**12  # rows that take less time to sort than to count in bins once more
@@ -228,7 +228,7 @@ def thread_shares(size: int) -> list[slice]:
     return [slice(size * i // threads, size * (i + 1) // threads) for i in range(threads)]
 
 
-def in_threads(work: Callable[[T], Outcome], items: Sequence[T]) -> list[Outcome]:
+def in_threads(work: Callable[[T], ResultT], items: Sequence[T]) -> list[ResultT]:
     """Do the first item here and each other in a thread of its own."""
     if len(items) == 1:
         return [work(items[0])]

@@ -8,7 +8,7 @@ from phicut._data.sample import Sample
 from phicut._results.metrics import MeasuredCounts
 from phicut._rules.base import Rule
 from phicut._rules.segments import SegmentRule
-from phicut._search.lookup import cells_parted_by
+from phicut._search.lookup import cells_split_by
 from phicut._segments.estimates import TOGETHER, SegmentEstimates
 from phicut._stats.options import Options
 from phicut._threshold.evaluation import evaluate_sample
@@ -23,7 +23,7 @@ def evaluate_by_segment(rule: Rule, columns: Columns, data: Any, options: Option
 def _measure(rule: SegmentRule, sample: Sample, options: Options) -> MeasuredCounts:
     parts = sample.segments or {}
     rules = [[rule._rule_for(value)] for value in parts]
-    cells = [cells_parted_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
+    cells = [cells_split_by(part.source, rule._rule_for(value)) for value, part in parts.items()]
     found = SegmentEstimates(sample, [*parts.values()], cells, rules, options)
     counts = found.counts(TOGETHER)
     constant = rule._is_constant and not (counts.tp + counts.fp and counts.fn + counts.tn)

@@ -79,20 +79,20 @@ def _shrunk(values: Array, variances: Array) -> Array:
 
 
 def fit_hierarchy(
-    columns: Array, rows: Array, offsets: Array, *, parted: bool, outliers: bool = False
+    columns: Array, rows: Array, offsets: Array, *, separate: bool, outliers: bool = False
 ) -> Hierarchy:
     """``rows`` runs over class, segment and cell. ``offsets`` are added to the segments' log odds.
 
-    Newton's steps alternate with MacKay's for the variances. Unless ``parted``, no segment departs.
+    Newton's steps alternate with MacKay's for the variances. Segments differ only if ``separate``.
     With ``outliers`` the departures follow Student's t, so that a few may be far larger than most.
     """
     from scipy.special import expit  # slow to load, and any plot or curve imports this module
 
-    if not parted and not np.ptp(offsets):
+    if not separate and not np.ptp(offsets):
         rows, offsets = rows.sum(axis=1, keepdims=True), offsets[:1]
     total, positives, size = rows.sum(axis=0), rows[1], len(_KINDS)
     firm = _COMMON[_KINDS] ** -2
-    usual = _DEPARTURES[_KINDS] ** -2 if parted else np.full(size, 1e14)
+    usual = _DEPARTURES[_KINDS] ** -2 if separate else np.full(size, 1e14)
     conforming = np.ones((len(total), 1))  # what multiplies the usual precisions in each segment
     tight = conforming * usual
     common, own = np.zeros(size), np.zeros((len(total), size))
@@ -130,7 +130,7 @@ def fit_hierarchy(
             step, steps = step / 2, steps / 2
         common, own = common + step, own + steps
         firm[2:] = _precisions(common[None], np.diag(of_common)[None], firm, _COMMON)[2:]
-        if parted:
+        if separate:
             unsure = np.diagonal(alone, axis1=1, axis2=2) + (follows @ of_common * follows).sum(2)
             usual = _precisions(own * np.sqrt(conforming), unsure, tight, _DEPARTURES)
             if outliers:  # by the level and the slope

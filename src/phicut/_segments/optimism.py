@@ -18,7 +18,7 @@ _SPREAD = 2.0
 _BELOW_CHANCE = 2.0  # standard errors
 
 
-class CrossValidation(NamedTuple):
+class ValidatedOptimism(NamedTuple):
     """Arrays run over rule, segment, and tp, fp, fn and tn."""
 
     optimism: Optimism
@@ -32,7 +32,7 @@ def cross_validated(
     counts_of: Callable[[Array], Counts],
     rng: np.random.Generator,
     repeats: int = 1,
-) -> CrossValidation:
+) -> ValidatedOptimism:
     """What the cuts gain on the rows that chose them, over those held out.
 
     Each of the ``rules`` is a cut for each segment, and ``choose_again`` finds them from a part of
@@ -48,7 +48,7 @@ def cross_validated(
         tested.append(np.array(counts_of(held_out))[:, segments, chosen].transpose(1, 2, 0))
         found.append((moved - fixed).transpose(1, 2, 0))
     optimism = cross_validated_optimism(np.array(found), repeats, _SPREAD)
-    return CrossValidation(optimism, np.sum(tested, axis=0) / repeats)
+    return ValidatedOptimism(optimism, np.sum(tested, axis=0) / repeats)
 
 
 def credible(optimism: Array, counts: Array, size: float) -> Array:

@@ -117,10 +117,10 @@ class SegmentRisks(Risks):
         information = rows.sum(axis=0) * common.risks * (1 - common.risks) + 1e-12
         places = scales_of(common.cells, common.rows.sum()).places
         designs = [design(each[None], information) for each in places]
-        alike = [fit_hierarchy(columns, rows, offsets, parted=False) for columns in designs]
+        alike = [fit_hierarchy(columns, rows, offsets, separate=False) for columns in designs]
         if len(designs) in self.scales:
             designs.append(design(aligned(places[0], rows[0]), information))
-        apart = [fit_hierarchy(designs[at], rows, offsets, parted=True) for at in self.scales]
+        apart = [fit_hierarchy(designs[at], rows, offsets, separate=True) for at in self.scales]
         # With no departures, the common curve is fitted more finely than the hierarchy would.
         low, high = common.splines.band(1.0)
         evidence = [*(fit.evidence for fit in apart), np.logaddexp.reduce([f[0] for f in alike])]

@@ -16,7 +16,7 @@ from phicut._search.goal import DIRECTIONS, Goal
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.design import Prevalence, StudyDesign
 from phicut.metrics._constraints import (
-    COST_A_ROW,
+    COST_PER_ROW,
     Constraint,
     ConstraintsLike,
     parse_constraints,
@@ -172,7 +172,7 @@ class Options:
     @property
     def on_cost(self) -> tuple[Constraint, ...]:
         """The constraints that the counts alone cannot check."""
-        return tuple(c for c in parse_with_labels(self.constraints) if c.metric is COST_A_ROW)
+        return tuple(c for c in parse_with_labels(self.constraints) if c.metric is COST_PER_ROW)
 
     def scoped(self, *scopes: str) -> tuple[Constraint, ...]:
         parsed = parse_with_labels(self.constraints)

@@ -70,7 +70,7 @@ def turn_of(cells: Cells, study: Study) -> Turn | None:
     return Turn(cells.low[starts[[first[best] + 1, last[best] + 1]]], risks, at_both_ends)
 
 
-def borne_out(turn: Turn, segments: Iterable[Study]) -> bool:
+def confirmed_within(turn: Turn, segments: Iterable[Study]) -> bool:
     """Whether it holds within the segments too, by the test of Mantel and Haenszel (1959).
 
     Segments whose scores lie apart can make a turn in all the rows together that none of them has.

@@ -13,7 +13,7 @@ from phicut._rules.base import Rule
 from phicut._search.cells import Cells
 from phicut._stats.candidates import quantile_cells
 from phicut._stats.options import Options
-from phicut._stats.shape import Turn, borne_out, clearly_backwards, turn_of
+from phicut._stats.shape import Turn, clearly_backwards, confirmed_within, turn_of
 
 _OTHER_CLASS = Message("If the other class is the one to flag, name it with {pos_label}.")
 _FEWEST_FOR_A_TURN = 10  # rows of each class, with fewer than which none can be shown
@@ -94,7 +94,7 @@ def turn_warnings(sample: Sample, cells: Cells) -> tuple[str, ...]:
 def _turns(sample: Sample, cells: Cells) -> Iterable[tuple[str, Turn]]:
     """Each turn, after the words that say where it is."""
     parts, turn = sample.segments or {}, turn_of(cells, sample)
-    if turn is not None and (not parts or borne_out(turn, parts.values())):
+    if turn is not None and (not parts or confirmed_within(turn, parts.values())):
         yield "", turn
     for value, part in parts.items():
         if part.sizes.min() >= _FEWEST_FOR_A_TURN:
@@ -114,6 +114,6 @@ def _described(turn: Turn, sample: Sample) -> str:
 
 def _remedy(turn: Turn) -> str:
     if not turn.at_both_ends:
-        return "If the rows mix sites or markets, part them, or else fit a model that can bend."
+        return "If the rows mix sites or markets, separate them, or else fit a model that can bend."
     centre = phrases.figure(sum(float(start) / 2 for start in turn.starts))
     return f"Use the score's distance from {centre} instead, or fit a model that can bend."

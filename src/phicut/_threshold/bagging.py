@@ -70,7 +70,7 @@ class Bagger:
 
 
 def _on_the_commonest_peak(optima: Array, kept: Array, dips: Array) -> Array:
-    """Peaks are parted by the ``dips``: the cuts that are worse than every optimum."""
+    """Peaks are split by the ``dips``: the cuts that are worse than every optimum."""
     peaks = np.take_along_axis(np.cumsum(dips, axis=1), optima, axis=1)
     commonest = [np.bincount(own, votes).argmax() for own, votes in zip(peaks, kept, strict=True)]
     return np.asarray(kept & (peaks == np.c_[commonest]))

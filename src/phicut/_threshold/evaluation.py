@@ -19,7 +19,7 @@ from phicut._rules.decisions import is_constant
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
 from phicut._search.exact import Cut
-from phicut._search.lookup import cells_parted_by, edge_of, split_counts
+from phicut._search.lookup import cells_split_by, edge_of, split_counts
 from phicut._stats.candidates import quantile_cells, thinned
 from phicut._stats.intervals import posterior_of
 from phicut._stats.optimism import Optimism
@@ -71,10 +71,10 @@ def evaluate_sample(
 
 def measure_cut(rule: ThresholdRule, sample: Sample, options: Options) -> MeasuredCounts:
     rule = rule._exact_for(sample.source.dtype)
-    parted = cells_parted_by(sample.source, rule)
-    cells = parted.join(run_starts(rule._flags(parted.low)))
+    split = cells_split_by(sample.source, rule)
+    cells = split.join(run_starts(rule._flags(split.low)))
     table = _measure_cells(sample, cells, rule._flags(cells.low), options, rule._is_constant)
-    return table._replace(cut=as_cut(rule, parted, table.counts))
+    return table._replace(cut=as_cut(rule, split, table.counts))
 
 
 def measure_decisions(
@@ -119,9 +119,9 @@ def _measure_cells(
     return MeasuredCounts(counts, rows, posterior, constant)
 
 
-def as_cut(rule: ThresholdRule, parted: Cells, counts: Counts) -> Cut | None:
+def as_cut(rule: ThresholdRule, split: Cells, counts: Counts) -> Cut | None:
     """The rule's own edge, among a few hundred to draw, if the rows have both classes."""
     if not has_both_classes(counts):
         return None
-    cells = thinned(parted, run_starts(rule._flags(parted.low)))
+    cells = thinned(split, run_starts(rule._flags(split.low)))
     return Cut(cells, edge_of(rule, cells), rule.direction, counts)

@@ -60,7 +60,7 @@ def assemble_zones(
     kind: type[AnalysisT],
     rule: TriageRule,
     sample: Sample,
-    parted: Cells,
+    split: Cells,
     cells: Cells,
     sides: Sides,
     warnings: tuple[str, ...],
@@ -69,14 +69,14 @@ def assemble_zones(
     whole: Cells | None = None,
     **own: Any,
 ) -> AnalysisT:
-    """``parted`` are cells to count, and ``cells`` a few hundred to resample and to draw.
+    """``split`` are cells to count, and ``cells`` a few hundred to resample and to draw.
 
     ``aim`` is what chose the rule, if these rows did. ``whole`` has the cells of all the rows, if
     these are a segment.
     """
     options, tuned = replace(sides.ruling_in, constraints=()), aim is not None
     exact = rule._exact_for(sample.source.dtype)
-    tables = _measured(exact, sample, parted, cells, options, aim, whole)
+    tables = _measured(exact, sample, split, cells, options, aim, whole)
     zones = {name: _zone(tables[name], sample, options, tuned) for name in ZONES}
     each = zip(("ruling_out", "ruled_in", "reviewed"), (*sides, options), strict=True)
     outer, inner, after = (
@@ -108,7 +108,7 @@ def assemble_zones(
         chances=_chances(outer, inner, tables["undecided"], own.get("max_undecided")),
         rule_out=sides.ruling_out.constraints,
         rule_in=sides.ruling_in.constraints,
-        warnings=warnings + _handful_warnings(exact, parted, sample, tuned),
+        warnings=warnings + _handful_warnings(exact, split, sample, tuned),
         _profile=profile,
         **own,
     )
@@ -117,15 +117,15 @@ def assemble_zones(
 def _measured(
     rule: TriageRule,
     sample: Sample,
-    parted: Cells,
+    split: Cells,
     cells: Cells,
     options: Options,
     aim: Aim | None,
     whole: Cells | None,
 ) -> dict[str, MeasuredCounts]:
     """Each of the `matrices`."""
-    found = estimated(rule, three_way(rule, parted, parted.mass), cells, sample, options, aim)
-    rows = matrices(three_way(rule, parted, parted.rows))
+    found = estimated(rule, three_way(rule, split, split.mass), cells, sample, options, aim)
+    rows = matrices(three_way(rule, split, split.rows))
     together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
     possible, tables = matrices(reachable_cells(rule).T), {}
     for name, (counts, posterior) in found.items():

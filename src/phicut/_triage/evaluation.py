@@ -12,7 +12,7 @@ from phicut._results.gates import check_exact_bounds
 from phicut._rules.base import Rule
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import run_starts
-from phicut._search.lookup import cells_parted_by
+from phicut._search.lookup import cells_split_by
 from phicut._search.zones import CUT_OF
 from phicut._stats.candidates import thinned
 from phicut._stats.options import Options
@@ -32,17 +32,17 @@ def evaluate_zones(rule: Rule, columns: Columns, data: Any, options: Options) ->
     renamed = assumptions.check_classes(rule, sample, options)
     if not rule._cuts:
         cuts, sample = _ON_DECISIONS, sample.rescored(sample.extra_columns[DECISIONS])
-    exact, whole = cuts._exact_for(sample.source.dtype), cells_parted_by(sample.source, cuts)
+    exact, whole = cuts._exact_for(sample.source.dtype), cells_split_by(sample.source, cuts)
 
     def evaluate(
         rows: Sample, own: Options, segment: Segment | None
     ) -> tuple[TriageEvaluation, None]:
-        parted = whole if segment is None else cells_parted_by(rows.source, cuts)
-        starts = run_starts(exact._flags(parted.low))
-        cells = thinned(parted, starts) if parted.rows.any(axis=1).all() else parted.join(starts)
+        split = whole if segment is None else cells_split_by(rows.source, cuts)
+        starts = run_starts(exact._flags(split.low))
+        cells = thinned(split, starts) if split.rows.any(axis=1).all() else split.join(starts)
         warnings, within = (renamed, None) if segment is None else ((), whole)
         seen = assemble_zones(
-            TriageEvaluation, cuts, rows, parted, cells, _sides_of(own), warnings, whole=within
+            TriageEvaluation, cuts, rows, split, cells, _sides_of(own), warnings, whole=within
         )
         return (seen if rule._cuts else replace(seen, rule=cast(Any, rule), _profile=None)), None
 

@@ -27,7 +27,7 @@ _FORM = re.compile(
 # Only a label can hold a bracket, so it runs from the first to the last.
 _WITH_LABEL = re.compile(r"([^\[]*)\[(.*)\]([^\]]*)", re.DOTALL)
 # The counts alone do not give it, so it keeps its place among the metrics until it is filled in.
-COST_A_ROW = Metric(lambda tp, fp, fn, tn: tp * np.nan, "cost", greater_is_better=False)
+COST_PER_ROW = Metric(lambda tp, fp, fn, tn: tp * np.nan, "cost", greater_is_better=False)
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _parse(text: str) -> Constraint:
             f"Cannot read the constraint {excerpt(text)}. Write one metric, >= or <=, and a "
             "number, such as 'precision>=0.8' (in quotes, in a shell). Give several apart."
         )
-    metric = COST_A_ROW if parts["metric"].strip().lower() == "cost" else get(parts["metric"])
+    metric = COST_PER_ROW if parts["metric"].strip().lower() == "cost" else get(parts["metric"])
     scope = (parts["scope"] or "pooled").lower()
     side, (low, high) = 1 if parts["sign"].startswith(">") else -1, metric.range
     name = metric.name

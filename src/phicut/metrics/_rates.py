@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from phicut.metrics._catalog import Builtin
-from phicut.metrics._constraints import COST_A_ROW
+from phicut.metrics._constraints import COST_PER_ROW
 from phicut.metrics._counts import Counts, at_prevalence, has_both_classes
 from phicut.metrics._metric import Metric
 
@@ -46,7 +46,7 @@ def why_unmeasurable(
     if not any(rows):
         return "there are no rows"
     # The flag rate needs no labels, and only its author knows what a custom metric needs.
-    if metric.name == "flag_rate" or not (isinstance(metric, Builtin) or metric is COST_A_ROW):
+    if metric.name == "flag_rate" or not (isinstance(metric, Builtin) or metric is COST_PER_ROW):
         return None
     if not has_both_classes(rows):
         if metric.name in WITHIN_A_CLASS and hits_and_trials(metric.name, rows)[1]:
