@@ -182,6 +182,7 @@ def test_sparse_and_dense_give_the_same():
     np.testing.assert_allclose(model.predict_proba(sparse.csc_array(dense)), expected, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_auto_learns_what_a_line_cannot_and_does_not_flatter_noise():
     points, labels = make_circles((900, 150), noise=0.12, factor=0.5, random_state=0)
     model = PlugInClassifier("auto", cv=3).fit(points[:400], labels[:400])
@@ -225,6 +226,7 @@ def test_the_scorer_is_the_best_of_all_cuts():
     assert phicut.best_cut_scorer("cost:fp=1,fn=5")(fitted, X[:80, :3], labels) < 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, "auto", LinearSVC()], ids=str)
 def test_several_classes_and_a_class_of_one_row(estimator):
     points, codes = make_classification(300, n_informative=5, n_classes=3, random_state=0)

@@ -119,6 +119,7 @@ def test_dates_mean_the_same_in_text_and_in_parquet(cli):
     assert cli.json("evaluate", "model.skops", "rows.parquet")["value"] == 1
 
 
+@pytest.mark.slow
 def test_a_forests_prevalence_is_estimated_from_scores_like_the_held_out_ones(cli):
     patients(1500).write_csv("rows.csv")
     patients(6000, 1).write_csv("field.csv")
@@ -161,6 +162,7 @@ def test_importance_is_the_rise_in_the_brier_score_on_the_population(cli):
         assert each["brier_increase"] == pytest.approx(after - before, abs=3 * error + 1e-4)
 
 
+@pytest.mark.slow
 def test_a_feature_that_a_forest_only_memorises_does_not_matter(cli):
     planted().rename({"ward": "<b>ward"}).write_csv("rows.csv")
     summary = cli(*FIT, "--model", "forest", "--cv", "3", "--report", "page.html").stdout

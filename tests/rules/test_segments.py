@@ -151,6 +151,7 @@ def test_a_collation_that_ignores_case_is_overruled(database):
     assert [row[0] for row in database.select(inner, frame)] == expected
 
 
+@pytest.mark.slow
 def test_two_thousand_segments_of_every_kind_of_cut(database):
     rng = np.random.default_rng(0)
     limits = [*rng.normal(size=1998).round(1), None, math.inf, -math.inf]

@@ -125,6 +125,7 @@ def test_the_exact_method_matches_brute_force(limits, average):
         assert tuned.in_sample.value == pytest.approx(best)
 
 
+@pytest.mark.slow
 def test_on_many_rows_the_exact_method_finds_the_best_pair_of_cuts():
     for seed in range(4):
         y, scores, by = markets(3000, seed, SHIFTS[:2], PREVALENCES[:2])

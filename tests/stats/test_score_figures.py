@@ -37,6 +37,7 @@ def test_frequencies_are_repeated_rows_and_a_group_of_copies_is_one_row():
     assert grouped == pytest.approx(interval(Y, S), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_interval_allows_for_importance_weights():
     intervals = []
     for seed in range(200):

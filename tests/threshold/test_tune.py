@@ -46,6 +46,7 @@ def test_two_separate_optima_are_not_averaged_into_the_valley():
     assert tuned.in_sample.value > 0.9 * phicut.optimize(y, np.arange(800)).value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["smooth", "bagged", "exact"])
 def test_no_method_is_drawn_into_the_dip_between_two_peaks(method):
     lost = []

@@ -75,6 +75,7 @@ def test_the_gap_of_two_segments_is_newcombes():
     assert (gap.highest, gap.interval) == ("a", pytest.approx((0.0524, 0.3339), abs=1e-4))
 
 
+@pytest.mark.slow
 def test_many_segments_that_are_alike_seldom_show_a_gap():
     options = {"by": np.arange(1200) % 6, "interval": "wilson", "n_resamples": 0}
     runs = (phicut.evaluate(RULE, *binormal(1200, 0.3, seed), **options) for seed in range(80))
@@ -137,10 +138,16 @@ def test_cautions_are_given_only_where_due():
 
 
 @pytest.mark.parametrize(
-    "given", [("0.2",), (np.nan,), (0.2, "up"), (0.2, "higher", 0)], ids=lambda given: repr(given)
+    ("given", "cause"),
+    [
+        (("0.2",), "must be a number, not '0.2'"),
+        ((np.nan,), "must be a number, not nan"),
+        ((0.2, "up"), "Unknown direction 'up'"),
+        ((0.2, "higher", 0), "Both of the rule's labels are 0"),
+    ],
 )
-def test_a_rule_by_hand_is_checked(given):
-    with pytest.raises(phicut.InputError):
+def test_a_rule_by_hand_is_checked(given, cause):
+    with pytest.raises(phicut.InputError, match=cause):
         ThresholdRule(*given)
 
 

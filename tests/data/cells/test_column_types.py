@@ -63,6 +63,7 @@ def test_codes_are_not_dates():
     ).share
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["slashes", "utc", "day_first", "units", "currency"])
 def test_features_spelled_otherwise_give_the_same_model(cli, clean, kind):
     file = FAULTS / f"features_{kind}.csv"
