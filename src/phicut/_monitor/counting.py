@@ -22,7 +22,7 @@ from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
 from phicut._stats.design import StudyDesign
 
-Summary = TypeVar("Summary")
+SummaryT = TypeVar("SummaryT")
 # Each after the number of rows before it. They have a column of labels for each output.
 Batches = Iterator[tuple[int, Rows]]
 
@@ -65,21 +65,21 @@ class OutputBatch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pass(ABC, Generic[Summary]):
+class Pass(ABC, Generic[SummaryT]):
     """It summarises each batch, and joins the summaries, wherever they were made."""
 
     rule: Rule
     design: StudyDesign
 
-    def run(self, batches: Batches) -> Summary:
+    def run(self, batches: Batches) -> SummaryT:
         return self.joined(own for start, rows in batches for own in self.summaries(rows, start))
 
     @abstractmethod
-    def summaries(self, rows: Rows, start: int) -> Iterator[Summary]:
+    def summaries(self, rows: Rows, start: int) -> Iterator[SummaryT]:
         """Of one batch, perhaps in pieces, so that few are held at once."""
 
     @abstractmethod
-    def joined(self, summaries: Iterable[Summary]) -> Summary: ...
+    def joined(self, summaries: Iterable[SummaryT]) -> SummaryT: ...
 
     def decided(self, rows: Rows) -> list[OutputBatch]:
         """Incomplete rows are decided as if they held 0, and are marked."""

@@ -8,9 +8,9 @@ from typing import Any
 from phicut._labels import Label, segment_name
 from phicut._results.base import Frozen, Record
 from phicut._rules.base import Rule
+from phicut._stats.intervals import Interval
 
 _FEW_MISSING = 30  # rows, too few to show that scoring has broken
-Interval = tuple[float, float]
 
 
 def _nothing() -> Any:

@@ -20,7 +20,7 @@ from phicut._data.rows import Coded, Policy, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._errors import InputError
-from phicut._monitor.counting import Batches, Pass, Summary
+from phicut._monitor.counting import Batches, Pass, SummaryT
 from phicut._monitor.periods import PeriodColumn, period_table
 from phicut._rules.base import Rule
 
@@ -268,8 +268,10 @@ def _open_cluster(given: Input, cluster: Any, frame: Any) -> OpenInput:
     if given.model is not None:
         names = names.adding(scores=[header.find(name) for name in given.model._features])
 
-    def run(job: Pass[Summary]) -> Summary:
-        found: Summary | InputError = cluster.reduce(frame, names.names(), _Work(reading, job))
+    def run(job: Pass[SummaryT]) -> SummaryT:
+        found: SummaryT | InputError = cluster.reduce(
+            frame, names.names(), _PassOnCluster(reading, job)
+        )
         if isinstance(found, InputError):
             raise found
         return found
@@ -278,22 +280,22 @@ def _open_cluster(given: Input, cluster: Any, frame: Any) -> OpenInput:
 
 
 @dataclass(frozen=True)
-class _Work(Generic[Summary]):
+class _PassOnCluster(Generic[SummaryT]):
     """A pass on a cluster, whose workers hand back bad input as a value."""
 
     reading: _TableReading
-    job: Pass[Summary]
+    job: Pass[SummaryT]
 
     def for_cluster(self, n_partitions: int) -> Self:
         return self
 
-    def on_table(self, table: Table, part: int = 0) -> Summary | InputError:
+    def on_table(self, table: Table, part: int = 0) -> SummaryT | InputError:
         try:
             return self.job.run(self._batches(table, part))
         except InputError as error:
             return InputError(str(error))
 
-    def merge(self, outcomes: Sequence[Any]) -> Summary | InputError:
+    def merge(self, outcomes: Sequence[Any]) -> SummaryT | InputError:
         try:
             errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
             return errors[0] if errors else self.job.joined(outcomes)
