@@ -156,8 +156,10 @@ def check_counts(columns: Columns, counts: Mapping[str, int]) -> None:
         if count == 1 or (count and role == "scores") or (count and role == "labels" and by_label):
             continue
         if role != "weights":
-            called = role_of(role).called
-            raise InputError(f"{called} must hold one value per row, not {count}. Give one column.")
+            remedy = "Give one column."
+            if role_of(role).holds == "segments":
+                remedy = "For a segment for each combination, join the columns' values into one."
+            raise InputError(f"{role_of(role).called} must be one column, not {count}. {remedy}")
         if count != counts.get("labels"):
             raise InputError("Give one column of weights, or one for each label.")
 

@@ -20,7 +20,7 @@ from phicut._data.formats.typed import Typed, as_lazy
 from phicut._data.limits import LimitsFound, doubt_told, undecided
 from phicut._data.request import Columns, NamedScores, check_counts, each_name, role_of
 from phicut._data.rows import Origin, Policy, Rows
-from phicut._data.sample import Sample, assemble
+from phicut._data.sample import Sample, assemble, design_of
 from phicut._data.table import Header, ReadOptions, Table
 from phicut._errors import InputError, listed
 from phicut._messages import Message, Reworded, as_keyword, option, spelled
@@ -221,7 +221,7 @@ def _checked_sample(
     whole = spill.whole(focus)
     (sample,) = assemble([whole], in_memory(whole), spill.audit, design)
     parts = {
-        value: sample.part(own, design.with_rows(own.batch.weights, None))
+        value: sample.part(own, design_of(in_memory(own), design))
         for value, own in spill.segments(focus).items()
     }
     return sample.with_segments(parts)
