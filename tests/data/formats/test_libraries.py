@@ -106,7 +106,7 @@ def test_formats(cli, kind):
 @pytest.mark.filterwarnings("error")
 def test_a_librarys_warning_is_not_taken_for_damage(cli, monkeypatch):
     WRITERS["ods"]("in.ods")
-    monkeypatch.setattr(ods._Book, "merged", lambda *_: warnings.warn("old", FutureWarning, 1))
+    monkeypatch.setattr(ods._OdsBook, "merged", lambda *_: warnings.warn("old", FutureWarning, 1))
     with pytest.raises(FutureWarning, match="old"):
         read("in.ods")
 
