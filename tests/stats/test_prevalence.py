@@ -9,12 +9,14 @@ import phicut
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize(("positives", "prevalence"), [(30, 0.5), (300, 0.1)])
-def test_the_interval_covers(positives, prevalence):
+@pytest.mark.parametrize(
+    ("positives", "new_rows", "prevalence"), [(30, 3000, 0.5), (300, 3000, 0.1), (100, 50, 0.3)]
+)
+def test_the_interval_covers(positives, new_rows, prevalence):
     rng, y = np.random.default_rng(0), np.arange(10 * positives) < positives
     found = [
         phicut.estimate_prevalence(y, rng.normal(2 * y), rng.normal(2 * hidden))
-        for hidden in rng.random((100, 3000)) < prevalence
+        for hidden in rng.random((100, new_rows)) < prevalence
     ]
     assert covers([f.interval for f in found], prevalence, [f.estimate for f in found])
 

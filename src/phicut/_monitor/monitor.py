@@ -208,7 +208,8 @@ def _read_reference(
         notes += _checked_scales(given, opened.names, kept.extents)
         outputs, columns = monitored_outputs(given.rule), each_name(opened.names.labels)
         for at, output in enumerate(outputs):
-            column = columns[at] if len(columns) == len(outputs) else columns[0]
+            subject = output.output.subject
+            column = subject if subject in columns else columns[min(at, len(columns) - 1)]
             rows, spelled = labelled_rows([batch[at] for batch in kept.batches], output, column)
             shape = len(output.output.outcomes), len(spelled)
             references.append(Reference.of(rows, *shape, output.sign))

@@ -66,7 +66,10 @@ class Mixture:
         ]
         candidates = np.column_stack([1 - _CANDIDATES, _CANDIDATES])
         gaps = (self.new.shares - candidates @ normalised(table.mass)) @ contrast
-        misfit = ratio(gaps**2, self.new.variance(contrast) + candidates**2 @ variances)
+        # As in Wilson's interval, the new rows' variance is what each candidate expects.
+        means, squares = (candidates @ (expected @ contrast**power) for power in (1, 2))
+        of_new = (squares - means**2) * (self.new.row_share @ self.new.shares)
+        misfit = ratio(gaps**2, of_new + candidates**2 @ variances)
         inside = _CANDIDATES[misfit <= misfit.min() + normal_quantile(confidence) ** 2]
         return float(min(inside[0], self.solution[1])), float(max(inside[-1], self.solution[1]))
 
