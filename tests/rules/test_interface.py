@@ -17,6 +17,7 @@ from sklearn.metrics import (
 )
 
 import phicut
+from phicut._data import sources
 from phicut._rules import storage
 from phicut._rules.base import Rule
 from phicut._rules.needs import Category, Needs, Output
@@ -133,6 +134,31 @@ def test_weights_groups_costs_and_guarantees_go_by_the_decisions(rule, flags):
         assert sure.passed == (limit < least)
 
 
+def test_only_a_plain_cut_is_counted_from_a_stream(tmp_path, monkeypatch):
+    ROWS.write_parquet(path := tmp_path / "rows.parquet")
+    monkeypatch.setattr(sources, "IN_MEMORY_BYTES", 0)
+    assert phicut.evaluate(BAND, data=path, **QUICK).counts == counts(ROWS, NEW["a subclass"][1])
+
+    monkeypatch.setattr(sources, "MAX_LOADED_BYTES", 100)
+    plain = phicut.evaluate(phicut.ThresholdRule(0.5), "ill", "crp", data=path, **QUICK)
+    assert plain.counts == counts(ROWS, pl.col("crp") >= 0.5)
+    with pytest.raises(phicut.InputError, match="not a threshold, the rows are held in memory"):
+        phicut.evaluate(BAND, data=path)
+
+
+def test_a_threshold_for_each_segment_and_two_class_scores_are_priced():
+    y, crp, site = (ROWS[name].to_numpy() for name in ("ill", "crp", "site"))
+    by_site = phicut.SegmentRule({"north": phicut.ThresholdRule(0.2)}, phicut.ThresholdRule(1.1))
+    for rule, scores, by, flags in [
+        (by_site, crp, site, pl.col("crp") >= pl.when(site="north").then(0.2).otherwise(1.1)),
+        (phicut.PairRule(1, difference=True), np.c_[-crp, crp], None, pl.col("crp") >= 0.5),
+    ]:
+        seen = phicut.evaluate(rule, y, scores, by=by, costs={"fp": 1, "fn": 5}, **QUICK)
+        _, fp, fn, _ = counts(ROWS, flags)
+        assert seen.value == pytest.approx((fp + 5 * fn) / len(ROWS))
+        assert "cost" in str(seen)
+
+
 @new_kinds
 def test_it_is_monitored_by_its_decisions(rule, flags):
     reference, later = patients(1, 3000), patients(2, 3000, prevalence=0.6)
@@ -170,6 +196,12 @@ def test_a_rule_on_two_columns_is_saved_loaded_applied_and_reported(cli, monkeyp
     assert "Either cannot be written as SQL" in Path("page.html").read_text()
 
 
+def test_a_column_that_the_rule_reads_is_asked_for():
+    for call in (OrFever(1).predict, lambda scores: phicut.evaluate(OrFever(1), [0, 1], scores)):
+        with pytest.raises(phicut.InputError, match=r"also reads.*'fever'"):
+            call([1, 2])
+
+
 def test_a_subclass_is_not_saved_as_the_rule_that_it_differs_from(tmp_path):
     BAND.save(tmp_path / "rule")
     with pytest.raises(phicut.InputError, match="kind 'Band'"):
@@ -184,7 +216,7 @@ def test_compare_goes_by_a_fixed_rules_decisions():
     difference = found.difference("crp", "pressure")
     assert difference.estimate == pytest.approx(first - second)
     assert np.mean(difference.interval) == pytest.approx(first - second, abs=0.04)
-    assert "crp" in str(found)
+    assert "its rule says (fixed)" in found.to_html()
 
 
 def reversing(rule):

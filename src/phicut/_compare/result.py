@@ -10,7 +10,7 @@ from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
-from phicut._results.base import Record
+from phicut._results.base import Record, check_has_profile
 from phicut._results.provenance import Provenance
 from phicut._rules.decisions import when_flagged
 from phicut._rules.threshold import ThresholdRule
@@ -152,6 +152,8 @@ class Comparison(Analysis):
     def _figure_for(self, plot: str) -> Draw:
         if self._is_by_costs:
             return self.results[self.best]._figure_for(plot)
+        for result in self.results.values():
+            check_has_profile(result)
         if plot != "roc":
             raise InputError(
                 "Only plot.roc draws a whole comparison. Give one score's result, such as "
@@ -164,7 +166,8 @@ class Comparison(Analysis):
     def _figures(self) -> dict[str, Draw]:
         from phicut._compare.figures import rival_rocs
 
-        own = {} if self._is_by_costs else {"ROC curves, with each rule's point": rival_rocs}
+        on_curves = all(result._profile is not None for result in self.results.values())
+        own = {"ROC curves, with each rule's point": rival_rocs} if on_curves else {}
         return own | super()._figures()
 
     def _assumption_sections(self) -> Sections:

@@ -11,10 +11,10 @@ from phicut._arrays import Array
 from phicut._costs.means import Population
 from phicut._errors import InfeasibleError
 from phicut._rules.amounts import Costs
-from phicut._rules.threshold import midway
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
+from phicut._search.midpoints import midway
 from phicut._search.source import ArraySource
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._constraints import Constraint

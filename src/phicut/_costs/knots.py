@@ -4,7 +4,7 @@ import numpy as np
 
 from phicut._rules.base import FEWEST_SHOWN
 from phicut._rules.risks import RiskCurve
-from phicut._rules.threshold import roundest
+from phicut._search.midpoints import roundest_between
 from phicut._stats.risk_curve.fitting import FittedCurve, knotted
 from phicut._stats.risk_curve.scales import middles
 
@@ -21,7 +21,9 @@ def kept_curve(fitted: FittedCurve) -> RiskCurve:
     scores, knots = middles(cells), list[float]()
     for run, sizes in zip(*(np.split(each, starts[1:]) for each in (scores, rows)), strict=True):
         common = run[sizes >= FEWEST_SHOWN]
-        found = None if len(common) else roundest(float(run[0]), float(run[-1]), scores.dtype)
+        found = (
+            None if len(common) else roundest_between(float(run[0]), float(run[-1]), scores.dtype)
+        )
         knots += common.tolist() or [found[1] if found else float(run.mean())]
     way = 1 if fitted.direction == "higher" else -1
     # Interpolation may round against the curve's direction.

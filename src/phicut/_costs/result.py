@@ -73,6 +73,8 @@ class CostFigures(Analysis):
         for name, (value, interval) in choices.items():
             rows.append([name, phrases.figure(value), phrases.span(interval) if interval else ""])
         told = "No single cut of the score is shown to meet what was asked."
+        if self.rule._direction is None:
+            told = "The rule has no one score, so there is no single cut to set beside it."
         if cut := self.baselines.get("cut"):
             told = f"The best single cut is chosen on these rows, which flatters it. {cut.rule}"
             told += "" if self.constraints else " It heeds no budget or other limit."

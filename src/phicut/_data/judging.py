@@ -138,8 +138,10 @@ def _of_several_scores(
     raise_faults(audit, rows.origin)
     warnings = rule._check_scales(rule._extents(rows.scores), rows.origin.score_columns)
     scores = in_own_types(rows.matrix, rows.origin.dtypes)
+    if rule._cuts:
+        scores = [rule._cuts[0]._one_score(scores)]
     decisions = _decide(rule, scores, {**costs, **rows.extra_columns})[0].astype(np.int8)
-    score = rule._cuts[0]._one_score(scores) if rule._cuts else decisions
+    score = scores[0] if rule._cuts else decisions
     rows = replace(rows, scores=[score], extra_columns={**rows.extra_columns, DECISIONS: decisions})
     (sample,) = assemble([ArraySource(rows.batch())], rows, audit, options.design)
     template = replace(sample.rule_template, score_column=None)

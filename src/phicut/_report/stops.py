@@ -11,11 +11,11 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._report.profile import Profile
 from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN
-from phicut._rules.threshold import roundest
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import edge_of
+from phicut._search.midpoints import roundest_between
 from phicut._search.steps import Step
 from phicut._stats.candidates import within_unit
 from phicut.metrics._catalog import youden
@@ -123,7 +123,7 @@ def _round_thresholds(
         multiples = Step(step, dtype).between(below, above, direction).tolist()
         return {edge: (0, cut) for edge, cut in enumerate(multiples, 1) if not math.isnan(cut)}
     pairs = enumerate(zip(below.tolist(), above.tolist(), strict=True), 1)
-    return {edge: found for edge, pair in pairs if (found := roundest(*pair, dtype))}
+    return {edge: found for edge, pair in pairs if (found := roundest_between(*pair, dtype))}
 
 
 def _round_ends(cells: Cells, rows_below: Array, inner: Array) -> tuple[float, float]:

@@ -31,7 +31,7 @@ Scores = Sequence[Array] | Array
 Outcomes = Sequence[tuple[Label, ...]]
 
 # What makes a rule's decisions, and what only says them again in another form.
-_DECIDING = "_decide", "_flags"
+_DECIDING = "_decide", "_flags", "_flags_in", "_places"
 _RESTATING = (
     *("__str__", "_cuts", "_reachable", "_margins", "_sql", "_polars"),
     *("_with_cut", "_part_rules"),  # which `monitoring` looks for
@@ -51,7 +51,7 @@ class Rule(ABC):
     def __init_subclass__(cls) -> None:
         """A class that decides in a new way inherits nothing that restates the old one.
 
-        So Python drops ``__hash__`` from a class that defines ``__eq__``.
+        Python does the same when it drops ``__hash__`` from a class that defines ``__eq__``.
         """
         for name in ("_kind", *_RESTATING):
             owner = next((each for each in cls.__mro__ if name in vars(each)), Rule)
@@ -87,6 +87,8 @@ class Rule(ABC):
         ndarray of shape (n,), or one label
             For several labels, its shape is (n, K).
         """
+        if others := self._needs.extra_columns.values():
+            raise InputError(f"This rule also reads {listed(others)}. Use to_polars on the frame.")
         return self._predict(scores, {})
 
     def to_sql(self, columns: Any = None, *, dialect: str = "ansi") -> str:
@@ -285,7 +287,7 @@ class Rule(ABC):
         return named[0] if self._outputs[0].subject is None else named
 
 
-AnyKind = TypeVar("AnyKind", bound=Rule)
+RuleT = TypeVar("RuleT", bound=Rule)
 
 
 def serialised(rule: Rule) -> bytes:
@@ -300,7 +302,7 @@ def renamed(rule: Rule, outcomes: Outcomes = (), **names: Any) -> Any:
     return rule._renamed(rule._needs._replace(**names), outcomes or own)
 
 
-def with_columns(rule: AnyKind, *, costs: Any = None, by: Any = None) -> AnyKind:
+def with_columns(rule: RuleT, *, costs: Any = None, by: Any = None) -> RuleT:
     """The rule that takes its costs and its segments from these columns, or else from its own.
 
     A cost may be a number too. Every column that the rule reads must then have a name.

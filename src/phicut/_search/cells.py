@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array, stacked
-from phicut._rules.threshold import midway, midways
+from phicut._search.midpoints import midway, midways
 from phicut.metrics._counts import Counts
 
 
