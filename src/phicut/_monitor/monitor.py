@@ -209,7 +209,7 @@ def _read_reference(
         outputs, columns = monitored_outputs(given.rule), each_name(opened.names.labels)
         for at, output in enumerate(outputs):
             subject = output.output.subject
-            column = subject if subject in columns else columns[min(at, len(columns) - 1)]
+            column = str(subject) if subject in columns else columns[min(at, len(columns) - 1)]
             rows, spelled = labelled_rows([batch[at] for batch in kept.batches], output, column)
             shape = len(output.output.outcomes), len(spelled)
             references.append(Reference.of(rows, *shape, output.sign))
