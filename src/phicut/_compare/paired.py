@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._stats.optimism import MOST_ERRORS
 from phicut._stats.resampling import (
     CountTable,
 )
@@ -33,5 +34,8 @@ def winners_optimism(merits: Array, errors: Array) -> float:
     errors = errors - errors.mean(axis=0)
     noise, spread = errors.var(axis=1).mean(), merits.var()
     kept = np.sqrt(max(1 - noise / spread, 0)) if spread > 0 else 0
+    # A rule that hardly varies, as one that flags nothing, cannot have had another's luck.
+    deviations = errors.std(axis=0)
+    scales = np.minimum(ratio(MOST_ERRORS * deviations[merits.argmax()], deviations), 1)
     winners = (kept * merits + errors).argmax(axis=1)
-    return max(float(errors[np.arange(len(errors)), winners].mean()), 0.0)
+    return max(float(np.mean(errors[np.arange(len(errors)), winners] * scales[winners])), 0.0)

@@ -106,8 +106,8 @@ class SegmentEstimates:
             estimates[rule] += self._metric(at, expected, self.options.goal.prevalence, self.mass)
             draws[rule] += self._metric(at, drawn, self.prevalence, replicated)
         with np.errstate(invalid="ignore"):
-            gain, gains = ((own - rival) / len(averaged) for own, rival in (estimates, draws))
-            return float(gain), around(float(gain), gains, self.options)
+            gain = float(estimates[0] - estimates[1]) / len(averaged)
+            return gain, around(gain, (draws[0] - draws[1]) / len(averaged), self.options)
 
     def _metric(self, at: int | None, counts: Array, pooled: Any, by_segment: Array) -> Array:
         prevalence = self._prevalence(at, pooled, by_segment[0])

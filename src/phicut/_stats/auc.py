@@ -14,6 +14,7 @@ from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
+from phicut._stats.candidates import quantile_cells
 from phicut._stats.distributions import Distributions
 from phicut._stats.intervals import Interval
 from phicut._stats.study import Study
@@ -94,6 +95,8 @@ class Auc(NamedTuple):
         That is the half of Jeffreys' half a row which is scored as the other class is. It weighs as
         the rows around it do.
         """
+        if self.classes.exact:  # then it must not depend on how the rows were read
+            cells = quantile_cells(study.source, study.row_sizes.sum())
         table = study.tabulate(cells.join(cells.balanced_starts(_RANGES)))
         shares, steps = table.mass / study.masses[:, None], table.unit_mass / study.masses[:, None]
         chances = shares[::-1] / 4

@@ -3,12 +3,16 @@
 Tables run over the true class first and the rule's outcome last.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from phicut._arrays import Array
 from phicut._stats.resampling import ratio
+from phicut.metrics._counts import Counts, as_table, pick
+
+_FOR_A_SPREAD = 200  # replicates
+MOST_ERRORS = 1.5  # times the chosen cut's standard error, up to which another's luck counts whole
 
 
 class Optimism(NamedTuple):
@@ -16,6 +20,11 @@ class Optimism(NamedTuple):
 
     counts: Array
     errors: Array = np.empty(0)  # tables, each of which is one independent standard error
+
+    @classmethod
+    def on_average(cls, counts: Array) -> Self:
+        """One that is known only on average. From sample to sample it varies by about its size."""
+        return cls(counts, counts[None])
 
     def added_to(self, draws: Array, rng: np.random.Generator) -> Array:
         """Replicates of the flattened table, with the error of this estimate added to each."""
@@ -26,14 +35,30 @@ class Optimism(NamedTuple):
         return np.asarray(draws + noise.clip(-draws, draws))  # on both sides, to add no bias
 
 
-def bootstrap_optimism(replicated: Array, observed: Array) -> Array:
-    """Efron's (1983) estimate, from rules that were each chosen on one replicate.
+def bootstrap_optimism(
+    replicated: Counts, observed: Counts, replicates: Array, cuts: Array, chosen: int
+) -> Array:
+    """Efron's (1983) estimate for the ``chosen`` cut, from the ``cuts`` that ``replicates`` chose.
 
-    The tables are those rules' counts on their replicates and on the sample, by class, replicate
-    and outcome. They are compared as shares, so that the classes' totals stay as observed.
+    The counts run over every cut. They are compared as rates, so that the classes' totals stay as
+    observed. A replicate may choose a cut whose counts vary far more than the chosen one's do, as
+    among heavier rows. Its luck is then scaled down to what the chosen cut could have had.
     """
-    drawn, totals = (table.sum(axis=-1, keepdims=True) for table in (replicated, observed))
-    return np.asarray((ratio(replicated, drawn) * totals - observed).mean(axis=1))
+    used, places = np.unique(np.append(cuts, chosen), return_inverse=True)
+    seen = as_table(pick(observed, used))
+    totals = seen[:, :1].sum(axis=-1)
+
+    def surplus(index: Any, among: Any) -> Array:
+        tp, fp, fn, tn = pick(replicated, index)
+        rates = np.array([ratio(fp, fp + tn), ratio(tp, tp + fn)])
+        return np.asarray(rates - ratio(seen[..., 1], totals)[among])
+
+    variances = np.mean(surplus(np.s_[:_FOR_A_SPREAD, used], np.s_[:, None]) ** 2, axis=1)
+    least = np.where(variances > 1e-24, variances, np.inf).min(axis=1, keepdims=True)
+    errors = np.sqrt(variances + np.where(np.isfinite(least), least, 1))
+    scales = np.minimum(MOST_ERRORS * errors[:, places[-1:]] / errors[:, places[:-1]], 1)
+    luck = scales * surplus((replicates, cuts), np.s_[:, places[:-1]])
+    return np.asarray(totals * luck.mean(axis=1, keepdims=True) * [-1, 1])
 
 
 def cross_validated_optimism(surpluses: Array, repeats: int, spread: float = 1.0) -> Optimism:

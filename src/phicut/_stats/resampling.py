@@ -205,7 +205,7 @@ def _typical_row_mass(mass: Array, row_mass: Array, rows: Array) -> Array:
     filled = mass > 0
     if not filled.any() or np.ptp(row_mass[filled]) == 0:
         return np.full(mass.shape, row_mass.max(initial=0) or 1.0)
-    logs, trust = np.log(np.where(filled, row_mass, 1)), rows / (1 + rows)
+    logs, trust = np.log(np.where(filled, row_mass, 1)), rows
     overall = np.average(logs, weights=trust)
     # Where the filled cells cannot tell the two factors apart, the heavier reading is taken.
     readings = []

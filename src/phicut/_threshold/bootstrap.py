@@ -9,7 +9,6 @@ from phicut._stats.candidates import below, log_odds_of_rank
 from phicut._stats.objective import Objective, best_feasible
 from phicut._stats.optimism import bootstrap_optimism
 from phicut._threshold.bagging import Bagger
-from phicut.metrics._counts import as_table, pick
 
 # A sample's peak is sharper than the population's, so plain bootstrap optima gather too near it.
 # A little smoothing and a little more noise both spread them out.
@@ -65,11 +64,11 @@ class Bootstrap:
             return self._at_the_limit()
         optima = best_feasible(self.population[:, None] + self.noise)
         if exact is not None:
-            return Choice(exact, optima, self.optimism(optima))
+            return Choice(exact, optima, self.optimism(optima, exact))
         spread = best_feasible(self.population[:, None] + NOISE * self.noise)
         feasible = (self.values[1:] >= 0).all(axis=0) & (self.values[0] > -_UNDEFINED)
         cut = self.bagger.centre(spread[None], self.population[:1], feasible[None])[0]
-        return Choice(int(cut), optima, self.optimism(self._bagged_again()))
+        return Choice(int(cut), optima, self.optimism(self._bagged_again(), int(cut)))
 
     def _at_the_limit(self) -> Choice:
         """Go as far as the constraints allow, unless the metric is already at its best.
@@ -84,7 +83,8 @@ class Bootstrap:
             first_top = tops[0] if merit[0] < merit[-1] else tops[-1]
             tie_broken[0, cuts] -= 1e-11 * np.abs(cuts - first_top)
         optima = best_feasible(tie_broken[:, None] + self.noise)
-        return Choice(int(best_feasible(tie_broken)), optima, self.optimism(optima))
+        cut = int(best_feasible(tie_broken))
+        return Choice(cut, optima, self.optimism(optima, cut))
 
     def _bagged_again(self) -> Array:
         """The double bootstrap: take each of some replicates for the sample, and bag it."""
@@ -97,10 +97,9 @@ class Bootstrap:
         margin = samples[1:].min(axis=0, initial=0)
         return self.bagger.centre(optima, samples[0], margin >= margin.max(axis=1, keepdims=True))
 
-    def optimism(self, cuts: Array) -> Array:
-        """By how much the first replicates' counts flatter these cuts, one for each."""
-        own = pick(self.counts, (np.arange(len(cuts)), cuts))
-        return bootstrap_optimism(as_table(own), as_table(pick(self.observed, cuts)))
+    def optimism(self, cuts: Array, chosen: int) -> Array:
+        """That of the ``chosen`` cut, if the first replicates would choose these."""
+        return bootstrap_optimism(self.counts, self.observed, np.arange(len(cuts)), cuts, chosen)
 
     def _kernel(self) -> Array:
         """Row i says how the labels of the cells near cell i are averaged for it.

@@ -45,7 +45,9 @@ class SmoothChoice:
         values[0] = self._merits(mass, self.fit.refitted(self.risks, mass), in_field)
         cuts = best_feasible(values)
         # A fixed cut has no optimism, so what the replicates show there is their own noise.
-        return np.asarray(bootstrap.optimism(cuts) - bootstrap.optimism(np.full_like(cuts, cut)))
+        return np.asarray(
+            bootstrap.optimism(cuts, cut) - bootstrap.optimism(np.full_like(cuts, cut), cut)
+        )
 
     def _merits(self, mass: Array, risks: Array, prevalence: Any) -> Array:
         expected = mass.sum(axis=0) * np.array([1 - risks, risks])

@@ -83,7 +83,7 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
             # The population's best threshold needs no margin of safety.
             unguarded = Bootstrap(objective, values, replicates, sizes.sum(), in_columns)
             plain = unguarded.choose(None if bagged else exact)
-        cut, optimism = choice.cut, Optimism(choice.optimism)
+        cut, optimism = choice.cut, Optimism.on_average(choice.optimism)
         at_cut = table.merged(objective.flags(cut), 2), as_table(pick(bootstrap.counts, (..., cut)))
         constant = objective.edges[cut] in (0, len(objective.cells))
         posterior = posterior_of(*at_cut, prevalence, rng, optimism, constant=constant)

@@ -34,6 +34,7 @@ class Constrained:
 
     ruling_out: GuardedGoal
     ruling_in: GuardedGoal
+    optimism_factor = 1.0
 
     def search(self, source: Source) -> tuple[TwoCuts, Thresholds]:
         both = self.ruling_out.along_with(self.ruling_in)
@@ -95,6 +96,9 @@ class Budgeted:
 
     goal: Goal
     budget: float
+    # The optimism of an exact maximum grows as the variance to the power 2/3. A replicate has twice
+    # the variance, and shows half of its optimism, so the bootstrap falls short by this factor.
+    optimism_factor = 2 ** (1 / 3)
 
     def __post_init__(self) -> None:
         if not self.goal.metric.monotone:

@@ -22,7 +22,7 @@ from phicut._stats.optimism import Optimism, bootstrap_optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
 from phicut._triage.aims import Aim
-from phicut.metrics._counts import Counts, as_table, at_prevalence, pick
+from phicut.metrics._counts import Counts, at_prevalence
 
 ZONES = "ruled_out", "undecided", "ruled_in"
 _CHOSEN_AGAIN = 1000  # replicates; more would hardly change a mean
@@ -77,9 +77,12 @@ def estimated(
         return {name: EstimatedCounts(counts, None) for name, counts in observed.items()}
     rng, counted, optimism = options.generator(), study.tabulate(cells), None
     replicates = counted.replicates(options.n_resamples, rng)
+    zones = rule._flags(cells.low).astype(np.intp)
     if aim is not None:
-        optimism = _optimism(aim, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN])
-    by_zone = replace(counted.merged(rule._flags(cells.low).astype(np.intp), 3), mass=table)
+        optimism = _optimism(
+            aim, zones, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN]
+        )
+    by_zone = replace(counted.merged(zones, 3), mass=table)
     drawn = by_zone, three_way(rule, cells, replicates), reachable_cells(rule).T
     expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
     prevalence = study.design.prevalence_draws(options.n_resamples, rng)
@@ -91,7 +94,7 @@ def estimated(
     }
 
 
-def _optimism(aim: Aim, objective: Objective, replicates: Array) -> Optimism | None:
+def _optimism(aim: Aim, zones: Array, objective: Objective, replicates: Array) -> Optimism | None:
     """None if the aim can be met in no replicate."""
     observed, replicated = objective.counts(objective.cells.mass), objective.counts(replicates)
     outer, inner = aim.choose_again(observed, replicated)
@@ -99,9 +102,8 @@ def _optimism(aim: Aim, objective: Objective, replicates: Array) -> Optimism | N
     if not len(met):
         return None
     (ruled_out, kept), (_, ruled_in) = (
-        bootstrap_optimism(
-            as_table(pick(replicated, (met, at[met]))), as_table(pick(observed, at[met]))
-        ).T
-        for at in (outer, inner)
+        bootstrap_optimism(replicated, observed, met, cuts[met], int(np.sum(zones >= least))).T
+        for least, cuts in ((1, outer), (2, inner))
     )
-    return Optimism(np.column_stack([ruled_out, kept - ruled_in, ruled_in]))
+    found = np.column_stack([ruled_out, kept - ruled_in, ruled_in])
+    return Optimism.on_average(aim.optimism_factor * found)
