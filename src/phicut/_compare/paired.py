@@ -8,6 +8,7 @@ from phicut._arrays import Array
 from phicut._stats.optimism import MOST_ERRORS
 from phicut._stats.resampling import (
     CountTable,
+    ratio,
 )
 from phicut._stats.study import Study
 
