@@ -49,13 +49,6 @@ class TableMetrics(ABC):
     def smoothed(self, table: Array) -> Array:
         """The cells that must not be certain to stay empty."""
 
-    def prior(self, count: int) -> float:
-        """The part of a row that each smoothed cell gets, among so many classes or labels.
-
-        Jeffreys' half a row in each of many would add up to more than their sampling error.
-        """
-        return min(0.5, 1.5 / count)
-
     def places(self, cells: Array) -> Array:
         """Where these cells lie in a flattened table that has a row for each true class."""
         return cells
@@ -142,9 +135,6 @@ class LabelMetrics(TableMetrics):
     def width(self, table: Array) -> int:
         return 2
 
-    def prior(self, count: int) -> float:
-        return 0.5 / count
-
     def smoothed(self, table: Array) -> Array:
         return np.asarray(table + table[:, [2, 3, 0, 1]] > 0)
 
@@ -199,7 +189,8 @@ def resampled(
         return metrics.tables(scaled, cells, expected.shape)
 
     plain, each, with_prior = [], [], []
-    prior = np.full(smoothed.sum(), metrics.prior(len(expected)))
+    # Jeffreys' half a row for each of many classes would add up to more than their sampling error.
+    prior = np.full(smoothed.sum(), min(0.5, 1.5 / len(expected)))
     step = max(_CELLS_AT_ONCE // len(cells), _FEWEST_AT_ONCE)
     for start in range(0, options.n_resamples, step):
         count = min(step, options.n_resamples - start)

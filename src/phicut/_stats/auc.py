@@ -79,7 +79,6 @@ class Auc(NamedTuple):
             reach = normal_quantile(confidence) * math.sqrt(variance)
             low, high = value - reach, value + reach
         else:
-            variance *= _for_few_rows(study.sizes.min(), confidence)
             low, high = _beta_interval(value + shift, variance + unseen, confidence)
         low, high = min(max(low, 0.0), value), max(min(high, 1.0), value)
         if not self.classes.exact:
@@ -114,13 +113,6 @@ def _beta_interval(mean: float, variance: float, confidence: float) -> Interval:
     size = max(mean * (1 - mean) / variance - 1, 0.1)
     ends = betaincinv(size * mean, size * (1 - mean), (1 + np.array([-1, 1]) * confidence) / 2)
     return float(ends[0]), float(ends[1])
-
-
-def _for_few_rows(size: float, confidence: float) -> float:
-    """What Student's t multiplies a variance by."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(max(size, 2), (1 + confidence) / 2) / normal_quantile(confidence)) ** 2
 
 
 def _bessel(squares: float) -> float:

@@ -127,6 +127,8 @@ def population_tables(
         draws = corrected_replicates(draws, table.mass.ravel(), expected.ravel(), unit_mass, rng)
         draws = optimism.added_to(draws, rng)
     prior = np.broadcast_to(reachable / 2, expected.shape).ravel()
+    if optimism is not None:  # the cut may have been put just past the last such row
+        prior = prior * (2 - 2 * expected.ravel() / unit_mass).clip(min=1)
     draws = draws + unit_mass * rng.standard_gamma(prior, draws.shape)
     draws *= expected.sum() / draws.sum(axis=1, keepdims=True)
     return expected, draws.reshape(len(draws), *expected.shape).swapaxes(0, 1)

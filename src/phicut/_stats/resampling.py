@@ -132,7 +132,7 @@ class CountTable:
 
         A cell of a few rows says little of that, so it leans on the cells that are like it.
         """
-        typical = _typical_row_mass(self.mass, self.row_mass, self.rows)
+        typical = _typical_row_mass(self.row_mass)
         if self.clusters is None or not self.clusters.grouped:
             share = typical / (typical + self.mass)  # of a typical row, if the cell had one more
             return np.asarray(share * typical + (1 - share) * self.row_mass)
@@ -197,25 +197,20 @@ class PartialTable:
         return self.ungrouped.in_groups(sparse.csr_array(self.by_bucket), bucketed=True)
 
 
-def _typical_row_mass(mass: Array, row_mass: Array, rows: Array) -> Array:
-    """What a row weighs in each cell, as a factor for its class times one for its cell.
+def _typical_row_mass(row_mass: Array) -> Array:
+    """What a row may weigh in each cell: a factor for its class, times one for its cell.
 
     So a missed case weighs as the audited rows around it do, and not as the cases that were found.
+    A class's factor is read where its rows are lightest, and a cell's where they are heaviest.
     """
-    filled = mass > 0
-    if not filled.any() or np.ptp(row_mass[filled]) == 0:
-        return np.full(mass.shape, row_mass.max(initial=0) or 1.0)
-    logs, trust = np.log(np.where(filled, row_mass, 1)), rows
-    overall = np.average(logs, weights=trust)
-    # Where the filled cells cannot tell the two factors apart, the heavier reading is taken.
-    readings = []
-    for order in ((0, 1), (1, 0)):
-        fitted = np.full(mass.shape, overall)
-        for axis in order * 8:
-            left = (trust * (logs - fitted)).sum(axis, keepdims=True)
-            fitted += ratio(left, trust.sum(axis, keepdims=True))
-        readings.append(fitted)
-    return np.asarray(np.exp(np.max(readings, axis=0).clip(logs[filled].min(), logs[filled].max())))
+    if not row_mass.any():
+        return np.ones(row_mass.shape)
+    filled = np.where(row_mass > 0, row_mass, np.inf)
+    factors, heaviest = filled.min(axis=1, keepdims=True), row_mass.max()
+    # A class that has no row among the lightest may weigh more only for where its rows lie.
+    among_lightest = row_mass[:, filled.min(axis=0) <= 1.1 * factors.min()].any(axis=1)
+    levels = (row_mass / np.where(among_lightest[:, None], factors, factors.min())).max(axis=0)
+    return np.asarray(np.minimum(factors.clip(max=heaviest) * levels.clip(min=1), heaviest))
 
 
 def bucket_of(keys: Array, count: int) -> Array:

@@ -20,8 +20,9 @@ from phicut._stats.intervals import Posterior, population_tables
 from phicut._stats.objective import Objective
 from phicut._stats.optimism import Optimism, bootstrap_optimism
 from phicut._stats.options import Options
+from phicut._stats.resampling import CountTable
 from phicut._stats.study import Study
-from phicut._triage.aims import Aim
+from phicut._triage.aims import Aim, Budgeted
 from phicut.metrics._counts import Counts, at_prevalence
 
 ZONES = "ruled_out", "undecided", "ruled_in"
@@ -83,6 +84,8 @@ def estimated(
             aim, zones, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN]
         )
     by_zone = replace(counted.merged(zones, 3), mass=table)
+    if optimism is not None and isinstance(aim, Budgeted):
+        optimism = _at_least_half_a_row(optimism, by_zone)
     drawn = by_zone, three_way(rule, cells, replicates), reachable_cells(rule).T
     expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
     prevalence = study.design.prevalence_draws(options.n_resamples, rng)
@@ -107,3 +110,13 @@ def _optimism(aim: Aim, zones: Array, objective: Objective, replicates: Array) -
     )
     found = np.column_stack([ruled_out, kept - ruled_in, ruled_in])
     return Optimism.on_average(aim.optimism_factor * found)
+
+
+def _at_least_half_a_row(optimism: Optimism, table: CountTable) -> Optimism:
+    """Each of the best cuts stops just short of a mistake, and no replicate has a row beyond it."""
+    counts = optimism.counts.copy()
+    for wrong, zone in ((1, 0), (0, 2)):
+        if table.mass[:, zone].any():
+            lacking = max(table.unit_mass[wrong, [zone, 1]].min() / 2 + counts[wrong, zone], 0)
+            counts[wrong, [zone, 1]] += -lacking, lacking
+    return optimism._replace(counts=counts)
