@@ -137,8 +137,12 @@ def sound_rows(
     rows: Rows, start: Place = (0, 0), *, trust_scores: bool = False
 ) -> tuple[Array | None, Audit]:
     """The positions of the rows that count and have no fault, or None for all, and the faults."""
+    # Nearly always every weight is positive and finite, and so none need be looked at again.
+    weights = rows.weights
+    if weights is not None and len(weights) and weights.min() > 0 and weights.max() < np.inf:
+        rows = replace(rows, weights=None)
     audit, faults = Audit(), find_faults(rows, trust_scores=trust_scores)
-    if not faults and (rows.weights is None or rows.weights.min(initial=1) > 0):
+    if not faults and (rows.weights is None or rows.weights.all()):
         return None, audit
     present = np.ones(len(rows), dtype=bool) if rows.weights is None else rows.weights != 0
     sound = present.copy()
