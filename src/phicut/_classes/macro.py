@@ -37,8 +37,12 @@ class MacroMetrics(LabelMetrics):
         table, plain = expected[self.in_average], drawn.each[..., self.in_average]
         with_prior = np.ascontiguousarray(self.each(np.concatenate(drawn.summaries)))
         widening = _widening(self.each(drawn.independent[0, self.in_average]))
-        with_a_cut = np.flatnonzero(drawn.possible[self.in_average].all(axis=1)).tolist()
-        of_one_class = [at for at in with_a_cut if not has_both_classes(Counts(*table[at]))]
+        one_answer = ~drawn.possible[self.in_average].all(axis=1)
+        of_one_class = [
+            at
+            for at in np.flatnonzero(~one_answer).tolist()
+            if not has_both_classes(Counts(*table[at]))
+        ]
         estimates, intervals = {}, {}
         for metric in self.metrics:
             values, draws = metric(*table.T), metric(*with_prior)
@@ -55,7 +59,9 @@ class MacroMetrics(LabelMetrics):
             ends = np.ravel([options.span(own.mean(axis=1)) for own in (draws, rest)])
             # The bias comes of the variance, so it may be understated as much.
             further = ends - np.mean(bias * (widening**2 - 1))
-            points = np.clip([centres.mean(), values.mean(), *ends, *further], *metric.range)
+            certain = (draws == draws[0]).all(axis=0) & one_answer
+            limits = (np.where(certain, values, end).mean() for end in metric.range)
+            points = np.clip([centres.mean(), values.mean(), *ends, *further], *limits)
             estimates[metric.name] = float(points[0])
             intervals[metric.name] = float(np.fmin.reduce(points)), float(np.fmax.reduce(points))
         return estimates, intervals

@@ -124,6 +124,7 @@ class SharedCurve:
         """By how much each label's four counts flatter its cut.
 
         A rare label's counts are too coarse to correct, so its held-out ones take their place.
+        Those already vary with the choice, so they get only half of its error.
         """
 
         def choose_again(mass: Array) -> list[Array]:
@@ -138,7 +139,7 @@ class SharedCurve:
         counts = np.array(list(map(credible, counts[0], seen.T, sizes)))
         return Optimism(
             np.where(rare[:, None], seen.T - found.held_out[0], counts),
-            errors[:, 0] * ~rare[:, None],
+            errors[:, 0] * np.where(rare, 0.5, 1)[:, None],
         )
 
     @cached_property

@@ -196,12 +196,11 @@ def resampled(
         count = min(step, options.n_resamples - start)
         replicates = filled.replicates(count, rng)[0]
         counts = corrected_replicates(replicates, seen[cells], wanted, of_a_unit, rng)
-        counts = optimism.added_to(counts, rng)
         plain.append(np.array(metrics.each(as_tables(counts))))
-        each.append(plain[-1])
+        counts = optimism.added_to(counts, rng)
         if variation is not None:
             counts = variation.applied(counts, wanted, rng, cells)
-            each[-1] = np.array(metrics.each(as_tables(counts)))
+        each.append(np.array(metrics.each(as_tables(counts))))
         counts[:, smoothed] += of_a_unit[smoothed] * rng.standard_gamma(prior, (count, len(prior)))
         with_prior.append(metrics.summarised(as_tables(counts)))
     counts = np.concatenate(each, axis=1)
