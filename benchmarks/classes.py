@@ -117,7 +117,7 @@ def held_out_labels(data: Path) -> None:
 
 
 def rare_run(shifts: np.ndarray, seed: int) -> list[float]:
-    """The truth; then the error, coverage and width of tune, and of evaluate on new rows."""
+    """The truth; then the error of tune, and of evaluate on new rows."""
     warnings.simplefilter("ignore")
     rng, share = np.random.default_rng([seed, int(100 * shifts.sum()), int(shifts[0])]), 0.01
     y = rng.random((2, 500, len(shifts))) < share
@@ -127,10 +127,11 @@ def rare_run(shifts: np.ndarray, seed: int) -> list[float]:
     levels = special.logit(cuts) + 3
     tp, fp = share * special.ndtr(shifts - levels), (1 - share) * special.ndtr(-levels)
     truth = phicut.metrics.mcc(tp, fp, share - tp, 1 - share - fp).mean()
-    seen, found = phicut.evaluate(tuned.rule, y[1], scores[1]), [truth]
-    for value, (low, high) in ((tuned.estimate, tuned.interval), (seen.value, seen.interval)):
-        found += [value - truth, low <= truth <= high, high - low]
-    return found
+    return [
+        truth,
+        tuned.estimate - truth,
+        phicut.evaluate(tuned.rule, y[1], scores[1]).value - truth,
+    ]
 
 
 def rare_labels(runs: int) -> None:
@@ -140,17 +141,8 @@ def rare_labels(runs: int) -> None:
     for name, shifts in laws.items():
         found = np.array(Parallel(-1)(delayed(rare_run)(shifts, seed) for seed in range(runs)))
         rows.append([name, f"{found[:, 0].mean():.3f}"])
-        for errors, covered, widths in (found[:, 1:4].T, found[:, 4:].T):
-            bias = f"{errors.mean():+.3f} ± {errors.std() / np.sqrt(runs):.3f}"
-            rows[-1] += [
-                bias,
-                f"{covered.mean():.0%}",
-                f"{widths.mean() / errors.std() / 3.92:.2f}",
-            ]
-    figures = ["covers", "width ÷ 3.92 errors"]
-    print_table(
-        ["shift", "true macro MCC", "tune: bias", *figures, "evaluate: bias", *figures], rows
-    )
+        rows[-1] += [f"{e.mean():+.3f} ± {e.std() / np.sqrt(runs):.3f}" for e in found[:, 1:].T]
+    print_table(["shift", "true macro MCC", "tune's bias", "evaluate's bias"], rows)
 
 
 def speed() -> None:

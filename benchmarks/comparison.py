@@ -66,8 +66,6 @@ def simulate(rivals: str, positives: int, runs: int, seed: int) -> list[dict[str
                 "positives": positives,
                 "uncorrected": found.results[found.best].estimate - truth,
                 "bias": found.estimate - truth,
-                "covered": found.interval[0] <= truth <= found.interval[1],
-                "pair covered": pair.interval[0] <= truths["0"] - truths["1"] <= pair.interval[1],
                 "interval": found.interval,
                 "truth": truth,
                 "pair interval": pair.interval,
@@ -88,9 +86,8 @@ def honesty(runs: int, seed: int) -> None:
     for name, part in (slices | {"**all**": results}).items():
         mean = part.drop("rivals").mean().row(0, named=True)
         biases = (f"{mean[key]:+.4f}" for key in ("uncorrected", "bias"))
-        shares = (f"{mean[key]:.1%}" for key in ("covered", "pair covered", "settled"))
-        rows.append([name, f"{part.height:,}", *biases, *shares])
-    head = ["", "runs", "uncorrected bias", "bias", "interval covers", "a difference's", "settled"]
+        rows.append([name, f"{part.height:,}", *biases, f"{mean['settled']:.1%}"])
+    head = ["", "runs", "uncorrected bias", "bias", "settled"]
     print_table(head, rows)
 
 

@@ -75,12 +75,11 @@ def honesty(runs):
             tuned = phicut.tune(y, s, costs={"fp": REVIEW, "fn": own}, constraints=budget)
             true = expected(tuned.rule.predict(new, costs={"fn": amounts}), amounts, risks)
             cut = expected(tuned.baselines["cut"].rule.predict(new), amounts, risks)
-            covered = tuned.interval[0] <= true <= tuned.interval[1]
             errors = tuned.in_sample.value - true, tuned.estimate - true
-            found.append([true - least, cut - least, *errors, covered * least])
-        *shares, coverage = np.mean(found, axis=0) / least
-        rows.append([n, tail, budget or "none", *(f"{x:+.1%}" for x in shares), f"{coverage:.1%}"])
-    head = "above the least", "best single cut", "bias in sample", "bias of estimate", "covered"
+            found.append([true - least, cut - least, *errors])
+        shares = np.mean(found, axis=0) / least
+        rows.append([n, tail, budget or "none", *(f"{x:+.1%}" for x in shares)])
+    head = "above the least", "best single cut", "bias in sample", "bias of estimate"
     print_table(["rows", "SD of log amount", "budget", *head], rows)
 
 

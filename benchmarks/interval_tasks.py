@@ -88,7 +88,10 @@ def segments(rows: Rows, new: Population, keywords: Keywords) -> Iterator[Figure
 
 
 def triage(rows: Rows, new: Population, keywords: Keywords) -> Iterator[Figure]:
-    found = phicut.triage(rows["y"], rows["s"], max_undecided=0.15, undecided_label=2, **keywords)
+    """Every other run bounds the two rates, in place of a budget."""
+    bounds = {"rule_out": "sensitivity>=0.9", "rule_in": "specificity>=0.97"}
+    aim = bounds if keywords["random_state"] % 2 else {"max_undecided": 0.15}
+    found = phicut.triage(rows["y"], rows["s"], undecided_label=2, **aim, **keywords)
     decided, y = found.rule.predict(new.rows["s"]), new.rows["y"]
     reviewed = new.mcc(np.where(decided == 2, y, decided))
     yield Figure("MCC", found.estimate, found.interval, reviewed)

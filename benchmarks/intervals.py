@@ -1,6 +1,8 @@
 """How often each task's 95% intervals cover, and how wide they are, under each study design.
 
-python benchmarks/intervals.py [--runs 200] [--tasks "one cut" costs] [--designs groups]
+    python benchmarks/intervals.py [--runs 200] [--tasks "one cut" costs] [--designs groups]
+
+With ``--data``, the tasks on one score also run on real scores, each set of which is a population.
 """
 
 import argparse
@@ -20,21 +22,37 @@ import phicut
 
 PREVALENCE, IN_THE_FIELD = 0.1, 0.02
 SETTINGS = {"30": (30, 2.0), "300": (300, 2.0), "noise": (100, 0.0)}  # positives, and their shift
+REAL, REAL_POSITIVES, ON_REAL_SCORES = "60, real", 60, ("one cut", "a fixed rule")
 DESIGNS = "plain", "importance", "frequency", "groups", "prevalence"
 POPULATION = 200_000
 AUDITED, REVIEWED = 0.1, 0.2  # shares: of the rows below the cut, and of all that lie above it
 
+Law = (
+    float | tuple[Path, int]
+)  # the positives' shift, or a folder of real scores and one of its sets
 
-def draw(task: str, size: int, shift: float, design: str, rng: np.random.Generator) -> Rows:
-    """With groups, from one to five rows share a class, and their scores correlate at 0.6."""
+
+@functools.cache
+def real_sets(data: Path) -> list[Rows]:
+    from real_scores import score_sets
+
+    return [{"y": y, "s": scores} for _, _, y, scores in score_sets(data)]
+
+
+def draw(task: str, size: int, law: Law, design: str, rng: np.random.Generator) -> Rows:
+    """With groups, from one to five rows share a class. Their scores correlate at 0.6, or are one."""
     sizes = rng.integers(1, 6, size // 3) if design == "groups" else np.ones(size, int)
     groups = np.repeat(np.arange(len(sizes)), sizes)
+    if isinstance(law, tuple):
+        real = real_sets(law[0])[law[1]]
+        chosen = rng.integers(len(real["y"]), size=len(sizes))[groups]
+        return {name: column[chosen] for name, column in real.items()} | {"groups": groups}
 
     def noise(*columns: int, shared: bool = False) -> np.ndarray:
         common = rng.normal(size=(len(sizes), *columns))[groups]
         return common if shared else 0.6**0.5 * common + 0.4**0.5 * rng.normal(size=common.shape)
 
-    rows = TASKS[task].rows((rng.random(len(sizes)) < PREVALENCE)[groups], noise, shift)
+    rows = TASKS[task].rows((rng.random(len(sizes)) < PREVALENCE)[groups], noise, law)
     if design == "frequency":  # so that many rows are alike
         rows = {n: (2 * c).round() / 2 if c.dtype.kind == "f" else c for n, c in rows.items()}
     return rows | {"groups": groups}
@@ -44,32 +62,38 @@ def key_score(rows: Rows) -> np.ndarray:
     return rows["s"] if rows["s"].ndim == 1 else rows["s"][:, -1]
 
 
-@functools.cache
-def population(task: str, shift: float, design: str) -> Population:
-    rows = draw(task, POPULATION, shift, design, np.random.default_rng(0))
+@functools.lru_cache(64)
+def population(task: str, law: Law, design: str) -> Population:
+    if isinstance(law, tuple):
+        rows = dict(real_sets(law[0])[law[1]])
+    else:
+        rows = draw(task, POPULATION, law, design, np.random.default_rng(0))
     y, weights = rows["y"], np.ones(len(rows["y"]))
     if design == "prevalence":
         weights = np.where(y, IN_THE_FIELD / y.mean(), (1 - IN_THE_FIELD) / (1 - y.mean()))
-    rows["cut"] = np.quantile(key_score(rows), 1 - REVIEWED)
+    # Above the least score, which in a forest's scores most rows may have.
+    scores = key_score(rows)
+    rows["cut"] = max(np.quantile(scores, 1 - REVIEWED), scores[scores > scores.min()].min())
     found = Population(rows, weights)
     if task == "a fixed rule":
-        rows |= {"counts": found.counts(rows["s"] >= rows["cut"]), "auc": auc_of(y, rows["s"])}
+        rows |= {"counts": found.counts(scores >= rows["cut"]), "auc": auc_of(y, scores)}
     return found
 
 
-def sample(task: str, setting: str, design: str, rng: np.random.Generator) -> tuple[Rows, Keywords]:
+def sample(
+    task: str, positives: int, law: Law, design: str, rng: np.random.Generator
+) -> tuple[Rows, Keywords]:
     """Rows that hold so many positives on average, and the keywords that state their design."""
-    positives, shift = SETTINGS[setting]
-    size = positives / PREVALENCE
-    if design == "importance":
-        new = population(task, shift, design).rows
-        rare = new["y"][:, 0] if new["y"].ndim == 2 else new["y"] == new["y"].max()
-        size /= np.where(key_score(new) >= new["cut"], 1, AUDITED)[rare].mean()
-    rows = draw(task, round(size), shift, design, rng)
+    new = population(task, law, design).rows
+
+    def chances_of(rows: Rows) -> np.ndarray:
+        return np.where((key_score(rows) >= new["cut"]) | (design != "importance"), 1, AUDITED)
+
+    rare = new["y"][:, 0] if new["y"].ndim == 2 else new["y"] == new["y"].max()
+    rows = draw(task, round(positives / np.mean(rare * chances_of(new))), law, design, rng)
     groups = rows.pop("groups")
     if design == "importance":
-        chances = np.where(key_score(rows) >= new["cut"], 1, AUDITED)
-        kept = rng.random(len(chances)) < chances
+        kept = rng.random(len(groups)) < (chances := chances_of(rows))
         return {n: c[kept] for n, c in rows.items()}, {"sample_weight": 1 / chances[kept]}
     if design == "frequency":
         table = np.column_stack(list(rows.values()))
@@ -80,15 +104,22 @@ def sample(task: str, setting: str, design: str, rng: np.random.Generator) -> tu
     return rows, stated.get(design, {})
 
 
-def simulate(task: str, design: str, setting: str, seeds: range) -> list[Figure]:
+def simulate(
+    task: str, design: str, setting: str, seeds: range, data: Path | None = None
+) -> list[Figure]:
     warnings.simplefilter("ignore")
-    new, figures = population(task, SETTINGS[setting][1], design), []
+    figures: list[Figure] = []
     for seed in seeds:
+        positives, law = SETTINGS.get(setting) or (
+            REAL_POSITIVES,
+            (data, seed % len(real_sets(data))),
+        )
         rng = np.random.default_rng([seed, *f"{task} {design} {setting}".encode()])
-        rows, keywords = sample(task, setting, design, rng)
+        rows, keywords = sample(task, positives, law, design, rng)
+        keywords |= {"random_state": seed}
         try:
-            figures += TASKS[task].figures(rows, new, keywords | {"random_state": seed})
-        except phicut.InputError as error:
+            figures += TASKS[task].figures(rows, population(task, law, design), keywords)
+        except (phicut.InputError, phicut.InfeasibleError) as error:
             print(f"{task}, {design}, {setting}, seed {seed}: {error}")
     return figures
 
@@ -114,13 +145,15 @@ def print_results(found: dict[tuple[str, str, str], list[Figure]]) -> None:
     for (task, name), own in cells.items():
         shown = {cell: "{:.1%} ({:.1f})".format(*judged(figures)) for cell, figures in own.items()}
         if name in ("MCC", "cost"):
-            for setting in SETTINGS:
+            for setting in dict.fromkeys(setting for _, setting in own):
                 headlines.append([task, setting, *(shown.get((d, setting), "") for d in designs)])
         covered, widths = np.transpose([judged(figures) for figures in own.values()])
         ends = (f"{shown[cell]}: {', '.join(cell)}" for cell in _extremes(list(own), covered))
-        others.append([task, name, f"{covered.mean():.1%} ({widths.mean():.1f})", *ends])
+        errors = [each.estimate - each.truth for figures in own.values() for each in figures]
+        overall = f"{covered.mean():.1%} ({widths.mean():.1f})"
+        others.append([task, name, f"{np.nanmean(errors):+.3f}", overall, *ends])
     print_table(["task", "positives", *designs], headlines)
-    print_table(["task", "interval", "all cells", "lowest", "highest"], others)
+    print_table(["task", "interval", "bias", "all cells", "lowest", "highest"], others)
 
 
 def _extremes(cells: list[tuple[str, str]], covered: np.ndarray) -> list[tuple[str, str]]:
@@ -133,17 +166,22 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="that of the first run")
     parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=TASKS)
     parser.add_argument("--designs", nargs="+", default=DESIGNS, choices=DESIGNS)
+    parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--save", type=Path, help="where to pickle every interval")
     asked = parser.parse_args()
     print_machine("phicut")
+    settings = [*SETTINGS, *([REAL] if asked.data else [])]
     cells = [
         (task, design, setting)
-        for task, design, setting in itertools.product(asked.tasks, asked.designs, SETTINGS)
+        for task, design, setting in itertools.product(asked.tasks, asked.designs, settings)
         if design != "prevalence" or TASKS[task].takes_a_prevalence
+        if setting != REAL or task in ON_REAL_SCORES
     ]
     seeds = range(asked.seed, asked.seed + asked.runs)
-    figures = joblib.Parallel(asked.jobs)(joblib.delayed(_simulate)(*cell, seeds) for cell in cells)
+    figures = joblib.Parallel(asked.jobs)(
+        joblib.delayed(_simulate)(*cell, seeds, asked.data) for cell in cells
+    )
     found = dict(zip(cells, figures, strict=True))
     if asked.save:
         asked.save.write_bytes(pickle.dumps(found))

@@ -1,4 +1,4 @@
-"""A threshold for each segment: the MCC that it loses, its intervals, and its time."""
+"""A threshold for each segment: the MCC that it loses, and its time."""
 
 import argparse
 import resource
@@ -15,14 +15,6 @@ from segment_laws import ALIKE, DIFFERENT, Design, Population
 import phicut
 
 DESIGNS = {f"alike: {name}": design for name, design in ALIKE.items()} | DIFFERENT
-SETTINGS: dict[str, dict[str, Any]] = {
-    "smooth": {},
-    "exact": {"method": "exact"},
-    "macro": {"average": "macro"},
-    "a budget": {"constraints": "flag_rate<=0.04"},
-    "each:recall>=0.7": {"constraints": "each:recall>=0.7"},
-    "gap:recall<=0.15": {"constraints": "gap:recall<=0.15"},
-}
 
 
 def threshold(rule: phicut.ThresholdRule) -> float:
@@ -58,34 +50,6 @@ def losses(design: Design, seed: Any) -> dict[str, float]:
     return {name: 1000 * (best - population.mcc(found)) for name, found in cuts.items()}
 
 
-def coverage(design: Design, setting: str, seed: Any) -> dict[str, float]:
-    rng = np.random.default_rng(seed)
-    population = Population.of(design, rng)
-    y, scores, by = population.draw(design.rows, rng)
-    tuned = phicut.tune(y, scores, by=by, n_resamples=400, **SETTINGS[setting])
-    own, one = (
-        population.counts(c) for c in (cuts_of(tuned.rule, design), threshold(tuned.rule.default))
-    )
-    both = [at for at, s in tuned.segments.items() if 0 < y[by == at].sum() < (by == at).sum()]
-
-    def headline(counts: np.ndarray) -> float:
-        averaged = counts[:, both] if setting == "macro" else counts.sum(axis=1)
-        return float(np.mean(phicut.metrics.mcc(*averaged)))
-
-    def within(value: float, interval: Any) -> bool:
-        return bool(interval[0] - 1e-9 <= value <= interval[1] + 1e-9)
-
-    each = [within(phicut.metrics.mcc(*own[:, at]), tuned.segments[at].interval) for at in both]
-    return {
-        "in-sample bias": tuned.in_sample.value - headline(own),
-        "estimate's bias": tuned.estimate - headline(own),
-        "covers": within(headline(own), tuned.interval),
-        "a segment's covers": float(np.mean(each)),
-        "the gain's covers": within(headline(own) - headline(one), tuned.gain_interval),
-        "shown better": tuned.gain_interval[0] > 0,
-    }
-
-
 def repeated(trial: Any, cases: list[tuple[Any, ...]], seed: int) -> pl.DataFrame:
     def quietly(*arguments: Any) -> Any:
         warnings.simplefilter("ignore")
@@ -102,21 +66,6 @@ def quality(runs: int, seed: int) -> None:
         ratios = (f"{lost['by='] / lost[f'alone, {how}']:.2f}×" for how in ("bagged", "smooth"))
         rows.append([name, *(f"{value:.1f}" for value in lost.values()), *ratios])
     print_table(["MCC lost ×1000", *lost, "ratio to bagged", "to smooth"], rows)
-
-
-def honesty(runs: int, seed: int) -> None:
-    few = {name: design for name, design in DESIGNS.items() if design.segments <= 12}
-    kinds = {
-        kind: [design for name, design in few.items() if name.startswith("alike") == alike]
-        for kind, alike in (("alike", True), ("different", False))
-    }
-    rows = []
-    for kind, setting in [("alike", "smooth"), *(("different", setting) for setting in SETTINGS)]:
-        cases = [(kinds[kind][run % len(kinds[kind])], setting) for run in range(runs)]
-        means = repeated(coverage, cases, seed).mean().row(0, named=True)
-        cells = (f"{v:+.4f}" if "bias" in name else f"{v:.1%}" for name, v in means.items())
-        rows.append([f"{kind}, {setting}", *cells])
-    print_table(["segments", *means], rows)
 
 
 def speed() -> None:
@@ -143,13 +92,11 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["quality", "honesty", "speed"])
-    parser.add_argument("--runs", type=int, help="for each row of the table")
+    parser.add_argument("part", choices=["quality", "speed"])
+    parser.add_argument("--runs", type=int, default=60, help="for each row of the table")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if options.part == "quality":
-        quality(options.runs or 60, options.seed)
-    elif options.part == "honesty":
-        honesty(options.runs or 300, options.seed)
+        quality(options.runs, options.seed)
     else:
         speed()

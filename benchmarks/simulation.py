@@ -61,9 +61,7 @@ def simulate(
                 "method": method,
                 "lost": law.mcc(best_cut, prevalence) - truth,
                 "bias": tuned.estimate - truth,
-                "flattery": tuned.in_sample.value - truth,
-                "covered": tuned.interval[0] <= truth <= tuned.interval[1],
-                "width": tuned.interval[1] - tuned.interval[0],
+                "optimism": tuned.in_sample.value - truth,
                 "cut covered": low <= target <= high,
                 "cut width": high - low,
                 "interval": tuned.interval,
@@ -71,19 +69,14 @@ def simulate(
                 "cut interval": (low, high),
                 "best cut": target,
             }
-            for rate in ("recall", "specificity", "precision", "npv"):
-                low, high = tuned.intervals[rate]
-                record[rate] = bool(low <= phicut.metrics.get(rate)(*counts) <= high)
             records.append(record)
         on_grid = law.mcc(link.cut(grid_threshold(y, scores)), prevalence)
         records.append(record | {"method": "grid", "lost": law.mcc(best_cut, prevalence) - on_grid})
     return records
 
 
-def run(sizes: Any, prevalences: Any, grouped: bool, runs: int, seed: int) -> pl.DataFrame:
-    jobs = itertools.product(
-        LAWS, sizes, prevalences, [grouped], [runs], [seed], [METHODS[:2] if grouped else METHODS]
-    )
+def run(runs: int, seed: int) -> pl.DataFrame:
+    jobs = itertools.product(LAWS, POSITIVES, PREVALENCES, [False], [runs], [seed])
     parts = Parallel(n_jobs=-1)(delayed(simulate)(*job) for job in jobs)
     return pl.DataFrame([record for part in parts for record in part])
 
@@ -111,22 +104,17 @@ def print_losses(results: pl.DataFrame) -> None:
 
 
 def print_honesty(title: str, parts: list[tuple[str, pl.DataFrame]]) -> None:
-    head = [title, "in-sample bias", "estimate's bias", "interval covers", "width"]
-    head += ["threshold's covers", "median width", "four rates' cover"]
+    head = [title, "in-sample bias", "estimate's bias", "threshold's covers", "median width"]
     rows = []
     for name, part in parts:
         mean = part.mean().row(0, named=True)
-        rates = [mean[rate] for rate in ("recall", "specificity", "precision", "npv")]
         rows.append(
             [
                 name,
-                f"{mean['flattery']:+.4f}",
+                f"{mean['optimism']:+.4f}",
                 f"{mean['bias']:+.4f}",
-                f"{mean['covered']:.1%}",
-                f"{mean['width']:.2f}",
                 f"{mean['cut covered']:.1%}",
                 f"{part['cut width'].median():.2f}",
-                f"{min(rates):.0%}–{max(rates):.0%}",
             ]
         )
     print_table(head, rows)
@@ -137,11 +125,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=12, help="for each law, link, size and rate")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    plain = run(POSITIVES, PREVALENCES, False, options.runs, options.seed)
+    plain = run(options.runs, options.seed)
     print_losses(plain)
-    for method in METHODS:
-        by = ["positives"] if method == "exact" else ["law", "positives"]
-        print_honesty(method, slices(plain.filter(method=method), *by))
-    grouped = run((10, 25, 100, 300), (0.05, 0.2), True, options.runs // 2, options.seed)
-    for method in METHODS[:2]:
-        print_honesty(f"{method}, groups", slices(grouped.filter(method=method), "positives"))
+    print_honesty("smooth", slices(plain.filter(method="smooth"), "law", "positives"))
+    print_honesty("all sizes", [(method, plain.filter(method=method)) for method in METHODS[1:]])

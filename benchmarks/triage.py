@@ -1,12 +1,11 @@
-"""Triage on known laws: how often a guarantee is broken, what it costs, and what intervals cover.
+"""Triage on known laws: how often a guarantee is broken, and what it costs.
 
-    python benchmarks/triage.py [guarantee | coverage] [--runs N] [--only ROW]
+    python benchmarks/triage.py [--runs N] [--only ROW]
 
 Each sample is 3,000 independent rows, of which 15% are positive: 450 on average.
 """
 
 import argparse
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,7 +23,6 @@ PAIRS = [
     {"rule_out": "sensitivity>=0.98", "rule_in": "precision>=0.8"},
     {"rule_out": "npv>=0.98", "rule_in": "precision>=0.7"},
 ]
-AIMS = [*PAIRS, {"max_undecided": 0.1}, *(pair | {"guarantee": True} for pair in PAIRS)]
 
 
 def samples(law: Law, runs: int, *seed: int) -> Iterator[tuple[Any, Any]]:
@@ -90,66 +88,10 @@ def guarantee_rows(runs: int, only: int | None) -> Iterator[list[str]]:
             ]
 
 
-def covered(law: Law, found: phicut.Triage) -> Iterator[tuple[str, bool]]:
-    def inside(interval: Any, truth: float) -> bool:
-        return bool(interval[0] <= truth <= interval[1])
-
-    outer, inner = population(law, found.rule.low), population(law, found.rule.high)
-    tables = outer[2:], (outer - inner)[:2], inner[:2]
-    for (name, zone), (positives, negatives) in zip(found.zones.items(), tables, strict=True):
-        if zone.positives or zone.negatives:
-            share, ratio = positives + negatives, positives / negatives * (1 / PREVALENCE - 1)
-            title = "undecided" if name == "undecided" else "other shares"
-            yield title, inside(zone.intervals["share"], share)
-            yield (
-                f"risk, {name.replace('_', ' ')}",
-                inside(zone.intervals["risk"], positives / share),
-            )
-            yield "likelihood ratios", inside(zone.intervals["likelihood_ratio"], ratio)
-    metrics = phicut.metrics
-    yield "sensitivity", inside(found.ruling_out.intervals["recall"], metrics.recall(*outer))
-    after = metrics.mcc(outer[0], inner[1], outer[2], inner[3])
-    yield "MCC after review", inside(found.interval, after)
-
-
-FIGURES = ["undecided", "other shares", "risk, ruled out", "risk, undecided", "risk, ruled in"]
-FIGURES += ["likelihood ratios", "sensitivity", "MCC after review"]
-
-
-def coverage_rows(runs: int, only: int | None) -> Iterator[list[str]]:
-    for row, aim in enumerate(AIMS):
-        if only not in (None, row):
-            continue
-        hits = defaultdict(list)
-        for at, law in enumerate(LAWS.values()):
-            for y, x in samples(law, runs, 1, row, at):
-                try:
-                    found = phicut.triage(y, x, **aim)
-                except phicut.InfeasibleError:
-                    continue
-                for name, hit in covered(law, found):
-                    hits[name].append(hit)
-        asked = ", ".join(v if isinstance(v, str) else f"{k}={v}" for k, v in aim.items())
-        yield [asked, *(f"{np.mean(hits[name]):.1%}" for name in FIGURES)]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", choices=["guarantee", "coverage"])
-    parser.add_argument("--runs", type=int, help="for each law; by default 500, and 100")
+    parser.add_argument("--runs", type=int, default=500, help="for each law")
     parser.add_argument("--only", type=int, help="one set of constraints, counted from 0")
     asked = parser.parse_args()
-    if asked.table != "coverage":
-        head = [
-            "constraints",
-            "law",
-            "broken",
-            "refused",
-            "smallest zone",
-            "zone",
-            "ratio",
-            "floor",
-        ]
-        print_table(head, guarantee_rows(asked.runs or 500, asked.only))
-    if asked.table != "guarantee":
-        print_table(["asked for", *FIGURES], coverage_rows(asked.runs or 100, asked.only))
+    head = ["constraints", "law", "broken", "refused", "smallest zone", "zone", "ratio", "floor"]
+    print_table(head, guarantee_rows(asked.runs, asked.only))

@@ -20,8 +20,8 @@ def test_a_short_simulation_meets_the_targets():
     )
     bagged, exact = (runs.filter(method=method) for method in ("bagged", "exact"))
     assert bagged["lost"].mean() < 0.75 * exact["lost"].mean()
-    assert abs(bagged["bias"].mean()) < exact["flattery"].mean() / 3
-    assert abs(exact["bias"].mean()) < exact["flattery"].mean() / 2
+    assert abs(bagged["bias"].mean()) < exact["optimism"].mean() / 3
+    assert abs(exact["bias"].mean()) < exact["optimism"].mean() / 2
     for part in (bagged, exact):
         assert covers(part["interval"].to_list(), part["truth"].to_numpy())
         assert covers(part["cut interval"].to_list(), part["best cut"].to_numpy())
