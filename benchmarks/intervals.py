@@ -40,7 +40,7 @@ def real_sets(data: Path) -> list[Rows]:
 
 
 def draw(task: str, size: int, law: Law, design: str, rng: np.random.Generator) -> Rows:
-    """With groups, from one to five rows share a class. Their scores correlate at 0.6, or are one."""
+    """A group is one to five rows of a class. Their scores correlate at 0.6, or if real are one."""
     sizes = rng.integers(1, 6, size // 3) if design == "groups" else np.ones(size, int)
     groups = np.repeat(np.arange(len(sizes)), sizes)
     if isinstance(law, tuple):
