@@ -13,6 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import phicut
 from phicut import PlugInClassifier
+from phicut._estimator.members import Examples
+from phicut._estimator.refit import Refit
+from phicut._stats.design import StudyDesign
 
 BUDGET = {"metric": "recall", "constraints": "flag_rate<=0.05", "n_resamples": 200}
 # So few trees that each model's scores are mostly noise, which a mean of models would take out.
@@ -207,3 +210,18 @@ def test_scores_that_tie_only_by_chance_stay_as_they_were_held_out(learner):
     model = PlugInClassifier(learner, cv=FOLDS, n_resamples=0).fit(X, y)
     expected = cross_val_predict(learner, X, y, cv=FOLDS, method="predict_proba")[:, 1]
     np.testing.assert_array_equal(model.held_out_scores_, expected)
+
+
+def test_frequency_weights_vary_as_the_rows_that_they_count():
+    rng = np.random.default_rng(0)
+    y, counts = np.arange(40) % 2, rng.integers(5, 30, 40)
+    risks = expit(rng.normal(2 * y - 1, size=(3, 40)))
+    held_out, deployed, by_fold = np.stack([1 - risks, risks], axis=-1)
+
+    def variation(rows, weights):
+        refit = Refit(deployed[rows], by_fold[rows], np.zeros(len(rows), int))
+        examples, rule = Examples(held_out[rows], y[rows], weights, None), phicut.ThresholdRule(0.5)
+        return refit.variation(examples, StudyDesign("frequency"), np.arange(2), None, rule)
+
+    rows = np.arange(40)
+    np.testing.assert_allclose(variation(rows, counts), variation(rows.repeat(counts), None))

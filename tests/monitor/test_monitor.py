@@ -435,3 +435,36 @@ def test_several_labels_are_matched_by_name_and_the_new_rows_may_lack_some():
     assert [each.n_labelled for each in expected.labels.values()] == [0, 5000]
     for live in (known.drop("a"), known.drop("a").lazy()):
         assert phicut.monitor(rule, ["b", "a"], data=known, new_data=live, **QUICK) == expected
+
+
+@pytest.mark.parametrize("positives", [1, 2])
+def test_a_few_positives_give_a_wide_interval_and_refute_no_mixture(positives):
+    rng, y = np.random.default_rng(0), np.arange(300) < positives
+    found = [
+        phicut.estimate_prevalence(y, rng.normal(y), rng.normal(rng.random(10_000) < 0.4))
+        for _ in range(60)
+    ]
+    assert np.mean([each.interval[0] <= 0.4 <= each.interval[1] for each in found]) >= 0.9
+    assert np.mean(["say little" in str(each.warnings) for each in found]) >= 0.9
+    assert np.mean(["no mixture" in str(each.warnings) for each in found]) < 0.05
+
+
+def test_a_reference_of_one_group_is_refused():
+    with pytest.raises(phicut.InputError, match="The reference has one group"):
+        phicut.monitor(RULE, Y, S, MORE, groups=np.zeros(len(Y)))
+    with pytest.raises(phicut.InputError, match="The reference has one group"):
+        phicut.monitor(RULE, data=KNOWN.with_columns(g=pl.lit("a")), new_data=LIVE, groups="g")
+
+
+def test_segments_that_flag_lower_scores_mirror_those_that_flag_higher_ones():
+    by, found = np.array(["a", "b"])[np.arange(len(Y)) % 2], []
+    for sign, side in (1, "higher"), (-1, "lower"):
+        a, b = (phicut.ThresholdRule(sign * cut, side, 1, 0, "s", "y") for cut in (1.2, 2.1))
+        rule = phicut.SegmentRule({"a": a, "b": b}, a, "by")
+        old, new = {"y": Y, "s": sign * S, "by": by}, {"s": sign * MORE, "by": by}
+        found.append(phicut.monitor(rule, data=old, new_data=new, **QUICK))
+    higher, lower = found
+    assert lower.status == "prevalence"
+    assert dict(lower.estimates) == pytest.approx(dict(higher.estimates))
+    flagged = np.where(by == "a", 1.2, 2.1) <= MORE
+    assert lower.estimate == pytest.approx(matthews_corrcoef(HIDDEN, flagged), abs=0.04)

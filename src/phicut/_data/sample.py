@@ -128,9 +128,13 @@ def assemble(
 def design_of(rows: Rows, design: StudyDesign) -> StudyDesign:
     """What the options say of the design, with the columns that these sound rows add to it."""
     groups = None if rows.groups is None else rows.groups.codes
+    check_several_groups(groups, rows.origin.called("groups"))
+    return design.with_rows(rows.weights, groups)
+
+
+def check_several_groups(groups: Array | None, subject: str) -> None:
     if groups is not None and groups.min() == groups.max():
         raise InputError(
-            f"{rows.origin.called('groups')} has one group, and resampling needs several. Name "
-            "each row's patient or customer, or leave the groups out."
+            f"{subject} has one group, and resampling needs several. Name each row's patient or "
+            "customer, or leave the groups out."
         )
-    return design.with_rows(rows.weights, groups)

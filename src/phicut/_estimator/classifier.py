@@ -477,7 +477,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
             options = replace(options, classes=self._classes)
         variation = None
         if self._refit is not None:
-            variation = partial(self._refit.variation, held_out, self._classes, self._held_costs)
+            given = held_out, options.design, self._classes, self._held_costs
+            variation = partial(self._refit.variation, *given)
         if not self._is_frozen:
             options = ModelOptions.of(options, variation)
         columns = self._columns(held_out, options.pos_label)

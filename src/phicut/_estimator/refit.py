@@ -10,6 +10,7 @@ from phicut._estimator.decisions import predictions, rule_margins, rule_scores
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import UNLABELLED, CrossValidation, Examples, tested_rows
 from phicut._estimator.responses import Member
+from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import Variation
 
 NO_SPLIT = -1
@@ -42,7 +43,7 @@ class Refit(NamedTuple):
         return cls(deployed, by_fold, splits)
 
     def variation(
-        self, held_out: Examples, classes: Array | None, costs: Any, rule: Any
+        self, held_out: Examples, design: StudyDesign, classes: Array | None, costs: Any, rule: Any
     ) -> Variation:
         """Compare the rule's decisions by these scores and by the held-out ones, class by class."""
         y, weights = held_out.y.reshape(len(held_out.y), -1), held_out.weights
@@ -59,7 +60,7 @@ class Refit(NamedTuple):
             return np.bincount(true_class, mass * among, size)
 
         # Jeffreys' half a row keeps each share from 0 and 1.
-        half = mass[mass > 0].mean() / 2
+        half = 0.5 if design.with_rows(weights, None).counts_rows else mass[mass > 0].mean() / 2
         whole = total(True) + 2 * half
         held, learnt, folded = (cells == right_cells for cells in (tuned_on, deployed, by_fold))
         recall = (total(held) + half) / whole

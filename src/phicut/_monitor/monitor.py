@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._data.request import Columns, each_name
+from phicut._data.sample import check_several_groups
 from phicut._errors import InputError, check_choice, excerpt, warn
 from phicut._labels import Label
 from phicut._messages import Message
@@ -211,6 +212,8 @@ def _read_reference(
             subject = output.output.subject
             column = str(subject) if subject in columns else columns[min(at, len(columns) - 1)]
             rows, spelled = labelled_rows([batch[at] for batch in kept.batches], output, column)
+            whose = "The reference" if subject is None else f"The reference for {column!r}"
+            check_several_groups(rows.design.groups, whose)
             shape = len(output.output.outcomes), len(spelled)
             references.append(Reference.of(rows, *shape, output.sign))
             classes.append(spelled)

@@ -1,7 +1,10 @@
 """`estimate_prevalence`: how common the positives are among unlabelled scores."""
 
 import os
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from phicut._arrays import as_number_column, reject_nan
 from phicut._data.reader import make_sample
@@ -64,8 +67,15 @@ def estimate_prevalence(
         raise InputError("There are no new scores. Give the scores of some unlabelled rows.")
     sample = make_sample(Columns(y_true, y_score, sample_weight), options, data)
     mixture = fit_to_scores(sample, unlabelled)
-    share, fit = float(mixture.solution[1]), mixture.p_value
-    low, high = mixture.interval(options.confidence)
+    share, (low, high) = float(mixture.solution[1]), mixture.interval(options.confidence)
+    # The test allows for a class's sampling error only as far as the mixture holds that class.
+    # With a few rows of it, the estimate may fit badly and yet some other prevalence fit well.
+    tried = [share, *np.linspace(0, 1, 21).tolist()]
+    fits = {p: replace(mixture, solution=np.array([1 - p, p])).p_value for p in tried}
+    if fits[share] < _POOR_FIT:
+        ends = [low, high, *(p for p in tried if fits[p] >= _POOR_FIT)]
+        low, high = min(ends), max(ends)
+    fit = max(fits.values())
     if fit < _REFUTED and mixture.unexplained > _UNEXPLAINED:
         raise InputError(
             "The new scores fit no mixture of the two classes, so more than the prevalence has "
