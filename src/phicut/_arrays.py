@@ -4,7 +4,7 @@ import datetime
 import itertools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -190,3 +190,11 @@ def check_paired(columns: Mapping[str, Any]) -> None:
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def refuse_rows(
+    faulty: Array, cause: str, remedy: str, locate: Callable[[int], str] = index_of
+) -> None:
+    if faulty.any():
+        rows, where = counted(faulty.sum(), "row"), locate(int(faulty.argmax()))
+        raise InputError(f"{cause} in {rows}, first at {where}. {remedy}")

@@ -89,9 +89,9 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{suffix}"
 
 
-def excerpt(value: object, most: int = 60) -> str:
+def excerpt(value: object) -> str:
     text = repr(value)
-    return text if len(text) <= most else text[: most - 3] + "..."
+    return text if len(text) <= 60 else text[:57] + "..."
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

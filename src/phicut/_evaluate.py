@@ -14,6 +14,7 @@ from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.costs import CostRule
 from phicut._rules.multilabel import MultilabelRule
+from phicut._rules.needs import remembered
 from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
@@ -139,9 +140,8 @@ def evaluate(
 def _remembered(argument: str, names: Sequence[str | None] | None, data: Any) -> Any:
     if data is None:
         raise InputError(f"Give {argument}, or data= with the columns that the rule remembers.")
-    if names is None or None in names:
-        raise InputError(f"This rule remembers no column for {argument}. Name it.")
-    return names[0] if len(names) == 1 else list(names)
+    found = remembered(argument, names)
+    return found[0] if len(found) == 1 else found
 
 
 def evaluate_columns(

@@ -64,25 +64,19 @@ def write_extended(
 
     ``check`` may refuse the rows once all are decided, and the file is then left as it was.
     """
-    plan = plan_output(table, out)
+    format, suffix, copied = plan_output(table, out)
     with _opened(out) as file:
-        _write(table, file, plan, needed, decide)
+        columnar = format in (PARQUET, ARROW)
+        if copied:
+            table.copy_adding(file, needed, decide)
+        elif (stored := StoredColumns.of(table)) and columnar:
+            write_tables(stored.extended(needed, decide), file, format.name)
+        else:
+            assert format.write is not None
+            guard = _watched(file) if columnar else contextlib.nullcontext(file)
+            with readable(table.name, f"write {format.name} from"), guard as target:
+                format.write(_extended(table, stored, format, needed, decide), target, suffix)
         check()
-
-
-def _write(
-    table: Table, file: BinaryIO, plan: OutputPlan, needed: Sequence[str], decide: Decide
-) -> None:
-    format, suffix, copied = plan
-    if copied:
-        return table.copy_adding(file, needed, decide)
-    stored, columnar = StoredColumns.of(table), format in (PARQUET, ARROW)
-    if stored and columnar:
-        return write_tables(stored.extended(needed, decide), file, format.name)
-    assert format.write is not None
-    guard = _watched(file) if columnar else contextlib.nullcontext(file)
-    with readable(table.name, f"write {format.name} from"), guard as target:
-        format.write(_extended(table, stored, format, needed, decide), target, suffix)
 
 
 def _extended(
@@ -98,12 +92,9 @@ def _extended(
         pairs = ((from_arrow(rows), new) for rows, new in stored.decided(needed, decide))
     else:
         pairs = ((shown, decide(cells, at)) for at, shown, cells in table.verbatim(needed))
-    return (_held_by(format.holds, own).hstack(format.escape(new)) for own, new in pairs)
-
-
-def _held_by(holds: Callable[[pl.DataType], bool], frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame, with text in place of each column whose type a format does not hold."""
-    return frame.with_columns(_as_text(column) for column in frame if not holds(column.dtype))
+    for own, new in pairs:
+        texts = (_as_text(column) for column in own if not format.holds(column.dtype))
+        yield own.with_columns(texts).hstack(format.escape(new))
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -19,39 +19,33 @@ def label_columns(
         return [table.find(name) for name in given]
     if table.labels:
         return [_only("label", table, [name]) for name in table.labels]
-    from phicut._data.cells.numbers import trimmed
-
-    def has_two_values(name: str) -> bool:
-        values: set[object] = set()
-        for frame in table.frames([name]):
-            if frame[name].dtype.is_nested():
-                return False
-            seen = trimmed(frame[name].alias("cell").unique().head(100), table.options).drop_nulls()
-            values.update(map(loose_key, seen))
-            if len(values) > 2:
-                return False
-        return len(values) == 2
-
-    return [_only("label", table, [name for name in free(table, taken) if has_two_values(name)])]
+    binary = [name for name in free(table, taken) if len(_few_values(table, name, 2)) == 2]
+    return [_only("label", table, binary)]
 
 
 def name_the_classes(table: "Table", scores: list[str] | None, label: str) -> bool:
     """Whether these are several columns, whose names identify the label's values."""
     if scores is None or len(scores) < 2:
         return False
+    values = _few_values(table, label, len(scores))
+    return settled(mentions(scores, values), len(scores)) is not None
+
+
+def _few_values(table: "Table", name: str, most: int) -> list[Label]:
+    """A column's distinct values, or none if it has more than so many."""
     from phicut._data.audit import MAX_CLASSES
     from phicut._data.cells.numbers import trimmed
 
     values: dict[Label, Label] = {}
-    for frame in table.frames([label]):
-        if frame[label].dtype.is_nested():
-            return False
-        distinct = frame[label].alias("cell").unique().head(MAX_CLASSES)
+    for frame in table.frames([name]):
+        if frame[name].dtype.is_nested():
+            return []
+        distinct = frame[name].alias("cell").unique().head(min(50 * most, MAX_CLASSES))
         seen = trimmed(distinct, table.options).drop_nulls()
         values |= {loose_key(value): from_text(value) for value in seen}
-        if len(values) > len(scores):
-            return False
-    return settled(mentions(scores, [*values.values()]), len(scores)) is not None
+        if len(values) > most:
+            return []
+    return list(values.values())
 
 
 def score_column(table: "Table", given: list[str] | None, taken: Collection[str | None]) -> str:

@@ -79,9 +79,7 @@ def compare(
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
     own = {"direction": sides, "step": sizes}
     result = compare_columns(columns, table, options, rules, own, costs)
-    with showing.presenting(result, table.notes()):
-        if out is not None:
-            result.rule.save(out)
+    showing.present(result, table.notes(), out)
 
 
 def _fixed_rule(text: str) -> Any:

@@ -207,6 +207,11 @@ def _exit_on_signals() -> None:
                 signal.signal(ending, lambda number, _: sys.exit(128 + number))
 
 
+def fail_check() -> NoReturn:
+    tell("The check failed.")
+    raise typer.Exit(3)
+
+
 def _fail(message: object, status: int) -> NoReturn:
     tell(f"Error: {in_flags(message)}")
     raise typer.Exit(status) from None

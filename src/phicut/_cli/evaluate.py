@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import typer
-
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, tell
+from phicut._cli.console import check_outputs, fail_check
 from phicut._cli.field import field_prevalence
 from phicut._cli.options import (
     COST,
+    FLAGGED,
     LABEL,
     NEGATIVE,
     PREVALENCE_FROM,
@@ -39,9 +38,7 @@ def evaluate(
     *,
     label: list[str] | None = LABEL,
     score: list[str] | None = SCORE,
-    positive: str | None = option(
-        "--positive VALUE", "The class that a rule written by hand flags."
-    ),
+    positive: str | None = FLAGGED,
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
@@ -100,8 +97,7 @@ def evaluate(
     result = evaluate_columns(rule, columns, table, options, costs, written)
     showing.present(result, table.notes())
     if check and not result.passed:
-        tell("The check failed.")
-        raise typer.Exit(3)
+        fail_check()
 
 
 def _scored(table: "Table", model: "SavedModel | None", scores: list[str]) -> "Table":

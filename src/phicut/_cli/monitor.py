@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-import typer
-
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, tell
+from phicut._cli.console import check_outputs, fail_check, tell
 from phicut._cli.options import (
     COST,
+    FLAGGED,
     LABEL,
     NEGATIVE,
     RULE_BY,
@@ -58,9 +57,7 @@ def monitor(
     ),
     check: bool = switch("--check", "Exit with 3 on drift, a failing constraint or lost scores."),
     out: Path | None = option("--out FILE", "Save the suggested rule or, with none, this one."),
-    positive: str | None = option(
-        "--positive VALUE", "The class that a rule written by hand flags."
-    ),
+    positive: str | None = FLAGGED,
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = RULE_BY,
@@ -126,5 +123,4 @@ def monitor(
     elif out is not None:
         tell(f"{out} has the suggested rule.")
     if check and not result.passed:
-        tell("The check failed.")
-        raise typer.Exit(3)
+        fail_check()

@@ -42,8 +42,8 @@ Saved = Annotated[str, typer.Argument(metavar="RULE", help=_SAVED)]
 _METRICS = f"One of {', '.join([*CATALOG, *WITH_PARAMETERS])}. By default, mcc."
 LABEL = option("--label COLUMN", "The true classes. Repeat it for several labels.")
 SCORE = option("--score COLUMN", "The column of scores.")
-JSON = switch("--json", "Print the result as JSON.")
 POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, yes or positive.")
+FLAGGED = option("--positive VALUE", "The class that a rule written by hand flags.")
 NEGATIVE = option("--negative VALUE", "What a rule written by hand calls the other class.")
 TRUSTED = option("--trusted TYPE", "A type in a model of your own to build. May be repeated.")
 RULE_BY = option("--by COLUMN", "Each row's segment, for a rule that has segments.")
@@ -127,14 +127,16 @@ class OutputFlags:
         "--sql DIALECT",
         f"Print the rule as SQL: {', '.join(DIALECTS)}. Names are quoted, so their case matters.",
     )
-    as_json: bool = JSON
+    as_json: bool = switch("--json", "Print the result as JSON.")
 
     def __post_init__(self) -> None:
         get_dialect(self.sql or "ansi")
 
-    def present(self, result: Any, notes: Sequence[str]) -> None:
+    def present(self, result: Any, notes: Sequence[str], out: Path | None = None) -> None:
+        """``out`` is where to save its rule."""
         with self.presenting(result, notes):
-            pass
+            if out is not None:
+                result.rule.save(out)
 
     @contextlib.contextmanager
     def presenting(

@@ -81,6 +81,4 @@ def triage(
         options = replace(options, prevalence=field_prevalence(table, columns, field, options))
     asked = rule_out, rule_in, max_undecided, from_text(undecided_label)
     result = triage_columns(columns, table, options, *asked)
-    with showing.presenting(result, table.notes()):
-        if out is not None:
-            result.rule.save(out)
+    showing.present(result, table.notes(), out)

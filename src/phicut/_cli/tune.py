@@ -97,9 +97,7 @@ def tune(
             field = reading.open(cutting.prevalence_from, scores)
             options = replace(options, prevalence=field_prevalence(table, columns, field, options))
         result = tune_columns(columns, table, options, costs)
-    with showing.presenting(result, table.notes()):
-        if out is not None:
-            result.rule.save(out)
+    showing.present(result, table.notes(), out)
 
 
 def _score_columns(

@@ -185,9 +185,8 @@ def _check_lengths(found: Mapping[str, Any], origin: Origin) -> None:
     for role, columns in found.items():
         for at, column in enumerate(map(entries, columns)):
             title = origin.called(role, at)
-            if (first := lengths.setdefault(title, column)) is not None and len(first) != len(
-                column
-            ):
+            first = lengths.setdefault(title, column)
+            if first is not None and len(first) != len(column):
                 lengths[f"its column {origin.name(role, at)!r}"] = column
     check_lengths({_in_a_sentence(title): column for title, column in lengths.items()})
 

@@ -1,12 +1,13 @@
 """Checking probabilities that come with no labels."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from phicut._arrays import Array, as_number_column, check_lengths, index_of
-from phicut._errors import InputError, counted
+from phicut._arrays import Array, as_number_column, check_lengths, index_of, refuse_rows
+from phicut._errors import InputError
 
 
 def as_probabilities(
@@ -16,12 +17,7 @@ def as_probabilities(
     locate: Callable[[int], str] = index_of,
 ) -> tuple[Array, Array]:
     """Return each point's probability and mass, as floats."""
-
-    def refuse(faulty: Array, cause: str, remedy: str) -> None:
-        if faulty.any():
-            rows, where = counted(faulty.sum(), "row"), locate(int(faulty.argmax()))
-            raise InputError(f"{cause} in {rows}, first at {where}. {remedy}")
-
+    refuse = partial(refuse_rows, locate=locate)
     eta = as_number_column(eta, names[0]).astype(np.float64)
     mass = as_number_column(np.ones(len(eta)) if mass is None else mass, names[1]).astype(float)
     check_lengths(dict(zip(names, (eta, mass), strict=True)))

@@ -29,7 +29,7 @@ def read_rows(
     it may map some of the names to a rule each.
     """
     one = rule if isinstance(rule, Rule) else None
-    policy = _policy(pos_label, one)
+    policy = policy_for(pos_label, one)
     if data is None or in_memory(data):
         by_name = one is not None and data is None and is_matrix(columns.scores, data)
         remembered = one._needs.columns_of(columns.scores) if one and by_name else None
@@ -58,7 +58,7 @@ def make_sample(
             "This takes one score per row. Pass one column, such as predict_proba(X)[:, 1]; "
             "tune takes several."
         )
-    policy = _policy(options.pos_label, rule)
+    policy = policy_for(options.pos_label, rule)
     if data is None or in_memory(data):
         return samples_of(rows_in_memory(columns, data, policy), options.design, [focus])[0]
     from phicut._data.sources import read_sample
@@ -66,7 +66,7 @@ def make_sample(
     return read_sample(columns, data, policy, options.design, focus, rule, held_for)
 
 
-def _policy(pos_label: Label, rule: Rule | None) -> Policy:
+def policy_for(pos_label: Label, rule: Rule | None) -> Policy:
     if rule is None:
         return Policy(pos_label)
     known = {role: category.known or () for role, category in rule._needs.categories.items()}

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 from phicut._errors import InputError, excerpt
-from phicut._rules.amounts import LARGEST, Costs
+from phicut._rules.amounts import LARGEST, TOO_LARGE, Costs
 from phicut._stats.options import PrevalenceLike, Seed
 from phicut.metrics._constraints import ConstraintsLike
 
@@ -30,7 +30,7 @@ class Role(NamedTuple):
     may_be_missing: bool = False
 
 
-_HUGE = f"infinite, or beyond {LARGEST:g},", "Give finite amounts."
+_AMOUNTS = Extreme(-LARGEST, *TOO_LARGE), Extreme(LARGEST, *TOO_LARGE)
 
 # In the order in which their faults are reported.
 ROLES = {
@@ -44,12 +44,7 @@ ROLES = {
     ),
     "groups": Role("groups", "groups"),
     "by": Role("by", "segments", may_be_missing=True),  # the rows with none are a segment too
-    **{
-        cost: Role(
-            f"The cost {cost}", "floats", Extreme(-LARGEST, *_HUGE), Extreme(LARGEST, *_HUGE)
-        )
-        for cost in Costs._fields
-    },
+    **{cost: Role(f"The cost {cost}", "floats", *_AMOUNTS) for cost in Costs._fields},
 }
 MAIN_ROLES = "labels", "scores", "weights", "groups"  # any other is that of an extra column
 

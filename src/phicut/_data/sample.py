@@ -40,9 +40,9 @@ class Sample(Study):
     def segment_column(self) -> str | None:
         return self.extra_names.get("by")
 
-    def rescored(self, scores: Array, focus: Focus | None = None) -> "Sample":
+    def rescored(self, scores: Array) -> "Sample":
         """The same rows, which must be in memory, with other scores such as a rule's decisions."""
-        source = ArraySource(self.source.batch._replace(scores=scores), focus)
+        source = ArraySource(self.source.batch._replace(scores=scores))
         other = replace(self, source=source, bfloat16=False)
         return other if self.segments is None else other.parted()
 

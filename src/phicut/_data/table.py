@@ -118,9 +118,7 @@ class Header:
         self.limits: dict[str, Limits] = {}  # of the columns found to have cells such as <15
         self.dropped = 0
         self.flags: set[str] = set()  # columns that begin with only 0, 1 and -1
-        self.named_in_text: dict[
-            str, bool
-        ] = {}  # of the columns of groups that were looked through
+        self.named_in_text: dict[str, bool] = {}  # of the columns of groups, once looked through
         self.codes: set[str] = set()  # columns whose spelling counts: there, 007 is not 7
 
     def locate(self, row: int) -> str:

@@ -14,6 +14,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phicut import _progress
@@ -32,7 +33,7 @@ from phicut._estimator.members import (
     Average,
     CrossValidation,
     Examples,
-    fit_members,
+    fit_member,
     held_out_scores,
     tested_rows,
 )
@@ -437,7 +438,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         X = X.tocsr() if sparse.issparse(X) else X
 
         def fit(trains: list[Array]) -> list[Any]:
-            return fit_members(self.estimator, X, y, trains, routed.learner, self.n_jobs)
+            jobs = (delayed(fit_member)(self.estimator, X, y, t, routed.learner) for t in trains)
+            return list(Parallel(self.n_jobs)(jobs))
 
         refit = [] if self._scored_by_itself else [np.arange(len(y))]
         members = fit([train for train, _ in splits] + refit)

@@ -8,7 +8,6 @@ from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, listed, refuse_options
 from phicut._labels import Label
 from phicut._rules.amounts import given_costs
-from phicut._rules.base import Rule
 
 _TINY = np.finfo(np.float64).tiny
 
@@ -35,17 +34,17 @@ def rule_scores(scores: Array, rule: Any, classes: Array | None) -> Array:
     return rule_input(scores, rule.positive, classes)[:, None]
 
 
-def rule_margins(rule: Rule, scores: Array, costs: Any) -> Array:
+def rule_margins(scores: Array, rule: Any, classes: Array | None, costs: Any) -> Array:
+    if classes is not None and len(classes) <= 2:
+        scores = rule_input(scores, rule.positive, classes)
     if not rule._needs.costs:
         refuse_options("a rule that decides by the score alone", costs=costs)
-    return rule._margins(scores, {} if costs is None else given_costs(costs))
+    return np.asarray(rule._margins(scores, {} if costs is None else given_costs(costs)))
 
 
 def margins(scores: Array, rule: Any, classes: Array | None, costs: Any = None) -> Array:
-    if classes is None or len(classes) > 2:
-        return rule_margins(rule, scores, costs)
-    beyond = rule_margins(rule, rule_input(scores, rule.positive, classes), costs)
-    if positive_index(classes, rule.positive) == 1:
+    beyond = rule_margins(scores, rule, classes, costs)
+    if classes is None or len(classes) > 2 or positive_index(classes, rule.positive) == 1:
         return beyond
     return np.where(beyond == 0, _TINY, -beyond)
 

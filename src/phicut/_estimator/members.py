@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
 
 from phicut._arrays import Array
 from phicut._estimator.folds import Split, count_rows, take_rows
@@ -50,19 +49,6 @@ class CrossValidation(NamedTuple):
     deployed: Any
     scores: Array  # the held-out ones, of `tested_rows`
     fit_again: Callable[[list[Array]], list[Member]]  # a like model on each of these sets of rows
-
-
-def fit_members(
-    learner: Any,
-    X: Any,
-    y: Array,
-    trains: Sequence[Array],
-    params: dict[str, Any],
-    n_jobs: int | None,
-) -> list[Member]:
-    return list(
-        Parallel(n_jobs)(delayed(fit_member)(learner, X, y, rows, params) for rows in trains)
-    )
 
 
 def fit_member(
@@ -113,7 +99,7 @@ def tested_rows(splits: Sequence[Split]) -> Array:
 
 def first_tests(splits: Sequence[Split]) -> Array:
     """The first split that tests each of `tested_rows`."""
-    return _first_of_each([np.full(len(test), at) for at, (_, test) in enumerate(splits)], splits)
+    return held_out_scores([np.full(len(test), at) for at, (_, test) in enumerate(splits)], splits)
 
 
 def held_out_scores(parts: Sequence[Array], splits: Sequence[Split]) -> Array:
@@ -121,10 +107,6 @@ def held_out_scores(parts: Sequence[Array], splits: Sequence[Split]) -> Array:
 
     The mean of several models' scores would have thinner tails than the deployed model's.
     """
-    return _first_of_each(parts, splits)
-
-
-def _first_of_each(parts: Sequence[Array], splits: Sequence[Split]) -> Array:
     first = np.unique(np.concatenate([test for _, test in splits]), return_index=True)[1]
     return np.asarray(np.concatenate(parts)[first])
 

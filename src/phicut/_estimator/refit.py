@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._estimator.decisions import predictions, rule_margins, rule_scores
+from phicut._estimator.decisions import predictions, rule_margins
 from phicut._estimator.folds import take_rows
 from phicut._estimator.members import UNLABELLED, CrossValidation, Examples, tested_rows
 from phicut._estimator.responses import Member
@@ -72,8 +72,7 @@ class Refit(NamedTuple):
         spread = np.sqrt(1 + changed / (recall * (1 - recall)))
         shift = recurring[cell_classes] * moved
         if classes is None or len(classes) == 2:
-            scores = rule_scores(held_out.X, rule, classes)
-            margins = rule_margins(rule, scores if classes is None else scores[:, 0], costs)
+            margins = rule_margins(held_out.X, rule, classes, costs)
             by_label = (part.reshape(y.shape).T for part in (margins, true_class % 2, mass))
             shift = np.ravel(list(map(_with_implied_shift, shift.reshape(-1, 4), *by_label)))
         return Variation(cell_classes, spread[cell_classes], shift)

@@ -1,12 +1,13 @@
 """Checking what fit is given beside the features."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from phicut._arrays import Array, as_array, as_matrix, check_lengths, check_paired, is_missing
+from phicut._arrays import Array, as_array, as_matrix, check_paired, is_missing
 from phicut._data.arrays import rows_in_memory
 from phicut._data.audit import inspect_all
 from phicut._data.faults import raise_faults
@@ -15,7 +16,7 @@ from phicut._data.rows import Policy
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.members import UNLABELLED, Examples
 from phicut._messages import Message
-from phicut._rules.amounts import as_amounts, check_amounts, given_costs, refuse_names
+from phicut._rules.amounts import checked_amounts, given_costs
 from phicut._stats.options import Options
 
 _SYMMETRIC = ("mcc", "kappa", "accuracy", "balanced_accuracy", "youden", "gmean", "hmean")
@@ -43,14 +44,9 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Examples:
         labels = np.array(labels.tolist())
     with np.errstate(invalid="ignore"):
         check_classification_targets(labels.clip(0) if several else labels)
-    return Examples(
-        X,
-        labels,
-        by_label
-        if by_label is not None or read.weights is None
-        else read.weights.astype(np.float64),
-        None if read.groups is None else read.groups.codes,
-    )
+    by_row = None if read.weights is None else read.weights.astype(np.float64)
+    codes = None if read.groups is None else read.groups.codes
+    return Examples(X, labels, by_row if by_label is None else by_label, codes)
 
 
 def _missing(labels: Array) -> Array:
@@ -109,14 +105,7 @@ def warn_of_common_positive(y: Array, positive: str, options: Options) -> None:
 
 
 def checked_costs(costs: Any, y: Array) -> dict[str, Any]:
-    found = given_costs(costs)
-    refuse_names(found)
-    for role, cost in found.items():
-        if not isinstance(cost, float):
-            found[role] = as_amounts(role, cost).copy()
-            check_lengths({"y": y, f"the cost {role}": found[role]})
-            check_amounts(f"The cost {role}", found[role])
-    return found
+    return copy.deepcopy(checked_amounts(given_costs(costs), y=y))
 
 
 def costs_of(costs: dict[str, Any] | None, rows: Any) -> dict[str, Any] | None:

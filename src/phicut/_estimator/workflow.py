@@ -133,8 +133,17 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     scores = fitted.rule_._needs.score_names("score")  # the columns that `apply` adds
     outcomes = checked.classes if len(labels) > 1 else ()
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
-    filled = _filled(X, blend.encoder, features, expected)
-    facts = _facts(fitted, folds, features, times, filled, repeats)
+    facts = ModelFacts(
+        n_rows=len(folds.rows.y),
+        n_features=len(features),
+        shares=blend.mix.shares,
+        n_splits=len(folds.splits),
+        importance=importances(folds, features, fitted._options()),
+        time=times and times.column.name,
+        steps=() if times is None else forward.steps_of(fitted, folds, times),
+        filled=_filled(X, blend.encoder, features, expected),
+        found_groups=repeats and repeats.name,
+    )
     provenance = fitted.tuning_._provenance._replace(dropped=table.dropped, model=facts)
     tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _provenance=provenance)
     placed = np.full((len(placed), len(scores)), np.nan)
@@ -230,27 +239,6 @@ def _classifier(
         cv = forward.forward_splits(times, y, cv)
     keywords = options.keywords(*NOT_ITS_OPTIONS)
     return PlugInClassifier(request.model, cv=cv, **keywords)
-
-
-def _facts(
-    fitted: PlugInClassifier,
-    folds: CrossValidation,
-    features: Sequence[str],
-    times: forward.Times | None,
-    filled: tuple[Filled, ...],
-    repeats: Repeats | None,
-) -> ModelFacts:
-    return ModelFacts(
-        n_rows=len(folds.rows.y),
-        n_features=len(features),
-        shares=fitted.estimator_.mix.shares,
-        n_splits=len(folds.splits),
-        importance=importances(folds, features, fitted._options()),
-        time=times and times.column.name,
-        steps=() if times is None else forward.steps_of(fitted, folds, times),
-        filled=filled,
-        found_groups=repeats and repeats.name,
-    )
 
 
 def _with_categories(X: Any) -> Any:

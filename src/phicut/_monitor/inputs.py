@@ -15,14 +15,16 @@ from phicut._data.arrays import column_of, in_memory, rows_in_memory
 from phicut._data.batches import ColumnReader, RowReader
 from phicut._data.cells.columns import factorised, group_cells, tidied_names
 from phicut._data.engines.cluster import Partition
+from phicut._data.reader import policy_for
 from phicut._data.request import Columns, check_name, each_name, has_columns, role_of
-from phicut._data.rows import Coded, Policy, Rows
+from phicut._data.rows import Coded, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._errors import InputError
 from phicut._monitor.counting import Batches, Pass, SummaryT
 from phicut._monitor.periods import PeriodColumn, period_table
 from phicut._rules.base import Rule
+from phicut._rules.needs import remembered
 
 MODEL_SCORE = "\0score"  # the stem of the names of a model's scores, which no file has
 _NEW_ARGUMENTS = {
@@ -53,11 +55,6 @@ class Input(NamedTuple):
         usual = role_of(role).called
         return _NEW_ARGUMENTS.get(role, usual) if self.new else usual
 
-    @property
-    def policy(self) -> Policy:
-        known = {role: own.known or () for role, own in self.rule._needs.categories.items()}
-        return Policy(judging=True, categories=known)
-
 
 class OpenInput(NamedTuple):
     header: Header
@@ -84,12 +81,6 @@ def open_input(given: Input, notes: list[str]) -> Iterator[OpenInput]:
         yield OpenInput(table, reading.names, lambda job: job.run(reading.batches(table)))
         if rows is not given.data:
             notes += map(for_python, table.notes())
-
-
-def remembered(argument: str, names: Any) -> list[str]:
-    if names is None or None in names:
-        raise InputError(f"This rule remembers no column for {argument}. Name it.")
-    return list(names)
 
 
 def _score_names(given: Input) -> list[Any]:
@@ -159,7 +150,7 @@ def _open_in_memory(given: Input) -> OpenInput:
     rows = rows_in_memory(
         columns.adding(period=None),
         data,
-        given.policy,
+        policy_for(None, given.rule),
         given.rule._needs.columns_of(columns.scores) if several else None,
         {role: given.argument(role) for role in names.by_role() if role in _NEW_ARGUMENTS},
     )
@@ -238,7 +229,7 @@ class _TableReading:
         return cls(given._replace(data=None), found, labelled)
 
     def batches(self, table: Table) -> Batches:
-        names, policy = self.names, self.given.policy
+        names, policy = self.names, policy_for(None, self.given.rule)
         readers: dict[str, ColumnReader] = {}
         for role, known in policy.categories.items():
             table.codes.add(name := names.extra_columns[role])
@@ -255,9 +246,7 @@ def _read_names(
     table: Table, name: str, known: Collection[Any], frame: pl.DataFrame, start: int
 ) -> Coded:
     """Each batch is numbered by itself, so that memory does not grow with the number of names."""
-    cells = tidied_names(table, name, group_cells(frame, name), known)
-    textual = isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Null)
-    values, codes = factorised(cells.cast(pl.String) if textual else cells)
+    values, codes = factorised(tidied_names(table, name, group_cells(frame, name), known))
     return Coded(codes, values.to_list(), values.is_null().arg_true().to_list())
 
 

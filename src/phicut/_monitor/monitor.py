@@ -14,7 +14,7 @@ from phicut._messages import Message
 from phicut._monitor.assembly import OutputMonitor
 from phicut._monitor.counting import Collecting, Counting, labelled_rows
 from phicut._monitor.histograms import Histogram
-from phicut._monitor.inputs import Input, open_input, remembered
+from phicut._monitor.inputs import Input, open_input
 from phicut._monitor.metrics import METRICS_OF_TASK
 from phicut._monitor.multilabel import combine_labels
 from phicut._monitor.periods import EVERY, in_order
@@ -22,6 +22,7 @@ from phicut._monitor.reference import Reference
 from phicut._monitor.result import TOLERANCE, Monitoring
 from phicut._rules.base import Rule, with_columns
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
+from phicut._rules.needs import remembered
 from phicut._rules.scale import Extent
 from phicut._stats.options import Options, Seed
 from phicut.metrics._catalog import MetricLike

@@ -11,6 +11,7 @@ import polars as pl
 from phicut._arrays import as_column, check_lengths, is_missing
 from phicut._data.cells.columns import factorised, group_cells, tidied
 from phicut._data.cells.date_column import TimeColumn
+from phicut._data.cells.dates import DAY
 from phicut._data.formats.typed import Typed
 from phicut._data.rows import Coded
 from phicut._data.table import ReadOptions, Table
@@ -20,7 +21,6 @@ from phicut._messages import Message
 
 EVERY = "day", "week", "month"
 MAX_PERIODS = 2000  # five years of days
-_DAY = 86_400
 _SORTS_AS_TEXT = r"^\s*[0-9]{4}-[0-9]{2}(-[0-9]{2})?\s*$"
 _NAMED_MONTH = re.compile(r"(?P<before>[0-9]*)\W*(?P<name>[A-Za-z]+)\W*(?P<after>[0-9]*)")
 _YEAR = "january february march april may june july august september october november december"
@@ -48,15 +48,15 @@ class PeriodColumn:
         cells = group_cells(frame, self.name)
         as_typed = cells.dtype == pl.String and cells.head(99).str.contains(_SORTS_AS_TEXT).all()
         if self.every is None and (as_typed or not self.times.holds_dates):
-            distinct, codes = factorised(cells.cast(pl.String) if _is_text(cells) else cells)
+            distinct, codes = factorised(cells)
             check_count(len(distinct), self.name)
-            typed = self.table.typed_by_hand and _is_text(cells)
+            typed = self.table.typed_by_hand and distinct.dtype == pl.String
             values = tidied(self.table, distinct).to_list()
             return Coded(codes, [from_text(v) if typed and v is not None else v for v in values])
         if isinstance(cells.dtype, pl.Datetime):  # a day is the one on the clock
             frame = cells.dt.replace_time_zone(None).to_frame(self.name)
         seconds = self.times.read(frame, start)
-        moments = seconds if self.every is None else seconds // _DAY * _DAY
+        moments = seconds if self.every is None else seconds // DAY * DAY
         distinct, codes = factorised(pl.Series(moments).fill_nan(None).cast(pl.Int64))
         check_count(len(distinct) if self.every is None else 0, self.name)
         return Coded(codes, [None if at is None else self._named(at) for at in distinct])
@@ -64,7 +64,7 @@ class PeriodColumn:
     def _named(self, seconds: int) -> str:
         if self.every is None:
             return self.times.shown(seconds)
-        days = seconds // _DAY
+        days = seconds // DAY
         # 1 January 1970 was a Thursday, and a week begins on Monday.
         day = np.datetime64(days - (days + 3) % 7 * (self.every == "week"), "D")
         return str(day.astype("datetime64[M]") if self.every == "month" else day)
@@ -94,10 +94,6 @@ def _as_series(values: Any) -> pl.Series:
         if series.dtype != pl.Object:
             return series
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
-
-
-def _is_text(cells: pl.Series) -> bool:
-    return isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def check_count(count: int, name: str) -> None:

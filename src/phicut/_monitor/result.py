@@ -84,7 +84,7 @@ class Monitoring(Findings, Reportable):
         return figures(self)
 
     def _assumptions(self) -> list[str]:
-        return wording.assumptions(self)
+        return list(wording.ASSUMPTIONS)
 
     def _methods(self) -> list[str]:
         return wording.methods(self)

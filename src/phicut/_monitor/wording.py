@@ -34,6 +34,12 @@ _UNCONSTRAINED = (
     "It heeds no constraint. A saved rule does not hold what it was tuned for, so if that was a "
     "budget or another metric, ask for the same here."
 )
+ASSUMPTIONS = [
+    "The reference is a random sample from when the rule worked, scored by the same model, "
+    "and played no part in training it.",
+    f"Where the status is prevalence, {_SAME_CLASSES}. Elsewhere, {_SAME_RISKS}.",
+    "Rows, or their groups, are independent, and any labels of new rows are a random sample.",
+]
 _LIMITATION = (
     "No check without labels can see a change in which rows are truly positive, if the scores "
     "fall as before. Label a random sample from time to time."
@@ -195,15 +201,6 @@ def _remarks(result: Findings) -> list[Block]:
     }
     told = " ".join(remark for remark, applies in remarks.items() if applies)
     return [told] if told else []
-
-
-def assumptions(result: Findings) -> list[str]:
-    return [
-        "The reference is a random sample from when the rule worked, scored by the same model, "
-        "and played no part in training it.",
-        f"Where the status is prevalence, {_SAME_CLASSES}. Elsewhere, {_SAME_RISKS}.",
-        "Rows, or their groups, are independent, and any labels of new rows are a random sample.",
-    ]
 
 
 def methods(result: Findings) -> list[str]:

@@ -1,16 +1,17 @@
 """What each of the four outcomes costs: one number, or an amount for each row."""
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import Array, as_number_column, index_of
-from phicut._errors import InputError, check_choice, counted, excerpt
+from phicut._arrays import Array, as_number_column, check_lengths, refuse_rows
+from phicut._errors import InputError, check_choice, excerpt
 from phicut._messages import Message
 
 LARGEST = 1e100  # beyond it an amount counts as infinite, since its cube would overflow
+TOO_LARGE = f"infinite, or beyond {LARGEST:g},", "Give finite amounts."  # the cause and the remedy
 
 
 class Costs(NamedTuple):
@@ -59,34 +60,25 @@ def one_cost(role: str, cost: Any) -> float:
     return number
 
 
-def as_amounts(role: str, values: Any) -> Array:
-    return as_number_column(values, f"The cost {role}").astype(np.float64, copy=False)
+def unusable(amounts: Array) -> Array:
+    return np.asarray(~(np.abs(amounts) <= LARGEST))
 
 
-def refuse_names(costs: Mapping[str, Any]) -> None:
-    """For a caller that has no ``data=`` in which to find a column."""
+def checked_amounts(costs: Mapping[str, Any], **beside: Array) -> dict[str, Any]:
+    """`given_costs`, with each column as floats, for a caller that has no ``data=``."""
+    found = dict(costs)
     for role, cost in costs.items():
         if isinstance(cost, str):
             raise InputError(
                 f"The cost {role} must be a number or each row's amount here, not the name "
                 f"{excerpt(cost)}. Pass the column itself, as in frame[{excerpt(cost)}]."
             )
-
-
-def unusable(amounts: Array) -> Array:
-    return np.asarray(~(np.abs(amounts) <= LARGEST))
-
-
-def check_amounts(
-    name: str,
-    amounts: Array,
-    locate: Callable[[int], str] = index_of,
-    dropping: str = "Drop or fill those rows.",
-) -> None:
-    if not (faulty := unusable(amounts)).any():
-        return
-    cause, remedy = f"infinite, or beyond {LARGEST:g},", "Give finite amounts."
-    if (missing := np.isnan(amounts)).any():
-        faulty, cause, remedy = missing, "NaN or missing", dropping
-    where = counted(int(faulty.sum()), "row"), locate(int(faulty.argmax()))
-    raise InputError(Message("{} is {} in {}, first at {}. {}", name, cause, *where, remedy))
+        if isinstance(cost, float):
+            continue
+        name = f"The cost {role}"
+        found[role] = amounts = as_number_column(cost, name).astype(np.float64, copy=False)
+        check_lengths({**beside, f"the cost {role}": amounts})
+        if (faulty := unusable(amounts)).any():
+            refuse_rows(np.isnan(amounts), f"{name} is NaN or missing", "Drop or fill those rows.")
+            refuse_rows(faulty, f"{name} is {TOO_LARGE[0]}", TOO_LARGE[1])
+    return found

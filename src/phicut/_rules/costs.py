@@ -9,29 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phicut._arrays import (
-    Array,
-    check_lengths,
-    check_paired,
-)
+from phicut._arrays import Array, check_paired
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._messages import Message
-from phicut._rules.amounts import (
-    LARGEST,
-    Costs,
-    as_amounts,
-    check_amounts,
-    given_costs,
-    one_cost,
-    refuse_names,
-)
+from phicut._rules.amounts import LARGEST, Costs, checked_amounts, given_costs, one_cost
 from phicut._rules.base import Outcomes, Scores, with_columns
-from phicut._rules.entries import (
-    check_probabilities,
-    read_fields,
-    read_number,
-)
+from phicut._rules.entries import check_probabilities, read_fields, read_number
 from phicut._rules.expressions import polars_case
 from phicut._rules.needs import Needs
 from phicut._rules.one_score import OneScoreRule
@@ -211,17 +195,12 @@ class CostRule(OneScoreRule):
         return super()._needs._replace(costs=self._costs)
 
     def _checked(self, scores: Array, costs: Mapping[str, Any]) -> Costs:
-        given = dict(costs)
-        refuse_names(given)
+        given = checked_amounts(costs, scores=scores)
         for role, own in self._costs.items():
             if role not in given and not isinstance(own, float):
                 template = "This rule's cost {} varies by row. Give each row's in {costs}."
                 raise InputError(Message(template, role))
-            if not isinstance(given.setdefault(role, own), float):
-                given[role] = as_amounts(role, given[role])
-                check_lengths({"scores": scores, f"the cost {role}": given[role]})
-                check_amounts(f"The cost {role}", given[role])
-        return Costs(**given)
+        return Costs(**self._costs | given)
 
     def _terms(self, column: Callable[[str], Any]) -> Costs:
         return Costs(*(column(c) if isinstance(c, str) else c for c in self._costs.values()))

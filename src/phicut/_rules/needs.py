@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phicut._arrays import names_of
+from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._rules.column_names import named_order
 from phicut._rules.segment_values import BySegment
@@ -61,6 +62,13 @@ class Output(NamedTuple):
 
     def name(self, stem: str = "prediction") -> str:
         return _suffixed(stem, self.subject)
+
+
+def remembered(argument: str, names: Any) -> list[str]:
+    """A rule's own names for columns, where this argument was left out."""
+    if names is None or None in names:
+        raise InputError(f"This rule remembers no column for {argument}. Name it.")
+    return list(names)
 
 
 def _suffixed(stem: str, subject: str | None) -> str:

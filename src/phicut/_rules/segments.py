@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phicut._arrays import (
-    Array,
-    as_array,
-    check_lengths,
-    check_paired,
-    is_missing,
-    is_scalar,
-)
+from phicut._arrays import Array, as_array, check_lengths, check_paired, is_missing, is_scalar
 from phicut._errors import InputError, excerpt, listed, warn
 from phicut._labels import Label, factorised_segments
 from phicut._messages import Message
@@ -277,9 +270,6 @@ class SegmentRule(OneScoreRule):
 
     def _rule_for(self, value: Any) -> ThresholdRule:
         return self._in_order[self._segments.place(value)]
-
-    def _knows(self, value: Any) -> bool:
-        return self._segments.place(value) >= 0
 
     def _places(self, by: Any) -> tuple[Array, list[Label]]:
         """Each row's place among the cuts, and the values that no segment has."""

@@ -1,7 +1,7 @@
 """The rule with two cuts, which leaves the scores between them undecided."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,10 +12,7 @@ from phicut._errors import InputError, excerpt
 from phicut._labels import Label, loose_key, native
 from phicut._messages import Message
 from phicut._rules.base import Outcomes, Scores
-from phicut._rules.entries import (
-    read_fields,
-    read_threshold,
-)
+from phicut._rules.entries import read_fields, read_threshold
 from phicut._rules.expressions import polars_case
 from phicut._rules.needs import Needs, Output
 from phicut._rules.one_score import OneScoreRule
@@ -27,15 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _OPPOSITE = {">=": "<", "<=": ">", ">": "<=", "<": ">="}
-_SHARED = (
-    "direction",
-    "positive",
-    "negative",
-    "score_column",
-    "label_column",
-    "compare_in",
-    "probabilities",
-)
+_SHARED = [each.name for each in fields(ThresholdRule) if each.name != "threshold"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +106,8 @@ class TriageRule(OneScoreRule):
 
     @classmethod
     def _from_dict(cls, entry: Any) -> Self:
-        fields = read_fields(entry, cls)
-        for name in ("low", "high"):
-            fields[name] = read_threshold(fields[name], f"{name} cut")
-        return cls(**fields)
+        given = read_fields(entry, cls)
+        return cls(**given | {n: read_threshold(given[n], f"{n} cut") for n in ("low", "high")})
 
     @cached_property
     def _ruling_out(self) -> ThresholdRule:

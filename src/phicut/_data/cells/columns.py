@@ -321,10 +321,7 @@ class GroupColumn:
         self.known: dict[Any, int] = {None: 0}
 
     def read(self, frame: pl.DataFrame, own: Collection[Any] = ()) -> Coded:
-        cells = group_cells(frame, self.name)
-        values, codes = factorised(
-            cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
-        )
+        values, codes = factorised(group_cells(frame, self.name))
         known, names = self.known, tidied_names(self.table, self.name, values, own)
         numbered = [known.setdefault(value, len(known)) for value in names]
         return Coded(np.array(numbered)[codes], (), [0])
@@ -354,7 +351,6 @@ def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Arra
     plain = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
     if plain and not cells.has_nulls() and not table.options.missing:
         return cells.to_numpy()
-    cells = cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
     values, codes = factorised(cells)
     if table.typed_by_hand:
         values = values.set(numbers.trimmed(values, table.options).is_null(), None)
@@ -362,7 +358,8 @@ def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Arra
 
 
 def factorised(cells: pl.Series) -> tuple[pl.Series, Array]:
-    """The distinct values, and each cell's position among them."""
+    """The distinct values, and each cell's position among them. Categories become text."""
+    cells = cells.cast(pl.String) if isinstance(cells.dtype, _TEXT) else cells
     if cells.is_empty():
         return cells, np.zeros(0, np.intp)
     # Most labels have two values, which the first rows show, and comparing beats hashing.

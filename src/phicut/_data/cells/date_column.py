@@ -112,11 +112,8 @@ class TimeColumn:
     def __init__(self, table: Table, name: str) -> None:
         cells = cells_of(table.head([name]), name)
         check_flat(name, cells, "Name a column of dates.")
-        self.name, self._dates, self._numbers = (
-            name,
-            DateColumn(table, name),
-            NumberColumn(table, name),
-        )
+        self.name = name
+        self._dates, self._numbers = DateColumn(table, name), NumberColumn(table, name)
         if cells.dtype == pl.String and cells.str.contains(_MONTH).any():
             self._dates.pattern = self._dates.pattern or "%Y-%m"
         self.holds_dates = self._dates.holds_dates(cells)

@@ -42,10 +42,8 @@ def rows_in(frame: Any, score: str, grid: Grid, dtype: np.dtype[Any]) -> Any:
     """The rows that lie in the grid, and those in its narrowest gaps."""
     low, high = grid.ranges.T[:2]
     gaps = np.sort(np.argsort(low[1:] - high[:-1])[-_PIECES:])
-    low, high = (
-        _floats(low[np.append(0, gaps + 1)], dtype),
-        _floats(high[np.append(gaps, -1)], dtype),
-    )
+    low = _floats(low[np.append(0, gaps + 1)], dtype)
+    high = _floats(high[np.append(gaps, -1)], dtype)
     value = f"CAST({quoted(score)} AS DOUBLE)"
     inside = _by_piece(value, low[1:], [f"{value} <= {_literal(end)}" for end in high])
     return frame.where(f"{value} BETWEEN {_literal(low[0])} AND {_literal(high[-1])} AND {inside}")
