@@ -145,7 +145,7 @@ class Rows:
         return {role: own for role, own in found.items() if len(own)}
 
     def __len__(self) -> int:
-        return len(entries(next(iter(self.by_role().values()))[0]))
+        return next((len(entries(own[0])) for own in self.by_role().values()), 0)
 
     @property
     def nbytes(self) -> int:
