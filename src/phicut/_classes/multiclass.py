@@ -31,7 +31,7 @@ def errors_below_chance(rows: Matrix) -> float:
     )
     # Each row's agreement, less what its class and its choice would have if they were independent.
     excess = (chosen == rows.truth) - predicted[rows.truth] - true[chosen] + true @ predicted
-    parts = rows.mass * excess
+    parts = rows.mass / rows.mass.sum() * excess
     variance = rows.design.covariance(parts[None]).item()
     return float(-parts.sum() / np.sqrt(variance)) if variance > 0 else 0.0
 

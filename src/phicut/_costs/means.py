@@ -67,9 +67,9 @@ class Population:
         The rows that are negative here show what the next positive may cost, as far as their risks
         make that likely, and the other way round.
         """
-        found = np.zeros(2)
         if not self.class_mass.all():
-            return found
+            return self._unseen_in_one_class(costs, flagged, mean)
+        found = np.zeros(2)
         cell, risks, steps = self._by_cell
         for positive, chances, step in zip((False, True), (1 - risks, risks), steps, strict=True):
             excess = np.broadcast_to(costs.paid(np.array(positive), flagged) - mean, cell.shape)
@@ -81,6 +81,15 @@ class Population:
             )
             found = np.maximum(found, ratio(squares @ (chances * step), sums @ chances))
         return found
+
+    def _unseen_in_one_class(self, costs: Costs, flagged: Any, mean: float) -> Array:
+        """The next row may get the other decision, unless one answer is given for all rows."""
+        if not np.ndim(flagged):
+            return np.zeros(2)
+        excess = costs.paid(self.batch.positive, ~flagged) - mean
+        sizes = np.maximum([-excess, excess], 0)
+        sums, squares = (np.average(own, 1, self.batch.weights) for own in (sizes, sizes**2))
+        return np.asarray(ratio(squares, sums) / self.study.sizes.sum())
 
     @cached_property
     def _by_cell(self) -> tuple[Array, Array, Array]:
@@ -124,7 +133,7 @@ class Population:
         for side, step in zip((-1, 1), unseen.tolist(), strict=True):
             step = max(step, side * third / variance) if variance else step
             error = math.sqrt(variance + step**2 / 2)
-            skewness = (2 * side * third + step**3) / error**3 if error else 0.0
+            skewness = (2 * side * third + step**3) / error**3 if error**3 else 0.0
             reach = step / 2 + error * _gamma_quantile(skewness, self.options.confidence)
             ends.append(centre + side * max(reach, 0))
         return ends[0], ends[1]

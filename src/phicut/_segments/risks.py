@@ -106,8 +106,8 @@ class SegmentRisks(Risks):
     def common(self) -> CellRisks:
         """The curve of all the rows together, in the shared cells."""
         shared, pooled = self.table.shared, self._in_cells.sum(axis=1)
-        squares = (self.table.mass.sum(axis=2) * self._mass_of_a_row).sum(axis=1)
-        sizes = pooled.sum(axis=1) * (self.table.mass.sum(axis=(1, 2)) / squares)
+        shares = self.table.mass.sum(axis=2) / self.table.mass.sum(axis=(1, 2))[:, None]
+        sizes = pooled.sum(axis=1) / (shares * self._mass_of_a_row).sum(axis=1)
         return CellRisks(Cells(shared.low, shared.high, pooled), sizes)
 
     @cached_property

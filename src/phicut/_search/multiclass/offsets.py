@@ -111,7 +111,7 @@ def _worth_of_a_row(ranking: Ranking, metric: ClassMetric, row_mass: Array | flo
     points = ranking.points
     weights = gradient(metric, ranking.confusion())[0]
     gains = np.ptp(weights, axis=1)[points.truth] / points.totals.sum()
-    spread = (points.mass * row_mass) @ gains**2
+    spread = (points.mass * gains) @ (row_mass * gains)  # so paired that no scale overflows
     return float(spread / (points.mass @ gains)) if spread > 0 else 1 / len(points.mass)
 
 
