@@ -202,7 +202,7 @@ def gradient(metric: ClassMetric, confusion: Array) -> tuple[Array, Array]:
     size, total = len(confusion), confusion.sum()
     hits, predicted, true = margins_of(confusion)
     # A few rows of every kind keep a zero count from hiding the slope.
-    chance = np.outer(true, true + total / size) / (2 * total)
+    chance = np.outer(true, true / total + 1 / size) / 2
     point = 0.98 * confusion + 0.01 * chance + 0.01 * np.diag(true)
     hits, predicted, true = margins_of(point)
     steps = 1e-6 * np.where(true > 0, true, total)
