@@ -15,6 +15,7 @@ import polars as pl
 
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.parts import Parts
+from phicut._data.formats.typed import readable
 from phicut._data.table import Decide, Table, batch_rows
 from phicut._errors import InputError
 from phicut._search.source import changed_between_passes
@@ -80,7 +81,7 @@ def _tables(part: Table) -> Iterator[Any]:
 
     assert isinstance(part.file, InputFile)
     size = batch_rows(len(part.columns))
-    with _readable(part.name), pa.OSFile(str(part.file.path)) as source:
+    with readable(part.name, pa.ArrowException, OSError), pa.OSFile(str(part.file.path)) as source:
         if part.file.starts_with(b"PAR1"):
             file = _open_parquet(source)
             schema, batches = file.schema_arrow, file.iter_batches(size)
@@ -106,17 +107,6 @@ def _open_parquet(source: Any) -> Any:
         if any((each or 0) >= _NANOSECOND_RANGE for each in farthest):
             return file
     return parquet.ParquetFile(source)
-
-
-@contextlib.contextmanager
-def _readable(name: str) -> Iterator[None]:
-    import pyarrow as pa
-
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"Cannot read {name}: {cause}. Check it, or save it again.") from None
 
 
 def _with_keys(rows: Any, keys: dict[str, str | None]) -> Any:

@@ -74,7 +74,7 @@ def write_extended(
         else:
             assert format.write is not None
             guard = _watched(file) if columnar else contextlib.nullcontext(file)
-            with readable(table.name, f"write {format.name} from"), guard as target:
+            with readable(table.name, verb=f"write {format.name} from"), guard as target:
                 format.write(_extended(table, stored, format, needed, decide), target, suffix)
         check()
 

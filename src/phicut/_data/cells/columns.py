@@ -62,7 +62,7 @@ class NumberColumn:
                 "Name another column, or convert it."
             )
         else:
-            cells = _narrowed(cells) if cells.dtype in _WIDE else cells
+            cells = numbers.long_integers(cells, cells) if cells.dtype in _WIDE else cells
             self._hold_to_plain(cells, start)
         if missing := self.table.options.missing:  # some may be numbers, such as -999
             codes = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
@@ -234,14 +234,6 @@ def _nearest(values: pl.Series, parts: pl.DataFrame) -> Array:
     floats = values.cast(pl.Float64).to_numpy()
     beyond = np.nextafter(floats, np.where(parts["side"].to_numpy() < 0, -np.inf, np.inf))
     return np.where(parts["strict"].to_numpy(), beyond, floats)
-
-
-def _narrowed(cells: pl.Series) -> pl.Series:
-    """Integers of 128 bits as those of 64, where floats could not tell them apart."""
-    for kind in (pl.Int64, pl.UInt64) if (cells.cast(pl.Float64).abs() >= 2**53).any() else ():
-        if (narrow := cells.cast(kind, strict=False)).null_count() == cells.null_count():
-            return narrow
-    return cells
 
 
 def _has_thousands_mark(text: pl.Series, decimal: str) -> bool:

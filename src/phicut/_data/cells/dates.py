@@ -1,5 +1,6 @@
 """Dates as people write them, as seconds since 1970. With no zone, a time is taken for UTC."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 import polars as pl
@@ -70,7 +71,7 @@ class Spellings:
         self.given: str | None = None
         sure = self._rare_iso(known + time)
         if pattern is not None:
-            sure = _by_pattern(self.cells, pattern).fill_null(sure)
+            sure = _parsed(self.cells, lambda c: datetime.strptime(c, pattern)).fill_null(sure)
             if "%d" in pattern and "%m" in pattern:
                 self.given = DAY_FIRST if pattern.find("%d") < pattern.find("%m") else MONTH_FIRST
         self.readings = {order: sure.fill_null(found) for order, found in self.readings.items()}
@@ -109,8 +110,7 @@ class Spellings:
         if not known.has_nulls() or not self.cells.str.contains(r"^\d{4}-\d\d-\d\d").any():
             return known
         rows = known.is_null().arg_true()
-        found = pl.Series([_iso(cell) for cell in self.cells.gather(rows)], dtype=pl.Float64)
-        return known.scatter(rows, found.floor())
+        return known.scatter(rows, _parsed(self.cells.gather(rows), datetime.fromisoformat))
 
 
 def from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
@@ -142,17 +142,10 @@ def _time_of_day(clock: pl.DataFrame) -> pl.Series:
     return clock.select(60 * (60 * hour + minute - offset) + second).to_series()
 
 
-def _iso(cell: str) -> float | None:
-    try:
-        return as_seconds(datetime.fromisoformat(cell))
-    except ValueError:
-        return None
-
-
-def _by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
+def _parsed(cells: pl.Series, parse: Callable[[str], datetime]) -> pl.Series:
     def read(cell: str) -> float | None:
         try:
-            return as_seconds(datetime.strptime(cell, pattern)) // 1
+            return as_seconds(parse(cell)) // 1
         except ValueError:
             return None
 

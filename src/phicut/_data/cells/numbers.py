@@ -115,12 +115,16 @@ def parse(cells: pl.Series, mark: str) -> pl.Series:
     bare = cells.str.replace_all(rf"[{other}{_SPACERS}\s+]", "").str.replace(",", ".", literal=True)
     bare = bare.str.replace("\u2212", "-", literal=True)
     if not bare.str.ends_with("%").any():
-        floats = bare.cast(pl.Float64)
-        for exact in (pl.Int64, pl.UInt64) if (floats.abs() >= 2**53).any() else ():
-            if (whole := bare.cast(exact, strict=False)).null_count() == bare.null_count():
-                return whole
-        return floats
+        return long_integers(bare, bare.cast(pl.Float64))
     # Moving the exponent gives 12.3% the very float of 0.123, which dividing would not.
     shifted = bare.str.replace(r"^([^eE]*)%$", "${1}e-2")
     divisors = shifted.str.ends_with("%").replace_strict({True: 100.0, False: 1.0})
     return shifted.str.strip_suffix("%").cast(pl.Float64) / divisors
+
+
+def long_integers(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The cells as 64-bit integers if floats could not tell them apart, and else their numbers."""
+    for kind in (pl.Int64, pl.UInt64) if (numbers.cast(pl.Float64).abs() >= 2**53).any() else ():
+        if (whole := cells.cast(kind, strict=False)).null_count() == cells.null_count():
+            return whole
+    return numbers

@@ -16,7 +16,7 @@ def _open_arrow(file: InputFile, options: ReadOptions) -> Typed:
     with file.open() as opened:
         allow_offsets(opened.read(_SCHEMA_BYTES))
     if file.starts_with(_STREAM):
-        with readable(file.name, also=OSError):  # which a stream that ends too soon raises
+        with readable(file.name, OSError):  # which a stream that ends too soon raises
             return Typed(pl.read_ipc_stream(file.path).lazy(), file.name, options)
     return Typed(pl.scan_ipc(file.path, glob=False, hive_partitioning=False), file.name, options)
 

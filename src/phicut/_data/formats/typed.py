@@ -14,13 +14,13 @@ from phicut._errors import InputError, excerpt
 
 
 @contextlib.contextmanager
-def readable(
-    name: str, verb: str = "read", also: type[Exception] = pl.exceptions.PolarsError
-) -> Iterator[None]:
-    """Turn an error of Polars into one that names the file."""
+def readable(name: str, *also: type[Exception], verb: str = "read") -> Iterator[None]:
+    """Turn an error of Polars, or of these other kinds, into one that names the file."""
+    kinds: tuple[type[BaseException], ...]
+    kinds = pl.exceptions.PolarsError, pl.exceptions.PanicException, *also
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, also) as error:
+    except kinds as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot {verb} {name}: {cause}. Check it, or save it again.") from None
 

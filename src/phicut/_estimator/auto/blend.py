@@ -1,5 +1,6 @@
 """phicut's own fitted model: one learner, or several mixed."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Mix(NamedTuple):
         return np.asarray(sum(parts))
 
 
+@dataclass(eq=False)
 class Blend:
     """The encoder, each learner's models, and the `Mix` of their scores.
 
@@ -40,19 +42,11 @@ class Blend:
     score per row by their mean, or by so many as are ``drawn`` for it.
     """
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        members: dict[str, list[Member]],
-        mix: Mix,
-        classes: Array | None,
-        drawn: int | None = None,
-    ) -> None:
-        self.encoder = encoder
-        self.members = members
-        self.mix = mix
-        self.classes = classes
-        self.drawn = drawn
+    encoder: Encoder
+    members: dict[str, list[Member]]
+    mix: Mix
+    classes: Array | None
+    drawn: int | None = None
 
     def __repr__(self) -> str:
         return f"Blend({', '.join(f'{n}={w:.2f}' for n, w in self.mix.shares.items())})"
