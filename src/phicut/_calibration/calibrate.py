@@ -74,7 +74,7 @@ def calibrate(
     options = Options.among(locals())
     columns = Columns.among(locals())
     sample = make_sample(columns, options, data)
-    warnings = sample.notes + cautions.direction_warnings(sample, options.goal)
+    warnings = sample.notes + cautions.direction_warnings(sample, options)
     common = fit_curve(sample, options)
     assumptions.check_monotone(sample, common.cells)
     whole = _result(common, sample, options, warnings + cautions.sample_warnings(sample, options))

@@ -87,7 +87,9 @@ class JointProblem(NamedTuple):
         return [(own, self.rows.mass_of(at)) for at, own in enumerate(cells)]
 
     def table(self, tallies: list[tables.Tally]) -> Array:
-        return tables.tabulate(tallies, (len(self.names), 4 if self.average else len(self.names)))
+        size, width = len(self.names), 4 if self.average else len(self.names)
+        summed = sum(np.bincount(cells, mass, size * width) for cells, mass in tallies)
+        return np.reshape(summed, (size, width))
 
     def counted(self, rule: Rule) -> Array:
         return self.table(self.tallies(rule))

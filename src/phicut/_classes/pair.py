@@ -15,7 +15,6 @@ from phicut._search.source import ArraySource
 from phicut._stats.options import Options
 from phicut._stats.shape import clearly_backwards
 from phicut._stats.study import Study
-from phicut._threshold.assumptions import check_direction
 from phicut._threshold.result import Tuning
 from phicut._threshold.tuning import tune_sample
 
@@ -24,13 +23,10 @@ def tune_pair(matrix: Matrix, options: Options) -> Tuning:
     template = _pair_template(matrix, options)
     positive = matrix.truth == template.classes.index(template.positive)
     batch = Batch(template._one_score(matrix.scores.T), positive, matrix.design.weights)
-    sample = Sample(
-        ArraySource(batch), matrix.design, template, matrix.notes, dropped=matrix.dropped
-    )
-    doubts = _check_against_each_other(matrix, options)
+    notes = matrix.notes + _check_against_each_other(matrix, options)
+    sample = Sample(ArraySource(batch), matrix.design, template, notes, dropped=matrix.dropped)
     swapped = "If the columns are in the other order, give {classes:{!r}}."
-    check_direction(sample, options, Message(swapped, list(matrix.classes[0])[::-1]))
-    return tune_sample(replace(sample, notes=sample.notes + doubts), options)
+    return tune_sample(sample, options, Message(swapped, list(matrix.classes[0])[::-1]))
 
 
 def _check_against_each_other(matrix: Matrix, options: Options) -> tuple[str, ...]:

@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from phicut._report import phrases
-from phicut._report.phrases import (
-    amount,
-)
 from phicut._report.summary import Block, Sections, TextTable
 from phicut._results.analysis import Analysis
 from phicut._results.base import Record
@@ -252,5 +249,5 @@ def counts_table(names: Iterable[Any], counts: Any) -> Block:
     else:
         head, rows = ["", *(f"predicted {label}" for label in labels)], list(counts)
         labels = [f"truly {label}" for label in labels]
-    body = ([label, *map(amount, row)] for label, row in zip(labels, rows, strict=True))
+    body = ([label, *map(phrases.amount, row)] for label, row in zip(labels, rows, strict=True))
     return TextTable([head, *body])

@@ -21,7 +21,7 @@ from phicut._stats.objective import FAR, Objective, best_feasible
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
-from phicut._threshold.tuner import as_tested, midway_in_odds, shortened
+from phicut._threshold.tuner import as_tested, guarantee_of, midway_in_odds, shortened
 from phicut.metrics._counts import Counts, pick
 
 _RARE = 25  # a label is rare with fewer independent rows than this in either class
@@ -40,12 +40,9 @@ class LabelCandidates(NamedTuple):
     @classmethod
     def of(cls, study: Study, options: Options) -> Self:
         """Raise an InfeasibleError if no cut is allowed."""
-        source, goal, guarantee = study.source, options.goal, None
-        best, pinned = best_cut(source, goal), np.empty(0)
-        if options.guarantee:
-            study.check_guarantee(options)
-            guarantee = Guarantee(goal, options.confidence, float(source.survey.mass.sum()))
-            pinned = guarantee.pinned()
+        source, goal = study.source, options.goal
+        best, guarantee = best_cut(source, goal), guarantee_of(study, options)
+        pinned = np.empty(0) if guarantee is None else guarantee.pinned()
         cells = candidate_cuts(source, best, study.row_sizes, pinned)
         objective = Objective(cells, goal)
         values = _values(objective, guarantee, cells.mass)
@@ -93,9 +90,8 @@ class LabelCandidates(NamedTuple):
         midway = chosen.threshold(self.study.source.dtype)
         if self.guarantee is not None and self.guarantee.tail is not None:
             return as_tested(chosen, self.guarantee.tail, midway), direction
-        return shortened(
-            chosen, midway_in_odds(chosen, self.study.source.dtype) or midway
-        ), direction
+        midway = midway_in_odds(chosen, self.study.source.dtype) or midway
+        return shortened(chosen, midway), direction
 
 
 def _values(objective: Objective, guarantee: Guarantee | None, mass: Array) -> Array:

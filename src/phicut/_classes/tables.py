@@ -13,7 +13,7 @@ from phicut._data.matrix import Matrix
 from phicut._stats.intervals import Interval, Variation
 from phicut._stats.optimism import Optimism, corrected, corrected_replicates
 from phicut._stats.options import Options
-from phicut._stats.resampling import CountTable, ratio
+from phicut._stats.resampling import ratio
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric
 from phicut.metrics._multiclass import ClassMetric, Margins, margins_of, one_against_rest
@@ -73,9 +73,8 @@ class TableMetrics(ABC):
         """Each metric's estimate and interval."""
         estimates, intervals = {}, {}
         for name, centre in self.overall(expected).items():
-            low, high = options.span(np.concatenate([part[name] for part in drawn.summaries]))
-            estimates[name] = float(centre)
-            intervals[name] = float(np.fmin(low, centre)), float(np.fmax(high, centre))
+            draws = np.concatenate([part[name] for part in drawn.summaries])
+            estimates[name], intervals[name] = float(centre), options.span_holding(draws, centre)
         return estimates, intervals
 
 
@@ -145,11 +144,6 @@ def independent_rows(rows: Matrix, size: int) -> Array:
     return np.array([rows.design.count_units(each) for each in has])
 
 
-def tabulate(tallies: Iterable[Tally], shape: tuple[int, int]) -> Array:
-    size = shape[0] * shape[1]
-    return np.reshape(sum(np.bincount(cells, mass, size) for cells, mass in tallies), shape)
-
-
 class Resampled(NamedTuple):
     """Each metric's estimate and interval, and replicates of each class's or label's counts."""
 
@@ -172,7 +166,10 @@ def resampled(
 
     Only the ``possible`` cells can ever hold a row.
     """
-    rng, table = options.generator(), _counted(tallies, rows, metrics, possible)
+    entries, width = [(metrics.places(at), mass) for at, mass in tallies], metrics.width(possible)
+    table = rows.design.tabulate_together(entries, (possible.size // width, width))
+    del entries
+    rng = options.generator()
     places = metrics.places(np.arange(possible.size))
     seen, unit_mass = table.mass.ravel()[places], table.unit_mass.ravel()[places]
     optimism = optimism or Optimism(np.zeros(possible.shape))
@@ -211,13 +208,6 @@ def resampled(
     return Resampled(
         *metrics.figures(expected, drawn, options), expected, Counts(*(counts + halves))
     )
-
-
-def _counted(
-    tallies: Iterable[Tally], rows: Matrix, metrics: TableMetrics, possible: Array
-) -> CountTable:
-    entries, width = [(metrics.places(at), mass) for at, mass in tallies], metrics.width(possible)
-    return rows.design.tabulate_together(entries, (possible.size // width, width))
 
 
 def _unit_masses(metrics: TableMetrics, unit_mass: Array, expected: Array) -> Array:

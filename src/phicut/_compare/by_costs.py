@@ -9,9 +9,8 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._compare.result import expected_value
 from phicut._compare.rivals import ByMetric, Results, add_optimism_noise, flags_of
-from phicut._costs.amounts import Stated, costs_of
 from phicut._costs.evaluation import cost_evaluation
-from phicut._costs.means import Population
+from phicut._costs.means import Population, Stated
 from phicut._costs.tuning import cost_tuning
 from phicut._data.sample import Sample
 from phicut._stats.options import Options
@@ -34,12 +33,12 @@ class ByCosts(ByMetric):
         self, results: Results, samples: Mapping[str, Sample], options: Options
     ) -> dict[str, Array]:
         """Normal draws, with the covariance of the rules' mean costs on these same rows."""
-        rng, population = options.generator(), Population(next(iter(samples.values())), options)
-        costs = costs_of(next(iter(samples.values())), self.stated)
-        flags = flags_of(results, samples, costs.columns)
-        spread = population.covariance([costs.paid(population.batch.positive, f) for f in flags])
+        population = Population(next(iter(samples.values())), self.stated, options)
+        rng = options.generator()
+        flags = flags_of(results, samples, population.costs.columns)
+        spread = population.covariance([population.paid(own) for own in flags])
         unseen = [
-            population.unseen(costs, own, expected_value(result)).max()
+            population.unseen(own, expected_value(result)).max()
             for own, result in zip(flags, results.values(), strict=True)
         ]
         spread += np.diag(np.square(unseen) / 2)

@@ -8,7 +8,8 @@ from phicut._arrays import names_of
 from phicut._compare.by_costs import ByCosts
 from phicut._compare.result import Comparison
 from phicut._compare.rivals import ByMetric, compare_samples
-from phicut._costs.amounts import Stated, as_stated, with_amounts
+from phicut._costs.assembly import as_stated, with_amounts
+from phicut._costs.means import Stated
 from phicut._costs.tuning import check_tuning
 from phicut._data.arrays import column_of
 from phicut._data.judging import focus_on

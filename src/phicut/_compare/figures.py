@@ -4,11 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from phicut._report.figures import (
-    LINE_STYLES,
-    finish_roc,
-    legend,
-)
+from phicut._report.figures import LINE_STYLES, finish_roc, legend
 from phicut._report.phrases import figure
 from phicut._report.stops import Stops
 from phicut.metrics._catalog import CATALOG, title_of

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array
-from phicut._compare.paired import paired_tables, winners_optimism
 from phicut._compare.result import Comparison, Difference, expected_value
 from phicut._data.judging import with_checked_scale, with_decisions
 from phicut._data.sample import Sample
@@ -24,8 +23,10 @@ from phicut._stats.auc import Auc, covariance, holm
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.distributions import distributions
 from phicut._stats.intervals import Interval, posterior_of
-from phicut._stats.optimism import Optimism
+from phicut._stats.optimism import MOST_ERRORS, Optimism
 from phicut._stats.options import Options
+from phicut._stats.resampling import CountTable, ratio
+from phicut._stats.study import Study
 from phicut._threshold.assumptions import check_directions
 from phicut._threshold.evaluation import evaluate_sample
 from phicut._threshold.result import Evaluation, Tuning
@@ -50,7 +51,7 @@ class ByMetric:
         """What each rule's metric may be on the population, in the same replicates of the rows."""
         rng, first = options.generator(), next(iter(samples.values()))
         flags = flags_of(results, samples)
-        tables = paired_tables(flags, first, options.n_resamples, rng)
+        tables = _paired_tables(flags, first, options.n_resamples, rng)
         prevalence, draws = first.design.prevalence_draws(options.n_resamples, rng), {}
         noise: dict[bytes, Array] = {}
         for (name, result), table, flagged in zip(results.items(), tables, flags, strict=True):
@@ -122,7 +123,7 @@ def compare_samples(
         span = measure.span(results[best], draws[best], options)
         estimate, interval = _allowing_for_the_pick(best, span, merits, draws, options)
         gains = {name: options.goal.sign * (draws[best] - draws[name]) for name in rivals}
-        rivals = [name for name in rivals if not _span(gains[name], 1.0, options)[0] > 0]
+        rivals = [name for name in rivals if not options.span_holding(gains[name], 1.0)[0] > 0]
     return Comparison(
         best=best,
         rule=results[best].rule,
@@ -190,17 +191,12 @@ def _allowing_for_the_pick(
     optimism = 0.0
     if best in usable:
         errors = goal.sign * np.column_stack([draws[name] for name in usable])
-        optimism = winners_optimism(np.array([merits[name] for name in usable]), errors)
+        optimism = _winners_optimism(np.array([merits[name] for name in usable]), errors)
     estimate = float(np.clip(goal.sign * (merits[best] - optimism), *goal.metric.range))
     low, high = span
     # A winner that is truly ahead was flattered less, so its better end moves only half as far.
     ends = (goal.sign * np.array([low - optimism, high - optimism / 2])).clip(*goal.metric.range)
     return estimate, (float(np.fmin(ends.min(), estimate)), float(np.fmax(ends.max(), estimate)))
-
-
-def _span(draws: Array, centre: float, options: Options) -> Interval:
-    low, high = options.span(draws)
-    return float(np.fmin(low, centre)), float(np.fmax(high, centre))
 
 
 def _differences(
@@ -216,7 +212,9 @@ def _differences(
     found = []
     for i, j in itertools.combinations(range(len(names)), 2):
         estimate = values[i] - values[j]
-        interval = _span(draws[names[i]] - draws[names[j]], estimate, options) if draws else None
+        interval = (
+            options.span_holding(draws[names[i]] - draws[names[j]], estimate) if draws else None
+        )
         variance = spread[i, i] + spread[j, j] - 2 * spread[i, j]
         test = _delong(aucs[i].value - aucs[j].value, variance, options.confidence)
         found.append(Difference(names[i], names[j], estimate, interval, *test, math.nan))
@@ -247,3 +245,32 @@ def _warnings(results: Results, eligible: Mapping[str, float]) -> tuple[str, ...
             "these rows must be able to measure it."
         )
     return tuple(dict.fromkeys(told))
+
+
+def _paired_tables(
+    flags: Sequence[Array], study: Study, count: int, rng: np.random.Generator
+) -> list[tuple[CountTable, Array]]:
+    """Each rule's table of passed and flagged rows, and its counts in the same replicates."""
+    places = [2 * study.source.batch.positive + flagged for flagged in flags]
+    entries = [(4 * at + own, None) for at, own in enumerate(places)]
+    together = study.design.tabulate_together(entries, (2 * len(flags), 2))
+    replicates = np.split(together.replicates(count, rng), len(flags))
+    return [
+        (study.design.tabulate(own, (2, 2)), r) for own, r in zip(places, replicates, strict=True)
+    ]
+
+
+def _winners_optimism(merits: Array, errors: Array) -> float:
+    """By how much the greatest of these estimates is expected to flatter its rule.
+
+    ``errors`` has a row of their errors for each replicate. The estimates lie further apart than
+    the truths, so they are first drawn together until their spread is what noise does not explain.
+    """
+    errors = errors - errors.mean(axis=0)
+    noise, spread = errors.var(axis=1).mean(), merits.var()
+    kept = np.sqrt(max(1 - noise / spread, 0)) if spread > 0 else 0
+    # A rule that hardly varies, as one that flags nothing, cannot have had another's luck.
+    deviations = errors.std(axis=0)
+    scales = np.minimum(ratio(MOST_ERRORS * deviations[merits.argmax()], deviations), 1)
+    winners = (kept * merits + errors).argmax(axis=1)
+    return max(float(np.mean(errors[np.arange(len(errors)), winners] * scales[winners])), 0.0)

@@ -1,6 +1,6 @@
 """What a reader of a cost must not miss about the amounts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,17 +16,18 @@ _CLEAR = 3  # standard errors, which chance passes once in 370 samples
 _MATERIAL = 0.1  # in log odds for a standard deviation of the amount's logarithm
 
 
-def amount_warnings(population: Population, costs: Costs, flagged: Array) -> tuple[str, ...]:
+def amount_warnings(population: Population, flagged: Array) -> tuple[str, ...]:
+    costs = population.costs
     choices = {"this rule": flagged, "flagging none": False, "flagging all": True}
     for whose, flags in choices.items() if costs.columns else ():
-        if heavy := _tail_warning(population, costs.paid(population.batch.positive, flags), whose):
+        if heavy := _tail_warning(population, population.paid(flags), whose):
             return _reversal_warning(costs) + heavy
     return _reversal_warning(costs)
 
 
 def _tail_warning(population: Population, paid: Array, whose: str) -> tuple[str, ...]:
     parts = np.abs(paid) * population.shares
-    total, copies = parts.sum(), population.design.copies
+    total, copies = parts.sum(), population.sample.design.copies
     if not total > 0 or len(parts) <= _FEW:
         return ()
     each = parts if copies is None else parts / copies
@@ -53,11 +54,10 @@ def _reversal_warning(costs: Costs) -> tuple[str, ...]:
     )
 
 
-def dependence_warnings(
-    population: Population, cells: Cells, costs: Costs, stated: Mapping[str, object]
-) -> Iterator[str]:
+def dependence_warnings(population: Population, cells: Cells) -> Iterator[str]:
     """A score test of each amount's logarithm, among rows of about the same score."""
     scores, positive, weights = population.batch
+    costs, stated = population.costs, population.stated
     if not costs.columns:
         return
     cell = np.searchsorted(cells.low[1:], scores, side="right")

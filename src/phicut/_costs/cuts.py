@@ -10,7 +10,6 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._costs.means import Population
 from phicut._errors import InfeasibleError
-from phicut._rules.amounts import Costs
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal
@@ -63,14 +62,14 @@ def _shortened(cut: float | None, gains: Array) -> float | None:
     return next(number for number in candidates if np.count_nonzero(gains >= number) == flagged)
 
 
-def _worth_sorting(population: Population, costs: Costs, direction: str) -> Array:
+def _worth_sorting(population: Population, direction: str) -> Array:
     """The rows that the cheapest cut may flag, and those of the next score."""
     batch, goal = population.batch, replace(population.options.goal, directions=(direction,))
     if goal.constraints:
         rows, goal = batch, replace(goal, metric=CATALOG["flag_rate"], flipped=True)
     else:
         # The cheapest cut is the most accurate, if a row is positive when flagging it saves.
-        saved = costs.gains(batch.positive) * population.shares
+        saved = population.costs.gains(batch.positive) * population.shares
         rows = Batch(batch.scores, saved > 0, np.abs(saved))
         rows = rows if saved.all() else rows.rows(saved != 0)
         goal = Goal(CATALOG["accuracy"], (direction,))
@@ -84,12 +83,12 @@ def _worth_sorting(population: Population, costs: Costs, direction: str) -> Arra
     return np.arange(len(batch.scores))
 
 
-def cheapest_cut(population: Population, costs: Costs, direction: str) -> tuple[bool, float | None]:
+def cheapest_cut(population: Population, direction: str) -> tuple[bool, float | None]:
     """Whether any threshold meets the constraints, and the one that costs least on these rows."""
-    batch, goal = population.batch, population.options.goal
-    order = _worth_sorting(population, costs, direction)
+    batch, costs, goal = population.batch, population.costs, population.options.goal
+    order = _worth_sorting(population, direction)
     order = order[np.argsort(batch.scores[order])[:: -1 if direction == "higher" else 1]]
-    negatives, positives = population.class_mass
+    negatives, positives = population.sample.masses
     most: Any = 0.0 if goal.feasible(Counts(0.0, 0.0, positives, negatives)) else -math.inf
     best, totals = 0, np.zeros((3, 1))
     for start in range(0, len(order), _BLOCK):

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from phicut._costs.amounts import Stated, as_stated, costs_of, with_amounts
-from phicut._costs.assembly import assemble_costs, mean_cost
+from phicut._costs.assembly import as_stated, assemble_costs, mean_cost, with_amounts
 from phicut._costs.cautions import amount_warnings
-from phicut._costs.means import Population
+from phicut._costs.means import Population, Stated
 from phicut._costs.result import CostEvaluation
 from phicut._data.judging import DECISIONS, WrittenLabels, read_two_classes
 from phicut._data.request import Columns
@@ -76,20 +75,14 @@ def _checked_against(seen: CostEvaluation, on_cost: tuple[Constraint, ...]) -> C
 
 
 def cost_evaluation(
-    rule: Rule,
-    sample: Sample,
-    stated: Stated,
-    options: Options,
-    whole: Counts | None = None,
+    rule: Rule, sample: Sample, stated: Stated, options: Options, whole: Counts | None = None
 ) -> tuple[CostEvaluation, MeasuredCounts]:
     """The rows carry its decisions. ``whole`` has the numbers of all, if these are a segment."""
     gates.check_exact_bounds(sample, options)
-    costs = costs_of(sample, stated)
-    population = Population(sample, options)
+    population = Population(sample, stated, options)
     flagged = sample.extra_columns[DECISIONS].view(bool)
     renamed = assumptions.check_classes(rule, sample, options)
     table = measure_decisions(sample, flagged, options, constant=is_constant(rule))
-    table = table._replace(cost=mean_cost(population, costs, flagged), whole=whole)
-    warnings = {"on_input": renamed, "on_rule": amount_warnings(population, costs, flagged)}
-    seen = assemble_costs(CostEvaluation, rule, table, sample, costs, stated, options, **warnings)
-    return seen, table
+    table = table._replace(cost=mean_cost(population, flagged), whole=whole)
+    warnings = {"on_input": renamed, "on_rule": amount_warnings(population, flagged)}
+    return assemble_costs(CostEvaluation, rule, table, population, **warnings), table

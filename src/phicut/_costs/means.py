@@ -1,7 +1,7 @@
 """The mean of a number per row, with an interval that allows for a long tail."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,51 +9,57 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._data.sample import Sample
 from phicut._rules.amounts import Costs
 from phicut._search.cells import Batch
 from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.candidates import quantile_cells
-from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
 from phicut._stats.resampling import ratio
 from phicut._stats.risk_curve.fitting import CellRisks
-from phicut._stats.study import Study
+
+Stated = Mapping[str, float | str | None]  # each cost's number, or its column's name if it has one
 
 _RANGES = 16  # of the scores, within each of which rows are taken to weigh alike
 
 
 @dataclass(frozen=True)
 class Population:
-    """What some rows stand for, given their weights, their groups and the prevalence."""
+    """What some rows and their costs stand for, given their design."""
 
-    study: Study
+    sample: Sample
+    stated: Stated
     options: Options
 
     @property
     def batch(self) -> Batch:
-        return self.study.source.batch
+        return self.sample.source.batch
 
-    @property
-    def design(self) -> StudyDesign:
-        return self.study.design
+    @cached_property
+    def costs(self) -> Costs:
+        columns = self.sample.extra_columns
+        return Costs(**{role: columns.get(role, cost) for role, cost in self.stated.items()})
 
-    @property
-    def class_mass(self) -> Array:
-        return self.study.masses
+    def paid(self, flagged: Any) -> Array:
+        return self.costs.paid(self.batch.positive, flagged)
+
+    def weighted(self, values: Any) -> Any:
+        return values if self.batch.weights is None else values * self.batch.weights
 
     @cached_property
     def class_scales(self) -> Array:
         """The share of the population that one unit of each class's weight stands for."""
-        return np.asarray(self.design.class_factors(self.class_mass) / self.class_mass.sum())
+        masses = self.sample.masses
+        return np.asarray(self.sample.design.class_factors(masses) / masses.sum())
 
     @cached_property
     def shares(self) -> Any:
         """Each row's share of the population, or one number for them all."""
         negative, positive = self.class_scales
         scale = positive if positive == negative else self.by_class(self.class_scales)
-        return scale if self.batch.weights is None else scale * self.batch.weights
+        return self.weighted(scale)
 
     def by_class(self, pair: Array) -> Array:
         return np.asarray(np.where(self.batch.positive, pair[1], pair[0]))
@@ -61,20 +67,21 @@ class Population:
     def mean(self, values: Array) -> float:
         return float(np.sum(values * self.shares))
 
-    def unseen(self, costs: Costs, flagged: Any, mean: float) -> Array:
+    def unseen(self, flagged: Any, mean: float) -> Array:
         """How far one more row, of the kind that matters most, would move this cost down and up.
 
         The rows that are negative here show what the next positive may cost, as far as their risks
         make that likely, and the other way round.
         """
-        if not self.class_mass.all():
-            return self._unseen_in_one_class(costs, flagged, mean)
+        if not self.sample.masses.all():
+            return self._unseen_in_one_class(flagged, mean)
         found = np.zeros(2)
         cell, risks, steps = self._by_cell
         for positive, chances, step in zip((False, True), (1 - risks, risks), steps, strict=True):
-            excess = np.broadcast_to(costs.paid(np.array(positive), flagged) - mean, cell.shape)
+            excess = self.costs.paid(np.array(positive), flagged) - mean
+            excess = np.broadcast_to(excess, cell.shape)
             places, size = cell + len(risks) * (excess > 0), np.abs(excess)
-            mass = size if self.batch.weights is None else size * self.batch.weights
+            mass = self.weighted(size)
             sums, squares = (
                 np.bincount(places, own, 2 * len(risks)).reshape(2, -1)
                 for own in (mass, mass * size)
@@ -82,19 +89,19 @@ class Population:
             found = np.maximum(found, ratio(squares @ (chances * step), sums @ chances))
         return found
 
-    def _unseen_in_one_class(self, costs: Costs, flagged: Any, mean: float) -> Array:
+    def _unseen_in_one_class(self, flagged: Any, mean: float) -> Array:
         """The next row may get the other decision, unless one answer is given for all rows."""
         if not np.ndim(flagged):
             return np.zeros(2)
-        excess = costs.paid(self.batch.positive, ~flagged) - mean
+        excess = self.paid(~flagged) - mean
         sizes = np.maximum([-excess, excess], 0)
         sums, squares = (np.average(own, 1, self.batch.weights) for own in (sizes, sizes**2))
-        return np.asarray(ratio(squares, sums) / self.study.sizes.sum())
+        return np.asarray(ratio(squares, sums) / self.sample.sizes.sum())
 
     @cached_property
     def _by_cell(self) -> tuple[Array, Array, Array]:
         """Each row's cell, each cell's risk, and the share that a row of each class has there."""
-        study = self.study
+        study = self.sample
         cells = quantile_cells(study.source, study.sizes.sum())
         starts = cells.balanced_starts(_RANGES)
         ranges = np.searchsorted(starts, np.arange(len(cells)), side="right") - 1
@@ -109,15 +116,14 @@ class Population:
 
     def spread(self, terms: Array) -> Array:
         """The covariance of the sums of these rows of centred terms."""
-        return np.nan_to_num(self.design.covariance(terms))
+        return np.nan_to_num(self.sample.design.covariance(terms))
 
     def _terms(self, values: Array) -> tuple[Array, float]:
         """Each row's part in the mean's error, and the error that an estimated prevalence adds."""
-        if (in_field := self.design.prevalence) is None:
+        if (in_field := self.sample.design.prevalence) is None:
             return (values - self.mean(values)) * self.shares, 0.0
         with np.errstate(invalid="ignore"):
-            weighted = values if self.batch.weights is None else values * self.batch.weights
-            means = np.bincount(self.batch.positive, weighted, 2) / self.class_mass
+            means = np.bincount(self.batch.positive, self.weighted(values), 2) / self.sample.masses
         error = np.mean(in_field.errors) * in_field.share * (1 - in_field.share)
         return (values - self.by_class(means)) * self.shares, float(error * (means[1] - means[0]))
 
@@ -129,7 +135,7 @@ class Population:
         """
         terms, by_prevalence = self._terms(values)
         variance = self.spread(terms[None]).item() + by_prevalence**2
-        third, ends = self.design.third_moment(terms), []
+        third, ends = self.sample.design.third_moment(terms), []
         for side, step in zip((-1, 1), unseen.tolist(), strict=True):
             step = max(step, side * third / variance) if variance else step
             error = math.sqrt(variance + step**2 / 2)

@@ -10,22 +10,15 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._costs.means import Population
-from phicut._rules.amounts import Costs
 from phicut._rules.costs import CostRule
 from phicut._search.goal import Goal
+from phicut._stats.optimism import Optimism
 from phicut._stats.risk_curve.fitting import FittedCurve
 from phicut.metrics._counts import Counts, at_prevalence
 
 _REPLICATES = 200  # only their mean is needed
 _BINS_A_SIDE = 32  # of the gain, on either side of the cut
 _BLOCK = 2**20  # rows pooled at once, which bounds the temporary arrays
-
-
-class CostOptimism(NamedTuple):
-    """What to subtract from the figures on these rows."""
-
-    cost: float
-    counts: Array
 
 
 class _Pools(NamedTuple):
@@ -38,16 +31,12 @@ class _Pools(NamedTuple):
 
 
 def optimism_of(
-    rule: CostRule,
-    fitted: FittedCurve,
-    population: Population,
-    costs: Costs,
-    gains: Array,
-    rng: np.random.Generator,
-) -> CostOptimism:
+    rule: CostRule, fitted: FittedCurve, population: Population, gains: Array
+) -> tuple[float, Optimism]:
+    """What to subtract from the cost on these rows, and from their counts."""
     if rule._cut._is_constant:
-        return CostOptimism(0.0, np.zeros((2, 2)))
-    pools, goal = _pooled(rule, fitted, population, costs, gains, rng), population.options.goal
+        return 0.0, Optimism(np.zeros((2, 2)))
+    pools, goal = _pooled(rule, fitted, population, gains), population.options.goal
     seen, drawn, size = pools.mass[0], pools.mass[1:], len(fitted.cells)
     by_cell = np.array(
         [np.bincount(pools.cell + size * pools.positive, m, 2 * size) for m in drawn]
@@ -66,7 +55,7 @@ def optimism_of(
         extra = (changed[:, own] * (shares * total - seen[own])).mean(axis=0)
         surplus[at] = extra.sum()
         saving += float(extra @ pools.saved[own]) * population.class_scales[at]
-    return CostOptimism(-float(saving), np.column_stack([-surplus, surplus]))
+    return -float(saving), Optimism(np.column_stack([-surplus, surplus]))
 
 
 def _flags(gains: Array, mass: Array, positive: Array, goal: Goal) -> Array:
@@ -87,21 +76,14 @@ def _flags(gains: Array, mass: Array, positive: Array, goal: Goal) -> Array:
     return flagged
 
 
-def _pooled(
-    rule: CostRule,
-    fitted: FittedCurve,
-    population: Population,
-    costs: Costs,
-    gains: Array,
-    rng: np.random.Generator,
-) -> _Pools:
+def _pooled(rule: CostRule, fitted: FittedCurve, population: Population, gains: Array) -> _Pools:
     batch, edges = population.batch, _gain_edges(gains, rule.min_gain or 0.0)
     shape = 2, len(fitted.cells), len(edges) + 1
     size, places = int(np.prod(shape)), np.empty(len(gains), np.int32)
     sums = np.zeros((4, size))
     for start in range(0, len(gains), _BLOCK):
         block = slice(start, start + _BLOCK)
-        (scores, positive, weights), own = batch.rows(block), costs.rows(block)
+        (scores, positive, weights), own = batch.rows(block), population.costs.rows(block)
         cell = np.searchsorted(fitted.cells.low[1:], scores, side="right")
         place = np.ravel_multi_index(
             (positive, cell, np.searchsorted(edges, gains[block], "right")), shape
@@ -115,8 +97,8 @@ def _pooled(
     held = np.flatnonzero(sums[0])
     mass, (gain, stake, saved) = sums[0, held], sums[1:, held] / sums[0, held]
     count = min(population.options.n_resamples, _REPLICATES)
-    table = population.design.tabulate(places, (2, size // 2))
-    drawn = table.flattened(held).replicates(count, rng)[0]
+    table = population.sample.design.tabulate(places, (2, size // 2))
+    drawn = table.flattened(held).replicates(count, population.options.generator())[0]
     label, cell, _ = np.unravel_index(held, shape)
     return _Pools(cell, label == 1, np.vstack([mass, drawn]), gain, stake, saved)
 

@@ -56,7 +56,7 @@ class CostFigures(Analysis):
         return super()._summary_sections().adding("finding", money=self._on_money())
 
     def _other_intervals(self: Any) -> list[str]:
-        told = "The interval of a cost is that of a mean, with Hall's correction for skewness."
+        told = "The interval of a cost is that of a mean, with a gamma correction for skewness."
         return [*super()._other_intervals(), *([] if self.interval is None else [told])]
 
     def _arguments(self) -> dict[str, Any]:

@@ -5,23 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from phicut._costs.amounts import Stated, costs_of, read_priced_rows
-from phicut._costs.assembly import assemble_costs, mean_cost
+from phicut._costs.assembly import as_stated, assemble_costs, mean_cost, with_amounts
 from phicut._costs.cautions import amount_warnings, dependence_warnings
 from phicut._costs.cuts import least_gain
 from phicut._costs.knots import kept_curve
-from phicut._costs.means import Population
+from phicut._costs.means import Population, Stated
 from phicut._costs.optimism import optimism_of
 from phicut._costs.result import CostTuning
-from phicut._data.request import Columns
+from phicut._data.reader import make_sample
+from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._errors import InputError
-from phicut._messages import Message
-from phicut._results import cautions
+from phicut._messages import Message, option
 from phicut._rules.amounts import given_costs
 from phicut._rules.costs import CostRule
 from phicut._stats.intervals import Variation
-from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.risk_curve.fitting import fit_curve
 from phicut._threshold import assumptions
@@ -41,18 +39,20 @@ def check_tuning(options: Options) -> None:
 
 def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> CostTuning:
     check_tuning(options)
-    options = replace(options, metric=COST_PER_ROW)
-    sample, stated = read_priced_rows(columns, given_costs(given), options, data)
-    return cost_tuning(sample, stated, options)
+    costs, options = given_costs(given), replace(options, metric=COST_PER_ROW)
+    if is_matrix(columns.scores, data):
+        template = "{costs} takes one score per row, such as the positive class's. Give one column."
+        raise InputError(Message(template))
+    sample = make_sample(with_amounts(columns, costs), options, data, held_for=option("costs"))
+    return cost_tuning(sample, as_stated(costs, sample), options)
 
 
 def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
-    costs = costs_of(sample, stated)
-    population, untuned = Population(sample, options), sample.rule_template
+    population = Population(sample, stated, options)
+    costs, untuned = population.costs, sample.rule_template
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):
         raise InputError("With these costs, no decision is better than another. Give fp and fn.")
-    assumptions.check_direction(sample, options)
-    backwards = cautions.direction_warnings(sample, options.goal, options)
+    backwards = assumptions.check_direction(sample, options)
     fitted = fit_curve(sample, options)
     assumptions.check_monotone(sample, fitted.cells, only_at_ends=True)
     names = untuned.positive, untuned.negative, untuned.score_column, untuned.label_column
@@ -64,28 +64,24 @@ def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
     flagged = rule._cut._flags(gains)
     optimism, of_counts = 0.0, None
     if options.n_resamples:
-        optimism, surplus = optimism_of(rule, fitted, population, costs, gains, options.generator())
-        of_counts = Optimism(surplus)
+        optimism, of_counts = optimism_of(rule, fitted, population, gains)
     del gains
     constant = rule._cut._is_constant
     table = measure_decisions(sample, flagged, options, constant=constant, optimism=of_counts)
     table = table._replace(
         posterior=table.posterior and table.posterior.varied(rule, options),
-        cost=mean_cost(population, costs, flagged, -optimism, Variation.of(rule, options)),
+        cost=mean_cost(population, flagged, -optimism, Variation.of(rule, options)),
     )
     warnings: tuple[str, ...] = ()
     if flagged.all() or not flagged.any():
         warnings += ("This rule gives all these rows the same answer. Check the costs.",)
-    warnings += amount_warnings(population, costs, flagged)
-    warnings += tuple(dependence_warnings(population, fitted.cells, costs, stated))
+    warnings += amount_warnings(population, flagged)
+    warnings += tuple(dependence_warnings(population, fitted.cells))
     return assemble_costs(
         CostTuning,
         rule,
         table,
-        sample,
-        costs,
-        stated,
-        options,
+        population,
         on_input=backwards,
         on_rule=warnings,
         threshold_interval=None,

@@ -12,6 +12,7 @@ from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN, Rule
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import Counts
+from phicut.metrics._rates import is_of_no_rows
 
 CLINICAL = ("recall", "specificity", "precision", "npv")
 SURE_ENOUGH = 0.9  # below this chance that a constraint holds, the summary gives advice
@@ -24,6 +25,10 @@ def figure(value: float | None) -> str:
         # 0.9997 must not read as perfect.
         return f"{value:.5f}" if 0.9995 <= value < 0.999995 else f"{value:.3f}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def signed(change: float) -> str:
+    return ("+" if change >= 0 else "") + figure(change)
 
 
 def amount(count: float) -> str:
@@ -119,12 +124,10 @@ def metric_table(
 ) -> TextTable:
     """A row for each metric, and a column for each mapping of values or intervals."""
     given = {heading: cells for heading, cells in columns.items() if cells is not None}
-    # A share of no rows counts as 0, but must not read as a finding.
     binary = isinstance(counts, Counts) and np.ndim(counts.tp) == 0
-    shares = {"precision": counts[:2], "npv": counts[2:]} if binary else {}
 
     def cell(name: str, value: Any) -> str:
-        if not any(shares.get(name, [True])):
+        if binary and is_of_no_rows(name, counts):
             return "n/a"
         return span(value) if isinstance(value, tuple) else figure(value)
 

@@ -7,7 +7,6 @@ from phicut._errors import counted, warn
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._search.cells import Cells, runs_backwards
-from phicut._search.goal import Goal
 from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import ModelOptions, Posterior
 from phicut._stats.options import Options
@@ -19,7 +18,7 @@ HANDFUL = 10  # rows, of which a share is known only to about 0.3 either way
 _FEW_GROUPS = 10  # fewer are more likely sexes or sites than patients
 
 
-def worse_than_chance(options: Options | None, whose: str = "") -> tuple[str, ...]:
+def worse_than_chance(options: Options, whose: str = "") -> tuple[str, ...]:
     """What to say instead of doubting the direction, if the scores are a fitted model's own."""
     if not isinstance(options, ModelOptions) or options.direction != "higher":
         return ()
@@ -29,10 +28,8 @@ def worse_than_chance(options: Options | None, whose: str = "") -> tuple[str, ..
     )
 
 
-def direction_warnings(
-    sample: Sample, goal: Goal, options: Options | None = None
-) -> tuple[str, ...]:
-    direction, *others = goal.directions
+def direction_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
+    direction, *others = options.goal.directions
     if others or not runs_backwards(sample.source.survey, direction):
         return ()
     if told := worse_than_chance(options):

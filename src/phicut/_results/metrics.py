@@ -10,7 +10,7 @@ from phicut._results.base import Frozen, Record
 from phicut._search.exact import Cut
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.design import StudyDesign
-from phicut._stats.guarantee import fixed_rule_verdict
+from phicut._stats.guarantee import fixed_rule_bounds
 from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG
@@ -93,7 +93,8 @@ def figures_of(
     if options.interval in INTERVALS:
         intervals = (intervals or {}) | _binomial_intervals(counts, options)
     if options.guarantee and not tuned:
-        bounds, bounds_hold = fixed_rule_verdict(goal, counts, options.confidence)
+        bounds = fixed_rule_bounds(goal, counts, options.confidence)
+        bounds_hold = all(c.admits(bounds[c.text]) for c in goal.constraints)
 
     reasons = _unmeasurable(table, metrics, tuned)
     unchecked = [c.text for c in goal.constraints if c.metric.name in reasons]

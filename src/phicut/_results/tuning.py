@@ -1,6 +1,5 @@
 """What every result holds and says whose rule was chosen on its rows."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -91,9 +90,9 @@ class BaseTuning(TunedAnalysis):
         """A value of its metric."""
         return f"{self._title} {phrases.figure(value)}"
 
-    @abstractmethod
     def _metric_names(self) -> list[str]:
         """Those that the summary shows."""
+        return phrases.headline_names(self.metric, self.constraints)
 
     def _summary_sections(self) -> Sections:
         heading, model = phrases.interval_heading(self.confidence), self._provenance.model

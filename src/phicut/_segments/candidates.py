@@ -10,7 +10,7 @@ from phicut._search.cells import Cells, run_starts
 from phicut._search.exact import best_cut
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.source import Source
-from phicut._search.steps import Step, best_multiple, cells_between
+from phicut._search.steps import best_multiple, cells_between
 from phicut._stats.candidates import candidate_cuts, candidate_multiples, quantile_cells
 from phicut._stats.options import Options
 from phicut._stats.study import Study
@@ -20,7 +20,7 @@ from phicut.metrics._catalog import mcc
 def own_candidates(segment: Study, goal: Goal, options: Options) -> Cells:
     """Those that it would have alone. ``goal`` has the constraints that bind each segment."""
     source, sizes = segment.source, segment.row_sizes
-    step = options.step and Step(options.step, source.dtype)
+    step = options.step_for(source.dtype)
     if not sizes.all():
         cells = quantile_cells(source, sizes.sum())
         if not step:

@@ -7,12 +7,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, counted
 from phicut._labels import Label
 from phicut._report import phrases
-from phicut._results.by_segment import (
-    in_words,
-    measured_in,
-    unmeasured_in,
-    with_a_segment,
-)
+from phicut._results.by_segment import in_words, measured_in, unmeasured_in, with_a_segment
 from phicut._results.cautions import HANDFUL
 from phicut._stats.options import Options
 from phicut.metrics._constraints import Constraint

@@ -6,13 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from phicut._labels import segment_name
-from phicut._report.figures import (
-    BLUE,
-    GREY,
-    finish,
-    largest_segments,
-    shortened,
-)
+from phicut._report.figures import BLUE, GREY, finish, largest_segments, shortened
 from phicut._report.phrases import interval_heading
 from phicut.metrics._catalog import title_of
 

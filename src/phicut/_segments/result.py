@@ -83,7 +83,7 @@ class SegmentTuning(Tuning):
         verdict = "These rows do not show that separate thresholds do better than one"
         if low > 0 or high < 0:
             verdict = f"Separate thresholds do {'better' if low > 0 else 'worse'} than one"
-        size, ends = _signed(self.gain), " to ".join(map(_signed, self.gain_interval))
+        size, ends = phrases.signed(self.gain), " to ".join(map(phrases.signed, self.gain_interval))
         told = (
             f"{verdict}: they change {self._title} by {size} "
             f"({phrases.interval_heading(self.confidence)} {ends})."
@@ -135,7 +135,3 @@ class OwnTuning(Tuning):
 
     def _call(self) -> str:
         return "phicut.tune(..., by=...).segments[...]"
-
-
-def _signed(change: float) -> str:
-    return ("+" if change >= 0 else "") + phrases.figure(change)

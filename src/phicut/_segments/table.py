@@ -15,9 +15,7 @@ from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.source import Source
 from phicut._search.steps import cells_between
-from phicut._stats.resampling import (
-    CountTable,
-)
+from phicut._stats.resampling import CountTable
 from phicut._stats.risk_curve.scales import middles
 from phicut._stats.study import Study, tabulate_side_by_side
 

@@ -269,11 +269,7 @@ class _Tuner:
 
     @cached_property
     def _step(self) -> Step | None:
-        return (
-            None
-            if self.options.step is None
-            else Step(self.options.step, self.table.segments[0].source.dtype)
-        )
+        return self.options.step_for(self.table.segments[0].source.dtype)
 
     @property
     def _exact(self) -> bool:

@@ -141,8 +141,7 @@ def _check_direction(
     # Weighted as in van Elteren's test of several strata.
     lead = sum(rank_lead(part.source.survey) / (1 / part.masses).sum() for part in both.values())
     against = not both or (lead < 0) == (options.direction_used == "higher")
-    if against:
-        assumptions.check_direction(sample, options)
+    warnings = assumptions.check_direction(sample, options) if against else ()
     unasked = both.items() if options.direction is None else ()
     if names := [v for v, part in unasked if clearly_backwards(part, options, len(both))]:
         template = (
@@ -152,7 +151,7 @@ def _check_direction(
         )
         where, remedy = listed(map(segment_name, names)), "lower" if against else "higher"
         raise InputError(Message(template, where, sample.rule_template.positive, remedy))
-    return cautions.direction_warnings(sample, options.goal) if against else ()
+    return warnings
 
 
 def _averaged(parts: Mapping[Label, Sample], options: Options) -> list[int | None]:

@@ -112,29 +112,21 @@ class Guarantee:
         return binomial_bound(*hits_and_trials(name, counts), constraint.side, error)
 
 
-def _fixed_rule_bounds(goal: Goal, counts: Counts, confidence: float) -> list[float]:
+def fixed_rule_bounds(goal: Goal, counts: Counts, confidence: float) -> dict[str, float]:
     """Each constraint's least favourable value on the population, for a rule fixed in advance.
 
     The rule passes only if every bound does, so each may take the whole chance of error.
     """
     Guarantee(goal, confidence, sum(counts))  # refuses what has no bound
-    error, bounds = 1 - confidence, []
+    error, bounds = 1 - confidence, {}
     floats = Counts(*np.array(counts, dtype=np.float64)[:, None])
     for constraint in goal.constraints:
         if (name := constraint.metric.name) in plain_rates(goal.prevalence):
             bound = binomial_bound(*hits_and_trials(name, floats), constraint.side, error)
         else:
             bound = _worst_within(_interval, constraint, floats, goal.prevalence, error)
-        bounds.append(float(bound[0]))
+        bounds[constraint.text] = float(bound[0])
     return bounds
-
-
-def fixed_rule_verdict(
-    goal: Goal, counts: Counts, confidence: float
-) -> tuple[dict[str, float], bool]:
-    """Those bounds by each constraint's text, and whether they show that all of them hold."""
-    pairs = list(zip(goal.constraints, _fixed_rule_bounds(goal, counts, confidence), strict=True))
-    return {c.text: bound for c, bound in pairs}, all(c.admits(bound) for c, bound in pairs)
 
 
 def _worst_within(

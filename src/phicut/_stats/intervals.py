@@ -88,8 +88,7 @@ class Posterior(NamedTuple):
         centre = measured(metric, self.expected, options.goal.prevalence)
         if not has_both_classes(self.expected) and np.isnan(centre):
             return centre, centre
-        low, high = options.span(metric(*self.draws))
-        return float(np.fmin(low, centre)), float(np.fmax(high, centre))
+        return options.span_holding(metric(*self.draws), centre)
 
     def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
         return {metric.name: self.interval(metric, options) for metric in metrics}

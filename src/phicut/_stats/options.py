@@ -13,6 +13,7 @@ from phicut._errors import InputError, check_choice, check_share, excerpt, refus
 from phicut._labels import Label, native
 from phicut._messages import Message, option
 from phicut._search.goal import DIRECTIONS, Goal
+from phicut._search.steps import Step
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.design import Prevalence, StudyDesign
 from phicut.metrics._constraints import (
@@ -220,6 +221,9 @@ class Options:
     def direction_used(self) -> str:
         return self.direction or "higher"
 
+    def step_for(self, dtype: np.dtype[Any]) -> Step | None:
+        return None if self.step is None else Step(self.step, dtype)
+
     def generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.RandomState):
             return np.random.default_rng(self.random_state.randint(2**31))
@@ -233,6 +237,11 @@ class Options:
             draws = np.where(np.isnan(draws).all(axis=0), np.inf, draws)
         with np.errstate(invalid="ignore"):
             return np.asarray(quantile(draws, [tail, 1 - tail], axis=0))
+
+    def span_holding(self, draws: Array, estimate: Any) -> tuple[float, float]:
+        """`span`, widened if the estimate lies outside it."""
+        low, high = self.span(draws)
+        return float(np.fmin(low, estimate)), float(np.fmax(high, estimate))
 
     def _prevalence_share(self) -> float | None:
         estimated = self.estimated_prevalence

@@ -9,22 +9,26 @@ from phicut._errors import InputError, listed, warn
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
+from phicut._results.cautions import direction_warnings
 from phicut._rules.base import Rule
 from phicut._search.cells import Cells
 from phicut._stats.candidates import quantile_cells
 from phicut._stats.options import Options
 from phicut._stats.shape import Turn, clearly_backwards, confirmed_within, turn_of
 
-_OTHER_CLASS = Message("If the other class is the one to flag, name it with {pos_label}.")
+OTHER_CLASS = Message("If the other class is the one to flag, name it with {pos_label}.")
 _FEWEST_FOR_A_TURN = 10  # rows of each class, with fewer than which none can be shown
 
 
-def check_direction(sample: Sample, options: Options, otherwise: str = _OTHER_CLASS) -> None:
-    """Stop if no direction was given, and the usual one is clearly wrong."""
+def check_direction(
+    sample: Sample, options: Options, otherwise: str = OTHER_CLASS
+) -> tuple[str, ...]:
+    """Stop if no direction was given, and the usual one is clearly wrong. Warn if it seems so."""
     if _is_backwards(sample, options, 1):
         column = sample.rule_template.score_column
         whose = "scores" if column is None else f"values of {column!r}"
         raise _backwards_error(sample.rule_template.positive, whose, "lower", otherwise)
+    return direction_warnings(sample, options)
 
 
 def check_directions(samples: Mapping[str, Sample], each: Mapping[str, Options]) -> None:
@@ -33,7 +37,7 @@ def check_directions(samples: Mapping[str, Sample], each: Mapping[str, Options])
         given = {name: own.direction for name, own in each.items() if own.direction}
         remedy = given | dict.fromkeys(names, "lower")
         positive = samples[names[0]].rule_template.positive
-        raise _backwards_error(positive, f"values of {listed(names)}", remedy, _OTHER_CLASS)
+        raise _backwards_error(positive, f"values of {listed(names)}", remedy, OTHER_CLASS)
 
 
 def _backwards_error(positive: Label, whose: str, direction: object, otherwise: str) -> InputError:

@@ -25,7 +25,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
     counts = at_prevalence(profile.counts, result.prevalence)
     names = phrases.headline_names(result.metric, result.constraints)
     values = [profile.values, *(CATALOG[name](*counts) for name in names[1:])]
-    values = [_where_defined(*each, counts) for each in zip(names, values, strict=True)]
+    values = [where_defined(*each, counts) for each in zip(names, values, strict=True)]
     band = np.full((2, len(axis.places)), np.nan) if profile.band is None else profile.band
     band = np.where(np.isfinite(band).all(axis=0) & np.isfinite(values[0]), band, np.nan)
     heights = np.concatenate([[0], values[0], *band])
@@ -71,7 +71,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
     return Explorer("_threshold/explorer.html", data, figures.threshold)
 
 
-def _where_defined(name: str, values: Array, counts: Counts) -> Array:
+def where_defined(name: str, values: Array, counts: Counts) -> Array:
     """A share of no rows counts as 0 in the search, but must not read as a finding."""
     if name not in PREDICTIVE:
         return values

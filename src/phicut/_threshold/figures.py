@@ -7,18 +7,11 @@ from matplotlib.axes import Axes
 
 from phicut._arrays import Array
 from phicut._report.axis import ScoreAxis
-from phicut._report.figures import (
-    BLUE,
-    GREY,
-    ORANGE,
-    finish,
-    finish_roc,
-    mark_cuts,
-    risk_curve,
-)
+from phicut._report.figures import BLUE, GREY, ORANGE, finish, finish_roc, mark_cuts, risk_curve
 from phicut._report.parts import Draw
 from phicut._report.phrases import interval_heading
 from phicut._report.stops import Stops
+from phicut._results.base import check_has_profile
 from phicut._stats.candidates import within_unit
 from phicut._stats.risk_curve.fitting import CellRisks, FittedCurve
 from phicut.metrics._catalog import CATALOG, title_of
@@ -35,6 +28,12 @@ def of_one_cut() -> dict[str, Draw]:
         "MCC and F1": mcc_f1,
         "Decision curve": decision_curve,
     }
+
+
+def figure_for(result: Any, plot: str) -> Draw:
+    """The one that `phicut.plot` has under this name."""
+    check_has_profile(result)
+    return {draw.__name__: draw for draw in (threshold, *of_one_cut().values())}[plot]
 
 
 def threshold(result: Any, ax: Axes) -> None:

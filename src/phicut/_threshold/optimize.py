@@ -152,7 +152,7 @@ def optimize(
     options = Options.among(locals())
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
     sample = make_sample(columns, options, data, Focus(goal, only_best=True))
-    warnings = sample.notes + direction_warnings(sample, goal)
+    warnings = sample.notes + direction_warnings(sample, options)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)
     return Optimum(

@@ -4,7 +4,6 @@ import decimal
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,14 +11,9 @@ from phicut._arrays import Array
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
-from phicut._report.phrases import (
-    figure,
-    interval_heading,
-)
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections
 from phicut._results.analysis import Analysis
-from phicut._results.base import check_has_profile
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.tuning import CHOSE_THE_RULE, BaseTuning, InSample
 from phicut._rules.threshold import ThresholdRule, spell
@@ -70,12 +64,10 @@ class ScoreFigures(Analysis):
                 "logistic recalibration, the intercept with the slope held at 1."
             )
 
-    def _figure_for(self: Any, plot: str) -> Draw:
-        from phicut._threshold import figures
+    def _figure_for(self, plot: str) -> Draw:
+        from phicut._threshold.figures import figure_for
 
-        check_has_profile(self)
-        draw: Draw = getattr(figures, plot)
-        return draw
+        return figure_for(self, plot)
 
     def _on_the_score(self) -> list[Block]:
         if self.auc is None:
@@ -151,9 +143,6 @@ class Tuning(ScoreFigures, BaseTuning):
     step: float | None
     peaks: tuple[float, ...]
     _can_guarantee: bool
-
-    def _metric_names(self) -> list[str]:
-        return phrases.headline_names(self.metric, self.constraints)
 
     def _shown(self, name: str) -> float:
         """The metric, or NaN where it would be a share of no rows."""
@@ -347,15 +336,14 @@ def _best_threshold(interval: tuple[float, float] | None, confidence: float) -> 
         for end, rounding in ((low, decimal.ROUND_FLOOR), (high, decimal.ROUND_CEILING))
     )
     shown = max(digits, 6)
-    between, heading = f"{low:.{shown}g} and {high:.{shown}g}", interval_heading(confidence)
+    between, heading = f"{low:.{shown}g} and {high:.{shown}g}", phrases.interval_heading(confidence)
     return [f"The population's best threshold lies between {between} ({heading})."]
 
 
 def _gain_over_half(metric: str, value: float, at_half: float | None) -> list[Block]:
     if at_half is None:
         return []
-    sign = "+" if value >= at_half else "-"
     return [
-        f"On these rows, {title_of(metric)} is {figure(at_half)} with a cut at 0.5 and "
-        f"{figure(value)} with this rule ({sign}{figure(abs(value - at_half))})."
+        f"On these rows, {title_of(metric)} is {phrases.figure(at_half)} with a cut at 0.5 and "
+        f"{phrases.figure(value)} with this rule ({phrases.signed(value - at_half)})."
     ]

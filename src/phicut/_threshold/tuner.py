@@ -8,7 +8,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import Cells
 from phicut._search.exact import Cut, best_cut
-from phicut._search.steps import Step, best_multiple
+from phicut._search.steps import best_multiple
 from phicut._stats.candidates import candidate_cuts, candidate_multiples, expit, logit, within_unit
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.intervals import Interval, Posterior, posterior_of
@@ -43,8 +43,8 @@ class Tuned(NamedTuple):
 def tune_threshold(study: Study, options: Options) -> Tuned:
     source, goal, bagged = study.source, options.goal, options.method == "bagged"
     best, sizes = best_cut(source, goal), study.row_sizes
-    guarantee = _guarantee(study, options) if options.guarantee else None
-    step = None if options.step is None else Step(options.step, source.dtype)
+    guarantee = guarantee_of(study, options)
+    step = options.step_for(source.dtype)
     if step is None:
         pinned = np.empty(0) if guarantee is None else guarantee.pinned()
         objective = Objective(candidate_cuts(source, best, sizes, pinned), goal)
@@ -103,7 +103,9 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
     return Tuned(chosen, threshold, uncertainty)
 
 
-def _guarantee(study: Study, options: Options) -> Guarantee:
+def guarantee_of(study: Study, options: Options) -> Guarantee | None:
+    if not options.guarantee:
+        return None
     study.check_guarantee(options)
     size = float(study.masses.sum())
     return Guarantee(options.goal, options.confidence, size, options.step is not None)

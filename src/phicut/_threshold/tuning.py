@@ -12,14 +12,10 @@ from phicut._messages import joined
 from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
-from phicut._results.cautions import (
-    FEWEST_ROWS,
-)
 from phicut._results.metrics import MeasuredCounts
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
-from phicut._search.steps import Step
 from phicut._stats.candidates import within_unit
 from phicut._stats.options import Options
 from phicut._threshold import assumptions
@@ -27,9 +23,11 @@ from phicut._threshold.result import Tuning
 from phicut._threshold.tuner import tune_threshold
 
 
-def tune_sample(sample: Sample, options: Options) -> Tuning:
-    assumptions.check_direction(sample, options)
-    backwards = cautions.direction_warnings(sample, options.goal, options)
+def tune_sample(
+    sample: Sample, options: Options, otherwise: str = assumptions.OTHER_CLASS
+) -> Tuning:
+    """``otherwise`` is the second remedy for a score that clearly runs backwards."""
+    backwards = assumptions.check_direction(sample, options, otherwise)
     try:
         cut, threshold, uncertainty = tune_threshold(sample, options)
     except InfeasibleError as error:
@@ -74,7 +72,7 @@ def _rule_warnings(constant: bool, direction_share: float, options: Options) -> 
 
 def _peaks(profile: Profile, cut: Cut, options: Options) -> tuple[float, ...]:
     dtype = np.dtype(profile.dtype)
-    step = None if options.step is None else Step(options.step, dtype)
+    step = options.step_for(dtype)
     allowed = profile.feasible & (step is None or step.allows(cut.cells, cut.direction))
     edges = two_peaks(profile, options.goal.sign, allowed, profile.sizes.min())
     cuts = [replace(cut, edge=edge) for edge in edges]
@@ -96,7 +94,7 @@ def two_peaks(profile: Profile, sign: int, allowed: Array, rarer: float) -> tupl
     """
     merits = sign * profile.values
     edges = np.flatnonzero(allowed & np.isfinite(merits))
-    if len(edges) < 3 or rarer < FEWEST_ROWS:
+    if len(edges) < 3 or rarer < cautions.FEWEST_ROWS:
         return ()
     gain = merits[edges].max() - np.fmax(merits[0], merits[-1])
     if not np.isfinite(gain):  # an odds ratio has no value at either end

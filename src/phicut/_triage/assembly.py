@@ -29,7 +29,7 @@ from phicut._search.zones import CUT_OF
 from phicut._stats.options import Options
 from phicut._triage.aims import Aim
 from phicut._triage.result import ZONE_METRICS, Zone, budget_text
-from phicut._triage.tables import ZONES, estimated, matrices, three_way
+from phicut._triage.tables import ZONES, matrices, posteriors, three_way
 from phicut.metrics._catalog import CATALOG, flag_rate
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import has_both_classes
@@ -124,14 +124,15 @@ def _measured(
     whole: Cells | None,
 ) -> dict[str, MeasuredCounts]:
     """Each of the `matrices`."""
-    found = estimated(rule, three_way(rule, split, split.mass), cells, sample, options, aim)
+    table = three_way(rule, split, split.mass)
+    found = posteriors(rule, table, cells, sample, options, aim)
     rows = matrices(three_way(rule, split, split.rows))
     together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
     possible, tables = matrices(reachable_cells(rule).T), {}
-    for name, (counts, posterior) in found.items():
+    for name, counts in matrices(table).items():
         # Review finds every positive that is not ruled out, so it needs some rows that are.
         of = "ruling_out" if name == "reviewed" else name
-        constant = not all(possible[of])
+        posterior, constant = found.get(name), not all(possible[of])
         tables[name] = MeasuredCounts(counts, rows[of], posterior, constant, whole=together.get(of))
     return tables
 

@@ -1,21 +1,21 @@
 """The part of the page on which a reader moves two cuts."""
 
-import math
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from phicut._report import phrases
 from phicut._report.axis import ScoreAxis
+from phicut._report.figures import BLUE, finish, mark_cuts
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
 from phicut._rules.threshold import spell
 from phicut._search.lookup import edge_of
-from phicut._triage import figures
-from phicut.metrics._catalog import get, title_of
+from phicut._threshold.explorer import where_defined
+from phicut.metrics._catalog import CATALOG, get, title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import at_prevalence
-from phicut.metrics._rates import PREDICTIVE, hits_and_trials
 
 
 def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
@@ -26,8 +26,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
     below = np.column_stack([np.zeros(2), cells.mass.cumsum(axis=1)])
 
     def shown(name: str) -> list[str]:
-        defined = hits_and_trials(name, counts)[1] > 0 if name in PREDICTIVE else True
-        return [*map(phrases.figure, np.where(defined, get(name)(*counts), math.nan).tolist())]
+        return [*map(phrases.figure, where_defined(name, get(name)(*counts), counts).tolist())]
 
     def described(side: str, cut: Any, constraints: tuple[str, ...]) -> dict[str, Any]:
         chosen, thresholds = (
@@ -65,4 +64,14 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
         "across": axis.title("cut"),
     }
-    return Explorer("_triage/explorer.html", data, figures.two_rates)
+    return Explorer("_triage/explorer.html", data, _two_rates)
+
+
+def _two_rates(result: Any, ax: Axes) -> None:
+    """Sensitivity and specificity against the cut, between which a triage rule's zone lies."""
+    stops = Stops.of_result(result)
+    counts, axis = stops.counts, ScoreAxis.of(stops, for_classes=True)
+    for name, colour, dashes in (("recall", BLUE, "-"), ("specificity", "#1b7f5c", ":")):
+        ax.plot(axis.scores, CATALOG[name](*counts), color=colour, ls=dashes, label=title_of(name))
+    mark_cuts(result, ax, axis, "cut")
+    finish(ax, "on these rows")

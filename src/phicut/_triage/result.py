@@ -12,7 +12,7 @@ from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
-from phicut._results.base import Record, check_has_profile
+from phicut._results.base import Record
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.metrics import ClassFigures
 from phicut._results.provenance import Provenance
@@ -179,11 +179,9 @@ class _Zoned(Analysis):
     def _figure_for(self, plot: str) -> Draw:
         if plot not in ("scores", "calibration"):
             raise InputError("This plot is of one cut. For two, use plot.scores, or to_html().")
-        from phicut._threshold import figures
+        from phicut._threshold.figures import figure_for
 
-        check_has_profile(self)
-        draw: Draw = getattr(figures, plot)
-        return draw
+        return figure_for(self, plot)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -5,7 +5,6 @@ table's cells. So each gets its interval as one cut's figures do.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -33,11 +32,6 @@ _FLAGGED = dict(zip(ZONES, np.eye(3, dtype=bool), strict=True)) | {
 }
 
 
-class EstimatedCounts(NamedTuple):
-    observed: Counts
-    posterior: Posterior | None
-
-
 def matrices(table: Array) -> dict[str, Counts]:
     """Each zone's, that of the cut that rules out, and that after review.
 
@@ -61,21 +55,20 @@ def three_way(rule: TriageRule, cells: Cells, mass: Array) -> Array:
     return np.stack([mass[..., zones == zone].sum(axis=-1) for zone in range(3)], axis=-1)
 
 
-def estimated(
+def posteriors(
     rule: TriageRule,
     table: Array,
     cells: Cells,
     study: Study,
     options: Options,
     aim: Aim | None,
-) -> dict[str, EstimatedCounts]:
-    """The matrices, all from the same draws of the table, so that they agree with each other.
+) -> dict[str, Posterior]:
+    """Of the matrices, all from the same draws of the table, so that they agree with each other.
 
     ``aim`` is what chose the rule among these cells, if these rows chose it.
     """
-    observed, rule = matrices(table), rule._exact_for(study.source.dtype)
     if not options.n_resamples:
-        return {name: EstimatedCounts(counts, None) for name, counts in observed.items()}
+        return {}
     rng, counted, optimism = options.generator(), study.tabulate(cells), None
     replicates = counted.replicates(options.n_resamples, rng)
     zones = rule._flags(cells.low).astype(np.intp)
@@ -90,10 +83,7 @@ def estimated(
     expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
     prevalence = study.design.prevalence_draws(options.n_resamples, rng)
     return {
-        name: EstimatedCounts(
-            counts, Posterior(expected[name], at_prevalence(draws[name], prevalence))
-        )
-        for name, counts in observed.items()
+        name: Posterior(expected[name], at_prevalence(draws[name], prevalence)) for name in expected
     }
 
 
