@@ -20,6 +20,7 @@ STREAMED_BUCKETS = 256  # where many tables are kept; they measure a variance to
 
 _WEIGHTS_AT_ONCE = 2**21  # of clusters, which bounds the memory of a draw
 _DENSE = 0.05  # the share of filled entries beyond which a dense product is quicker
+_FEW_ROWS, _FAR_LIGHTER = 20, 3  # the second is a ratio of weights
 _FEWEST_GROUPS = 3  # that the correction for few groups is made for
 
 
@@ -132,11 +133,12 @@ class CountTable:
 
         A cell of a few rows says little of that, so it leans on the cells that are like it.
         """
-        typical = _typical_row_mass(self.row_mass)
+        typical, classes = _typical_row_mass(self.row_mass), self._whole_classes
+        # A few rows may lack their class's heavy ones by chance.
+        typical *= np.maximum(classes.row_mass / typical, 1) ** (1 / (1 + self.rows / _FEW_ROWS))
         if self.clusters is None or not self.clusters.grouped:
             share = typical / (typical + self.mass)  # of a typical row, if the cell had one more
             return np.asarray(share * typical + (1 - share) * self.row_mass)
-        classes = self._whole_classes
         typical = typical * ratio(classes._group_mass, classes.row_mass).clip(min=1)
         # A mean of logarithms, since a whole group may weigh a hundred times what one puts here.
         groups = ratio(self.mass, self._group_mass)
@@ -198,19 +200,21 @@ class PartialTable:
 
 
 def _typical_row_mass(row_mass: Array) -> Array:
-    """What a row may weigh in each cell: a factor for its class, times one for its cell.
+    """What a row may weigh in each cell: as much as the rows of any class do there.
 
     So a missed case weighs as the audited rows around it do, and not as the cases that were found.
-    A class's factor is read where its rows are lightest, and a cell's where they are heaviest.
+    Only a class that is far lighter everywhere, as the cases of a case-control study are, stays so.
     """
     if not row_mass.any():
         return np.ones(row_mass.shape)
     filled = np.where(row_mass > 0, row_mass, np.inf)
-    factors, heaviest = filled.min(axis=1, keepdims=True), row_mass.max()
+    lightest = filled.min(axis=1)
     # A class that has no row among the lightest may weigh more only for where its rows lie.
-    among_lightest = row_mass[:, filled.min(axis=0) <= 1.1 * factors.min()].any(axis=1)
-    levels = (row_mass / np.where(among_lightest[:, None], factors, factors.min())).max(axis=0)
-    return np.asarray(np.minimum(factors.clip(max=heaviest) * levels.clip(min=1), heaviest))
+    beside = row_mass[:, filled.min(axis=0) <= 1.1 * lightest.min()].sum(axis=1) > 0
+    usual = lightest[beside].max()
+    factors = np.where(_FAR_LIGHTER * row_mass.max(axis=1) < usual, lightest, usual).clip(max=usual)
+    levels = (row_mass / factors[:, None]).max(axis=0)
+    return np.asarray(np.outer(factors, np.where(levels > 0, levels, 1)).clip(max=row_mass.max()))
 
 
 def bucket_of(keys: Array, count: int) -> Array:
