@@ -15,7 +15,7 @@ from phicut._results.provenance import Provenance
 from phicut._rules.decisions import when_flagged
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
-from phicut._threshold.result import Evaluation, Tuning
+from phicut._threshold.result import AUC_METHOD, Evaluation, Tuning
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import COST_PER_ROW
 
@@ -202,7 +202,7 @@ class Comparison(Analysis):
                 "that of picking the best score."
             )
         if self.results[self.best].auc_interval is not None:
-            yield "The intervals of the AUCs are DeLong's."
+            yield AUC_METHOD
         if self.differences:
             holm = ", with Holm's adjustment of the p-values" if len(self.differences) > 1 else ""
             yield f"AUCs were compared by DeLong's paired test{holm}."

@@ -115,7 +115,8 @@ def compare_samples(
         raise InfeasibleError(
             Message("No score has a rule that will do. {}", *left_out[:1] or [""])
         )
-    best = max(merits, key=lambda name: (merits[name], _at_worst(results[name], options)))
+    # The AUC parts equal estimates, such as infinite ones.
+    best = max(merits, key=lambda name: (merits[name], results[name].auc or 0.0))
     draws = measure.paired_draws(results, samples, options) if options.n_resamples else {}
     differences = _differences(results, samples, draws, options)
     estimate, interval, rivals = None, None, [name for name in merits if name != best]
@@ -138,12 +139,6 @@ def compare_samples(
         _rivals=tuple(rivals),
         _provenance=results[best]._provenance,
     )
-
-
-def _at_worst(result: Tuning | Evaluation, options: Options) -> float:
-    """The merit at its interval's worse end, to break a tie, as between infinite estimates."""
-    ends = options.goal.sign * np.array(result.interval or (math.nan,))
-    return -math.inf if np.isnan(ends).any() else float(ends.min())
 
 
 def _alone(

@@ -29,6 +29,11 @@ _HOW = {
     "logistic splines",
 }
 
+AUC_METHOD = (
+    "The interval of an AUC is from DeLong's variance, by the normal distribution or, where few "
+    "rows are out of order, by a beta distribution."
+)
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ScoreFigures(Analysis):
@@ -55,7 +60,7 @@ class ScoreFigures(Analysis):
 
     def _score_methods(self) -> Iterator[str]:
         if self.auc_interval is not None:
-            yield "The interval of the AUC is DeLong's."
+            yield AUC_METHOD
         if self.auc_error:
             yield f"The AUC was computed from binned scores, to within {self.auc_error:g}."
         if self.brier is not None:
@@ -77,7 +82,7 @@ class ScoreFigures(Analysis):
             told += f", to within {self.auc_error:g}"
         if self.auc_interval is not None:
             heading = phrases.interval_heading(self.confidence)
-            told += f" (DeLong's {heading} {phrases.span(self.auc_interval)})"
+            told += f" ({heading} {phrases.span(self.auc_interval)})"
         if self.brier is None:
             return [f"{told}."]
         brier, slope, intercept = map(
@@ -114,7 +119,7 @@ class Tuning(ScoreFigures, BaseTuning):
     auc : float
         The area under the ROC curve, in the rule's direction.
     auc_interval : (float, float) or None
-        DeLong's, which allows for weights and groups.
+        From DeLong's variance, which allows for weights and groups.
     auc_error : float
         The most that ``auc`` can differ from the exact AUC of the rows: 0 up to a million rows.
     brier, calibration_slope, calibration_intercept : float or None
