@@ -170,14 +170,15 @@ class Task(NamedTuple):
     rows: Callable[[np.ndarray, Noise, float], Rows]
     figures: Callable[[Rows, Population, Keywords], Iterator[Figure]]
     takes_a_prevalence: bool = True
+    population: int = 200_000  # rows that give the truth; a skewed mean needs more
 
 
 TASKS = {
     "one cut": Task(one_score, one_cut),
-    "a fixed rule": Task(one_score, fixed_rule),
+    "a fixed rule": Task(one_score, fixed_rule, population=10**6),
     "segments": Task(segmented, segments),
     "triage": Task(one_score, triage),
-    "costs": Task(priced, costs),
+    "costs": Task(priced, costs, population=10**6),
     "classes": Task(three_classes, classes, takes_a_prevalence=False),
     "labels": Task(three_labels, labels, takes_a_prevalence=False),
     "compare": Task(two_markers, compare),

@@ -24,7 +24,6 @@ PREVALENCE, IN_THE_FIELD = 0.1, 0.02
 SETTINGS = {"30": (30, 2.0), "300": (300, 2.0), "noise": (100, 0.0)}  # positives, and their shift
 REAL, REAL_POSITIVES, ON_REAL_SCORES = "60, real", 60, ("one cut", "a fixed rule")
 DESIGNS = "plain", "importance", "frequency", "groups", "prevalence"
-POPULATION = 200_000
 AUDITED, REVIEWED = 0.1, 0.2  # shares: of the rows below the cut, and of all that lie above it
 
 Law = (
@@ -62,18 +61,24 @@ def key_score(rows: Rows) -> np.ndarray:
     return rows["s"] if rows["s"].ndim == 1 else rows["s"][:, -1]
 
 
-@functools.lru_cache(64)
+def chances_of(rows: Rows, cut: float, design: str) -> np.ndarray:
+    return np.where((key_score(rows) >= cut) | (design != "importance"), 1, AUDITED)
+
+
+@functools.lru_cache(40)
 def population(task: str, law: Law, design: str) -> Population:
     if isinstance(law, tuple):
         rows = dict(real_sets(law[0])[law[1]])
     else:
-        rows = draw(task, POPULATION, law, design, np.random.default_rng(0))
+        rows = draw(task, TASKS[task].population, law, design, np.random.default_rng(0))
     y, weights = rows["y"], np.ones(len(rows["y"]))
     if design == "prevalence":
         weights = np.where(y, IN_THE_FIELD / y.mean(), (1 - IN_THE_FIELD) / (1 - y.mean()))
     # Above the least score, which in a forest's scores most rows may have.
     scores = key_score(rows)
     rows["cut"] = max(np.quantile(scores, 1 - REVIEWED), scores[scores > scores.min()].min())
+    rare = y[:, 0] if y.ndim == 2 else y == y.max()
+    rows["sampled positives"] = np.mean(rare * chances_of(rows, rows["cut"], design))
     found = Population(rows, weights)
     if task == "a fixed rule":
         rows |= {"counts": found.counts(scores >= rows["cut"]), "auc": auc_of(y, scores)}
@@ -85,15 +90,10 @@ def sample(
 ) -> tuple[Rows, Keywords]:
     """Rows that hold so many positives on average, and the keywords that state their design."""
     new = population(task, law, design).rows
-
-    def chances_of(rows: Rows) -> np.ndarray:
-        return np.where((key_score(rows) >= new["cut"]) | (design != "importance"), 1, AUDITED)
-
-    rare = new["y"][:, 0] if new["y"].ndim == 2 else new["y"] == new["y"].max()
-    rows = draw(task, round(positives / np.mean(rare * chances_of(new))), law, design, rng)
+    rows = draw(task, round(positives / new["sampled positives"]), law, design, rng)
     groups = rows.pop("groups")
     if design == "importance":
-        kept = rng.random(len(groups)) < (chances := chances_of(rows))
+        kept = rng.random(len(groups)) < (chances := chances_of(rows, new["cut"], design))
         return {n: c[kept] for n, c in rows.items()}, {"sample_weight": 1 / chances[kept]}
     if design == "frequency":
         table = np.column_stack(list(rows.values()))

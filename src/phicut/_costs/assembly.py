@@ -54,7 +54,7 @@ def mean_cost(
     if paid.min() == paid.max():  # so that no rounding gives a certain cost an interval
         value, paid = float(paid[0]), paid * 0
     unseen = population.unseen(flagged, value)
-    low, high = population.interval(paid, value + correction, unseen)
+    low, high = population.interval(paid, value + correction, unseen, correction)
     if variation is not None:
         positive, (_, more_fp, more_fn, _) = population.batch.positive, variation.shift
         mistakes = costs.paid(positive, ~positive) - costs.paid(positive, positive)

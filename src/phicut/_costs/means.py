@@ -127,19 +127,22 @@ class Population:
         error = np.mean(in_field.errors) * in_field.share * (1 - in_field.share)
         return (values - self.by_class(means)) * self.shares, float(error * (means[1] - means[0]))
 
-    def interval(self, values: Array, centre: float, unseen: Array) -> Interval:
+    def interval(self, values: Array, centre: float, unseen: Array, correction: float) -> Interval:
         """From the Bayesian bootstrap's first three moments, as a gamma distribution has them.
 
         As in Fay and Feuer's (1997) interval, each end allows for a row that the sample happens
-        to lack: Jeffreys' half of an ``unseen`` one, or of one like those that make the tail.
+        to lack: Jeffreys' half of an ``unseen`` one, or of one like those that make the tail. The
+        ``correction`` for optimism, which the centre holds, is uncertain by about its size.
         """
         terms, by_prevalence = self._terms(values)
-        variance = self.spread(terms[None]).item() + by_prevalence**2
+        variance = self.spread(terms[None]).item() + by_prevalence**2 + correction**2
         third, ends = self.sample.design.third_moment(terms), []
         for side, step in zip((-1, 1), unseen.tolist(), strict=True):
             step = max(step, side * third / variance) if variance else step
             error = math.sqrt(variance + step**2 / 2)
-            skewness = (2 * side * third + step**3) / error**3 if error**3 else 0.0
+            # Twice the sample's, but less on the short side, where one dear row would overstate it.
+            moment = side * third * (2 if side * third > 0 else 1.5)
+            skewness = (moment + step**3) / error**3 if error**3 else 0.0
             reach = step / 2 + error * _gamma_quantile(skewness, self.options.confidence)
             ends.append(centre + side * max(reach, 0))
         return ends[0], ends[1]
