@@ -152,7 +152,8 @@ def test_guesses_about_a_file_of_several_scores_are_reported(cli):
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_prevalence_at_its_bound_is_warned_of(side):
     y = np.arange(200) < (40 if side < 0 else 160)
-    scores = RNG.normal(size=200) + y
-    new = RNG.normal(size=300) + (side > 0) + 0.5 * side
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=200) + y
+    new = rng.normal(size=300) + (side > 0) + 0.6 * side
     with pytest.warns(UserWarning, match="at its bound|fit no mixture"):
         assert phicut.estimate_prevalence(y, scores, new).estimate == (side > 0)

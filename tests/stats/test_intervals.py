@@ -6,6 +6,7 @@ from helpers import binormal
 from scipy import stats
 
 import phicut
+from phicut._stats.auc import _beta_interval
 
 RULE = phicut.ThresholdRule(0.5)
 
@@ -89,3 +90,11 @@ def test_the_auc_of_groups_has_obuchowskis_variance(sick_patients):
     z = (first - second).mean() / np.sqrt(obuchowski(y, first - second, groups))
     found = phicut.compare(y, scores, groups=groups, direction="higher", n_resamples=0)
     assert found.difference("a", "b").auc_p_value == pytest.approx(2 * stats.norm.sf(abs(z)))
+
+
+@pytest.mark.parametrize(("a", "b"), [(0.1, 3), (30, 0.2), (2, 2), (400, 9), (1e6, 0.3)])
+def test_the_beta_interval_is_scipys(a, b):
+    law = stats.beta(a, b)
+    assert _beta_interval(law.mean(), law.var(), 0.95) == pytest.approx(
+        law.interval(0.95), abs=1e-5
+    )

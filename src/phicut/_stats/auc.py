@@ -14,7 +14,7 @@ from phicut._arrays import Array
 from phicut._search.cells import Batch, Cells
 from phicut._search.counting import ranks_among
 from phicut._stats.binomial import normal_quantile
-from phicut._stats.candidates import quantile_cells
+from phicut._stats.candidates import expit, quantile_cells
 from phicut._stats.distributions import Distributions
 from phicut._stats.intervals import Interval
 from phicut._stats.study import Study
@@ -108,11 +108,16 @@ class Auc(NamedTuple):
 
 
 def _beta_interval(mean: float, variance: float, confidence: float) -> Interval:
-    from scipy.special import betaincinv
-
+    """Summed over the log odds, since loading SciPy would add a fifth to a command's time."""
     size = max(mean * (1 - mean) / variance - 1, 0.1)
-    ends = betaincinv(size * mean, size * (1 - mean), (1 + np.array([-1, 1]) * confidence) / 2)
-    return float(ends[0]), float(ends[1])
+    a, b = size * mean, size * (1 - mean)
+    steps = np.sinh(np.linspace(-1, 1, 4001) * np.arcsinh(30 * max(1, min(a, b) ** -0.5)))
+    odds = math.log(a / b) + steps * math.sqrt(1 / a + 1 / b)
+    logs = a * odds - size * np.logaddexp(0, odds)
+    masses = np.exp(logs - logs.max()) * np.gradient(odds)
+    below = (np.cumsum(masses) - masses / 2) / masses.sum()
+    low, high = expit(np.interp([(1 - confidence) / 2, (1 + confidence) / 2], below, odds)).tolist()
+    return low, high
 
 
 def _bessel(squares: float) -> float:
