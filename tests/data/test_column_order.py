@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import special
 
 import phicut
 
@@ -152,8 +153,8 @@ def test_guesses_about_a_file_of_several_scores_are_reported(cli):
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_prevalence_at_its_bound_is_warned_of(side):
     y = np.arange(200) < (40 if side < 0 else 160)
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=200) + y
-    new = rng.normal(size=300) + (side > 0) + 0.6 * side
+    sizes = y.sum(), (~y).sum(), 300
+    positives, negatives, normal = (special.ndtri((np.arange(n) + 0.5) / n) for n in sizes)
+    scores, new = np.append(positives + 1, negatives), normal + (side > 0) + 0.3 * side
     with pytest.warns(UserWarning, match="at its bound|fit no mixture"):
         assert phicut.estimate_prevalence(y, scores, new).estimate == (side > 0)
