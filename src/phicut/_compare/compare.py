@@ -43,6 +43,10 @@ def compare(
     sample_weight: Any = None,
     weight_kind: str = "importance",
     groups: Any = None,
+    partial_labels: bool = False,
+    label_chance: Any = None,
+    follow_up: Any = None,
+    horizon: float | None = None,
     pos_label: Label = None,
     direction: str | Mapping[str, str] | None = None,
     constraints: ConstraintsLike = (),
@@ -130,7 +134,7 @@ def compare_columns(
         pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)
     scores = {name: column_of(columns.scores, name) if data is None else name for name in names}
     columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
-    rows = read_rows(columns, data, pos_label, rules)
+    rows = read_rows(columns, data, pos_label, rules, partial_labels=options.partial_labels)
     focuses = [Focus() if costs else _focus(rules.get(name), each[name]) for name in names]
     samples = dict(zip(names, samples_of(rows, options.design, focuses), strict=True))
     if costs is None:

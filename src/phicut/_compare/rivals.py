@@ -61,7 +61,10 @@ class ByMetric:
             found = posterior_of(
                 *table, prevalence, rng, optimism, constant=is_constant(result.rule)
             )
-            draws[name] = options.goal.metric(*found.draws)
+            # With partial labels, a rule's own estimate also counts the rows that have none.
+            centre = options.goal.value(found.expected)
+            shift = expected_value(result) - centre if np.isfinite(centre) else 0.0
+            draws[name] = options.goal.metric(*found.draws) + shift
             draws[name] = add_optimism_noise(draws[name], result, flagged, noise, rng)
         return draws
 
@@ -117,8 +120,9 @@ def compare_samples(
         )
     # The AUC parts equal estimates, such as infinite ones.
     best = max(merits, key=lambda name: (merits[name], results[name].auc or 0.0))
-    draws = measure.paired_draws(results, samples, options) if options.n_resamples else {}
-    differences = _differences(results, samples, draws, options)
+    shared = {name: sample.labelled_rows() for name, sample in samples.items()}
+    draws = measure.paired_draws(results, shared, options) if options.n_resamples else {}
+    differences = _differences(results, shared, draws, options)
     estimate, interval, rivals = None, None, [name for name in merits if name != best]
     if draws:
         span = measure.span(results[best], draws[best], options)
@@ -204,6 +208,10 @@ def _differences(
         for study, result in zip(studies, results.values(), strict=True)
     ]
     spread = covariance(aucs, studies)
+    areas = [
+        auc.value if result.auc_error or result.auc is None else result.auc
+        for auc, result in zip(aucs, results.values(), strict=True)
+    ]
     found = []
     for i, j in itertools.combinations(range(len(names)), 2):
         estimate = values[i] - values[j]
@@ -211,7 +219,7 @@ def _differences(
             options.span_holding(draws[names[i]] - draws[names[j]], estimate) if draws else None
         )
         variance = spread[i, i] + spread[j, j] - 2 * spread[i, j]
-        test = _delong(aucs[i].value - aucs[j].value, variance, options.confidence)
+        test = _delong(areas[i] - areas[j], variance, options.confidence)
         found.append(Difference(names[i], names[j], estimate, interval, *test, math.nan))
     adjusted = holm(np.array([pair.auc_p_value for pair in found])).tolist()
     return tuple(replace(pair, auc_p_adjusted=p) for pair, p in zip(found, adjusted, strict=True))

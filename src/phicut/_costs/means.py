@@ -107,7 +107,7 @@ class Population:
         ranges = np.searchsorted(starts, np.arange(len(cells)), side="right") - 1
         steps = study.tabulate(cells.join(starts)).unit_mass[:, ranges] * self.class_scales[:, None]
         cell = (ranks_among(cells.low, self.batch.scores) - 1).astype(np.int16)
-        return cell, CellRisks(cells, study.sizes).risks, steps
+        return cell, CellRisks.of(study, cells).risks, steps
 
     def covariance(self, columns: Sequence[Array]) -> Array:
         """Of the means of several numbers per row."""

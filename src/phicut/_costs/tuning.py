@@ -12,6 +12,7 @@ from phicut._costs.knots import kept_curve
 from phicut._costs.means import Population, Stated
 from phicut._costs.optimism import optimism_of
 from phicut._costs.result import CostTuning
+from phicut._data.judging import DECISIONS, with_decisions
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
@@ -66,6 +67,12 @@ def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
     if options.n_resamples:
         optimism, of_counts = optimism_of(rule, fitted, population, gains)
     del gains
+    if sample.incomplete:
+        sample = with_decisions(rule, sample, stated)
+        population, flagged = (
+            Population(sample, stated, options),
+            sample.extra_columns[DECISIONS].view(bool),
+        )
     constant = rule._cut._is_constant
     table = measure_decisions(sample, flagged, options, constant=constant, optimism=of_counts)
     table = table._replace(

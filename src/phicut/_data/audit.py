@@ -8,7 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array, missing_numbers
 from phicut._data.request import ROLES, Role
-from phicut._data.rows import Coded, Column, Place, Policy, Rows, entries
+from phicut._data.rows import LABELLED, Coded, Column, Place, Policy, Rows, entries, take
 from phicut._labels import Label, from_text, native
 from phicut._search.counting import match
 from phicut._search.source import in_threads, thread_shares
@@ -93,20 +93,27 @@ def inspect(
     ``space`` is a boolean per row, to mark the positives in if all rows are sound.
     """
     kept, audit = sound_rows(rows, start, trust_scores=trust_scores)
-    if kept is not None:
-        rows = rows.take(kept)
+    rows = _marking_the_labelled(rows if kept is None else rows.take(kept))
+    known = np.flatnonzero(rows.extra_columns[LABELLED]) if LABELLED in rows.extra_columns else None
 
     def place(row: int) -> Place:
+        row = row if known is None else known[row]
         return start[0], start[1] + int(row if kept is None else kept[row])
 
     positive = space if space is not None and kept is None else np.empty(len(rows), bool)
-    _count_labels(rows.labels[0], rows.origin.policy, place, audit, positive)
+    if known is None:
+        _count_labels(rows.labels[0], rows.origin.policy, place, audit, positive)
+    else:
+        marks = np.empty(len(known), bool)
+        _count_labels(take(rows.labels[0], known), rows.origin.policy, place, audit, marks)
+        positive[:] = False
+        positive[known] = marks
     return Inspected(replace(rows, labels=[positive]), audit, kept)
 
 
 def inspect_all(rows: Rows, *, trust_scores: bool = False) -> Inspected:
     """`inspect` many rows in memory, in threads, copying them only if some must be left out."""
-    positive = np.empty(len(rows), dtype=bool)
+    rows, positive = _marking_the_labelled(rows), np.empty(len(rows), dtype=bool)
     thinned: list[tuple[slice, Array]] = []
 
     def inspect_share(share: slice) -> Audit:
@@ -131,6 +138,14 @@ def inspect_all(rows: Rows, *, trust_scores: bool = False) -> Inspected:
         sound[block] = False
         sound[kept] = True
     return Inspected(marked.take(sound), audit, np.flatnonzero(sound))
+
+
+def _marking_the_labelled(rows: Rows) -> Rows:
+    if not rows.origin.policy.keeps_unlabelled or LABELLED in rows.extra_columns:
+        return rows
+    missing = missing_labels(rows.labels[0])
+    known = np.ones(len(rows), bool) if missing is None else ~missing
+    return replace(rows, extra_columns={**rows.extra_columns, LABELLED: known})
 
 
 def sound_rows(

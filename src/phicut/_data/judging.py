@@ -65,7 +65,8 @@ def read_two_classes(
         columns = _with_categories(rule, columns, data)
         sample = make_sample(columns, options, data, focus_on(rule), rule, held_for)
         sample = with_checked_scale(rule, sample)
-        sample = with_decisions(rule, sample, costs or {}) if held_for else sample
+        if held_for or sample.incomplete:
+            sample = with_decisions(rule, sample, costs or {})
     sample = _with_both_labels(sample, negative)
     if written:
         found = sample.rule_template
@@ -93,7 +94,7 @@ def with_decisions(rule: Rule, sample: Sample, costs: Mapping[str, Any] = {}) ->
     """``costs`` may have numbers that replace the rule's own."""
     (decisions,) = _decide(rule, [sample.source.batch.scores], {**costs, **sample.extra_columns})
     extra_columns = {**sample.extra_columns, DECISIONS: decisions.astype(np.int8)}
-    return replace(sample, extra_columns=extra_columns).parted()
+    return replace(sample, extra_columns=extra_columns).parted().given_outcomes(DECISIONS)
 
 
 def decided_matrix(rule: Rule, matrix: Matrix) -> Matrix:

@@ -4,6 +4,7 @@ Polars is loaded only for rows that are not in memory.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from phicut._data.arrays import in_memory, rows_in_memory
@@ -12,6 +13,7 @@ from phicut._data.rows import Policy, Rows
 from phicut._data.sample import Sample, samples_of
 from phicut._errors import InputError
 from phicut._labels import Label
+from phicut._messages import option
 from phicut._rules.base import Rule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options
@@ -22,6 +24,8 @@ def read_rows(
     data: Any,
     pos_label: Label = None,
     rule: Rule | Mapping[str, Rule] | None = None,
+    *,
+    partial_labels: bool = False,
 ) -> Rows:
     """All the rows, unchecked.
 
@@ -29,7 +33,7 @@ def read_rows(
     it may map some of the names to a rule each.
     """
     one = rule if isinstance(rule, Rule) else None
-    policy = policy_for(pos_label, one)
+    policy = _keeping(policy_for(pos_label, one), columns, partial_labels)
     if data is None or in_memory(data):
         by_name = one is not None and data is None and is_matrix(columns.scores, data)
         remembered = one._needs.columns_of(columns.scores) if one and by_name else None
@@ -58,12 +62,18 @@ def make_sample(
             "This takes one score per row. Pass one column, such as predict_proba(X)[:, 1]; "
             "tune takes several."
         )
-    policy = policy_for(options.pos_label, rule)
+    policy = _keeping(policy_for(options.pos_label, rule), columns, options.partial_labels)
     if data is None or in_memory(data):
         return samples_of(rows_in_memory(columns, data, policy), options.design, [focus])[0]
     from phicut._data.sources import read_sample
 
+    held_for = held_for or (option("partial_labels") if options.partial_labels else None)
     return read_sample(columns, data, policy, options.design, focus, rule, held_for)
+
+
+def _keeping(policy: Policy, columns: Columns, partial_labels: bool) -> Policy:
+    kept = partial_labels or "label_chance" in columns.extra_columns
+    return replace(policy, keeps_unlabelled=kept)
 
 
 def policy_for(pos_label: Label, rule: Rule | None) -> Policy:

@@ -44,6 +44,18 @@ ROLES = {
     ),
     "groups": Role("groups", "groups"),
     "by": Role("by", "segments", may_be_missing=True),  # the rows with none are a segment too
+    "label_chance": Role(
+        "label_chance",
+        "floats",
+        Extreme(0, "negative", "Give chances from 0 to 1."),
+        Extreme(1, "above 1", "Give chances from 0 to 1, and not percentages or weights."),
+    ),
+    "follow_up": Role(
+        "follow_up",
+        "floats",
+        Extreme(0, "negative", "Give the time from each row's start to its event or last contact."),
+        Extreme(sys.float_info.max, "infinite", "Give finite times."),
+    ),
     **{cost: Role(f"The cost {cost}", "floats", *_AMOUNTS) for cost in Costs._fields},
 }
 MAIN_ROLES = "labels", "scores", "weights", "groups"  # any other is that of an extra column

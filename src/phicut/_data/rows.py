@@ -14,6 +14,7 @@ from phicut._search.cells import Batch
 Place = tuple[int, int]  # the part of the data, and the row in it
 
 _QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
+LABELLED = "labelled"  # the role of a column that says which rows are, where some may not be
 _POSITIVE_WORDS = ("yes", "positive")
 
 
@@ -45,10 +46,13 @@ class Policy:
     typed_by_hand: bool = False  # labels are a file's text, in which Yes and yes are one
     drop_missing: bool = False
     judging: bool = False  # a given rule, for which one class will do, and not choosing one
+    keeps_unlabelled: bool = False
     # The roles that hold names for that rule, each with those that it knows and so spells.
     categories: Mapping[str, Collection[Any]] = field(default_factory=dict)
 
     def role(self, name: str) -> Role:
+        if name == "labels" and self.keeps_unlabelled:
+            return role_of(name)._replace(may_be_missing=True)
         return (
             role_of(name)._replace(holds="segments", may_be_missing=True)
             if name in self.categories

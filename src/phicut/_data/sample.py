@@ -3,24 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
 from phicut._data.audit import Audit, inspect_all
 from phicut._data.faults import two_classes
+from phicut._data.labelling import labelling_of
 from phicut._data.request import MAIN_ROLES
 from phicut._data.rows import Rows, take
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError
 from phicut._labels import Label
+from phicut._rules.amounts import Costs
 from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource, Source
 from phicut._stats.design import StudyDesign
+from phicut._stats.incomplete import IncompleteDesign
+from phicut._stats.labelling import NO_DONOR, Labelling
 from phicut._stats.study import Study
 
 
@@ -35,6 +39,7 @@ class Sample(Study):
     segments: Mapping[Label, "Sample"] | None = None
     extra_columns: Mapping[str, Any] = field(default_factory=dict)  # of rows that are in memory
     extra_names: Mapping[str, str | None] = field(default_factory=dict)  # of those columns
+    incomplete: "IncompleteRows | None" = None  # where the sample's rows are pieces of those
 
     @property
     def segment_column(self) -> str | None:
@@ -45,6 +50,39 @@ class Sample(Study):
         source = ArraySource(self.source.batch._replace(scores=scores))
         other = replace(self, source=source, bfloat16=False)
         return other if self.segments is None else other.parted()
+
+    def given_outcomes(self, role: str) -> "Sample":
+        """With labels that stand only for rows of their own outcome, which this column holds.
+
+        Each piece then has its donor's amounts, since those may say something of the label.
+        """
+        if self.incomplete is None:
+            return self
+        assert isinstance(self.design, IncompleteDesign)
+        outcomes = np.zeros(len(self.incomplete.labelling.known), np.int8)
+        outcomes[self.design.donations.recipients] = self.extra_columns[role]
+        columns = {**self.incomplete.extra_columns, role: outcomes}
+        return self.incomplete._replace(extra_columns=columns).completed(self, outcomes)
+
+    def labelled_rows(self) -> "Sample":
+        """Those that have a label, weighted to stand for all. Rival scores have the same ones."""
+        if self.incomplete is None:
+            return self
+        labelling, whole, score, extra_columns = self.incomplete
+        donations = labelling.donations(labelling.deciding)
+        weights = np.bincount(donations.donors + 1, donations.mass, len(labelling.known) + 1)[1:]
+        rows = np.flatnonzero(weights)
+        batch = Batch(labelling.scores[score][rows], labelling.positive[rows], weights[rows])
+        design = replace(whole.of_rows(rows), weights=batch.weights, weight_kind="importance")
+        extra = {role: take(own, rows) for role, own in extra_columns.items()}
+        return replace(
+            self,
+            source=ArraySource(batch),
+            design=design,
+            extra_columns=extra,
+            segments=None,
+            incomplete=None,
+        )
 
     def parted(self) -> "Sample":
         """With a sample for each segment, if its rows have segments."""
@@ -84,6 +122,51 @@ class Sample(Study):
         return in_bfloat16(rule) if self.bfloat16 else rule
 
 
+class IncompleteRows(NamedTuple):
+    """The rows as they came, where only some have a label."""
+
+    labelling: Labelling
+    design: StudyDesign
+    score: int  # which of the labelling's scores is the sample's
+    extra_columns: Mapping[str, Any]
+
+    def completed(self, sample: Sample, outcomes: Array | None = None) -> Sample:
+        """The sample, with each row's label taken from its donors."""
+        labelling = self.labelling
+        if labelling.known.all():
+            return self._with_every_label(sample)
+        donations = labelling.donations(self.score, outcomes)
+        own, has_donor = donations.recipients, donations.donors != NO_DONOR
+        donors = np.where(has_donor, donations.donors, own)
+        batch = Batch(
+            labelling.scores[self.score][own],
+            labelling.positive[donors] & has_donor,
+            donations.mass,
+        )
+        extra_columns = {
+            role: take(column, donors if outcomes is not None and role in Costs._fields else own)
+            for role, column in self.extra_columns.items()
+        }
+        return replace(
+            sample,
+            source=ArraySource(batch, sample.source.focus),
+            design=IncompleteDesign.of(self.design, labelling, donations),
+            extra_columns=extra_columns,
+            incomplete=self,
+        ).parted()
+
+    def _with_every_label(self, sample: Sample) -> Sample:
+        """With no other rows to count, a chance is only the inverse of a weight."""
+        labelling, design = self.labelling, self.design
+        if labelling.chances is not None and (labelling.chances < 1).any():
+            weights = labelling.mass / labelling.chances
+            design = replace(design, weights=weights, weight_kind="importance")
+        batch = Batch(labelling.scores[self.score], labelling.positive, design.weights)
+        return replace(
+            sample, source=ArraySource(batch, sample.source.focus), design=design
+        ).parted()
+
+
 def samples_of(
     rows: Rows, design: StudyDesign, focuses: Sequence[Focus | None] | None = None
 ) -> list[Sample]:
@@ -108,7 +191,7 @@ def assemble(
     origin = rows.origin
     negative, positive = two_classes(audit, origin)
     design, notes = design_of(rows, design), origin.notes(audit.dropped)
-    samples = []
+    samples, labelling = [], labelling_of(rows, design)
     for at, source in enumerate(sources):
         names = origin.name("scores", at), origin.name("labels")
         sample = Sample(
@@ -121,7 +204,12 @@ def assemble(
             extra_columns=rows.extra_columns,
             extra_names={r: origin.name(r) for r in origin.names if r not in MAIN_ROLES},
         )
-        samples.append(sample.parted())
+        if labelling is None:
+            samples.append(sample.parted())
+        else:
+            samples.append(
+                IncompleteRows(labelling, design, at, rows.extra_columns).completed(sample)
+            )
     return samples
 
 

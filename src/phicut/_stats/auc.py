@@ -49,7 +49,7 @@ class Auc(NamedTuple):
         )
 
     def variance(self, study: Study) -> float:
-        if study.design.groups is not None:
+        if not study.design.is_tallied:
             return float(covariance([self], [study])[0, 0])
         return sum(
             np.sum(each.squares * (placed - self.value) ** 2) * _bessel(each.squares.sum())

@@ -61,6 +61,8 @@ class StudyDesign:
     prevalence: Prevalence | None = None
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
+    partial_labels: bool = False  # whether the score decided which rows have a label
+    horizon: float | None = None  # by which an event makes a row positive
 
     def with_rows(self, weights: Array | None, groups: Array | None) -> Self:
         return replace(self, weights=weights, groups=groups)
@@ -89,6 +91,21 @@ class StudyDesign:
     def counts_rows(self) -> bool:
         """Whether a mass is a number of rows."""
         return self.weights is None or self.weight_kind == "frequency"
+
+    @property
+    def is_tallied(self) -> bool:
+        """Whether the tallies of cells say all that the sampling error depends on."""
+        return self.groups is None
+
+    @property
+    def row_masses(self) -> Array | None:
+        """What one independent row weighs at each, where that is not its own weight."""
+        return None
+
+    @property
+    def unknown(self) -> Array | None:
+        """The rows, if any, whose class cannot be known. They are counted as negatives."""
+        return None
 
     @property
     def copies(self) -> Array | None:

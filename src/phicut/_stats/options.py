@@ -55,7 +55,8 @@ _CHOICES = {
 # What a refusal calls each task, and the options that it takes.
 _ALWAYS = {"metric", "method", "weight_kind", "confidence", "n_resamples", "random_state"}
 _FOR_A_CUT = {"direction", "constraints", "pos_label"}
-_BINARY = _ALWAYS | _FOR_A_CUT | {"guarantee", "prevalence", "step", "interval"}
+_OF_THE_LABELS = {"partial_labels", "horizon"}
+_BINARY = _ALWAYS | _FOR_A_CUT | {"guarantee", "prevalence", "step", "interval", *_OF_THE_LABELS}
 TASKS = {
     "binary": ("one score per row", _BINARY),
     "segments": (option("by"), _BINARY | {"average"}),
@@ -97,6 +98,8 @@ class Options:
     random_state: Seed = 0
     step: float | None = None
     interval: str | None = None
+    partial_labels: bool = False
+    horizon: float | None = None
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
 
     def __post_init__(self) -> None:
@@ -199,10 +202,12 @@ class Options:
     def design(self) -> StudyDesign:
         """What the options say of the study design. The rows add their weights and groups."""
         share, estimated = self._prevalence_share(), self.estimated_prevalence
-        if share is None or estimated is None:
-            return StudyDesign(self.weight_kind, None if share is None else Prevalence(share))
-        in_field = Prevalence.estimated(share, estimated.interval, estimated.confidence)
-        return StudyDesign(self.weight_kind, in_field)
+        in_field = None if share is None else Prevalence(share)
+        if share is not None and estimated is not None:
+            in_field = Prevalence.estimated(share, estimated.interval, estimated.confidence)
+        return StudyDesign(
+            self.weight_kind, in_field, partial_labels=self.partial_labels, horizon=self.horizon
+        )
 
     @cached_property
     def estimated_prevalence(self) -> EstimatedPrevalence | None:

@@ -84,6 +84,12 @@ class CountTable:
             clusters = clusters._replace(mass=clusters.mass @ moves)
         return CountTable(mass, row_mass, clusters)
 
+    def by_outcome(
+        self, outcomes: Array, width: int, replicates: Array, rng: np.random.Generator
+    ) -> tuple["CountTable", Array]:
+        """The table and the replicates of a rule that gives each of these cells an outcome."""
+        return self.merged(outcomes, width), sum_by(replicates, outcomes, width)
+
     def flattened(self, places: Array) -> "CountTable":
         """Only these places of the flattened table, as if of one class."""
         clusters = self.clusters and self.clusters._replace(mass=self.clusters.mass[:, places])

@@ -47,6 +47,8 @@ class Study:
 
     def effective_rows(self, cells: Cells) -> Array:
         """How many equal rows each cell's mass is worth: Kish's number, for importance weights."""
+        if (row_masses := self.design.row_masses) is not None:
+            return (cells.mass * ratio(cells.mass, self._summed(cells, row_masses))).round(7)
         if self.source.unit is None or self.design.counts_rows:
             return cells.mass
         with np.errstate(all="ignore"):
@@ -55,18 +57,38 @@ class Study:
 
     def counted_rows(self, cells: Cells) -> Array:
         """The number of rows behind each cell's mass."""
+        if (row_masses := self.design.row_masses) is not None:
+            return self._summed(cells, 1 / row_masses)
         return cells.mass if self.design.counts_rows else cells.rows
+
+    def unknown_mass(self, cells: Cells) -> Array:
+        """In each cell, that of the rows whose class cannot be known."""
+        unknown = self.design.unknown
+        return np.zeros(len(cells)) if unknown is None else self._summed(cells, unknown)[0]
+
+    def label_weights(self, cells: Cells) -> Array:
+        """How many rows one label stands for in each cell, where only some rows have one."""
+        row_masses, unknown = self.design.row_masses, self.design.unknown
+        if row_masses is None:
+            return np.ones(len(cells))
+        labels = self._summed(cells, (1 if unknown is None else ~unknown + 1e-6) / row_masses)
+        return np.asarray(cells.mass.sum(axis=0) / labels.sum(axis=0))
+
+    def _summed(self, cells: Cells, factors: Array) -> Array:
+        """Each class's mass in each cell, with each row's multiplied by its factor."""
+        places, size = self._places_in(cells, len(cells)), cells.mass.size
+        return np.bincount(places, self.design.weights * factors, size).reshape(2, -1)
 
     def tabulate(self, cells: Cells) -> CountTable:
         """The table of these cells, which must cover all the rows."""
-        if self.design.groups is None:
+        if self.design.is_tallied:
             return CountTable(cells.mass, ratio(cells.mass, self.effective_rows(cells)))
         return self.design.tabulate(self._places_in(cells, len(cells)), cells.mass.shape)
 
     def _places_in(self, cells: Cells, width: int) -> Array:
         """Where each row in memory falls in a flattened table that begins with these cells."""
         scores, positive, _ = self.source.batch
-        return np.asarray(ranks_among(cells.low, scores) - 1 + positive * width)
+        return np.asarray((ranks_among(cells.low, scores) - 1).clip(min=0) + positive * width)
 
     def obstacles(self) -> Iterator[str]:
         return self.design.obstacles(self.source.survey.mass)
@@ -95,7 +117,7 @@ class Study:
 def tabulate_side_by_side(studies: Sequence[Study], cells: Sequence[Cells]) -> CountTable:
     """One table with each study's cells in turn. A group may have rows in several of them."""
     pairs, design = list(zip(studies, cells, strict=True)), studies[0].design
-    if design.groups is None:
+    if design.is_tallied:
         tables = [study.tabulate(own) for study, own in pairs]
         return CountTable(
             np.hstack([t.mass for t in tables]), np.hstack([t.row_mass for t in tables])

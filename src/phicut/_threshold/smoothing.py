@@ -7,6 +7,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._stats.objective import FAR, Objective, best_feasible
 from phicut._stats.risk_curve.fitting import CellRisks
+from phicut._stats.study import Study
 from phicut._threshold.bootstrap import Bootstrap
 
 _MISFIT = 3.5  # standard errors; noise seldom goes so far in any of a few hundred stretches
@@ -16,10 +17,10 @@ _REFITS = 400  # replicates, which measure the optimism to about a tenth
 class SmoothChoice:
     """Chooses by the curve. Whether a cut is allowed still rests on the counts."""
 
-    def __init__(self, objective: Objective, values: Array, sizes: Array) -> None:
+    def __init__(self, objective: Objective, values: Array, study: Study) -> None:
         """``values`` are the sample's merits and margins."""
         self.objective, self.values = objective, values
-        self.fit = CellRisks(objective.cells, sizes)
+        self.fit = CellRisks.of(study, objective.cells)
         self.risks = self.fit.splines.mean_risks(self.fit.offset)
 
     def cut(self) -> int:

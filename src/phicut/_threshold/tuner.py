@@ -18,7 +18,7 @@ from phicut._stats.options import Options
 from phicut._stats.study import Study
 from phicut._threshold.bootstrap import Bootstrap, Choice
 from phicut._threshold.smoothing import SmoothChoice
-from phicut.metrics._counts import as_table, pick
+from phicut.metrics._counts import pick
 
 _BAND_REPLICATES = 200  # the band is only drawn, and its quantiles are taken at every cut
 
@@ -65,7 +65,7 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
 
     smooth = None
     if options.method_used == "smooth":
-        smooth = SmoothChoice(objective, bounded, study.sizes)
+        smooth = SmoothChoice(objective, bounded, study)
         cut = smooth.cut()
 
     uncertainty = None
@@ -84,7 +84,7 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
             unguarded = Bootstrap(objective, values, replicates, sizes.sum(), in_columns)
             plain = unguarded.choose(None if bagged else exact)
         cut, optimism = choice.cut, Optimism.on_average(choice.optimism)
-        at_cut = table.merged(objective.flags(cut), 2), as_table(pick(bootstrap.counts, (..., cut)))
+        at_cut = table.by_outcome(objective.flags(cut), 2, replicates, rng)
         constant = objective.edges[cut] in (0, len(objective.cells))
         posterior = posterior_of(*at_cut, prevalence, rng, optimism, constant=constant)
         uncertainty = _describe(bootstrap, cut, plain, posterior, options)

@@ -76,10 +76,11 @@ def posteriors(
         optimism = _optimism(
             aim, zones, Objective(cells, options.goal), replicates[:, :_CHOSEN_AGAIN]
         )
-    by_zone = replace(counted.merged(zones, 3), mass=table)
+    by_zone, replicates = counted.by_outcome(zones, 3, replicates, rng)
+    by_zone = replace(by_zone, mass=table)
     if optimism is not None and isinstance(aim, Budgeted):
         optimism = _at_least_half_a_row(optimism, by_zone)
-    drawn = by_zone, three_way(rule, cells, replicates), reachable_cells(rule).T
+    drawn = by_zone, replicates, reachable_cells(rule).T
     expected, draws = map(matrices, population_tables(*drawn, rng, optimism))
     prevalence = study.design.prevalence_draws(options.n_resamples, rng)
     return {

@@ -32,10 +32,19 @@ class CellRisks:
 
     cells: Cells
     sizes: Array
+    label_weights: Array | float = 1.0  # of each cell, which change what it says and not its risk
+
+    @classmethod
+    def of(cls, study: Study, cells: Cells) -> "CellRisks":
+        if study.design.row_masses is None:
+            return cls(cells, study.sizes)
+        weights = study.label_weights(cells)
+        labels = (cells.mass / weights).sum(axis=1)
+        return cls(cells, labels * (study.sizes / study.row_sizes).clip(max=1), weights)
 
     @cached_property
     def rows(self) -> Array:
-        return np.asarray(self.cells.mass / self._mass_of_a_row[:, None])
+        return np.asarray(self.cells.mass / self.label_weights / self._mass_of_a_row[:, None])
 
     @cached_property
     def splines(self) -> Splines:
@@ -52,7 +61,7 @@ class CellRisks:
 
     def refitted(self, risks: Array, mass: Array) -> Array:
         """Each replicate's ``risks``, by one step of Newton's method from the sample's."""
-        change = mass / self._mass_of_a_row[:, None, None] - self.rows[:, None]
+        change = mass / self.label_weights / self._mass_of_a_row[:, None, None] - self.rows[:, None]
         return shifted(risks, self.splines.refitting_shifts(change))
 
     def residuals(self) -> tuple[Array, Array]:
@@ -64,7 +73,9 @@ class CellRisks:
 
     @cached_property
     def _mass_of_a_row(self) -> Array:
-        return np.asarray(self.cells.mass.sum(axis=1) / self.sizes.clip(1, MOST_ROWS))
+        return np.asarray(
+            (self.cells.mass / self.label_weights).sum(axis=1) / self.sizes.clip(1, MOST_ROWS)
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,7 @@ class FittedCurve:
 
 def fit_curve(study: Study, options: Options) -> FittedCurve:
     source, sizes, goal = study.source, study.sizes, options.goal
-    own = CellRisks(quantile_cells(source, sizes.sum()), sizes)
+    own = CellRisks.of(study, quantile_cells(source, sizes.sum()))
     if source.dtype.kind != "f" and len(np.unique(middles(own.cells))) < len(own.cells) / 2:
         raise InputError(
             "These integer scores are so long and so close that a curve cannot tell them apart. "

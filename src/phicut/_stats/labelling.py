@@ -1,0 +1,160 @@
+"""Rows of which only some have a label, and how the labelled ones come to stand for them all.
+
+Within each stratum of the score, the labelled rows' weights are scaled to the mass of all the rows.
+Each labelled row is then the *donor* of its label to the rows whose ranks its weight spans. So the
+class totals are those of post-stratification, while every cut flags exactly the rows that it does.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.cells import run_starts
+from phicut._stats.censoring import censoring_weights
+from phicut._stats.strata import labelling_deviance, stratum_starts, unexplained_gaps
+
+# The labels in a stratum. Its weights need fewer if they are equal, than if they vary.
+_FEWEST_EQUAL, _FEWEST_UNEQUAL = 8, 30
+_SLIVER = 1e-10  # of a stratum's mass, which is only rounding
+NO_DONOR = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """Which rows have a label, and why. Each array has an entry for each row, labelled or not."""
+
+    known: Array
+    positive: Array  # False where it is not known
+    mass: Array
+    rows: Array  # how many independent rows each stands for
+    scores: tuple[Array, ...]  # one of which may have decided who was labelled
+    segments: Array  # numbered from 0
+    chances: Array | None = None
+    times: Array | None = None  # of follow-up
+    horizon: float | None = None
+
+    @property
+    def kind(self) -> Literal["partial", "chance", "censored"]:
+        if self.times is not None:
+            return "censored"
+        return "partial" if self.chances is None else "chance"
+
+    @cached_property
+    def deciding(self) -> int:
+        """Which of the scores best explains who has a label."""
+        if len(self.scores) == 1:
+            return 0
+        orders = ((scores, np.argsort(scores)) for scores in self.scores)
+        fits = [labelling_deviance(s[at], self.known[at], self.rows[at]) for s, at in orders]
+        return int(np.argmax(fits))
+
+    @cached_property
+    def unknowable(self) -> Array:
+        """The rows for which no labelled one can stand, since they had no chance of a label."""
+        if self.chances is not None:
+            return np.asarray(self.chances == 0)
+        found, scores = np.zeros(len(self.known), bool), self.scores[self.deciding]
+        for rows in self._in_order(scores, self.segments) if self.times is None else ():
+            found[rows] = unexplained_gaps(scores[rows], self.known[rows], self.rows[rows])
+        return found
+
+    def donations(self, score: int, outcomes: Array | None = None) -> "Donations":
+        """For cuts on one of the scores. A donor shares its rows' segment, and their outcome."""
+        parts = self.segments
+        if outcomes is not None:
+            parts = parts * (int(outcomes.max()) + 1) + outcomes
+        weights, strata, efficiency = self._weighted(score, parts)
+        if self.kind == "partial" and score != self.deciding:
+            weights = self._weighted(self.deciding, self.segments)[0]
+            strata = self._strata(self.scores[score], parts, _FEWEST_UNEQUAL)
+        order = np.lexsort([self.mass, self.positive, self.known, self.scores[score], strata])
+        return _donations(order, strata[order], self.mass[order], weights[order], efficiency[order])
+
+    def _weighted(self, score: int, parts: Array) -> tuple[Array, Array, Array]:
+        """Each row's weight as a donor, its stratum, and `Censoring.efficiency`."""
+        scores, efficiency = self.scores[score], np.ones(len(parts))
+        weights, strata = np.zeros(len(parts)), np.full(len(parts), NO_DONOR)
+        if self.times is not None:
+            for rows in self._in_order(scores, parts):
+                columns = scores, self.times, self.positive, self.known, self.mass, self.rows
+                if found := censoring_weights(*(column[rows] for column in columns)):
+                    weights[rows], efficiency[rows] = found.weights, found.efficiency
+                    strata[rows] = found.strata + rows[0] * len(parts)
+            return weights, _renumbered(strata), efficiency
+        fewest = _FEWEST_EQUAL if self.chances is None else _FEWEST_UNEQUAL
+        strata, chances = self._strata(scores, parts, fewest), self.chances
+        np.divide(self.mass, 1 if chances is None else chances, out=weights, where=self.known)
+        totals, donated = (np.bincount(strata + 1, own) for own in (self.mass, weights))
+        return (
+            weights * (totals / np.where(donated > 0, donated, np.inf))[strata + 1],
+            strata,
+            efficiency,
+        )
+
+    def _strata(self, scores: Array, parts: Array, fewest: int) -> Array:
+        strata, count = np.full(len(parts), NO_DONOR), 0
+        for every in self._in_order(scores, parts):
+            rows = every[~self.unknowable[every]]
+            if self.known[rows].any():
+                starts = stratum_starts(scores[rows], self.known[rows], self.rows[rows], fewest)
+                strata[rows] = count + np.searchsorted(starts, np.arange(len(rows)), "right") - 1
+                count += len(starts)
+        return strata
+
+    def _in_order(self, scores: Array, parts: Array) -> list[Array]:
+        """The rows of each part, by rising score."""
+        order = np.lexsort([scores, parts])
+        return np.split(order, run_starts(parts[order])[1:])
+
+
+class Donations(NamedTuple):
+    """Pieces of rows, each with one donor. A row that two donors share has two pieces."""
+
+    recipients: Array  # the row that each piece is of
+    donors: Array  # `NO_DONOR` where no labelled row can stand for it
+    mass: Array
+    donor_mass: Array  # all that its donor gives
+    strata: Array
+    efficiency: Array
+
+    def take(self, index: Any) -> "Donations":
+        return Donations(*(column[index] for column in self))
+
+
+def _donations(
+    rows: Array, strata: Array, mass: Array, weights: Array, efficiency: Array
+) -> Donations:
+    """From rows in order of stratum and score, of which those with no stratum come first."""
+    alone = np.flatnonzero(strata == NO_DONOR)
+    served, giving = np.arange(len(alone), len(rows)), np.flatnonzero((weights > 0) & (strata >= 0))
+    own, given = _ends(strata[served], mass[served]), _ends(strata[giving], weights[giving])
+    ends = np.union1d(own, given)
+    widths = np.diff(ends, prepend=0)
+    middles, widths = (each[widths > _SLIVER] for each in (ends - widths / 2, widths))
+    recipient, donor = (
+        served[np.searchsorted(own, middles)],
+        giving[np.searchsorted(given, middles)],
+    )
+    pieces = widths / np.bincount(recipient, widths)[recipient] * mass[recipient]
+    each = np.append(alone, recipient)
+    return Donations(
+        rows[each],
+        np.append(np.full(len(alone), NO_DONOR), rows[donor]),
+        np.append(mass[alone], pieces),
+        np.append(mass[alone], np.bincount(donor, pieces)[donor]),
+        strata[each],
+        efficiency[each],
+    )
+
+
+def _ends(strata: Array, mass: Array) -> Array:
+    """Where each row ends on a line of which each stratum has one unit."""
+    return np.asarray(np.cumsum(mass / np.bincount(strata, mass)[strata]))
+
+
+def _renumbered(strata: Array) -> Array:
+    values, codes = np.unique(strata, return_inverse=True)
+    return np.asarray(codes - int(values[0] == NO_DONOR))
