@@ -13,7 +13,7 @@ from phicut._cli.options import (
     POSITIVE,
     File,
     InputFlags,
-    MeasurementFlags,
+    LabellingFlags,
     OutputFlags,
     cost_columns,
     option,
@@ -34,7 +34,7 @@ def compare(
     rule: list[str] | None = option(
         "--rule RULE", 'A fixed rule, saved or such as "risk>=0.5", for the column that it names.'
     ),
-    measuring: MeasurementFlags,
+    measuring: LabellingFlags,
     cost: list[str] | None = COST,
     pos_label: str | None = POSITIVE,
     method: str | None = METHOD,

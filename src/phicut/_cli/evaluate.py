@@ -16,7 +16,7 @@ from phicut._cli.options import (
     TRUSTED,
     File,
     InputFlags,
-    MeasurementFlags,
+    LabellingFlags,
     OutputFlags,
     Saved,
     one_by,
@@ -42,7 +42,7 @@ def evaluate(
     negative: str | None = NEGATIVE,
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
-    measuring: MeasurementFlags,
+    measuring: LabellingFlags,
     cost: list[str] | None = COST,
     interval: str | None = option(
         "--interval KIND", "For plain rates: bootstrap (the default), wilson or exact."

@@ -86,7 +86,7 @@ class MeasurementFlags:
 
     @property
     def by_role(self) -> dict[str, str | None]:
-        """The per-row columns that every command takes."""
+        """The per-row columns that these flags name."""
         return {"weights": self.weight, "groups": self.group}
 
     @property
@@ -103,6 +103,38 @@ class MeasurementFlags:
         if others.get("prevalence_from") is not None:
             refuse_options("--prevalence-from", prevalence=self.prevalence)
         return Options.among(vars(self) | others)
+
+
+@dataclass(frozen=True)
+class FollowUpFlags(MeasurementFlags):
+    """With those for an outcome that takes time."""
+
+    follow_up: str | None = option(
+        "--follow-up COLUMN", "Each row's time to its event, or to when it was last seen."
+    )
+    horizon: float | None = option(
+        "--horizon TIME", "With --follow-up, the positive class is an event by this time."
+    )
+
+    @property
+    def by_role(self) -> dict[str, str | None]:
+        return {**super().by_role, "follow_up": self.follow_up}
+
+
+@dataclass(frozen=True)
+class LabellingFlags(FollowUpFlags):
+    """With those for labels on only some of the rows."""
+
+    partial_labels: bool = switch(
+        "--partial-labels", "Keep the unlabelled rows: the score alone decided which have a label."
+    )
+    label_chance: str | None = option(
+        "--label-chance COLUMN", "Keep the unlabelled rows: each row's known chance of a label."
+    )
+
+    @property
+    def by_role(self) -> dict[str, str | None]:
+        return {**super().by_role, "label_chance": self.label_chance}
 
 
 @dataclass(frozen=True)

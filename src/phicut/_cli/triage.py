@@ -14,7 +14,7 @@ from phicut._cli.options import (
     SCORE,
     File,
     InputFlags,
-    MeasurementFlags,
+    LabellingFlags,
     OutputFlags,
     option,
 )
@@ -23,7 +23,7 @@ from phicut._labels import from_text
 
 
 @dataclass(frozen=True)
-class _TriageFlags(MeasurementFlags):
+class _TriageFlags(LabellingFlags):
     """Without the flags that have no meaning for two cuts."""
 
     constraints: ClassVar[None] = None  # type: ignore[misc]

@@ -15,7 +15,7 @@ from phicut._cli.options import (
     SCORE,
     File,
     InputFlags,
-    MeasurementFlags,
+    LabellingFlags,
     OutputFlags,
     TuningFlags,
     cost_columns,
@@ -44,7 +44,7 @@ def tune(
     by: list[str] | None = option(
         "--by COLUMN", "A threshold for each segment. For patients, see --group."
     ),
-    measuring: MeasurementFlags,
+    measuring: LabellingFlags,
     cost: list[str] | None = COST,
     cutting: TuningFlags,
     step: float | None = option("--step SIZE", "Cut only at its multiples, such as 0.01."),
@@ -77,6 +77,8 @@ def tune(
         unused = {
             "label": label,
             "groups": measuring.group,
+            "label_chance": measuring.label_chance,
+            "follow_up": measuring.follow_up,
             "report": showing.report,
             "costs": costs,
             "by": by,
@@ -111,7 +113,7 @@ def _score_columns(
 
 
 def _from_probabilities(
-    table: "Table", scores: list[str], classes: list[str] | None, measuring: MeasurementFlags
+    table: "Table", scores: list[str], classes: list[str] | None, measuring: LabellingFlags
 ) -> Any:
     from phicut._data.sources import read_complete
 
