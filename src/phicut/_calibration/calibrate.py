@@ -16,6 +16,7 @@ from phicut._results import cautions
 from phicut._results.base import Frozen
 from phicut._results.provenance import sample_provenance
 from phicut._results.segments import segment_warnings
+from phicut._results.unknown import check_known
 from phicut._segments.curves import SegmentCurve, fit_segment_curves
 from phicut._stats.options import Options, PrevalenceLike
 from phicut._stats.risk_curve.fitting import FittedCurve, fit_curve
@@ -78,6 +79,7 @@ def calibrate(
     options = Options.among(locals())
     columns = Columns.among(locals())
     sample = make_sample(columns, options, data)
+    check_known(sample, "the curve")
     warnings = sample.notes + cautions.direction_warnings(sample, options)
     common = fit_curve(sample, options)
     assumptions.check_monotone(sample, common.cells)

@@ -17,6 +17,7 @@ from phicut._errors import InfeasibleError, InputError, listed
 from phicut._labels import loose_key
 from phicut._messages import Message
 from phicut._results.base import Frozen
+from phicut._results.unknown import check_known
 from phicut._rules.base import Rule
 from phicut._rules.decisions import is_constant
 from phicut._stats.auc import Auc, covariance, holm
@@ -114,6 +115,9 @@ def compare_samples(
         for name, result in results.items()
         if not math.isnan(values[name]) and (isinstance(result, Tuning) or result.passed)
     }
+    if any(map(math.isnan, values.values())):
+        for sample in samples.values():
+            check_known(sample, "the comparison")
     if not merits:
         raise InfeasibleError(
             Message("No score has a rule that will do. {}", *left_out[:1] or [""])
@@ -209,7 +213,7 @@ def _differences(
     ]
     spread = covariance(aucs, studies)
     areas = [
-        auc.value if result.auc_error or result.auc is None else result.auc
+        math.nan if result.auc is None else auc.value if result.auc_error else result.auc
         for auc, result in zip(aucs, results.values(), strict=True)
     ]
     found = []
@@ -227,7 +231,7 @@ def _differences(
 
 def _delong(gap: float, variance: float, confidence: float) -> tuple[float, Interval | None, float]:
     gap = 0.0 if abs(gap) < 1e-12 else gap  # equal areas, summed in another order
-    if math.isnan(variance):
+    if math.isnan(variance + gap):
         return gap, None, math.nan
     error = math.sqrt(max(variance, 0))
     reach = normal_quantile(confidence) * error

@@ -15,6 +15,7 @@ from phicut._messages import Message
 from phicut._results import gates
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.metrics import MeasuredCounts
+from phicut._results.unknown import check_known
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule
 from phicut._rules.decisions import is_constant
@@ -78,6 +79,7 @@ def cost_evaluation(
     rule: Rule, sample: Sample, stated: Stated, options: Options, whole: Counts | None = None
 ) -> tuple[CostEvaluation, MeasuredCounts]:
     """The rows carry its decisions. ``whole`` has the numbers of all, if these are a segment."""
+    check_known(sample, "the cost")
     gates.check_exact_bounds(sample, options)
     population = Population(sample, stated, options)
     flagged = sample.extra_columns[DECISIONS].view(bool)

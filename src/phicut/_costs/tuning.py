@@ -18,6 +18,7 @@ from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._messages import Message, option
+from phicut._results.unknown import check_known
 from phicut._rules.amounts import given_costs
 from phicut._rules.costs import CostRule
 from phicut._stats.intervals import Variation
@@ -49,6 +50,7 @@ def tune_costs(columns: Columns, given: Any, data: Any, options: Options) -> Cos
 
 
 def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
+    check_known(sample, "the cost")
     population = Population(sample, stated, options)
     costs, untuned = population.costs, sample.rule_template
     if not np.any(costs.gains(0.0)) and not np.any(costs.gains(1.0)):

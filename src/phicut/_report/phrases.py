@@ -33,6 +33,8 @@ def signed(change: float) -> str:
 
 def amount(count: float) -> str:
     """A number of rows, or a sum of weights."""
+    if math.isnan(count):
+        return "n/a"
     if count < 1e15 and (count == int(count) or count >= 1000):
         return f"{count:,.0f}"
     return f"{count:.4g}"
@@ -60,7 +62,7 @@ def interval_heading(confidence: float) -> str:
 
 def expectation(what: str, interval: tuple[float, float] | None, confidence: float) -> list[Lead]:
     """``what`` is the metric with its estimate, such as "MCC 0.5"."""
-    if interval is None:
+    if interval is None or math.isnan(interval[0]):
         return []
     return [Lead(f"On new rows, expect {what} ({interval_heading(confidence)} {span(interval)}).")]
 

@@ -10,6 +10,7 @@ from phicut._results.analysis import Analysis
 from phicut._results.metrics import Figures, MeasuredCounts, figures_of, reported_metrics
 from phicut._results.provenance import Provenance, sample_provenance
 from phicut._results.tuning import InSample, TunedAnalysis
+from phicut._results.unknown import unknown_warnings
 from phicut._rules.base import Rule
 from phicut._search.exact import Cut
 from phicut._stats.auc import Auc
@@ -52,7 +53,9 @@ def assemble(
     shared: dict[str, Any] = {"warnings": warnings}
     if tuned:
         shared["_can_guarantee"] = not any(sample.obstacles())
-    if table.cut is not None:
+    if table.unknown:  # the score's own figures need every row
+        own["_profile"] = None
+    elif table.cut is not None:
         shared |= _score_figures(sample, table.cut, options)
         if "_profile" not in own:
             shared["_profile"] = Profile.of(table.cut, sample, options.goal)
@@ -108,6 +111,8 @@ def result_of(
 def _table_warnings(
     table: MeasuredCounts, figures: Figures, sample: Sample, options: Options
 ) -> tuple[str, ...]:
+    if table.unknown:
+        return unknown_warnings(sample)
     handful = cautions.handful_warnings(table.rows)
     if table.constant or not has_both_classes(table.counts):
         return handful

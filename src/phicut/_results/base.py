@@ -77,6 +77,8 @@ def check_has_profile(result: Any) -> None:
     """Refuse to plot a result that has no figures along one score."""
     if result._profile is not None:
         return
+    if np.isnan(getattr(result, "in_sample", result).counts).any():
+        raise InputError("A plot needs labels all along the score. Label a small random audit.")
     if result._provenance.positives in (0, result._provenance.rows):
         raise InputError("These rows have one class, and a plot needs both. Add rows of the other.")
     if any(part._profile for part in (getattr(result, "segments", None) or {}).values()):

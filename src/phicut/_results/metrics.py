@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from phicut._results import gates
 from phicut._results.base import Frozen, Record
+from phicut._results.unknown import Unknown
 from phicut._search.exact import Cut
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.design import StudyDesign
@@ -54,6 +55,7 @@ class MeasuredCounts(NamedTuple):
     cut: Cut | None = None  # of the score, where the rows have both classes
     cost: MeanCost | None = None
     whole: Counts | None = None  # ``rows`` for all the rows, if these are a segment
+    unknown: Unknown | None = None
 
 
 class Figures(NamedTuple):
@@ -96,10 +98,10 @@ def figures_of(
         bounds = fixed_rule_bounds(goal, counts, options.confidence)
         bounds_hold = all(c.admits(bounds[c.text]) for c in goal.constraints)
 
-    reasons = _unmeasurable(table, metrics, tuned)
+    reasons = _unmeasurable(table, metrics, tuned, goal.prevalence)
     unchecked = [c.text for c in goal.constraints if c.metric.name in reasons]
     figures = Figures(
-        counts,
+        table.unknown.withheld(counts) if table.unknown else counts,
         _blanked(values, reasons),
         _blanked(estimates, reasons),
         _blanked(intervals, reasons, (math.nan, math.nan)),
@@ -112,10 +114,15 @@ def figures_of(
     return figures if table.cost is None else _with_cost(figures, table.cost)
 
 
-def _unmeasurable(table: MeasuredCounts, metrics: list[Metric], tuned: bool) -> dict[str, str]:
+def _unmeasurable(
+    table: MeasuredCounts, metrics: list[Metric], tuned: bool, prevalence: float | None
+) -> dict[str, str]:
     """The reason for each of these metrics that the rows cannot measure."""
     reasons = {}
     for metric in metrics:
+        if table.unknown and table.unknown.could_change(metric, table.counts, prevalence):
+            reasons[metric.name] = table.unknown.reason
+            continue
         # A tuning reports what its search saw, for which a share of no rows is 0.
         if tuned and is_of_no_rows(metric.name, table.rows):
             continue

@@ -20,6 +20,7 @@ from phicut._results.base import Frozen
 from phicut._results.by_segment import all_chances
 from phicut._results.metrics import MeasuredCounts
 from phicut._results.segments import gaps_among, segment_warnings
+from phicut._results.unknown import check_known
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import split_counts
@@ -46,6 +47,7 @@ def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -
         raise InputError(Message(template))
     options.check_tuning("segments")
     sample = make_sample(columns, options, data)
+    check_known(sample, "the best cut of each segment")
     check_tunable(sample, options)
     options = replace(options, average=options.average or "micro")
     parts, pooled = sample.segments or {}, options.binding("pooled")

@@ -56,8 +56,11 @@ class Labelling:
         """The rows for which no labelled one can stand, since they had no chance of a label."""
         if self.chances is not None:
             return np.asarray(self.chances == 0)
+        return self._gaps(self.segments) if self.times is None else np.zeros(len(self.known), bool)
+
+    def _gaps(self, parts: Array) -> Array:
         found, scores = np.zeros(len(self.known), bool), self.scores[self.deciding]
-        for rows in self._in_order(scores, self.segments) if self.times is None else ():
+        for rows in self._in_order(scores, parts):
             found[rows] = unexplained_gaps(scores[rows], self.known[rows], self.rows[rows])
         return found
 
@@ -95,9 +98,12 @@ class Labelling:
         )
 
     def _strata(self, scores: Array, parts: Array, fewest: int) -> Array:
-        strata, count = np.full(len(parts), NO_DONOR), 0
+        strata, count, unknowable = np.full(len(parts), NO_DONOR), 0, self.unknowable
+        if self.kind == "partial" and parts is not self.segments and unknowable.any():
+            # Between the cut of a review and its first label, a few rows have none by luck.
+            unknowable = unknowable & self._gaps(parts)
         for every in self._in_order(scores, parts):
-            rows = every[~self.unknowable[every]]
+            rows = every[~unknowable[every]]
             if self.known[rows].any():
                 starts = stratum_starts(scores[rows], self.known[rows], self.rows[rows], fewest)
                 strata[rows] = count + np.searchsorted(starts, np.arange(len(rows)), "right") - 1

@@ -61,11 +61,6 @@ class Study:
             return self._summed(cells, 1 / row_masses)
         return cells.mass if self.design.counts_rows else cells.rows
 
-    def unknown_mass(self, cells: Cells) -> Array:
-        """In each cell, that of the rows whose class cannot be known."""
-        unknown = self.design.unknown
-        return np.zeros(len(cells)) if unknown is None else self._summed(cells, unknown)[0]
-
     def label_weights(self, cells: Cells) -> Array:
         """How many rows one label stands for in each cell, where only some rows have one."""
         row_masses, unknown = self.design.row_masses, self.design.unknown

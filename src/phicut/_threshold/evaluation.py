@@ -14,6 +14,7 @@ from phicut._results import gates
 from phicut._results.assembly import assemble
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.metrics import MeasuredCounts
+from phicut._results.unknown import Unknown
 from phicut._rules.base import Rule
 from phicut._rules.decisions import is_constant
 from phicut._rules.threshold import ThresholdRule
@@ -64,6 +65,8 @@ def evaluate_sample(
             its = rule._rule_for(segment.value)
             table = measure_cut(its, rows, own)
         table = table._replace(whole=segment.whole if segment else None)
+        if rows.design.unknown is not None:
+            table = table._replace(unknown=Unknown.among(rows, rows.extra_columns[DECISIONS]))
         return assemble(Evaluation, its, table, rows, own, **given), table
 
     return in_each_segment(evaluate, sample, sample.segments, options, scoped=True)

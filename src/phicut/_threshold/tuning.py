@@ -13,6 +13,7 @@ from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
 from phicut._results.metrics import MeasuredCounts
+from phicut._results.unknown import Unknown, within_known_range
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
@@ -27,9 +28,10 @@ def tune_sample(
     sample: Sample, options: Options, otherwise: str = assumptions.OTHER_CLASS
 ) -> Tuning:
     """``otherwise`` is the second remedy for a score that clearly runs backwards."""
-    backwards = assumptions.check_direction(sample, options, otherwise)
+    limited, partly_known = within_known_range(sample, options), sample.design.unknown is not None
+    backwards = () if partly_known else assumptions.check_direction(sample, options, otherwise)
     try:
-        cut, threshold, uncertainty = tune_threshold(sample, options)
+        cut, threshold, uncertainty = tune_threshold(sample, limited)
     except InfeasibleError as error:
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
     rule = sample.rule(threshold, cut.direction)
@@ -37,6 +39,14 @@ def tune_sample(
     posterior = posterior and posterior.varied(rule, options)
     flagged = rule._exact_for(sample.source.dtype)._flags(cut.cells.low)
     rows = split_counts(sample.counted_rows(cut.cells), flagged)
+    table = MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut)
+    if partly_known:
+        flags = rule._flags(sample.source.batch.scores)
+        table = table._replace(unknown=Unknown.among(sample, flags))
+        kept = ("The cut was kept to the range of scores that has labels.",)
+        return assemble(
+            Tuning, rule, table, sample, options, on_rule=kept, threshold_interval=None, peaks=()
+        )
     profile = Profile.of(cut, sample, options.goal, band)
     peaks = () if rule._is_constant or options.guarantee else _peaks(profile, cut, options)
     if peaks and cautions.trivial_warnings(cut.counts, posterior, options):
@@ -44,7 +54,7 @@ def tune_sample(
     tuning = assemble(
         Tuning,
         rule,
-        MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut),
+        table,
         sample,
         options,
         on_input=backwards + assumptions.turn_warnings(sample, cut.cells),

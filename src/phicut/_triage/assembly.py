@@ -20,6 +20,7 @@ from phicut._results.metrics import (
     reported_metrics,
 )
 from phicut._results.provenance import sample_provenance
+from phicut._results.unknown import Unknown, unknown_warnings
 from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
@@ -29,7 +30,7 @@ from phicut._search.zones import CUT_OF
 from phicut._stats.options import Options
 from phicut._triage.aims import Aim
 from phicut._triage.result import ZONE_METRICS, Zone, budget_text
-from phicut._triage.tables import ZONES, matrices, posteriors, three_way
+from phicut._triage.tables import FLAGGED, ZONES, matrices, posteriors, three_way
 from phicut.metrics._catalog import CATALOG, flag_rate
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import has_both_classes
@@ -84,13 +85,14 @@ def assemble_zones(
         for name, its in each
     )
     undecided, profile = zones["undecided"], None
-    if has_both_classes(inner.counts):
+    if has_both_classes(inner.counts) and sample.design.unknown is None:
         cut = Cut(cells, edge_of(exact._ruling_in, cells), rule.direction, inner.counts)
         profile = Profile.of(cut, sample, options.goal)
     if not tuned:
         warnings = outer.failures + inner.failures + warnings
         own |= _verdict(undecided, outer, inner, sides)
     warnings = sample.notes + warnings + cautions.sample_warnings(sample, options)
+    warnings += unknown_warnings(sample)
     return result_of(
         kind,
         rule,
@@ -126,7 +128,7 @@ def _measured(
     """Each of the `matrices`."""
     table = three_way(rule, split, split.mass)
     found = posteriors(rule, table, cells, sample, options, aim)
-    rows = matrices(three_way(rule, split, split.rows))
+    rows = matrices(three_way(rule, split, sample.counted_rows(split)))
     together = {} if whole is None else matrices(three_way(rule, whole, whole.rows))
     possible, tables = matrices(reachable_cells(rule).T), {}
     for name, counts in matrices(table).items():
@@ -134,6 +136,14 @@ def _measured(
         of = "ruling_out" if name == "reviewed" else name
         posterior, constant = found.get(name), not all(possible[of])
         tables[name] = MeasuredCounts(counts, rows[of], posterior, constant, whole=together.get(of))
+    if sample.design.unknown is not None:
+        zones = rule._flags(sample.source.batch.scores).astype(np.intp)
+        for name, flagged in FLAGGED.items():
+            tables[name] = tables[name]._replace(unknown=Unknown.among(sample, flagged[zones]))
+        # Review may put such a row on either side.
+        outer = tables["ruling_out"].unknown
+        after = outer and outer._replace(passed=outer.passed + outer.flagged)
+        tables["reviewed"] = tables["reviewed"]._replace(unknown=after)
     return tables
 
 

@@ -27,7 +27,7 @@ from phicut.metrics._counts import Counts, at_prevalence
 ZONES = "ruled_out", "undecided", "ruled_in"
 _CHOSEN_AGAIN = 1000  # replicates; more would hardly change a mean
 # The zones that each matrix flags. A zone's own matrix flags it alone.
-_FLAGGED = dict(zip(ZONES, np.eye(3, dtype=bool), strict=True)) | {
+FLAGGED = dict(zip(ZONES, np.eye(3, dtype=bool), strict=True)) | {
     "ruling_out": np.array([False, True, True])
 }
 
@@ -37,7 +37,7 @@ def matrices(table: Array) -> dict[str, Counts]:
 
     The table's first axis is the class and its last the zone.
     """
-    found = {name: split_counts(table, flagged) for name, flagged in _FLAGGED.items()}
+    found = {name: split_counts(table, flagged) for name, flagged in FLAGGED.items()}
     return found | {"reviewed": reviewed(found["ruling_out"], found["ruled_in"])}
 
 

@@ -10,6 +10,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, excerpt, refuse_options
 from phicut._labels import Label
 from phicut._messages import Message, joined, option
+from phicut._results.unknown import check_known
 from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
@@ -118,6 +119,7 @@ def triage_columns(
     budgeted = None if budget is None else Budgeted(options.goal, float(budget))
     sample = make_sample(columns, options, data)
     check_third_label(label, sample.rule_template.negative, sample.rule_template.positive)
+    check_known(sample, "the best pair of cuts")
     warnings = assumptions.check_direction(sample, options)
     aim: Aim = budgeted or _constrained(sample, sides)
     try:
