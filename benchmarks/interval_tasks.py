@@ -55,6 +55,28 @@ def fixed_rule(rows: Rows, new: Population, keywords: Keywords) -> Iterator[Figu
         truth = getattr(metrics, name)(*counts)
         yield Figure(name, seen.metrics[name], seen.intervals[name], truth)
     yield Figure("AUC", seen.auc, seen.auc_interval, float(new.rows["auc"]))
+    if "partial_labels" in keywords:
+        draws = stratified_counts(rows, rule.threshold, keywords["random_state"])
+        for name in ("mcc", "recall", "precision"):
+            metric = getattr(metrics, name)
+            low, middle, high = np.quantile(metric(*draws), [0.025, 0.5, 0.975])
+            yield Figure(f"{name}, by five strata", middle, (low, high), metric(*counts))
+
+
+def stratified_counts(rows: Rows, cut: float, seed: int) -> list[np.ndarray]:
+    """A plain method to compare with: shares from all the rows, and risks by Jeffreys' prior.
+
+    Its strata hold equal numbers of labels, and are parted at the cut too.
+    """
+    rng, scores, known = np.random.default_rng(seed), rows["s"], ~np.isnan(rows["y"])
+    edges = np.unique([cut, *np.quantile(scores[known], [0.2, 0.4, 0.6, 0.8])])
+    strata, size = np.searchsorted(edges, scores, side="right"), len(edges) + 1
+    sizes = np.bincount(strata, minlength=size)
+    hits, misses = (np.bincount(strata, rows["y"] == label, size) for label in (1, 0))
+    shares = rng.standard_gamma(sizes, (2000, size))
+    risks = rng.beta(hits + 0.5, misses + 0.5, (2000, size))
+    flagged = np.append(False, edges >= cut)
+    return [(shares * own) @ side for side in (flagged, ~flagged) for own in (risks, 1 - risks)]
 
 
 def auc_of(y: np.ndarray, scores: np.ndarray) -> float:
@@ -169,7 +191,7 @@ def compare(rows: Rows, new: Population, keywords: Keywords) -> Iterator[Figure]
 class Task(NamedTuple):
     rows: Callable[[np.ndarray, Noise, float], Rows]
     figures: Callable[[Rows, Population, Keywords], Iterator[Figure]]
-    takes_a_prevalence: bool = True
+    refuses: tuple[str, ...] = ()  # study designs
     population: int = 200_000  # rows that give the truth; a skewed mean needs more
 
 
@@ -179,7 +201,9 @@ TASKS = {
     "segments": Task(segmented, segments),
     "triage": Task(one_score, triage),
     "costs": Task(priced, costs, population=10**6),
-    "classes": Task(three_classes, classes, takes_a_prevalence=False),
-    "labels": Task(three_labels, labels, takes_a_prevalence=False),
+    "classes": Task(
+        three_classes, classes, ("prevalence", "audit", "rising", "chance", "censored")
+    ),
+    "labels": Task(three_labels, labels, ("prevalence", "audit", "rising", "chance", "censored")),
     "compare": Task(two_markers, compare),
 }

@@ -23,7 +23,8 @@ import phicut
 PREVALENCE, IN_THE_FIELD = 0.1, 0.02
 SETTINGS = {"30": (30, 2.0), "300": (300, 2.0), "noise": (100, 0.0)}  # positives, and their shift
 REAL, REAL_POSITIVES, ON_REAL_SCORES = "60, real", 60, ("one cut", "a fixed rule")
-DESIGNS = "plain", "importance", "frequency", "groups", "prevalence"
+PARTIAL = "audit", "rising", "chance"
+DESIGNS = "plain", "importance", "frequency", "groups", "prevalence", *PARTIAL, "censored"
 AUDITED, REVIEWED = 0.1, 0.2  # shares: of the rows below the cut, and of all that lie above it
 
 Law = (
@@ -61,8 +62,32 @@ def key_score(rows: Rows) -> np.ndarray:
     return rows["s"] if rows["s"].ndim == 1 else rows["s"][:, -1]
 
 
-def chances_of(rows: Rows, cut: float, design: str) -> np.ndarray:
-    return np.where((key_score(rows) >= cut) | (design != "importance"), 1, AUDITED)
+def ranks_of(rows: Rows, new: Rows) -> np.ndarray:
+    """The share of the population that scores lower."""
+    return np.searchsorted(new["percentiles"], key_score(rows)) / len(new["percentiles"])
+
+
+def chances_of(rows: Rows, new: Rows, design: str) -> np.ndarray:
+    """Of a label. Known chances depend on the class too, as those of a second model would."""
+    above = key_score(rows) >= new["cut"]
+    if design in ("importance", "audit"):
+        return np.where(above, 1, AUDITED if design == "importance" else AUDITED * 0.75)
+    if design not in PARTIAL:
+        return np.ones(len(above))
+    rising = 0.04 + 0.9 * ranks_of(rows, new) ** 5
+    return rising if design == "rising" else rising * np.where(rarest(rows), 1, 0.5)
+
+
+def rarest(rows: Rows) -> np.ndarray:
+    return rows["y"][:, 0] if rows["y"].ndim == 2 else rows["y"] == rows["y"].max()
+
+
+def censored(rows: Rows, new: Rows, rng: np.random.Generator) -> tuple[Rows, Keywords]:
+    """Half the rows are lost before the horizon, and those at higher risk sooner."""
+    ranks, size = ranks_of(rows, new), len(rows["y"])
+    events = np.where(rows["y"], rng.random(size) ** (0.5 + ranks), 1 + rng.exponential(5, size))
+    lost = rng.exponential(1 / (0.3 + 0.9 * ranks))
+    return rows | {"y": events <= lost}, {"follow_up": np.minimum(events, lost), "horizon": 1}
 
 
 @functools.lru_cache(40)
@@ -77,8 +102,8 @@ def population(task: str, law: Law, design: str) -> Population:
     # Above the least score, which in a forest's scores most rows may have.
     scores = key_score(rows)
     rows["cut"] = max(np.quantile(scores, 1 - REVIEWED), scores[scores > scores.min()].min())
-    rare = y[:, 0] if y.ndim == 2 else y == y.max()
-    rows["sampled positives"] = np.mean(rare * chances_of(rows, rows["cut"], design))
+    rows["percentiles"] = np.quantile(scores, np.linspace(0, 1, 1000))
+    rows["sampled positives"] = np.mean(rarest(rows) * chances_of(rows, rows, design))
     found = Population(rows, weights)
     if task == "a fixed rule":
         rows |= {"counts": found.counts(scores >= rows["cut"]), "auc": auc_of(y, scores)}
@@ -92,9 +117,14 @@ def sample(
     new = population(task, law, design).rows
     rows = draw(task, round(positives / new["sampled positives"]), law, design, rng)
     groups = rows.pop("groups")
-    if design == "importance":
-        kept = rng.random(len(groups)) < (chances := chances_of(rows, new["cut"], design))
-        return {n: c[kept] for n, c in rows.items()}, {"sample_weight": 1 / chances[kept]}
+    if design == "censored":
+        return censored(rows, new, rng)
+    if design in ("importance", *PARTIAL):
+        kept = rng.random(len(groups)) < (chances := chances_of(rows, new, design))
+        if design == "importance":
+            return {n: c[kept] for n, c in rows.items()}, {"sample_weight": 1 / chances[kept]}
+        stated = {"label_chance": chances} if design == "chance" else {"partial_labels": True}
+        return rows | {"y": np.where(kept, rows["y"].T, np.nan).T}, stated
     if design == "frequency":
         table = np.column_stack(list(rows.values()))
         _, kept, counts = np.unique(table, return_index=True, return_counts=True, axis=0)
@@ -154,6 +184,24 @@ def print_results(found: dict[tuple[str, str, str], list[Figure]]) -> None:
         others.append([task, name, f"{np.nanmean(errors):+.3f}", overall, *ends])
     print_table(["task", "positives", *designs], headlines)
     print_table(["task", "interval", "bias", "all cells", "lowest", "highest"], others)
+    print_incomplete(cells)
+
+
+def print_incomplete(cells: dict[tuple[str, str], dict[tuple[str, str], list[Figure]]]) -> None:
+    """Each interval of one score under partial or censored labels, with its estimate's bias."""
+    designs, lines = (*PARTIAL, "censored"), []
+    for (task, name), own in cells.items():
+        for setting in dict.fromkeys(setting for _, setting in own if task in ON_REAL_SCORES):
+            each = [own.get((design, setting)) for design in designs]
+            lines.append([task, name, setting, *(_in_full(f) if f else "" for f in each)])
+    print("Coverage, mean width and bias:")
+    print_table(["task", "interval", "positives", *designs], lines)
+
+
+def _in_full(figures: list[Figure]) -> str:
+    width = np.nanmean([np.ptp(each.interval) for each in figures if each.interval])
+    bias = np.nanmean([each.estimate - each.truth for each in figures])
+    return f"{judged(figures)[0]:.1%} {width:.3f} {bias:+.3f}"
 
 
 def _extremes(cells: list[tuple[str, str]], covered: np.ndarray) -> list[tuple[str, str]]:
@@ -175,7 +223,7 @@ def main() -> None:
     cells = [
         (task, design, setting)
         for task, design, setting in itertools.product(asked.tasks, asked.designs, settings)
-        if design != "prevalence" or TASKS[task].takes_a_prevalence
+        if design not in TASKS[task].refuses
         if setting != REAL or task in ON_REAL_SCORES
     ]
     seeds = range(asked.seed, asked.seed + asked.runs)

@@ -123,7 +123,7 @@ def test_a_task_that_needs_every_score_stops_and_an_audit_mends_it(task):
     y, scores, labels, _ = reviewed()
     with pytest.raises(phicut.InputError, match="small random audit"):
         task(labels, scores, partial_labels=True)
-    labels[::10] = y[::10]
+    labels[::9] = y[::9]
     assert task(labels, scores, partial_labels=True).confidence == 0.95
 
 
