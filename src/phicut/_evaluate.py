@@ -64,7 +64,8 @@ def evaluate(
     partial_labels: bool = False,
     label_chance: Any = None,
     follow_up: Any = None,
-    horizon: float | None = None,
+    horizon: Any = None,
+    censored: Any = None,
     by: Any = None,
     average: str | None = None,
     constraints: ConstraintsLike = (),
@@ -87,6 +88,8 @@ def evaluate(
         figure that the rows cannot measure is NaN, and no constraint on it passes.
     metric, sample_weight, weight_kind, groups, average, prevalence, data
         As in `tune`.
+    follow_up, horizon, censored
+        As in `tune`. The event is the rule's positive class, unless ``censored`` names that.
     costs : mapping
         As in `tune`, for a `CostEvaluation`. A `CostRule` has its own costs, and finds their
         columns in ``data``. Any that is given here replaces its own, in deciding too.

@@ -53,7 +53,8 @@ def tune(
     partial_labels: bool = False,
     label_chance: Any = None,
     follow_up: Any = None,
-    horizon: float | None = None,
+    horizon: Any = None,
+    censored: Any = None,
     by: Any = None,
     pos_label: Label = None,
     classes: Any = None,
@@ -110,6 +111,15 @@ def tune(
     groups : array-like of shape (n,), or a column's name
         The patient or customer of each row. Whole groups are resampled. For a sex or a site,
         use ``by``.
+    follow_up : array-like of shape (n,), or a column's name
+        Each row's time to its event or, if it is censored, to when it was last seen, as numbers
+        or durations. ``y_true`` is then its status at that time, and ``pos_label`` is the event.
+    horizon : float, duration or str
+        The positive class is an event by this time. It is a number in the unit of ``follow_up``
+        or, if that holds durations, a duration or text such as ``"1826 days"``.
+    censored : label or list of labels
+        The statuses that mean censoring. A third status is refused unless it is named here, since
+        it may be a competing risk.
     by : array-like of shape (n,), or a column's name
         Each row's segment, such as a market, which gets a threshold of its own. The result is a
         `SegmentTuning`, and its method is smooth unless exact is asked for. A constraint binds

@@ -18,6 +18,7 @@ from phicut._cli.console import show
 from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, refuse_options
 from phicut._files import whole_file
+from phicut._labels import from_text
 from phicut._rules.sql import DIALECTS, get_dialect
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG, WITH_PARAMETERS
@@ -112,13 +113,22 @@ class FollowUpFlags(MeasurementFlags):
     follow_up: str | None = option(
         "--follow-up COLUMN", "Each row's time to its event, or to when it was last seen."
     )
-    horizon: float | None = option(
-        "--horizon TIME", "With --follow-up, the positive class is an event by this time."
+    horizon: str | None = option(
+        "--horizon TIME",
+        "The positive class is an event by this time: a number in the unit of --follow-up or, if "
+        "that holds durations, one such as 1826d or 5y.",
+    )
+    censored: list[str] | None = option(
+        "--censored VALUE", "With --follow-up, a status that means censoring. May be repeated."
     )
 
     @property
     def by_role(self) -> dict[str, str | None]:
         return {**super().by_role, "follow_up": self.follow_up}
+
+    def options(self, **others: Any) -> Options:
+        censored = list(map(from_text, self.censored or ())) or None
+        return super().options(censored=censored, **others)
 
 
 @dataclass(frozen=True)

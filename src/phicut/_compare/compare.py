@@ -46,7 +46,8 @@ def compare(
     partial_labels: bool = False,
     label_chance: Any = None,
     follow_up: Any = None,
-    horizon: float | None = None,
+    horizon: Any = None,
+    censored: Any = None,
     pos_label: Label = None,
     direction: str | Mapping[str, str] | None = None,
     constraints: ConstraintsLike = (),
@@ -75,6 +76,8 @@ def compare(
         As in `tune`, or a mapping that gives some of the scores their own.
     metric, method, sample_weight, weight_kind, groups, pos_label, constraints, guarantee
         As in `tune`. A guarantee is for each score alone.
+    follow_up, horizon, censored
+        As in `tune`.
     prevalence, confidence, n_resamples, random_state, data
         As in `tune`. The rows are held in memory.
 
@@ -134,7 +137,7 @@ def compare_columns(
         pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)
     scores = {name: column_of(columns.scores, name) if data is None else name for name in names}
     columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
-    rows = read_rows(columns, data, pos_label, rules, partial_labels=options.partial_labels)
+    rows = read_rows(columns, data, pos_label, rules, options=options)
     focuses = [Focus() if costs else _focus(rules.get(name), each[name]) for name in names]
     samples = dict(zip(names, samples_of(rows, options.design, focuses), strict=True))
     if costs is None:

@@ -16,6 +16,7 @@ from phicut._arrays import (
     names_of,
 )
 from phicut._containers import is_bfloat16, unwrapped
+from phicut._data.durations import as_times
 from phicut._data.request import (
     Columns,
     NamedScores,
@@ -128,8 +129,7 @@ def rows_in_memory(
     counts = {role: len(own) for role, own in given.items()}
     check_counts(columns, counts if whole is None else counts | {"scores": len(whole[0])})
     found: dict[str, Any] = {
-        role: [_READERS[policy.role(role).holds](each.values, each.title) for each in own]
-        for role, own in given.items()
+        role: [_read(each, role, policy) for each in own] for role, own in given.items()
     }
     names = {role: [each.name for each in own] for role, own in given.items()}
     called = {role: [each.title for each in own] for role, own in given.items()}
@@ -145,6 +145,12 @@ def rows_in_memory(
     if matrix and whole is None:
         found["scores"] = np.column_stack(found["scores"]).T
     return Rows.of(found, origin)
+
+
+def _read(given: _Given, role: str, policy: Policy) -> Column:
+    if role == "follow_up" and policy.horizon is not None:
+        return as_times(given.values, given.title, policy.horizon)
+    return _READERS[policy.role(role).holds](given.values, given.title)
 
 
 def _columns_of(role: str, given: Any, title: str, data: Any, *, by_label: bool) -> list[_Given]:

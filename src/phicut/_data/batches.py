@@ -8,6 +8,7 @@ import polars as pl
 from phicut._arrays import Array
 from phicut._data.audit import Inspected, inspect
 from phicut._data.cells.columns import GroupColumn, NumberColumn, SegmentColumn, read_labels
+from phicut._data.cells.duration_column import DurationColumn
 from phicut._data.limits import LimitsFound
 from phicut._data.request import Columns, NamedScores, each_name, role_of
 from phicut._data.rows import Column, Origin, Policy, Rows
@@ -88,6 +89,8 @@ class RowReader:
         if holds == "segments":
             segments = SegmentColumn(table, name)
             return lambda frame, start: segments.read(frame, policy.categories.get(role, ()))
+        if role == "follow_up" and policy.horizon is not None:
+            return DurationColumn(table, name, self.origin.called(role), policy.horizon).read
         return NumberColumn(table, name).read_floats
 
 

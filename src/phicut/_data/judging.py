@@ -55,9 +55,11 @@ def read_two_classes(
     The sample's score is the one that ranks the rule's rows or, if none does, its decision.
     """
     negative, positive = rule._classes
-    options = options if written else replace(options, pos_label=positive)
+    if not written:  # a status that is said to mean censoring is no event, whatever the rule's was
+        is_censoring = loose_key(positive) in map(loose_key, options.censored or ())
+        options = replace(options, pos_label=None if is_censoring else positive)
     if len(rule._needs.subjects) > 1 and (is_matrix(columns.scores, data) or not rule._cuts):
-        rows = read_score_matrix(rule, columns, data, options.pos_label)
+        rows = read_score_matrix(rule, columns, data, options)
         sample = _of_several_scores(rule, rows, options, costs or {})
     else:
         held_for = None if rule._cuts else "a rule that is not a threshold"
@@ -67,7 +69,11 @@ def read_two_classes(
         sample = with_checked_scale(rule, sample)
         if held_for or sample.incomplete:
             sample = with_decisions(rule, sample, costs or {})
-    sample = _with_both_labels(sample, negative)
+    if options.horizon is None:
+        sample = _with_both_labels(sample, negative)
+    elif not written:  # its classes are outcomes by the horizon, whatever the statuses are called
+        named = replace(sample.rule_template, negative=negative, positive=positive)
+        sample = replace(sample, rule_template=named)
     if written:
         found = sample.rule_template
         negative = found.negative if written.negative is None else written.negative
@@ -75,14 +81,17 @@ def read_two_classes(
     return rule, replace(sample, notes=(*sample.notes, *_check_segments(rule, sample)))
 
 
-def read_score_matrix(rule: Rule, columns: Columns, data: Any, pos_label: Label = None) -> Rows:
+def read_score_matrix(
+    rule: Rule, columns: Columns, data: Any, options: Options | None = None
+) -> Rows:
     """Unchecked rows, for a rule that takes several scores."""
     size = len(rule._needs.subjects)
     if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
         raise InputError(f"This rule takes {size} scores per row. Give a column for each.")
     if data is not None:
         columns = columns._replace(scores=rule._needs.in_order(columns.scores))
-    return read_rows(_with_categories(rule, columns, data), data, pos_label, rule)
+    columns, pos_label = _with_categories(rule, columns, data), options and options.pos_label
+    return read_rows(columns, data, pos_label, rule, options=options)
 
 
 def focus_on(rule: Rule) -> Focus | None:

@@ -1,5 +1,7 @@
 """From checked rows with missing or censored labels to their `Labelling`."""
 
+import decimal
+
 import numpy as np
 
 from phicut._arrays import Array
@@ -8,6 +10,7 @@ from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, counted
 from phicut._messages import Message
 from phicut._stats.design import StudyDesign
+from phicut._stats.horizon import Horizon
 from phicut._stats.labelling import Labelling
 
 _FEWEST_AT_RISK = 10  # rows at the horizon, on fewer of which the estimate rests too heavily
@@ -20,6 +23,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     known, times = extra.get(LABELLED), extra.get("follow_up")
     if times is not None:
         assert design.horizon is not None
+        _check_outcomes(positive, times, design.horizon)
         positive = positive & (times <= design.horizon)
         known = positive | (times >= design.horizon)
     if known is None or (known.all() and not {"follow_up", "label_chance"} & extra.keys()):
@@ -39,28 +43,51 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
         times,
         design.horizon,
     )
-    if times is not None and not known.all():
-        _check_horizon(labelling, times)
+    if times is not None and design.horizon is not None and not known.all():
+        _check_horizon(labelling.rows, times, design.horizon)
     elif labelling.chances is not None:
         _check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
     return labelling
 
 
-def _check_horizon(labelling: Labelling, times: Array) -> None:
-    order = np.argsort(-times)
-    reach = times[order][np.cumsum(labelling.rows[order]) >= _FEWEST_AT_RISK]
-    if not len(reach) or reach[0] < labelling.horizon:
+def _check_outcomes(event: Array, times: Array, horizon: Horizon) -> None:
+    """Both classes need a row that is known to be of them."""
+    early = event & (times <= horizon)
+    if not early.any():
+        first = _shown(times[event].min(), horizon, decimal.ROUND_CEILING)
+        template = "No row has an event by the horizon of {}: the first is at {}. {}"
+        raise InputError(Message(template, str(horizon), first, _remedy("a later", horizon)))
+    if not (~early & (times >= horizon)).any():
+        last = _shown(times.max(), horizon, decimal.ROUND_FLOOR)
         template = (
-            "The horizon of {:g} is reached by {}, too few to estimate the risk by then. {} "
-            "Check that {horizon!s} is in the unit of {follow_up!s}."
+            "No row reaches the horizon of {} without an event: the longest follow-up is {}. {}"
         )
-        reached = counted(labelling.rows[times >= labelling.horizon].sum(), "row")
-        latest = (
-            f"The latest that {_FEWEST_AT_RISK} rows reach is {reach[0]:g}."
-            if len(reach)
-            else "Add rows."
-        )
-        raise InputError(Message(template, labelling.horizon, reached, latest))
+        raise InputError(Message(template, str(horizon), last, _remedy("an earlier", horizon)))
+
+
+def _check_horizon(rows: Array, times: Array, horizon: Horizon) -> None:
+    if (reached := rows[times >= horizon].sum()) >= _FEWEST_AT_RISK:
+        return
+    order = np.argsort(-times)
+    reach = times[order][np.cumsum(rows[order]) >= _FEWEST_AT_RISK]
+    remedy = "Add rows."
+    if len(reach):
+        latest = _shown(reach[0], horizon, decimal.ROUND_FLOOR)
+        template = "The latest that {} rows reach is {}. {}"
+        remedy = Message(template, _FEWEST_AT_RISK, latest, _remedy("an earlier", horizon))
+    template = "The horizon of {} is reached by {}, too few to estimate the risk by then. {}"
+    raise InputError(Message(template, str(horizon), counted(reached, "row"), remedy))
+
+
+def _shown(time: float, horizon: Horizon, rounding: str) -> str:
+    """Rounded to the side on which it will do for a horizon."""
+    rounded = decimal.Context(6, rounding).create_decimal(str(time))
+    return str(Horizon(float(rounded), horizon.unit))
+
+
+def _remedy(other: str, horizon: Horizon) -> str:
+    check = "" if horizon.unit else ", and check that it is in the unit of the follow-up"
+    return Message("Give {} {horizon!s}{}.", other, check)
 
 
 def _check_chances(labelling: Labelling, chances: Array, called: str) -> None:

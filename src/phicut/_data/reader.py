@@ -13,7 +13,7 @@ from phicut._data.rows import Policy, Rows
 from phicut._data.sample import Sample, samples_of
 from phicut._errors import InputError
 from phicut._labels import Label
-from phicut._messages import option
+from phicut._messages import Message, option
 from phicut._rules.base import Rule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options
@@ -25,15 +25,17 @@ def read_rows(
     pos_label: Label = None,
     rule: Rule | Mapping[str, Rule] | None = None,
     *,
-    partial_labels: bool = False,
+    options: Options | None = None,
 ) -> Rows:
     """All the rows, unchecked.
 
     ``rule`` is the one that they are to judge, if they are not to choose one. With `NamedScores`,
-    it may map some of the names to a rule each.
+    it may map some of the names to a rule each. ``options`` say how the labels came about.
     """
     one = rule if isinstance(rule, Rule) else None
-    policy = _keeping(policy_for(pos_label, one), columns, partial_labels)
+    policy = policy_for(pos_label, one)
+    if options is not None:
+        policy = _with_labelling(policy, columns, options)
     if data is None or in_memory(data):
         by_name = one is not None and data is None and is_matrix(columns.scores, data)
         remembered = one._needs.columns_of(columns.scores) if one and by_name else None
@@ -62,7 +64,7 @@ def make_sample(
             "This takes one score per row. Pass one column, such as predict_proba(X)[:, 1]; "
             "tune takes several."
         )
-    policy = _keeping(policy_for(options.pos_label, rule), columns, options.partial_labels)
+    policy = _with_labelling(policy_for(options.pos_label, rule), columns, options)
     if data is None or in_memory(data):
         return samples_of(rows_in_memory(columns, data, policy), options.design, [focus])[0]
     from phicut._data.sources import read_sample
@@ -71,9 +73,22 @@ def make_sample(
     return read_sample(columns, data, policy, options.design, focus, rule, held_for)
 
 
-def _keeping(policy: Policy, columns: Columns, partial_labels: bool) -> Policy:
-    kept = partial_labels or "label_chance" in columns.extra_columns
-    return replace(policy, keeps_unlabelled=kept)
+def _with_labelling(policy: Policy, columns: Columns, options: Options) -> Policy:
+    _check_follow_up(columns, options)
+    kept = options.partial_labels or "label_chance" in columns.extra_columns
+    censored = options.censored or ()
+    return replace(policy, keeps_unlabelled=kept, horizon=options.horizon, censored=censored)
+
+
+def _check_follow_up(columns: Columns, options: Options) -> None:
+    if "follow_up" in columns.extra_columns:
+        if options.horizon is None:
+            template = "{follow_up} needs {horizon}, the time by which an event counts as positive."
+            raise InputError(Message(template))
+    elif options.horizon is not None or options.censored is not None:
+        template = "{} needs {follow_up}, each row's time to its event or to when it was last seen."
+        given = option("censored" if options.horizon is None else "horizon")
+        raise InputError(Message(template, given))
 
 
 def policy_for(pos_label: Label, rule: Rule | None) -> Policy:

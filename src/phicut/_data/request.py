@@ -131,6 +131,11 @@ class MeasuringKeywords(TypedDict, total=False):
     sample_weight: Any
     weight_kind: str
     groups: Any
+    partial_labels: bool
+    label_chance: Any
+    follow_up: Any
+    horizon: Any
+    censored: Any
     average: str | None
     constraints: ConstraintsLike
     prevalence: PrevalenceLike

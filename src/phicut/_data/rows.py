@@ -10,6 +10,7 @@ from phicut._arrays import Array, index_of, is_missing, stacked
 from phicut._data.request import MAIN_ROLES, Role, role_of
 from phicut._labels import Label, factorised_objects, loose_key, native
 from phicut._search.cells import Batch
+from phicut._stats.horizon import Horizon
 
 Place = tuple[int, int]  # the part of the data, and the row in it
 
@@ -47,6 +48,8 @@ class Policy:
     drop_missing: bool = False
     judging: bool = False  # a given rule, for which one class will do, and not choosing one
     keeps_unlabelled: bool = False
+    horizon: Horizon | None = None  # if the labels are the statuses at the end of a follow-up
+    censored: tuple[Label, ...] = ()  # the statuses that are said to mean censoring
     # The roles that hold names for that rule, each with those that it knows and so spells.
     categories: Mapping[str, Collection[Any]] = field(default_factory=dict)
 
@@ -65,7 +68,12 @@ class Policy:
     def is_positive(self, key: Label) -> bool:
         if self.pos_label is not None:
             return key == self.key(self.pos_label)
+        if self.censored:
+            return not self.is_censoring(key)
         return key == 1 or (self.typed_by_hand and key in _POSITIVE_WORDS)
+
+    def is_censoring(self, key: Label) -> bool:
+        return key in map(self.key, self.censored)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from phicut._data.labelling import labelling_of
 from phicut._data.request import MAIN_ROLES
 from phicut._data.rows import Rows, take
 from phicut._data.segments import rows_by_segment
+from phicut._data.status import status_classes
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._rules.amounts import Costs
@@ -189,7 +190,8 @@ def assemble(
     ``rows`` are the inspected ones that the sources hold in memory, which may be only some.
     """
     origin = rows.origin
-    negative, positive = two_classes(audit, origin)
+    classes_of = two_classes if design.horizon is None else status_classes
+    negative, positive = classes_of(audit, origin)
     design, notes = design_of(rows, design), origin.notes(audit.dropped)
     samples, labelling = [], labelling_of(rows, design)
     for at, source in enumerate(sources):

@@ -16,6 +16,7 @@ from phicut._arrays import Array
 from phicut._messages import Message
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.folds import fold_order
+from phicut._stats.horizon import Horizon
 from phicut._stats.resampling import (
     MAX_BUCKETS,
     STREAMED_BUCKETS,
@@ -62,7 +63,7 @@ class StudyDesign:
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
     partial_labels: bool = False  # whether the score decided which rows have a label
-    horizon: float | None = None  # by which an event makes a row positive
+    horizon: Horizon | None = None  # by which an event makes a row positive
 
     def with_rows(self, weights: Array | None, groups: Array | None) -> Self:
         return replace(self, weights=weights, groups=groups)

@@ -1,7 +1,7 @@
 """What the user asked for, checked once, and which task takes which option."""
 
 import numbers
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
@@ -10,12 +10,13 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, check_choice, check_share, excerpt, refuse_options
-from phicut._labels import Label, native
+from phicut._labels import Label, loose_key, native
 from phicut._messages import Message, option
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._search.steps import Step
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.design import Prevalence, StudyDesign
+from phicut._stats.horizon import Horizon
 from phicut.metrics._constraints import (
     COST_PER_ROW,
     Constraint,
@@ -55,7 +56,7 @@ _CHOICES = {
 # What a refusal calls each task, and the options that it takes.
 _ALWAYS = {"metric", "method", "weight_kind", "confidence", "n_resamples", "random_state"}
 _FOR_A_CUT = {"direction", "constraints", "pos_label"}
-_OF_THE_LABELS = {"partial_labels", "horizon"}
+_OF_THE_LABELS = {"partial_labels", "horizon", "censored"}
 _BINARY = _ALWAYS | _FOR_A_CUT | {"guarantee", "prevalence", "step", "interval", *_OF_THE_LABELS}
 TASKS = {
     "binary": ("one score per row", _BINARY),
@@ -99,7 +100,8 @@ class Options:
     step: float | None = None
     interval: str | None = None
     partial_labels: bool = False
-    horizon: float | None = None
+    horizon: Any = None  # which becomes a `Horizon`
+    censored: Any = None  # the statuses that mean censoring, which become a tuple
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
 
     def __post_init__(self) -> None:
@@ -121,6 +123,10 @@ class Options:
         texts = tuple(constraint.text for constraint in parse_with_labels(self.constraints))
         vars(self).update(constraints=texts, guarantee=bool(self.guarantee))
         vars(self).update(pos_label=native(self.pos_label))
+        if self.horizon is not None:
+            vars(self).update(horizon=Horizon.of(self.horizon))
+        if self.censored is not None:
+            vars(self).update(censored=_statuses(self.censored, self.pos_label))
 
     @classmethod
     def among(cls, named: Mapping[str, Any]) -> Self:
@@ -259,6 +265,18 @@ class Options:
                 f"Give a number instead: the scores allow {low:.3g} to {high:.3g}."
             )
         return float(estimated.estimate)
+
+
+def _statuses(given: Any, event: Label) -> tuple[Label, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    statuses = tuple(map(native, given if several else [given]))
+    if not statuses or not all(isinstance(status, Hashable) for status in statuses):
+        template = "{censored!s} must be a status or a list of them, not {}."
+        raise InputError(Message(template, excerpt(given)))
+    if loose_key(event) in map(loose_key, statuses):
+        template = "{} cannot be both the event ({pos_label}) and censoring ({censored}). Give one."
+        raise InputError(Message(template, excerpt(event)))
+    return statuses
 
 
 def _check_resampling(count: object, seed: object) -> None:
