@@ -33,7 +33,8 @@ def calibrate(
     partial_labels: bool = False,
     label_chance: Any = None,
     follow_up: Any = None,
-    horizon: float | None = None,
+    horizon: Any = None,
+    censored: Any = None,
     by: Any = None,
     pos_label: Label = None,
     direction: str = "auto",
@@ -49,6 +50,8 @@ def calibrate(
     ----------
     y_true, y_score, sample_weight, weight_kind, groups, pos_label, data
         As in `tune`.
+    follow_up, horizon, censored
+        As in `tune`, for the risk of an event by the horizon.
     by : array-like of shape (n,), or a column's name
         Each row's segment, which gets a curve that leaves the common one as far as its rows
         justify. For each row's patient or customer, use ``groups``.

@@ -39,7 +39,8 @@ def triage(
     partial_labels: bool = False,
     label_chance: Any = None,
     follow_up: Any = None,
-    horizon: float | None = None,
+    horizon: Any = None,
+    censored: Any = None,
     pos_label: Label = None,
     direction: str | None = None,
     prevalence: PrevalenceLike = None,
@@ -75,6 +76,8 @@ def triage(
         What the rule predicts between the cuts.
     direction : {"higher", "lower"}
         The scores that are ruled in.
+    follow_up, horizon, censored
+        As in `tune`.
     sample_weight, weight_kind, groups, pos_label, prevalence, data
         As in `tune`. Shares of the rows are weighted, and are at the prevalence that is given.
     confidence, n_resamples, random_state
