@@ -8,8 +8,8 @@ from phicut._cli.console import check_outputs, tell
 from phicut._cli.options import (
     LABEL,
     File,
+    FollowUpFlags,
     InputFlags,
-    MeasurementFlags,
     OutputFlags,
     TuningFlags,
     option,
@@ -35,9 +35,9 @@ def fit(
     category: list[str] | None = option("--category COLUMN", "Holds codes. May be repeated."),
     cv: float | None = option("--cv N", "Folds (5), or a share held out (0.3 with --guarantee)."),
     time: str | None = option(
-        "--time COLUMN", "When each row arose. Validate on later rows, then learn from all."
+        "--time COLUMN", "The date of each row. Validate on later rows, then learn from all."
     ),
-    measuring: MeasurementFlags,
+    measuring: FollowUpFlags,
     cutting: TuningFlags,
     showing: OutputFlags,
     reading: InputFlags,
@@ -50,6 +50,7 @@ def fit(
       phicut fit claims.parquet --label fraud --group customer --model boosting --out model.skops
       phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
+      phicut fit icu.csv --label died --follow-up days --horizon 90 --model logistic --out m.skops
     """
     outputs: dict[FileKind, Path | None] = {
         "model": out,

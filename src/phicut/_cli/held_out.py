@@ -87,7 +87,7 @@ class ScoresFile:
         return [unnamed(width + at) for at in range(len(names))] if self.headless else names
 
     def _command(self, rule: Rule) -> list[str]:
-        labels, _, weight, group, _ = self.columns
+        labels, _, weight, group, extra_columns = self.columns
         names, frequencies = self._names(rule), self.options.weight_kind == "frequency"
         given = [
             *(("--label", name) for name in labels),
@@ -97,6 +97,9 @@ class ScoresFile:
             ("--weight", weight),
             ("--weight-kind", "frequency" if frequencies else None),
             ("--group", group),
+            ("--follow-up", extra_columns.get("follow_up")),
+            ("--horizon", self.options.horizon),
+            *(("--censored", status) for status in self.options.censored or ()),
         ]
         flags = (str(word) for pair in given if pair[1] is not None for word in pair)
         return ["phicut", "tune", str(self.path), *flags]

@@ -27,6 +27,7 @@ from phicut._estimator.auto.learners import LEARNERS, SETS
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.decisions import positive_index, rule_input, rule_scores
 from phicut._estimator.folds import Split, is_own_split, make_splits, take_rows
+from phicut._estimator.follow_up import FollowUp
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
     UNLABELLED,
@@ -56,7 +57,8 @@ from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._multiclass import class_metric
 
 _RESPONSES = ("predict_proba", "decision_function")
-NOT_ITS_OPTIONS = ("classes", "step", "interval")  # the classes are those of y
+# The classes are those of y.
+NOT_ITS_OPTIONS = ("classes", "step", "interval", "partial_labels", "horizon", "censored")
 _TUNING = tuple(Options().keywords(*NOT_ITS_OPTIONS))
 
 
@@ -125,6 +127,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
+    _follow_up: FollowUp | None = None  # which only `phicut fit` gives
     _refit: Refit | None = None  # None if the held-out scores are the model's own
 
     def __init__(
@@ -372,6 +375,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
 
     def _options(self, **changes: Any) -> Options:
         self.constraints = _reusable(self.constraints)
+        if self._follow_up is not None:
+            changes |= {"horizon": self._follow_up.horizon, "censored": self._follow_up.classes[0]}
         return Options.among(vars(self) | changes)
 
     def _check_parameters(self) -> None:
@@ -434,7 +439,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         self._check_guarantee(self.guarantee, self._scored_by_itself)
         if self._learner is None:
             name, design = self.estimator or "logistic", self._options().design
-            return Trainer(name, self._classes, design, self.n_jobs, rng).cross_fit(rows, splits)
+            trainer = Trainer(name, self._classes, design, self.n_jobs, rng, self._follow_up)
+            return trainer.cross_fit(rows, splits)
         X = X.tocsr() if sparse.issparse(X) else X
 
         def fit(trains: list[Array]) -> list[Any]:
@@ -484,6 +490,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         if not self._is_frozen:
             options = ModelOptions.of(options, variation)
         columns = self._columns(held_out, options.pos_label)
+        if self._follow_up is not None:
+            columns = columns.adding(follow_up=self._follow_up.times[self._is_held_out])
         return tune_columns(columns, None, options, self._held_costs)
 
     def _evaluate(self, scored: Examples, **changes: Any) -> Any:

@@ -67,6 +67,7 @@ class ModelFacts(Record):
     steps: tuple[ForwardStep, ...]
     filled: tuple[Filled, ...]
     found_groups: str | None  # the column that was taken to name groups, though none was given
+    n_censored: int = 0  # rows, before the horizon
 
     def blocks(self, tuning: Any) -> list[Block]:
         return [
@@ -109,6 +110,12 @@ class ModelFacts(Record):
             if (more := len(each) - _MOST_SHOWN) > 0:
                 each[_MOST_SHOWN:] = [f"and those of {counted(more, 'more feature')}, as listed"]
             yield f"{self._count_of_gaps()}: {'; '.join(each)}."
+        if self.n_censored:
+            yield (
+                f"In learning, {counted(self.n_censored, 'row')} censored before the horizon "
+                "counted partly as events, by their risk over the remaining time under "
+                "proportional hazards. That was estimated from each model's own training rows."
+            )
         if self.found_groups is not None:
             yield (
                 f"Each value of {self.found_groups!r} tended to keep one label, so its rows were "

@@ -10,6 +10,7 @@ from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.facts import Importance
 from phicut._estimator.folds import take_rows
+from phicut._estimator.follow_up import FollowUp
 from phicut._estimator.members import UNLABELLED, CrossValidation, tested_rows
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.design import StudyDesign
@@ -22,12 +23,16 @@ _MOST_OUTPUTS = 10  # with more classes or labels a row takes longer, so fewer a
 
 
 def importances(
-    folds: CrossValidation, names: Sequence[str], options: Options
+    folds: CrossValidation, names: Sequence[str], options: Options, follow_up: FollowUp | None
 ) -> tuple[Importance, ...]:
     """The rise in the Brier score of phicut's own model, greatest first (Breiman 2001)."""
     _progress.step("Measuring which features matter")
     rows, rng, classes = folds.rows, options.generator(), folds.deployed.classes
     encoder, tested = folds.deployed.encoder, tested_rows(folds.splits)
+    if follow_up is not None:
+        mass = np.ones(len(rows.y)) if rows.weights is None else rows.weights.copy()
+        mass[tested] = follow_up.of_rows(tested).weights(folds.scores[:, 1], mass[tested])
+        rows = rows._replace(weights=mass)
     truth = rows.y if classes is None else rows.y[:, None] == classes
     most = max(_MOST_ROWS * min(_MOST_OUTPUTS / truth.shape[1], 1), _MOST_ROWS / 4)
     # The rarer classes are sampled more densely, and weighted back.

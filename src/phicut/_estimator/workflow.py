@@ -13,10 +13,12 @@ from phicut._data.cells.columns import group_cells, tidied
 from phicut._data.cells.features import read_features
 from phicut._data.cells.numbers import MOSTLY
 from phicut._data.faults import more_classes, raise_faults, two_classes
+from phicut._data.labelling import labelling_of
 from phicut._data.matrix import Matrix, labelled, with_classes
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns
 from phicut._data.rows import Rows
+from phicut._data.status import status_classes
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal, refuse_options
 from phicut._estimator import forward
@@ -26,6 +28,8 @@ from phicut._estimator.decisions import positive_index, rule_input
 from phicut._estimator.expectations import FeatureSummary, expectations
 from phicut._estimator.facts import Filled, ModelFacts
 from phicut._estimator.folds import take_rows
+from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up_leaks import check_calendar, check_features
 from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.leakage import copied_rows_warnings, leakage_warnings
@@ -74,6 +78,8 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     features, labels = columns.scores, columns.labels
     if not features:
         raise InputError(f"{table.name} has no column left to learn from. Give some features.")
+    if "follow_up" in columns.extra_columns:
+        _check_follow_up_request(request)
     X, kinds = read_features(table, features, categories)
     times, placed = None, np.zeros((X.shape[0], len(labels)))
     if time is not None:
@@ -81,14 +87,21 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         times = forward.Times.read(table, time)
         times.check_complete(table)
         placed += 0 * times.values[:, None]  # so that a row with no time is dropped, and counted
-    rows = replace(
-        read_rows(columns._replace(scores=None), table, options.pos_label), scores=placed.T
-    )
-    checked, y, positive = (_one_label if len(labels) == 1 else _several_labels)(rows, options)
+    rows = read_rows(columns._replace(scores=None), table, options.pos_label, options=options)
+    rows, follow_up = replace(rows, scores=placed.T), None
+    if options.horizon is None:
+        checked, y, positive = (_one_label if len(labels) == 1 else _several_labels)(rows, options)
+    else:
+        checked, follow_up = _followed_up(rows, options)
+        y, positive = follow_up.classes[follow_up.event.astype(np.intp)], follow_up.classes[1]
     if field is not None:
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
     X, times = take_rows(X, checked.kept), times and times.of_rows(checked.kept)
+    if times is not None and not times.column.holds_dates:
+        check_calendar(times.column.name, times.values, np.asarray(y), positive)
+    if follow_up is not None:
+        check_features(X, features, follow_up)
     groups, repeats = checked.design.groups, None
     suspect = _repeats(request, X, checked.kept, np.asarray(y))
     if groups is not None:
@@ -106,7 +119,9 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         _check_groups(repeats, features, time, options)
         table.remark(_groups_remark(repeats))
     fitted = _classifier(request, replace(options, pos_label=positive), times, np.asarray(y))
-    warnings = tuple(leakage_warnings(X, features, np.asarray(y), grouped=groups is not None))
+    fitted._follow_up = follow_up
+    labelled_as = np.asarray(y) if follow_up is None else np.c_[follow_up.event, checked.truth]
+    warnings = tuple(leakage_warnings(X, features, labelled_as, grouped=groups is not None))
     if groups is None:
         warnings += (*_possible_groups_warning(suspect), *copied_rows_warnings(X, np.asarray(y)))
     size = f"{counted(len(y), 'row')} and {counted(len(features), 'feature')}"
@@ -126,7 +141,9 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         tell(*notes, *prevalence._summary())
         fitted.set_params(prevalence=prevalence)
     fitted._choose_rule()
-    dated = [] if times else [*(name for name, kind in kinds.items() if kind.dates), *ignored]
+    dated = [*(name for name, kind in kinds.items() if kind.dates), *ignored]
+    if times or follow_up:  # the latest rows of a follow-up have not reached the horizon
+        dated = []
     dates = [each.of_rows(checked.kept) for each in forward.date_columns(table, dated)]
     later = *fitted.tuning_.warnings, *forward.drift_warnings(fitted, folds, dates)
 
@@ -138,11 +155,12 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         n_features=len(features),
         shares=blend.mix.shares,
         n_splits=len(folds.splits),
-        importance=importances(folds, features, fitted._options()),
+        importance=importances(folds, features, fitted._options(), follow_up),
         time=times and times.column.name,
         steps=() if times is None else forward.steps_of(fitted, folds, times),
         filled=_filled(X, blend.encoder, features, expected),
         found_groups=repeats and repeats.name,
+        n_censored=0 if follow_up is None else int(follow_up.censored.sum()),
     )
     provenance = fitted.tuning_._provenance._replace(dropped=table.dropped, model=facts)
     tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _provenance=provenance)
@@ -150,6 +168,15 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
     return FitOutcome(with_rule(rule), tuning, facts, warnings, held_out)
+
+
+def _check_follow_up_request(request: FitRequest) -> None:
+    refuse_options("several labels", follow_up=len(request.columns.labels) > 1)
+    # Going forward, a model would learn outcomes that came after the start of its test rows.
+    refuse_options(option("follow_up"), time=request.time, prevalence_from=request.field)
+    if request.model != "logistic":
+        template = "The model {!r} cannot learn from {follow_up}. Give {model:logistic}."
+        raise InputError(Message(template, request.model))
 
 
 def _repeats(request: FitRequest, X: Any, kept: Array, y: Array) -> Repeats | None:
@@ -273,6 +300,21 @@ def _one_label(rows: Rows, options: Options) -> tuple[Matrix, Array, Label]:
     if {type(label) for label in classes} not in ({int}, {bool}):
         classes, positive = list(map(str, classes)), None if positive is None else str(positive)
     return checked, label_array(classes)[checked.truth], positive
+
+
+def _followed_up(rows: Rows, options: Options) -> tuple[Matrix, FollowUp]:
+    """The rows with their statuses, and which had the event by the horizon."""
+    sound, audit, _ = inspected = inspect(rows)
+    classes: Sequence[Any] = status_classes(audit, rows.origin)
+    statuses = [seen.label for seen in audit.labels.values()]
+    checked = with_classes(rows, options.design, statuses, inspected)
+    labelling = labelling_of(sound, checked.design)
+    assert labelling is not None
+    classes = [int(c) if isinstance(c, float) and c.is_integer() else c for c in classes]
+    if {type(label) for label in classes} not in ({int}, {bool}):
+        classes = list(map(str, classes))
+    times = checked.extra_columns["follow_up"]
+    return checked, FollowUp(times, labelling.positive, options.horizon, label_array(classes))
 
 
 def _field_prevalence(

@@ -21,6 +21,7 @@ from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import Logistic
 from phicut._estimator.auto.learners import LEARNERS, SETS, Learner, learners_for
 from phicut._estimator.folds import Split, make_splits, take_rows
+from phicut._estimator.follow_up import FollowUp
 from phicut._estimator.members import (
     UNLABELLED,
     CrossValidation,
@@ -37,6 +38,7 @@ _FOLDS = 5  # for choices made within the training rows; as many as cv has by de
 _SHRINKAGE = 5  # toward equal shares, as strongly as so many rows of the rarer class
 _ROWS_FOR_THREADS = 3000  # on fewer, threads spend longer waiting for each other than working
 _CLASSES_FOR_PROCESSES = 30  # with fewer, a small table is fitted before they have started
+_WEIGHTS = "learn__sample_weight"  # the keyword of a pipeline's fit
 _NO_ROWS = np.zeros(0, np.intp)
 
 _thread_pools = functools.cache(ThreadpoolController)
@@ -50,7 +52,8 @@ def _threads_for(rows: int) -> Any:
 class Trainer(NamedTuple):
     """Fits the learner or the set of learners called ``name``, and stacks them into a `Blend`.
 
-    ``classes`` is None for several labels. ``design`` says what the weights mean.
+    ``classes`` is None for several labels. ``design`` says what the weights mean. A ``follow_up``
+    needs a learner whose scores of the rows that it learnt from are sound risks.
     """
 
     name: str
@@ -58,6 +61,7 @@ class Trainer(NamedTuple):
     design: StudyDesign
     n_jobs: int | None
     rng: np.random.Generator
+    follow_up: FollowUp | None = None
 
     def cross_fit(self, rows: Examples, splits: Sequence[Split]) -> CrossValidation:
         """The held-out scores are such that nothing in the model was chosen on them.
@@ -131,7 +135,8 @@ class Trainer(NamedTuple):
                 stack.enter_context(joblib.parallel_config(backend="threading", n_jobs=-1))
                 n_jobs = -1 if learner.threads == "folds" else 1
             fit = delayed(_fit_split)
-            done = Parallel(n_jobs)(fit(learner, rows, each, seed, self.classes) for each in splits)
+            shared = seed, self.classes, self.follow_up
+            done = Parallel(n_jobs)(fit(learner, rows, each, *shared) for each in splits)
         return [member for member, _ in done], [scores for _, scores in done]
 
     def _jobs(self, rows: int) -> int | None:
@@ -163,16 +168,24 @@ class Trainer(NamedTuple):
 
 
 def _fit_split(
-    learner: Learner, rows: Examples, split: Split, seed: int, classes: Array | None
+    learner: Learner,
+    rows: Examples,
+    split: Split,
+    seed: int,
+    classes: Array | None,
+    follow_up: FollowUp | None,
 ) -> tuple[Member, Array | None]:
     """Only what scoring needs outlives the call, so that one fold's model is in memory at once."""
     (train, test), scores = split, None
-    params = {} if rows.weights is None else {"learn__sample_weight": rows.weights}
+    params = {} if rows.weights is None else {_WEIGHTS: rows.weights}
     if learner.takes_groups and rows.groups is not None:
         params["learn__groups"] = rows.groups
     with _threads_for(len(rows.y)):
-        model = learner.pipeline(rows.X, seed)
-        member = fit_member(model, rows.X, rows.y, train[rows.present[train]], params)
+        model, train = learner.pipeline(rows.X, seed), train[rows.present[train]]
+        if follow_up is None:
+            member = fit_member(model, rows.X, rows.y, train, params)
+        else:
+            member = follow_up.fit_member(model, rows, train, _WEIGHTS)
         if len(test):
             scores = respond(member, take_rows(rows.X, test), learner.response, classes)
     return each_model(learner.keep, member), scores
