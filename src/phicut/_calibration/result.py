@@ -166,6 +166,7 @@ class Calibration(Analysis):
         page = phrases.withheld(rows, (value in small for value in self.segments), 2)
         return ["That is for all the rows together. In each segment it is:", *abridged(rows, page)]
 
+    _function = "calibrate"
     _has_rates = False
 
     def _figure_for(self, plot: str) -> Draw:
@@ -195,9 +196,9 @@ class Calibration(Analysis):
         return bool(self.segments) or isinstance(self._fitted, SegmentCurve)
 
     def _call(self) -> str:
-        by = "by=..., " if self._is_by_segment else ""
-        asked = f"{by}prevalence={self.prevalence}, confidence={self.confidence}"
-        return f"phicut.calibrate(..., {asked})"
+        by = {"by": ...} if self._is_by_segment else {}
+        asked = {"prevalence": self.prevalence, "confidence": self.confidence}
+        return self._call_with(by | self._design_arguments() | asked)
 
 
 def _rounded(scores: Array) -> Array:

@@ -15,7 +15,7 @@ from phicut._results.provenance import Provenance
 from phicut._rules.decisions import when_flagged
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
-from phicut._threshold.result import AUC_METHOD, Evaluation, Tuning
+from phicut._threshold.result import Evaluation, Tuning, auc_method
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import COST_PER_ROW
 
@@ -202,10 +202,13 @@ class Comparison(Analysis):
                 "that of picking the best score."
             )
         if self.results[self.best].auc_interval is not None:
-            yield AUC_METHOD
+            yield auc_method(self._provenance)
         if self.differences:
             holm = ", with Holm's adjustment of the p-values" if len(self.differences) > 1 else ""
-            yield f"AUCs were compared by DeLong's paired test{holm}."
+            test = "DeLong's paired test"
+            if self._provenance.estimated:
+                test = "a paired normal test on the rows of known class, weighted to stand for all"
+            yield f"AUCs were compared by {test}{holm}."
 
     def _arguments(self) -> dict[str, Any]:
         its_own = dict.fromkeys(["method", "step", "interval"])
@@ -251,7 +254,8 @@ class Comparison(Analysis):
             cells = [phrases.with_span(*each) for each in spans]
             cells += map(_p_value, (pair.auc_p_value, pair.auc_p_adjusted))
             rows.append([f"{pair.first} less {pair.second}", *cells])
-        told = "Paired differences. The p-value is DeLong's, for the AUCs"
+        whose = "" if self._provenance.estimated else "DeLong's, "
+        told = f"Paired differences. The p-value is {whose}for the AUCs"
         told += ", and is adjusted by Holm's method:" if several else ":"
         return [told, TextTable(rows if several else [row[:-1] for row in rows])]
 

@@ -106,6 +106,13 @@ def with_decisions(rule: Rule, sample: Sample, costs: Mapping[str, Any] = {}) ->
     return replace(sample, extra_columns=extra_columns).parted().given_outcomes(DECISIONS)
 
 
+def outcomes_of(rule: Rule, sample: Sample) -> Array:
+    """The position of each row's outcome, for rows that are in memory."""
+    if DECISIONS in sample.extra_columns:
+        return np.asarray(sample.extra_columns[DECISIONS])
+    return _decide(rule, [sample.source.batch.scores], sample.extra_columns)[0]
+
+
 def decided_matrix(rule: Rule, matrix: Matrix) -> Matrix:
     """With the scale checked, and a column of decisions for each of the rule's outputs."""
     warnings = rule._check_scales(rule._extents(matrix.scores.T), matrix.origin.score_columns)
@@ -191,7 +198,7 @@ def _check_segments(rule: Rule, sample: Sample) -> list[str]:
         )
         warnings.append(Message(template, own, given))
     if others:
-        rows = sum(int(parts[value].source.survey.rows.sum()) for value in others)
+        rows = sum(parts[value].n_rows for value in others)
         warnings.append(
             f"The default threshold decided {counted(rows, 'row')}, of segments "
             f"that the rule does not have: {listed(map(segment_name, others))}."

@@ -23,10 +23,11 @@ from phicut._rules.threshold import ThresholdRule, in_bfloat16
 from phicut._search.cells import Batch
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource, Source
-from phicut._stats.design import StudyDesign
+from phicut._stats.design import LabelCounts, StudyDesign
 from phicut._stats.incomplete import IncompleteDesign
 from phicut._stats.labelling import NO_DONOR, Labelling
-from phicut._stats.study import Study
+from phicut._stats.options import Options
+from phicut._stats.study import Study, needs_no_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,25 @@ class Sample(Study):
     @property
     def segment_column(self) -> str | None:
         return self.extra_names.get("by")
+
+    @cached_property
+    def label_counts(self) -> LabelCounts | None:
+        negatives, positives = map(int, self.source.survey.rows.sum(axis=1))
+        return self.design.label_counts(negatives, positives)
+
+    @property
+    def n_rows(self) -> int:
+        """As they came, labelled or not."""
+        counts = self.label_counts
+        return int(self.source.survey.rows.sum()) if counts is None else counts.rows
+
+    @property
+    def row_noun(self) -> str:
+        """What a warning calls the rows whose class is known."""
+        counts = self.label_counts
+        if counts is None or not counts.estimated:
+            return "row"
+        return "uncensored row" if counts.kind == "censored" else "labelled row"
 
     def rescored(self, scores: Array) -> "Sample":
         """The same rows, which must be in memory, with other scores such as a rule's decisions."""
@@ -84,6 +104,24 @@ class Sample(Study):
             segments=None,
             incomplete=None,
         )
+
+    def for_guarantee(self, options: Options) -> "Sample":
+        """The labelled rows alone, if a guarantee is to be tuned and they are a random sample."""
+        if self.incomplete is None or not options.guarantee or needs_no_labels(options):
+            return self
+        labelling, whole, score, extra_columns = self.incomplete
+        chances, rows = labelling.chances, np.flatnonzero(labelling.known)
+        if chances is None or np.ptp(chances) or chances[0] == 1:
+            return self
+        design = replace(whole.of_rows(rows), from_chances=True)
+        batch = Batch(labelling.scores[score][rows], labelling.positive[rows], design.weights)
+        return replace(
+            self,
+            source=ArraySource(batch, self.source.focus),
+            design=design,
+            extra_columns={role: take(own, rows) for role, own in extra_columns.items()},
+            incomplete=None,
+        ).parted()
 
     def parted(self) -> "Sample":
         """With a sample for each segment, if its rows have segments."""
@@ -160,6 +198,8 @@ class IncompleteRows(NamedTuple):
         """With no other rows to count, a chance is only the inverse of a weight."""
         labelling, design = self.labelling, self.design
         if labelling.chances is not None and (labelling.chances < 1).any():
+            design = replace(design, from_chances=True)
+        if labelling.chances is not None and np.ptp(labelling.chances):
             weights = labelling.mass / labelling.chances
             design = replace(design, weights=weights, weight_kind="importance")
         batch = Batch(labelling.scores[self.score], labelling.positive, design.weights)

@@ -74,7 +74,8 @@ def too_small(segments: Mapping[Label, Any]) -> set[Label]:
     """
     bases = {value: each._provenance for value, each in segments.items()}
     sizes = {
-        v: b.groups if b.groups and b.rows < FEWEST_ALIKE else b.rows for v, b in bases.items()
+        v: min(b.groups, b.labelled) if b.groups and b.labelled < FEWEST_ALIKE else b.labelled
+        for v, b in bases.items()
     }
     small = {value for value, size in sizes.items() if 0 < size < FEWEST_SHOWN}
     others = [value for value, size in sizes.items() if size >= FEWEST_SHOWN]

@@ -1,14 +1,16 @@
 """What every result that is measured on labelled rows says of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from phicut._errors import counted
 from phicut._files import plain
-from phicut._labels import segment_name
+from phicut._labels import Label, segment_name
 from phicut._report import phrases
+from phicut._report.parts import Draw
 from phicut._report.summary import Block, Sections
-from phicut._results.base import Reportable
+from phicut._results import labelling
+from phicut._results.base import Frozen, Reportable
 from phicut._results.provenance import Provenance
 
 # The attributes that the outline of a call shows, where a result has them.
@@ -28,18 +30,33 @@ class Analysis(Reportable):
     _provenance: Provenance
     _function: ClassVar[str]  # the public one that returns it
 
+    @property
+    def labelling(self) -> Mapping[str, Any] | None:
+        """With partial or censored labels, their kind, the horizon and the numbers of rows."""
+        if (labels := self._provenance.labels) is None:
+            return None
+        own = {name: getattr(labels, name) for name in ("kind", "rows", "labelled", "positives")}
+        if (horizon := labels.horizon) is not None:
+            own["censored"] = labels.rows - labels.labelled
+            own |= {"horizon": float(horizon), "horizon_unit": horizon.unit}
+        return Frozen(own | {"counts_are_estimates": labels.estimated})
+
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""
         found = self._attributes()
+        if self.labelling is not None:
+            found["labelling"] = self.labelling
         if segments := found.get("segments"):  # JSON has only text for keys
             found["segments"] = {segment_name(value): each for value, each in segments.items()}
         return {name: plain(value) for name, value in found.items()}
 
     def _summary_sections(self) -> Sections:
         prevalence = self._provenance.prevalence, self._provenance.prevalence_interval
+        labels = self._provenance.labels
         return Sections(
             rule=[],
             finding=[],
+            labelling=[labelling.summary(labels, self._positive)] if labels else [],
             metrics=[],
             constraints=[],
             counts=[],
@@ -52,9 +69,11 @@ class Analysis(Reportable):
         if (prevalence := self._provenance.prevalence) is not None:
             mix = f", except that {phrases.percent(prevalence)} of them are positive"
         units = "rows" if self._provenance.groups is None else "groups"
+        labels = self._provenance.labels
         return Sections(
             population=[f"New rows come from the same population as these{mix}."],
             labels=[f"The {units} are independent, and the labels are right."],
+            labelling=labelling.assumptions(labels) if labels else [],
             scores=["The scores come from a model that was not trained on these rows."],
             rule=[],
         )
@@ -69,6 +88,24 @@ class Analysis(Reportable):
             prevalence=self._on_the_prevalence(),
             intervals=self._on_the_intervals(),
         )
+
+    def _figures(self) -> dict[str, Draw]:
+        if not self._provenance.survival:
+            return super()._figures()
+        from phicut._report.survival import kaplan_meier
+
+        return {"Kaplan–Meier curves": kaplan_meier} | super()._figures()
+
+    @property
+    def _positive(self: Any) -> Label:
+        """A curve has no rule, and names its class itself."""
+        positive: Label = self.rule._classes[-1] if hasattr(self, "rule") else self.positive
+        return positive
+
+    @property
+    def _counts_heading(self) -> str:
+        """What its counts are, unless they are numbers of rows or sums of weights."""
+        return "estimated counts" if self._provenance.estimated else ""
 
     def _arguments(self) -> dict[str, Any]:
         """Those of the call that made it, as far as it remembers them."""
@@ -85,21 +122,33 @@ class Analysis(Reportable):
 
     def _call(self) -> str:
         given = {name: plain(value) for name, value in self._arguments().items() if value}
+        given |= self._design_arguments()
         given["n_resamples"] = self._provenance.n_resamples
         if self._provenance.n_resamples and self._provenance.seed is not None:
             given["random_state"] = self._provenance.seed
-        return f"phicut.{self._function}(..., {', '.join(f'{k}={v!r}' for k, v in given.items())})"
+        return self._call_with(given)
+
+    def _call_with(self, given: Mapping[str, Any]) -> str:
+        spelled = (f"{name}={'...' if v is ... else repr(v)}" for name, v in given.items())
+        return f"phicut.{self._function}(..., {', '.join(spelled)})"
+
+    def _design_arguments(self) -> dict[str, Any]:
+        if (labels := self._provenance.labels) is None:
+            return {}
+        if (horizon := labels.horizon) is not None:
+            return {"follow_up": ..., "horizon": str(horizon) if horizon.unit else float(horizon)}
+        return {"partial_labels": True} if labels.kind == "partial" else {"label_chance": ...}
 
     def _on_the_rows(self) -> Iterator[str]:
         used = self._provenance
         told = f"The analysis used {counted(used.rows, 'row')}"
         if used.groups is not None:
             told += f" in {counted(used.groups, 'group')}"
-        if used.positives is not None:
-            own: Any = self  # a curve has no rule, and names its class itself
-            positive = own.rule._classes[-1] if hasattr(own, "rule") else own.positive
-            told += f", with {counted(used.positives, 'positive')} (class {positive})"
+        if used.positives is not None and used.labels is None:
+            told += f", with {counted(used.positives, 'positive')} (class {self._positive})"
         yield f"{told}."
+        if used.labels is not None:
+            yield from labelling.methods(used.labels, self._positive)
         if used.dropped:
             yield f"It excluded {counted(used.dropped, 'further row')} with a missing value."
         else:
@@ -135,4 +184,5 @@ class Analysis(Reportable):
         units = "rows" if used.groups is None else "whole groups"
         seed = "no recorded seed" if used.seed is None else f"seed {used.seed}"
         draws = f"{used.n_resamples:,} resamples, {seed}"
-        return [*others, f"{which} are from a Bayesian bootstrap of {units} ({draws})."]
+        allowing = ", which allows for the labelled rows' weights being estimates" * used.estimated
+        return [*others, f"{which} are from a Bayesian bootstrap of {units} ({draws}){allowing}."]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from phicut._data.sample import Sample
 from phicut._report.profile import Profile
-from phicut._results import cautions
+from phicut._results import cautions, gates
 from phicut._results.analysis import Analysis
 from phicut._results.metrics import Figures, MeasuredCounts, figures_of, reported_metrics
 from phicut._results.provenance import Provenance, sample_provenance
@@ -41,6 +41,8 @@ def assemble(
     feature adds its warnings on the input and on the rule, and its ``own`` attributes.
     """
     tuned = issubclass(kind, TunedAnalysis)
+    if options.guarantee and not tuned:
+        table = table._replace(sides=gates.labelled_sides(rule, sample))
     figures = figures_of(table, sample, options, reported_metrics(asked or options), tuned=tuned)
     warnings = (
         *sample.notes,
@@ -59,7 +61,7 @@ def assemble(
         shared |= _score_figures(sample, table.cut, options)
         if "_profile" not in own:
             shared["_profile"] = Profile.of(table.cut, sample, options.goal)
-    provenance, metric = sample_provenance(sample, options), options.goal.metric.name
+    provenance, metric = sample_provenance(sample, options, rule), options.goal.metric.name
     return result_of(kind, rule, metric, figures, provenance, options, **shared | own)
 
 
@@ -113,7 +115,7 @@ def _table_warnings(
 ) -> tuple[str, ...]:
     if table.unknown:
         return unknown_warnings(sample)
-    handful = cautions.handful_warnings(table.rows)
+    handful = cautions.handful_warnings(table.rows, sample.row_noun)
     if table.constant or not has_both_classes(table.counts):
         return handful
     if figures.unmeasurable.keys() - PREDICTIVE:

@@ -47,12 +47,18 @@ def size_warnings(sample: Sample) -> tuple[str, ...]:
     if sizes[scarce] >= FEWEST_ROWS - 0.5:
         return ()
     label = (sample.rule_template.negative, sample.rule_template.positive)[scarce]
+    noun, labels = sample.row_noun, sample.label_counts
     if not sizes[scarce]:
-        return (f"No row is of the class {label!r}, so the figures that need one are n/a.",)
-    plain = design.groups is None and design.weights is None
-    rows = counted(round(sizes[scarce]), "row" if plain else "independent row")
+        return (f"No {noun} is of the class {label!r}, so the figures that need one are n/a.",)
+    size = f"is worth only {counted(round(sizes[scarce]), 'independent row')}"
+    if labels is not None and labels.estimated:
+        seen = (labels.labelled - labels.positives, labels.positives)[scarce]
+        rows = counted(seen, noun)
+        size = f"has only {rows}" if seen < FEWEST_ROWS else f"has {rows} but {size}"
+    elif design.groups is None and design.weights is None:
+        size = f"has only {counted(round(sizes[scarce]), 'row')}"
     return (
-        f"The class {label!r} {'has' if plain else 'is worth'} only {rows}, too few to say much. "
+        f"The class {label!r} {size}, too few to say much. "
         f"Even the intervals may be too narrow; {FEWEST_ROWS} or more of each class are needed.",
     )
 
@@ -73,16 +79,17 @@ def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
     return size_warnings(sample) + design_warnings(sample.design, options)
 
 
-def handful_warnings(rows: Counts) -> tuple[str, ...]:
+def handful_warnings(rows: Counts, noun: str = "row") -> tuple[str, ...]:
     """``rows`` are the numbers of rows behind the four counts."""
     sides = {"flags": rows.tp + rows.fp, "passes": rows.fn + rows.tn}
     verb = min(sides, key=sides.__getitem__)
     if not 0 < sides[verb] < HANDFUL:
         return ()
     rate = "precision" if verb == "flags" else "NPV"
+    few = counted(max(round(sides[verb]), 1), noun)
     return (
-        f"The rule {verb} only {counted(sides[verb], 'row')} here, so its {rate} rests on a "
-        "handful and may be far off on new rows.",
+        f"The rule {verb} only {few} here, so its {rate} rests on a handful and may be far off on "
+        "new rows.",
     )
 
 
@@ -91,11 +98,12 @@ def one_side_warnings(rows: Counts, cells: Cells) -> tuple[str, ...]:
     which, lacking = ("every", "passes") if rows.tp + rows.fp else ("no", "flags")
     low, high = (phrases.figure(float(end)) for end in (cells.low[0], cells.high[-1]))
     span = "" if low == high else f", which run from {low} to {high}"
-    return (
-        f"The rule flags {which} row here, so the figures that need rows which it {lacking} are "
-        "n/a. If the rule picked these rows, as for a review, add a random sample of the rest, "
-        f"with weights. Otherwise check the unit of the scores{span}.",
+    template = (
+        "The rule flags {} row here, so the figures that need rows which it {} are n/a. If the "
+        "rule picked these rows, as for a review, label a random sample of the rest, and give all "
+        "the rows with {partial_labels:True}. Otherwise check the unit of the scores{}."
     )
+    return (Message(template, which, lacking, span),)
 
 
 def trivial_warnings(

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
+from phicut._data.judging import outcomes_of
 from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._messages import Message
 from phicut._report import phrases
+from phicut._rules.base import Rule
 from phicut._stats.binomial import INTERVALS
+from phicut._stats.incomplete import IncompleteDesign
 from phicut._stats.options import Options
+from phicut._stats.sides import LabelledSides
 from phicut.metrics._constraints import Constraint
 
 
@@ -33,10 +37,17 @@ def unchecked(text: str, reason: str, where: str = "on these rows") -> str:
     return f"{text} cannot be checked {where}, since {reason}, so it does not pass."
 
 
+def labelled_sides(rule: Rule, sample: Sample, least: int = 1) -> LabelledSides | None:
+    """None if every row has a label. The flagged rows are those from the ``least`` outcome on."""
+    if not isinstance(sample.design, IncompleteDesign):
+        return None
+    return sample.design.sides(outcomes_of(rule, sample) >= least)
+
+
 def check_exact_bounds(sample: Sample, options: Options) -> None:
     """Refuse a guarantee, or a binomial interval, where the rows are not independent counts."""
     if options.guarantee:
-        sample.check_guarantee(options)
+        sample.check_guarantee(options, by_sides=True)
     if options.interval in INTERVALS:
         for obstacle in sample.design.not_binomial(sample.source.survey.mass):
             template = "{interval:{!r}} cannot be used with {}, or leave the interval as it is."

@@ -14,6 +14,7 @@ from phicut._stats.design import StudyDesign
 from phicut._stats.guarantee import fixed_rule_bounds
 from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
+from phicut._stats.sides import LabelledSides
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._constraints import COST_PER_ROW, parse_with_labels
 from phicut.metrics._counts import Counts
@@ -56,6 +57,7 @@ class MeasuredCounts(NamedTuple):
     cost: MeanCost | None = None
     whole: Counts | None = None  # ``rows`` for all the rows, if these are a segment
     unknown: Unknown | None = None
+    sides: LabelledSides | None = None  # for a guarantee, where the counts are estimates
 
 
 class Figures(NamedTuple):
@@ -95,11 +97,15 @@ def figures_of(
     if options.interval in INTERVALS:
         intervals = (intervals or {}) | _binomial_intervals(counts, options)
     if options.guarantee and not tuned:
-        bounds = fixed_rule_bounds(goal, counts, options.confidence)
+        if table.sides is None:
+            bounds = fixed_rule_bounds(goal, counts, options.confidence)
+        else:
+            bounds = table.sides.bounds(goal, options.confidence)
         bounds_hold = all(c.admits(bounds[c.text]) for c in goal.constraints)
 
     reasons = _unmeasurable(table, metrics, tuned, goal.prevalence)
     unchecked = [c.text for c in goal.constraints if c.metric.name in reasons]
+    weighted = not sample.unweighted and sample.design.row_masses is None
     figures = Figures(
         table.unknown.withheld(counts) if table.unknown else counts,
         _blanked(values, reasons),
@@ -108,7 +114,7 @@ def figures_of(
         _blanked(chances, unchecked),
         _blanked(bounds, unchecked),
         bounds_hold,
-        gates.failures(goal.constraints, values, reasons, weighted=not sample.unweighted),
+        gates.failures(goal.constraints, values, reasons, weighted=weighted),
         Frozen(reasons),
     )
     return figures if table.cost is None else _with_cost(figures, table.cost)

@@ -1,13 +1,17 @@
 """What a result rests on, for the methods that a paper must state."""
 
 import numbers
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
+from phicut._data.judging import outcomes_of
 from phicut._data.sample import Sample
 from phicut._report.summary import Block
-from phicut._stats.design import StudyDesign
+from phicut._rules.base import Rule
+from phicut._stats.design import LabelCounts, StudyDesign
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
+from phicut._stats.survival import SurvivalCurve, survival_curve
 
 
 class ScoreModel(Protocol):
@@ -19,7 +23,7 @@ class ScoreModel(Protocol):
 
 class Provenance(NamedTuple):
     rows: int  # that were used
-    positives: int | None  # among them; None with several classes or labels
+    positives: int | None  # among those that have a label; None with several classes or labels
     dropped: int  # for a missing value
     groups: int | None
     weight_kind: str | None  # None with no weights
@@ -28,16 +32,28 @@ class Provenance(NamedTuple):
     n_resamples: int
     seed: int | None  # None for a generator, or for a fresh seed
     model: ScoreModel | None = None  # where the scores are those of ``phicut fit``
+    labels: LabelCounts | None = None
+    survival: Mapping[str, SurvivalCurve] | None = None  # for each of the rule's outcomes
+
+    @property
+    def labelled(self) -> int:
+        return self.rows if self.labels is None else self.labels.labelled
+
+    @property
+    def estimated(self) -> bool:
+        """Whether its counts are estimates, since some rows have no label."""
+        return self.labelled < self.rows
 
 
 def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options) -> Provenance:
     seed, estimated = options.random_state, options.estimated_prevalence
+    given = design.as_given
     return Provenance(
         rows=rows,
         positives=None,
         dropped=dropped,
-        groups=design.n_groups,
-        weight_kind=None if design.weights is None else design.weight_kind,
+        groups=given.n_groups,
+        weight_kind=None if given.weights is None else given.weight_kind,
         prevalence=None if design.prevalence is None else design.prevalence.share,
         prevalence_interval=None if estimated is None else estimated.interval,
         n_resamples=options.n_resamples,
@@ -45,7 +61,19 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
     )
 
 
-def sample_provenance(sample: Sample, options: Options) -> Provenance:
-    negatives, positives = map(int, sample.source.survey.rows.sum(axis=1))
-    found = provenance_of(negatives + positives, sample.dropped, sample.design, options)
-    return found._replace(positives=positives)
+def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None) -> Provenance:
+    found = provenance_of(sample.n_rows, sample.dropped, sample.design, options)
+    if (labels := sample.label_counts) is None:
+        return found._replace(positives=int(sample.source.survey.rows[1].sum()))
+    survival = _survival(rule, sample, labels.horizon) if rule and labels.horizon else None
+    return found._replace(positives=labels.positives, labels=labels, survival=survival)
+
+
+def _survival(rule: Rule, sample: Sample, horizon: float) -> dict[str, SurvivalCurve]:
+    rows = sample.design.follow_up(sample.extra_columns["follow_up"], sample.source.batch.positive)
+    outcomes = outcomes_of(rule, sample)
+    curves = {
+        f"predicted {label}": survival_curve(rows.take(outcomes == at), horizon)
+        for at, label in enumerate(rule._outputs[0].outcomes)
+    }
+    return {name: curve for name, curve in curves.items() if curve is not None}

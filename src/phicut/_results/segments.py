@@ -95,13 +95,17 @@ def segment_blocks(
 
 def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block]:
     """A few segments get a column each, and many a row each."""
-    rows = [["", "rows", "positives", *map(title_of, names)]]
+    bases = [each._provenance for each in segments.values()]
+    columns = {"rows": "rows"}
+    if estimated := [basis.labels for basis in bases if basis.estimated]:
+        columns["uncensored" if estimated[0].kind == "censored" else "labelled"] = "labelled"
+    if bases[0].positives is not None:
+        columns["positives"] = "positives"
+    rows = [["", *columns, *map(title_of, names)]]
     for value, each in segments.items():
-        sizes = (each._provenance.rows, each._provenance.positives or 0)
+        sizes = (getattr(each._provenance, size) or 0 for size in columns.values())
         cells = (phrases.with_span(each._shown(n), (each.intervals or {}).get(n)) for n in names)
         rows.append([segment_name(value), *map(phrases.amount, sizes), *cells])
-    if next(iter(segments.values()))._provenance.positives is None:
-        rows = [[*row[:2], *row[3:]] for row in rows]
     first, *rules = (each.rule for each in segments.values())
     if any(rule is not first for rule in rules):
         cuts = ["flags", *(when_flagged(rule, "none", "all") for rule in (first, *rules))]
@@ -130,11 +134,13 @@ def segment_warnings(segments: dict[Any, Any]) -> tuple[str, ...]:
         return (Message(template, cautions.HANDFUL),)
     small = [
         name
-        for name, (rows, positives, *_) in sizes.items()
-        if positives is not None and min(positives, rows - positives) < cautions.FEWEST_ROWS
+        for name, own in sizes.items()
+        if own.positives is not None
+        and min(own.positives, own.labelled - own.positives) < cautions.FEWEST_ROWS
     ]
+    rows = "rows known to be" if any(own.estimated for own in sizes.values()) else "rows"
     told = (
-        f"These segments have fewer than {cautions.FEWEST_ROWS} rows of a class: {listed(small)}."
+        f"These segments have fewer than {cautions.FEWEST_ROWS} {rows} of a class: {listed(small)}."
     )
     return (f"{told} Their figures are rough.",) if small else ()
 

@@ -13,7 +13,7 @@ from phicut._rules.base import Rule
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import title_of
 
-CHOSE_THE_RULE = "These are the true counts of the rows that chose the rule, so they flatter it."
+CHOSE_THE_RULE = "These counts are of the rows that chose the rule, so they flatter it."
 
 
 @dataclass(frozen=True, eq=False)

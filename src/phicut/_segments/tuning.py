@@ -46,7 +46,7 @@ def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -
         )
         raise InputError(Message(template))
     options.check_tuning("segments")
-    sample = make_sample(columns, options, data)
+    sample = make_sample(columns, options, data).for_guarantee(options)
     check_known(sample, "the best cut of each segment")
     check_tunable(sample, options)
     options = replace(options, average=options.average or "micro")

@@ -8,12 +8,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._messages import Message
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.folds import fold_order
 from phicut._stats.horizon import Horizon
@@ -54,6 +53,39 @@ class Prevalence(NamedTuple):
         return np.asarray((odds / (1 + odds)).clip(1e-12, 1 - 1e-12))
 
 
+class LabelCounts(NamedTuple):
+    """How many of the rows as they came have a label, where that is not a matter of course."""
+
+    kind: Literal["partial", "chance", "random", "censored"]
+    rows: int
+    labelled: int
+    positives: int  # among the labelled rows
+    horizon: Horizon | None
+    by_segment: bool = False  # whether labels stand only for rows of their own segment
+    rival_scores: bool = False
+
+    @property
+    def estimated(self) -> bool:
+        """Whether the labelled rows stand for others."""
+        return self.labelled < self.rows
+
+
+class FollowUp(NamedTuple):
+    """Each array has an entry for each row. A *unit* is a row as it came, or its group."""
+
+    mass: Array
+    rows: Array  # how many of the rows as they came it is
+    times: Array  # for which it was followed
+    units: Array
+    copies: Array  # how many independent ones its unit stands for
+    event_times: Array  # infinite with no event by the horizon, and NaN if that is unknown
+    event_units: Array  # whose event it has, and the copies of that
+    event_copies: Array
+
+    def take(self, index: Any) -> "FollowUp":
+        return FollowUp(*(column[index] for column in self))
+
+
 @dataclass(frozen=True, eq=False)
 class StudyDesign:
     """The arrays have an entry for each row that is in memory."""
@@ -64,6 +96,7 @@ class StudyDesign:
     groups: Array | None = None  # numbered from 0
     partial_labels: bool = False  # whether the score decided which rows have a label
     horizon: Horizon | None = None  # by which an event makes a row positive
+    from_chances: bool = False  # whether these are only the rows that known chances gave a label
 
     def with_rows(self, weights: Array | None, groups: Array | None) -> Self:
         return replace(self, weights=weights, groups=groups)
@@ -109,6 +142,29 @@ class StudyDesign:
         return None
 
     @property
+    def as_given(self) -> "StudyDesign":
+        """That of the rows as they came, labelled or not."""
+        return self
+
+    def label_counts(self, negatives: int, positives: int) -> LabelCounts | None:
+        """From the rows of each class. None if the labels need no comment."""
+        rows = negatives + positives
+        if self.horizon is not None:
+            return LabelCounts("censored", rows, rows, positives, self.horizon)
+        if self.from_chances:
+            kind: Any = "chance" if self.weights is not None and not self.counts_rows else "random"
+            return LabelCounts(kind, rows, rows, positives, None)
+        return None
+
+    def follow_up(self, times: Array, positive: Array) -> FollowUp:
+        ones = np.ones(len(times))
+        mass = ones if self.weights is None else self.weights
+        units = np.arange(len(times)) if self.groups is None else self.groups
+        whose = units, ones if self.copies is None else self.copies
+        rows = mass if self.counts_rows else ones
+        return FollowUp(mass, rows, times, *whose, np.where(positive, times, np.inf), *whose)
+
+    @property
     def copies(self) -> Array | None:
         """How many independent rows each one is, where the weights say so."""
         return self.weights if self.counts_rows and self.groups is None else None
@@ -147,10 +203,15 @@ class StudyDesign:
         """What keeps these counts from being those of independent rows, each with its remedy."""
         if self.groups is not None:
             yield "groups: rows of one group are not independent. Keep one row of each"
-        if not self.counts_rows:
-            yield Message(
-                "importance weights: they are not counts of independent rows. If they do count "
-                "rows, say so with {weight_kind:'frequency'}"
+        if self.from_chances and not self.counts_rows:
+            yield (
+                "unequal chances of a label, on the labelled rows alone. Use a sample that was "
+                "drawn at one rate"
+            )
+        elif not self.counts_rows:
+            yield (
+                "importance weights: they are not counts of independent rows. Use a random sample "
+                "that needs no weights"
             )
         if (mass % 1).any():
             yield "frequencies that are not whole numbers. Round them"
@@ -160,6 +221,10 @@ class StudyDesign:
         if self.prevalence is not None and any(self.prevalence.errors):
             yield "an estimated prevalence: its error has no exact bound. Give a number"
         yield from self.not_binomial(mass)
+
+    def obstacles_of_rows(self, mass: Array) -> Iterator[str]:
+        """Those that there would be even if every row had a label."""
+        return self.obstacles(mass)
 
     def tabulate(self, places: Array, shape: tuple[int, int]) -> CountTable:
         """The table in which each row has this place, once it is flattened."""

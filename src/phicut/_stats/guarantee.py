@@ -36,6 +36,15 @@ def tested_ranks(size: float) -> Array:
     return np.unique(np.clip(np.concatenate([half, size - half, [size]]), 1, size))
 
 
+def check_bounded(goal: Goal) -> None:
+    for constraint in goal.constraints:
+        name, floor = constraint.metric.name, constraint.side > 0 and constraint.limit >= 0
+        if name in _UNIMODAL and not floor and goal.prevalence is None:
+            why = f"for {name}, only a floor of 0 or more can"
+            template = "{} cannot be guaranteed: {}. Change it, or give {prevalence}."
+            raise InputError(Message(template, constraint.text, why))
+
+
 @dataclass(frozen=True)
 class Guarantee:
     """Simultaneous confidence bounds on a goal's constraints, as margins for an `Objective`."""
@@ -46,12 +55,7 @@ class Guarantee:
     at_any_rank: bool = False  # whether the cut cannot be put at the ranks that would be tested
 
     def __post_init__(self) -> None:
-        for constraint in self.goal.constraints:
-            name, floor = constraint.metric.name, constraint.side > 0 and constraint.limit >= 0
-            if name in _UNIMODAL and not floor and self.goal.prevalence is None:
-                why = f"for {name}, only a floor of 0 or more can"
-                template = "{} cannot be guaranteed: {}. Change it, or give {prevalence}."
-                raise InputError(Message(template, constraint.text, why))
+        check_bounded(self.goal)
 
     @property
     def tail(self) -> str | None:
@@ -117,7 +121,7 @@ def fixed_rule_bounds(goal: Goal, counts: Counts, confidence: float) -> dict[str
 
     The rule passes only if every bound does, so each may take the whole chance of error.
     """
-    Guarantee(goal, confidence, sum(counts))  # refuses what has no bound
+    check_bounded(goal)
     error, bounds = 1 - confidence, {}
     floats = Counts(*np.array(counts, dtype=np.float64)[:, None])
     for constraint in goal.constraints:
@@ -141,9 +145,18 @@ def _worst_within(
     error /= 4 if prevalence else 6  # two sides of each band, and of the prevalence if unknown
     tpr, fpr = band(tp, fn, error), band(fp, tn, error)
     ends: Iterable[Any] = [prevalence] if prevalence else _interval(tp + fn, fp + tn, error)
-    worst = -constraint.side
-    bounds = []
-    for pi in ends:
+    return worst_case(constraint, tpr, fpr, ends)
+
+
+def worst_case(
+    constraint: Constraint,
+    tpr: tuple[Array, Array],
+    fpr: tuple[Array, Array],
+    prevalences: Iterable[Any],
+) -> Array:
+    """The metric at its worst, with each of the three between the ends that are given."""
+    worst, bounds = -constraint.side, []
+    for pi in prevalences:
         fewer, more = (
             Counts(pi * u, (1 - pi) * v, pi * (1 - u), (1 - pi) * (1 - v))
             for u, v in zip(tpr, fpr, strict=True)

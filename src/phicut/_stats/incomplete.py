@@ -8,14 +8,22 @@ from typing import Any, Self
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._stats.design import Entries, StudyDesign
+from phicut._messages import Message
+from phicut._stats.design import Entries, FollowUp, LabelCounts, StudyDesign
 from phicut._stats.labelling import NO_DONOR, Donations, Labelling
 from phicut._stats.resampling import CountTable, ratio, sum_by
+from phicut._stats.sides import LabelledSides, Side
 
-_OBSTACLES = {
-    "partial": "partial labels: their weights are estimates. Label a random sample of all the rows",
-    "chance": "unequal chances of a label. Label a random sample of all the rows",
-    "censored": "censored follow-up: the risks are estimates. Choose a horizon that all rows reach",
+_CALLED = {"partial": "partial labels", "chance": "chances of a label", "censored": "censored rows"}
+_ON_NEW_ROWS = (
+    "Label all rows at one rate, and give that with {label_chance}. Or evaluate a fixed cut on new "
+    "rows that were labelled at one known rate on each side of it"
+)
+_FOR_A_GUARANTEE = {
+    "partial": f"partial labels, whose chances are not known. {_ON_NEW_ROWS}",
+    "chance": f"unequal chances of a label, while the cut is being chosen. {_ON_NEW_ROWS}",
+    "censored": "censored rows, whose risks are estimates. Choose a horizon that none is censored "
+    "before",
 }
 
 
@@ -70,12 +78,61 @@ class IncompleteDesign(StudyDesign):
         lacking = self.donations.donors == NO_DONOR
         return lacking if lacking.any() else None
 
+    @cached_property
+    def _own_rows(self) -> Array:
+        """The rows that its pieces are of."""
+        return np.unique(self.donations.recipients)
+
+    @property
+    def as_given(self) -> StudyDesign:
+        return self.whole.of_rows(self._own_rows)
+
+    def label_counts(self, negatives: int, positives: int) -> LabelCounts:
+        labelling, own = self.labelling, self._own_rows
+        rows = labelling.rows[own]
+        sizes = rows.sum(), rows @ labelling.known[own], rows @ labelling.positive[own]
+        everyone, labelled, positives = (round(float(size)) for size in sizes)
+        split, rivals = bool(labelling.segments.any()), len(labelling.scores) > 1
+        return LabelCounts(
+            labelling.kind, everyone, labelled, positives, self.horizon, split, rivals
+        )
+
+    def follow_up(self, times: Array, positive: Array) -> FollowUp:
+        """Each piece is followed as its own row was, and has the event of its donor."""
+        labelling, (recipients, donors, mass, *_) = self.labelling, self.donations
+        assert labelling.times is not None
+        given = self.whole.follow_up(labelling.times, labelling.positive)
+        own, lent = given.take(recipients), given.take(donors)
+        return own._replace(
+            mass=mass,
+            rows=own.rows * mass / own.mass,
+            event_times=np.where(donors == NO_DONOR, np.nan, lent.event_times),
+            event_units=lent.units,
+            event_copies=lent.copies,
+        )
+
     def count_units(self, among: Array) -> float:
         donors = _sources(self.donations)[among]
         return self.whole.count_units(np.bincount(donors, minlength=len(self.labelling.known)) > 0)
 
     def not_binomial(self, mass: Array) -> Iterator[str]:
-        yield _OBSTACLES[self.labelling.kind]
+        yield (
+            f"{_CALLED[self.labelling.kind]}: the counts are estimates. Use a random sample in "
+            "which every row's class is known"
+        )
+
+    def obstacles(self, mass: Array) -> Iterator[str]:
+        yield from self.obstacles_of_rows(mass)
+        yield Message(_FOR_A_GUARANTEE[self.labelling.kind])
+
+    def obstacles_of_rows(self, mass: Array) -> Iterator[str]:
+        return replace(self.whole, prevalence=self.prevalence).obstacles(self.labelling.mass)
+
+    def sides(self, flagged: Array) -> LabelledSides:
+        """Of a fixed rule that flags these pieces."""
+        members = (np.unique(self.donations.recipients[own]) for own in (flagged, ~flagged))
+        above, below = (Side.of(self.labelling, rows) for rows in members)
+        return LabelledSides(above, below, self.labelling.kind)
 
     def tabulate(self, places: Array, shape: tuple[int, int]) -> CountTable:
         table = StudyDesign(weights=self.weights, groups=self.groups).tabulate(places, shape)

@@ -15,6 +15,7 @@ from phicut._search.source import Source
 from phicut._stats.design import Prevalence, StudyDesign
 from phicut._stats.options import Options
 from phicut._stats.resampling import CountTable, ratio
+from phicut.metrics._constraints import parse_with_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +89,20 @@ class Study:
     def obstacles(self) -> Iterator[str]:
         return self.design.obstacles(self.source.survey.mass)
 
-    def check_guarantee(self, options: Options) -> None:
+    def check_guarantee(self, options: Options, *, by_sides: bool = False) -> None:
+        """``by_sides`` says that the bounds will come from `LabelledSides`, if labels are few."""
         if not options.constraints:
             raise InputError(Message("{guarantee:True} needs a constraint, such as 'recall>=0.9'."))
-        for obstacle in self.obstacles():
+        obstacles, design = self.obstacles(), self.design
+        if by_sides or needs_no_labels(options):
+            obstacles = design.obstacles_of_rows(self.source.survey.mass)
+        for obstacle in obstacles:
             template = "No guarantee can be given with {}, or drop {guarantee:True}."
+            if not design.as_given.counts_rows and design.groups is None:
+                template += (
+                    " For an audit with one rate on each side of a fixed cut, evaluate gives one "
+                    "from all the rows, labelled or not, with {label_chance} and no weights."
+                )
             raise InputError(Message(template, obstacle))
 
     def design_within(self, whole: "Study") -> StudyDesign:
@@ -107,6 +117,12 @@ class Study:
         below, above = np.hypot(given.errors, error).tolist()
         share = float(segment_prevalence(self.masses, whole.masses, given.share))
         return replace(self.design, prevalence=Prevalence(share, (below, above)))
+
+
+def needs_no_labels(options: Options) -> bool:
+    """Whether every constraint is on the flag rate, which all the rows show."""
+    limited = {constraint.metric.name for constraint in parse_with_labels(options.constraints)}
+    return limited == {"flag_rate"} and options.prevalence is None
 
 
 def tabulate_side_by_side(studies: Sequence[Study], cells: Sequence[Cells]) -> CountTable:

@@ -15,6 +15,7 @@ from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections
 from phicut._results.analysis import Analysis
 from phicut._results.evaluation import BaseEvaluation
+from phicut._results.provenance import Provenance
 from phicut._results.tuning import CHOSE_THE_RULE, BaseTuning, InSample
 from phicut._rules.threshold import ThresholdRule, spell
 from phicut._stats.intervals import Interval
@@ -29,10 +30,13 @@ _HOW = {
     "logistic splines",
 }
 
-AUC_METHOD = (
-    "The interval of an AUC is from DeLong's variance, by the normal distribution or, where few "
-    "rows are out of order, by a beta distribution."
-)
+
+def auc_method(provenance: Provenance) -> str:
+    variance = "its linearised variance" if provenance.estimated else "DeLong's variance"
+    return (
+        f"The interval of an AUC is from {variance}, by the normal distribution or, where few "
+        "rows are out of order, by a beta distribution."
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -56,11 +60,11 @@ class ScoreFigures(Analysis):
     def _figures(self) -> dict[str, Draw]:
         from phicut._threshold.figures import of_one_cut
 
-        return ({} if self._profile is None else of_one_cut()) | super()._figures()
+        return super()._figures() | ({} if self._profile is None else of_one_cut())
 
     def _score_methods(self) -> Iterator[str]:
         if self.auc_interval is not None:
-            yield AUC_METHOD
+            yield auc_method(self._provenance)
         if self.auc_error:
             yield f"The AUC was computed from binned scores, to within {self.auc_error:g}."
         if self.brier is not None:
@@ -129,6 +133,10 @@ class Tuning(ScoreFigures, BaseTuning):
         What was asked for.
     prevalence_interval : (float, float) or None
         Where the prevalence was estimated.
+    labelling : mapping or None
+        With partial or censored labels: their ``"kind"``, and the numbers of ``"rows"``, of those
+        ``"labelled"`` and of their ``"positives"``. Follow-up adds ``"censored"``, ``"horizon"``
+        and ``"horizon_unit"``. ``"counts_are_estimates"`` says whether some rows stand for others.
     warnings : tuple of str
 
     Examples
@@ -161,7 +169,7 @@ class Tuning(ScoreFigures, BaseTuning):
             ._summary_sections()
             .replacing(
                 constraints=self._on_constraints(),
-                counts=[phrases.confusion_table(self.rule, seen.counts)],
+                counts=[phrases.confusion_table(self.rule, seen.counts, self._counts_heading)],
             )
         )
         return sections.adding(
@@ -256,6 +264,8 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         With ``by=``, each metric's largest difference between two segments.
     auc, auc_interval, auc_error, brier, calibration_slope, calibration_intercept
         As in `Tuning`. With one class they are None.
+    labelling : mapping or None
+        As in `Tuning`.
     constraints, guarantee, metric, confidence, interval_kind, prevalence
         What was asked for.
     prevalence_interval : (float, float) or None
@@ -287,7 +297,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
             .replacing(
                 finding=self._finding(title_of(self.metric)),
                 metrics=[self._metric_table(names), *self._on_binomial_intervals()],
-                counts=[phrases.confusion_table(self.rule, self.counts)],
+                counts=[phrases.confusion_table(self.rule, self.counts, self._counts_heading)],
             )
         )
 

@@ -28,6 +28,7 @@ def tune_sample(
     sample: Sample, options: Options, otherwise: str = assumptions.OTHER_CLASS
 ) -> Tuning:
     """``otherwise`` is the second remedy for a score that clearly runs backwards."""
+    sample = sample.for_guarantee(options)
     limited, partly_known = within_known_range(sample, options), sample.design.unknown is not None
     backwards = () if partly_known else assumptions.check_direction(sample, options, otherwise)
     try:

@@ -9,7 +9,7 @@ import numpy as np
 from phicut._data.sample import Sample
 from phicut._errors import InputError, counted
 from phicut._report.profile import Profile
-from phicut._results import cautions
+from phicut._results import cautions, gates
 from phicut._results.assembly import AnalysisT, result_of
 from phicut._results.base import Frozen
 from phicut._results.metrics import (
@@ -78,6 +78,9 @@ def assemble_zones(
     options, tuned = replace(sides.ruling_in, constraints=()), aim is not None
     exact = rule._exact_for(sample.source.dtype)
     tables = _measured(exact, sample, split, cells, options, aim, whole)
+    if options.guarantee and not tuned:
+        for least, name in enumerate(("ruling_out", "ruled_in"), 1):
+            tables[name] = tables[name]._replace(sides=gates.labelled_sides(rule, sample, least))
     zones = {name: _zone(tables[name], sample, options, tuned) for name in ZONES}
     each = zip(("ruling_out", "ruled_in", "reviewed"), (*sides, options), strict=True)
     outer, inner, after = (
@@ -98,7 +101,7 @@ def assemble_zones(
         rule,
         options.goal.metric.name,
         after,
-        sample_provenance(sample, options),
+        sample_provenance(sample, options, rule),
         options,
         counts=tuple((zone.positives, zone.negatives) for zone in zones.values()),
         zones=Frozen(zones),
@@ -212,8 +215,9 @@ def _handful_warnings(
     ends = zip(("out", "in"), rows.sum(axis=0)[::2], reachable_cells(rule)[::2, 0], strict=True)
     for verb, size, reachable in ends:
         if 0 < size < cautions.HANDFUL:
+            few = counted(max(round(size), 1), sample.row_noun)
             found.append(
-                f"The rule rules {verb} only {counted(size, 'row')} here, so that zone's risk "
+                f"The rule rules {verb} only {few} here, so that zone's risk "
                 "rests on a handful and may be far off on new rows."
             )
         elif tuned and not size:

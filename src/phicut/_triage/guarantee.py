@@ -118,9 +118,9 @@ class GuardedGoal(Goal):
 
 def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[GuardedGoal]:
     """The goals for ruling out and for ruling in, with their tests."""
-    negatives, positives = map(int, source.survey.mass.sum(axis=1))
+    negatives, positives = source.survey.mass.sum(axis=1).tolist()
     asked = [(side, c) for side, goal in enumerate(goals) for c in goal.constraints]
-    size, goal, left = negatives + positives, goals[0], 0.0
+    size, goal, left = round(negatives + positives), goals[0], 0.0
     tests: dict[tuple[int, Constraint], Test] = {}
     pooled = {}
     for side, constraint in asked:
@@ -128,7 +128,7 @@ def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[Gu
         share = (1 - confidence) * _SHARES[side] / len(goals[side].constraints)
         if name in WITHIN_A_CLASS:
             left += share
-            pooled[side, constraint] = positives if name == "recall" else negatives
+            pooled[side, constraint] = int(positives if name == "recall" else negatives)
         elif name == "flag_rate" and as_sampled:
             tests[side, constraint] = _rate_test(constraint, size, share)[0]
         elif name == TAILS[side] and constraint.side > 0 and as_sampled:

@@ -96,6 +96,8 @@ class _Zoned(Analysis):
 
     @property
     def _weighted(self) -> bool:
+        if self._provenance.estimated:
+            return self._provenance.weight_kind is not None
         return isinstance(self.counts[0][0], float)
 
     def _summary_sections(self) -> Sections:
@@ -130,7 +132,7 @@ class _Zoned(Analysis):
 
     def _tables(self) -> list[Block]:
         negative, _, positive = labels = self.rule._outputs[0].outcomes
-        corner = "sums of weights" if self._weighted else "these rows"
+        corner = self._counts_heading or ("sums of weights" if self._weighted else "these rows")
         counts = [[corner, f"truly {positive}", f"truly {negative}"]]
         where = "on new rows" if self.reviewed.estimates else "on these rows"
         zones = [["", "share", "risk", "likelihood ratio"]]
@@ -174,7 +176,7 @@ class _Zoned(Analysis):
         from phicut._threshold import figures
 
         own = {"The two classes' scores": figures.scores, "Calibration": figures.calibration}
-        return ({} if self._profile is None else own) | super()._figures()
+        return super()._figures() | ({} if self._profile is None else own)
 
     def _figure_for(self, plot: str) -> Draw:
         if plot not in ("scores", "calibration"):

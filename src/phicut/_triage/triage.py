@@ -118,13 +118,14 @@ def triage_columns(
     """`triage`, for a caller that holds its options already."""
     sides = Sides(*(replace(options, constraints=each) for each in (rule_out, rule_in)))
     _check(sides, budget)
+    both = replace(options, constraints=[t for side in sides for t in side.constraints or ()])
     check_third_label(label)
     budgeted = None if budget is None else Budgeted(options.goal, float(budget))
-    sample = make_sample(columns, options, data)
+    sample = make_sample(columns, options, data).for_guarantee(both)
     check_third_label(label, sample.rule_template.negative, sample.rule_template.positive)
     check_known(sample, "the best pair of cuts")
     warnings = assumptions.check_direction(sample, options)
-    aim: Aim = budgeted or _constrained(sample, sides)
+    aim: Aim = budgeted or _constrained(sample, sides, both)
     try:
         cuts, thresholds = aim.search(sample.source)
     except InfeasibleError as error:  # scores that run backwards are then the likely cause
@@ -170,8 +171,9 @@ def _check(sides: Sides, budget: Any) -> None:
         raise InputError(Message(template, excerpt(budget)))
 
 
-def _constrained(sample: Sample, sides: Sides) -> Constrained:
-    goals, options = [side.goal for side in sides], sides.ruling_in
+def _constrained(sample: Sample, sides: Sides, options: Options) -> Constrained:
+    """``options`` has the constraints of both cuts."""
+    goals = [side.goal for side in sides]
     if not options.guarantee:
         return Constrained(*map(GuardedGoal.of, goals))
     sample.check_guarantee(options)

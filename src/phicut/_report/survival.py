@@ -1,0 +1,33 @@
+"""Drawing the Kaplan–Meier curves of a rule's outcomes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from phicut._report.figures import GREY, LINE_STYLES, finish, shortened
+from phicut._report.phrases import figure
+
+
+def kaplan_meier(result: Any, ax: Axes) -> None:
+    """With each curve's value at the horizon, and its numbers at risk under the axis."""
+    curves, horizon = result._provenance.survival, result._provenance.labels.horizon
+    ax.axvline(horizon, color=GREY, ls=":", label=f"horizon: {horizon}")
+
+    def write(text: str, time: float, line: int, **style: Any) -> None:
+        where: Any = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        place = 0, -42 - 12 * line
+        ax.annotate(text, (time, 0), place, fontsize="small", ha="center", **where, **style)
+
+    write("Number at risk", 0, 0)
+    for line, (name, curve) in enumerate(curves.items(), 1):
+        colour, dashes, marker = LINE_STYLES[line - 1]
+        label = f"{shortened(name)}: {figure(float(curve.event_free[-1]))}"
+        style: Any = {"color": colour, "ls": dashes, "marker": marker, "markevery": [-1], "ms": 4}
+        ax.step(curve.times, curve.event_free, where="post", label=label, **style)
+        for time, count in zip(curve.ticks, curve.at_risk, strict=True):
+            write("–" if np.isnan(count) else f"{count:,.0f}", time, line, color=colour)
+        ax.set_xticks(curve.ticks, [f"{time:g}" for time in curve.ticks])
+    unit = f" ({horizon.unit})" if horizon.unit else ""
+    ax.set(xlim=(0, 1.04 * horizon), xlabel=f"Follow-up{unit}")
+    finish(ax, "Share with no event")
