@@ -183,7 +183,7 @@ def tune_columns(
     from phicut._classes.pair import tune_pair
     from phicut._classes.tuning import tune_classes, tune_labels
 
-    rows = read_rows(columns, data, options.pos_label)
+    rows = read_rows(columns, data, options.pos_label, options=options)
     if len(rows.labels) > 1:
         options.check_tuning("multilabel")
         return tune_labels(labelled(rows, options.design), options)

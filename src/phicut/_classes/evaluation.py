@@ -20,7 +20,7 @@ from phicut._stats.options import Options
 
 def evaluate_classes(rule: Rule, columns: Columns, data: Any, options: Options) -> JointEvaluation:
     options.check("multiclass")
-    rows = read_score_matrix(rule, columns, data)
+    rows = read_score_matrix(rule, columns, data, options)
     matrix = classed(rows, options.design, rule._classes, tuning=False)
     return _evaluate(rule, matrix, partial(JointProblem.of_classes, options=options))
 
@@ -30,7 +30,7 @@ def evaluate_labels(rule: Rule, columns: Columns, data: Any, options: Options) -
     names = list(rule._needs.subjects)
     if set(names) <= set(names_of(columns.labels) or ()):
         columns = columns._replace(labels=column_of(columns.labels, names))
-    matrix = labelled(read_score_matrix(rule, columns, data), options.design, rule)
+    matrix = labelled(read_score_matrix(rule, columns, data, options), options.design, rule)
     return _evaluate(rule, matrix, partial(JointProblem.of_labels, names=names, options=options))
 
 

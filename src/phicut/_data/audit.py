@@ -1,12 +1,13 @@
 """What is wrong with some rows, and which labels they hold. Audits of parts merge."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from phicut._arrays import Array, missing_numbers
+from phicut._data.dropping import ScoreSample, ScoreSamples
 from phicut._data.request import ROLES, Role
 from phicut._data.rows import LABELLED, Coded, Column, Place, Policy, Rows, entries, take
 from phicut._labels import Label, from_text, native
@@ -52,6 +53,7 @@ class Audit:
     faults: dict[Fault, Seen] = field(default_factory=dict)
     labels: dict[Label, Seen] = field(default_factory=dict)
     dropped: int = 0
+    scores: ScoreSamples = field(default_factory=dict)  # where unlabelled rows are to be dropped
 
     def absorb(self, other: "Audit") -> None:
         for fault, seen in other.faults.items():
@@ -60,6 +62,8 @@ class Audit:
             if key in self.labels or len(self.labels) <= MAX_CLASSES:
                 _add(self.labels, key, seen)
         self.dropped += other.dropped
+        for kind, sample in other.scores.items():
+            self.scores[kind] = self.scores[kind].joined(sample) if kind in self.scores else sample
 
 
 class Inspected(NamedTuple):
@@ -153,10 +157,11 @@ def sound_rows(
 ) -> tuple[Array | None, Audit]:
     """The positions of the rows that count and have no fault, or None for all, and the faults."""
     # Nearly always every weight is positive and finite, and so none need be looked at again.
-    weights = rows.weights
+    given, weights = rows, rows.weights
     if weights is not None and len(weights) and weights.min() > 0 and weights.max() < np.inf:
         rows = replace(rows, weights=None)
-    audit, faults = Audit(), find_faults(rows, trust_scores=trust_scores)
+    faults = find_faults(rows, trust_scores=trust_scores)
+    audit = Audit(scores=_score_samples(given, faults, start))
     if not faults and (rows.weights is None or rows.weights.all()):
         return None, audit
     present = np.ones(len(rows), dtype=bool) if rows.weights is None else rows.weights != 0
@@ -169,6 +174,18 @@ def sound_rows(
             audit.faults[fault] = Seen(int(faulty.sum()), first)
     audit.dropped = int(present.sum() - sound.sum())
     return np.flatnonzero(sound), audit
+
+
+def _score_samples(rows: Rows, faults: Mapping[Fault, Array], start: Place) -> ScoreSamples:
+    policy = rows.origin.policy
+    if not policy.drop_missing or policy.keeps_unlabelled or not (rows.labels and len(rows.scores)):
+        return {}
+    labelled = np.ones(len(rows), bool)
+    usable = labelled.copy() if rows.weights is None else rows.weights != 0
+    for fault, faulty in faults.items():
+        (labelled if fault.role == "labels" else usable)[faulty] = False
+    kinds = {True: usable & labelled, False: usable & ~labelled}
+    return {kind: ScoreSample.of(rows, own, start) for kind, own in kinds.items() if own.any()}
 
 
 def find_faults(rows: Rows, *, trust_scores: bool = False) -> dict[Fault, Array]:

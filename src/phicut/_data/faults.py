@@ -17,7 +17,12 @@ def raise_faults(audit: Audit, origin: Origin, *, labelled: bool = True) -> None
         rows, first, _ = audit.faults[fault]
         told = fault.column, fault.cause, counted(rows, "row"), origin.locate(first)
         remedy = fault.remedy or origin.dropping
+        if fault.missing and fault.role == "labels" and origin.policy.if_unlabelled:
+            template = "{} Labels that are missing at random need none of that. {}"
+            remedy = Message(template, origin.policy.if_unlabelled, remedy)
         raise InputError(Message("{} is {} in {}, first at {}. {}", *told, remedy))
+    if labelled and not audit.labels and origin.policy.keeps_unlabelled:
+        raise InputError(f"{origin.called('labels')} holds no label. Label rows of both classes.")
     if labelled and not audit.labels:
         cause = "complete rows" if audit.dropped else "rows, or none with a weight above zero"
         raise InputError(f"There are no {cause}. Give rows of both classes.")
@@ -29,6 +34,12 @@ def two_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     policy, column = origin.policy, origin.called("labels")
     commonest = _commonest(audit)
     found = listed([seen.label for seen in commonest])
+    if len(commonest) == 1 and policy.keeps_unlabelled:
+        raise InputError(
+            f"{column} is {found} in every labelled row, so those cannot stand for the rest. If "
+            "only that class is ever recorded, give the other class to the rows that have none. "
+            "Otherwise label more rows."
+        )
     if len(commonest) == 1 and policy.judging:
         return _with_the_absent_class(commonest[0].label, origin)
     if len(commonest) == 1:

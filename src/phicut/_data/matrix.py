@@ -8,6 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array, is_missing
 from phicut._data.audit import MAX_CLASSES, Audit, Inspected, inspect, missing_labels
+from phicut._data.dropping import check_dropped
 from phicut._data.faults import CONVENTIONS, OPPOSITES, raise_faults, two_classes
 from phicut._data.rows import Coded, Column, Origin, Rows, coded, take
 from phicut._data.sample import design_of
@@ -63,6 +64,7 @@ def classed(rows: Rows, design: StudyDesign, classes: Any, *, tuning: bool = Tru
         raise InputError("A multiclass rule takes one label per row. Give one column of labels.")
     inspected = inspect(rows)
     raise_faults(inspected.audit, rows.origin)
+    check_dropped(inspected.audit.scores, rows.origin, design)
     if tuning and len(inspected.audit.labels) < 2:
         two_classes(inspected.audit, rows.origin)
     names, headed = _classes(rows, classes, inspected.audit), rows.origin.score_columns
@@ -184,6 +186,7 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
         origin = _origin_of_label(rows, at, rule)
         alone = replace(rows, labels=[labels], scores=[rows.scores[at]], weights=own, origin=origin)
         sound, audit, kept = inspect(alone)
+        check_dropped(audit.scores, origin, design)
         pairs.append(_two_values(audit, origin) if wanted[:, at].any() else (0, 1))
         index = slice(None) if kept is None else kept
         truth[index, at], usable[index, at] = sound.labels[0], True

@@ -3,11 +3,12 @@
 Polars is loaded only for rows that are not in memory.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from phicut._data.arrays import in_memory, rows_in_memory
+from phicut._data.remedies import DESIGNS, check_designs, designs_given, if_unlabelled
 from phicut._data.request import Columns, is_matrix
 from phicut._data.rows import Policy, Rows
 from phicut._data.sample import Sample, samples_of
@@ -35,7 +36,7 @@ def read_rows(
     one = rule if isinstance(rule, Rule) else None
     policy = policy_for(pos_label, one)
     if options is not None:
-        policy = _with_labelling(policy, columns, options)
+        policy = _with_labelling(policy, columns, options, *_designs_lacked(columns, data, one))
     if data is None or in_memory(data):
         by_name = one is not None and data is None and is_matrix(columns.scores, data)
         remembered = one._needs.columns_of(columns.scores) if one and by_name else None
@@ -73,8 +74,25 @@ def make_sample(
     return read_sample(columns, data, policy, options.design, focus, rule, held_for)
 
 
-def _with_labelling(policy: Policy, columns: Columns, options: Options) -> Policy:
+def _designs_lacked(columns: Columns, data: Any, rule: Rule | None) -> tuple[Collection[str], str]:
+    """Those that rows of this shape cannot have, and what a refusal calls the shape."""
+    if not is_matrix(columns.scores, data):
+        return (), ""
+    if is_matrix(columns.labels, data):
+        return ("label_chance", "follow_up"), "several labels"
+    if rule is not None and rule._task == "binary":
+        return ("partial_labels",), "a rule on several scores"
+    return DESIGNS, "a score for each class"
+
+
+def _with_labelling(
+    policy: Policy, columns: Columns, options: Options, lacked: Collection[str] = (), task: str = ""
+) -> Policy:
+    given = designs_given(columns, options)
+    check_designs(given, lacked, task)
     _check_follow_up(columns, options)
+    offered = options._remedies - {*(DESIGNS if given else lacked)}
+    policy = replace(policy, if_unlabelled=if_unlabelled(offered))
     kept = options.partial_labels or "label_chance" in columns.extra_columns
     censored = options.censored or ()
     return replace(policy, keeps_unlabelled=kept, horizon=options.horizon, censored=censored)

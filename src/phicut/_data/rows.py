@@ -48,6 +48,7 @@ class Policy:
     drop_missing: bool = False
     judging: bool = False  # a given rule, for which one class will do, and not choosing one
     keeps_unlabelled: bool = False
+    if_unlabelled: str = ""  # the caller's remedies for a missing label, other than dropping it
     horizon: Horizon | None = None  # if the labels are the statuses at the end of a follow-up
     censored: tuple[Label, ...] = ()  # the statuses that are said to mean censoring
     # The roles that hold names for that rule, each with those that it knows and so spells.

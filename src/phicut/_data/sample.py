@@ -9,6 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._data.audit import Audit, inspect_all
+from phicut._data.dropping import check_dropped
 from phicut._data.faults import two_classes
 from phicut._data.labelling import labelling_of
 from phicut._data.request import MAIN_ROLES
@@ -232,6 +233,7 @@ def assemble(
     origin = rows.origin
     classes_of = two_classes if design.horizon is None else status_classes
     negative, positive = classes_of(audit, origin)
+    check_dropped(audit.scores, origin, design)
     design, notes = design_of(rows, design), origin.notes(audit.dropped)
     samples, labelling = [], labelling_of(rows, design)
     for at, source in enumerate(sources):

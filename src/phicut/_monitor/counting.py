@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from phicut._arrays import Array, missing_numbers
-from phicut._data.audit import find_faults, sound_rows
+from phicut._data.audit import Audit, find_faults, sound_rows
 from phicut._data.faults import raise_faults
 from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
@@ -116,7 +116,7 @@ def _filled(column: Array | Coded, faulty: Array) -> Array:
 class KeptRows(NamedTuple):
     batches: list[list[OutputBatch]]
     extents: list[Extent]  # of each output's scores
-    n_dropped: int
+    audit: Audit
 
 
 @dataclass(frozen=True)
@@ -127,17 +127,17 @@ class Collecting(Pass[KeptRows]):
         needed = rows if len(rows.labels) == 1 else replace(rows, labels=[])
         _, audit = sound_rows(needed, (0, start))
         raise_faults(audit, rows.origin, labelled=False)
-        yield KeptRows([self.decided(rows)], self.rule._extents(rows.scores), audit.dropped)
+        yield KeptRows([self.decided(rows)], self.rule._extents(rows.scores), audit)
 
     def joined(self, summaries: Iterable[KeptRows]) -> KeptRows:
-        batches, extents, n_dropped = [], self.no_extents(), 0
+        batches, extents, audit = [], self.no_extents(), Audit()
         for summary in summaries:
             batches += summary.batches
             extents = list(map(operator.add, extents, summary.extents))
-            n_dropped += summary.n_dropped
+            audit.absorb(summary.audit)
             size = sum(len(batch) * len(batch[0].scores) for batch in batches)
             check_loaded(_BYTES_PER_ROW * size, "the reference")
-        return KeptRows(batches, extents, n_dropped)
+        return KeptRows(batches, extents, audit)
 
 
 def labelled_rows(

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from phicut._data.dropping import check_dropped
 from phicut._data.request import Columns, each_name
+from phicut._data.rows import Origin
 from phicut._data.sample import check_several_groups
 from phicut._errors import InputError, check_choice, excerpt, warn
 from phicut._labels import Label
@@ -207,6 +209,8 @@ def _read_reference(
     references, classes = [], []
     with open_input(given, notes) as opened:
         kept = opened.run(Collecting(given.rule, options.design))
+        titles = ["The reference's score"] * len(given.rule._needs.subjects)
+        check_dropped(kept.audit.scores, Origin(titles={"scores": titles}), options.design)
         notes += _checked_scales(given, opened.names, kept.extents)
         outputs, columns = monitored_outputs(given.rule), each_name(opened.names.labels)
         for at, output in enumerate(outputs):
@@ -218,7 +222,7 @@ def _read_reference(
             shape = len(output.output.outcomes), len(spelled)
             references.append(Reference.of(rows, *shape, output.sign))
             classes.append(spelled)
-        opened.header.dropped = kept.n_dropped
+        opened.header.dropped = kept.audit.dropped
     return references, classes, opened.names
 
 

@@ -103,6 +103,7 @@ class Options:
     horizon: Any = None  # which becomes a `Horizon`
     censored: Any = None  # the statuses that mean censoring, which become a tuple
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
+    _remedies: frozenset[str] = frozenset()  # what the caller offers for a missing label
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -131,10 +132,16 @@ class Options:
     @classmethod
     def among(cls, named: Mapping[str, Any]) -> Self:
         """The options among a function's arguments, or an estimator's parameters."""
-        return cls(**{name: named[name] for name in cls.__dataclass_fields__ if name in named})
+        own = {name: named[name] for name in cls.__dataclass_fields__ if name in named}
+        offered = frozenset(named) & {"partial_labels", "follow_up"}
+        return cls(**own, _remedies=offered)
+
+    def offering(self, remedy: str) -> Self:
+        """With one more remedy that an error for a missing label may name."""
+        return replace(self, _remedies=self._remedies | {remedy})
 
     def keywords(self, *left_out: str) -> dict[str, Any]:
-        names = (f.name for f in fields(self) if f.name not in (*left_out, "_keys"))
+        names = (f.name for f in fields(self) if f.name not in (*left_out, "_keys", "_remedies"))
         return {name: getattr(self, name) for name in names}
 
     def check(self, task: str) -> None:

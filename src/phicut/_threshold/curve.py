@@ -117,7 +117,7 @@ def curve(
     if len({each.name for each in wanted}) < len(wanted):
         raise InputError("Two metrics share a name. Name each with phicut.Metric(function, name).")
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
-    source = make_sample(columns, options, data).source
+    source = make_sample(columns, options.offering("tune"), data).source
     atoms, order = source.count(None, by_score=True), fewest_first(direction)
     counts = pick(atoms.counts(direction), order)
     kind = np.float64 if atoms.weighted else np.int64

@@ -149,7 +149,7 @@ def optimize(
     >>> best.counts
     Counts(tp=2, fp=0, fn=1, tn=2)
     """
-    options = Options.among(locals())
+    options = Options.among(locals()).offering("tune")
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
     sample = make_sample(columns, options, data, Focus(goal, only_best=True))
     warnings = sample.notes + direction_warnings(sample, options)
