@@ -28,7 +28,8 @@ def status_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
         wanted = excerpt(policy.pos_label)
         raise InputError(f"{found}, and not the event {wanted}. The two must be spelled alike.")
     if len(events) != 1:
-        raise InputError(Message("{}. Say which is the event with {pos_label}.", found))
+        template = "{}. Say which is the event with {pos_label}, or name the rest with {censored}."
+        raise InputError(Message(template, found))
     event = statuses[events[0]]
     unexplained = [k for k in others if not policy.is_censoring(k) and k not in _MEAN_NO_EVENT]
     if unexplained and len(others) > 1:

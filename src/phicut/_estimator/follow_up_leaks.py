@@ -38,7 +38,7 @@ def check_calendar(name: str, times: Array, y: Array, positive: Any) -> None:
         return
     classes, sizes = np.unique(y, return_counts=True)
     events = [positive] if len(classes) == 2 else np.delete(classes, sizes.argmax())
-    ranks, earliest = rankdata(times), times <= np.quantile(times, 0.1)
+    ranks, earliest = rankdata(times), times <= np.quantile(times, 0.25)
     # A log is written in order of its calendar, and a counter leaves no gaps.
     steps = np.diff(times)
     is_log = (steps >= 0).all() or (steps <= 0).all() or (np.diff(np.unique(times)) == 1).all()
@@ -50,7 +50,7 @@ def check_calendar(name: str, times: Array, y: Array, positive: Any) -> None:
         if shorter - 0.5 > _SURE * error and (plain or (named and shorter > 0.55)):
             template = (
                 "{time} takes the date on which each row arose, and {!r} looks like the length of "
-                "its follow-up: the label is {!r} in {:.0%} of the tenth with the shortest times, "
+                "its follow-up: the label is {!r} in {:.0%} of the quarter that is shortest, "
                 "and in {:.0%} of the rest. For the risk of an event by some time, give it as "
                 "{follow_up}, with {horizon} and {model:logistic}. If it is a calendar, call the "
                 "column 'date'."

@@ -9,6 +9,7 @@ from phicut._search.cells import run_starts
 from phicut._stats.resampling import ratio
 
 _ROWS_PER_STRATUM = 100  # at least, since the estimate is biased on a few
+_FEWEST_LAST_EVENTS = 5  # after the last censoring, to show that no row would reach the horizon
 
 
 class Censoring(NamedTuple):
@@ -28,7 +29,7 @@ def censoring_weights(
     It is None if the longest follow-up is censored, since the risk after that is unknown.
     """
     starts = _starts(scores, times, known, rows)
-    if starts is None:
+    if starts is None or _ends_by_luck(times, event, known, rows):
         return None
     strata = np.searchsorted(starts, np.arange(len(scores)), side="right") - 1
     # An event comes before a censoring at the same time, and reaching the horizon after both.
@@ -48,6 +49,13 @@ def censoring_weights(
     found = np.empty(len(order))
     found[order] = weights
     return Censoring(found, strata, efficiency[strata])
+
+
+def _ends_by_luck(times: Array, event: Array, known: Array, rows: Array) -> bool:
+    """Whether the risk would be put at 1 only because the last few rows had the event."""
+    if known.all() or (known & ~event).any():
+        return False
+    return bool(rows[event & (times > times[~known].max())].sum() < _FEWEST_LAST_EVENTS)
 
 
 def _starts(scores: Array, times: Array, known: Array, rows: Array) -> Array | None:

@@ -158,7 +158,13 @@ def _donations(
 
 def _ends(strata: Array, mass: Array) -> Array:
     """Where each row ends on a line of which each stratum has one unit."""
-    return np.asarray(np.cumsum(mass / np.bincount(strata, mass)[strata]))
+    if not len(strata):
+        return np.zeros(0)
+    # A running sum drifts on many rows, so each stratum's is scaled to end at a whole number.
+    ends, starts = np.cumsum(mass / np.bincount(strata, mass)[strata]), run_starts(strata)
+    bounds = np.append(0, ends[np.append(starts[1:], len(ends)) - 1])
+    at = np.searchsorted(starts, np.arange(len(ends)), "right") - 1
+    return np.asarray(at + (ends - bounds[at]) / np.diff(bounds)[at])
 
 
 def _renumbered(strata: Array) -> Array:
