@@ -1,7 +1,8 @@
 """Write the files that the demo and the docs use into the folder given.
 
 The breast cancer data ship with scikit-learn (Wolberg, Street and Mangasarian, 1995). Their
-sites, the compounds, the claims, the payments, the posts and the markets are made up.
+sites, the compounds, the claims, the payments, the posts, the markets, the traffic and the cohort
+are made up.
 """
 
 import sys
@@ -142,10 +143,34 @@ def markets(folder: Path) -> None:
         pl.DataFrame(table).write_csv(folder / name)
 
 
+def traffic(folder: Path) -> None:
+    """Every row with a risk of 0.3 or more was reviewed, and one in ten of the rest audited."""
+    rng = np.random.default_rng(0)
+    fraud = rng.random(40_000) < 0.03
+    risk = expit(rng.normal(2 * fraud) - 3).round(4)
+    chance = np.where(risk >= 0.3, 1, 0.1)
+    unlabelled = np.flatnonzero(rng.random(len(risk)) >= chance)
+    labels = pl.Series(1 * fraud).scatter(unlabelled, None)
+    table = pl.DataFrame({"fraud": labels, "risk": risk, "chance": chance})
+    table.write_csv(folder / "traffic.csv")
+
+
+def cohort(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=1500)
+    relapse, lost = rng.exponential(4000 * np.exp(-level)), rng.uniform(200, 4000, len(level))
+    table = {
+        "marker": np.exp(level + 1).round(1),
+        "relapsed": (relapse <= lost).astype(int),
+        "days": np.ceil(np.minimum(relapse, lost)).astype(int),
+    }
+    pl.DataFrame(table).write_csv(folder / "cohort.csv")
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
     real = scores, biomarkers
-    made_up = compounds, claims, dated_claims, payments, posts, deployed, markets
+    made_up = compounds, claims, dated_claims, payments, posts, deployed, markets, traffic, cohort
     for write in (*real, *made_up):
         write(target)

@@ -88,6 +88,8 @@ def evaluate(
         figure that the rows cannot measure is NaN, and no constraint on it passes.
     metric, sample_weight, weight_kind, groups, average, prevalence, data
         As in `tune`.
+    partial_labels, label_chance
+        As in `tune`, where only some rows have a label.
     follow_up, horizon, censored
         As in `tune`. The event is the rule's positive class, unless ``censored`` names that.
     costs : mapping
@@ -102,7 +104,9 @@ def evaluate(
         ``passed`` says whether they all hold. With several labels, a mapping gives labels their
         own, as in `tune`.
     guarantee : bool
-        Pass only if the constraints are shown to hold on the population, by exact bounds.
+        Pass only if the constraints are shown to hold on the population, by exact bounds. Where
+        labels are partial or censored, a metric needs each side of the rule that it depends on to
+        be labelled in full, or at one rate that ``label_chance`` gives.
     interval : {"bootstrap", "wilson", "exact"}
         The kind for the plain rates, such as recall and precision; ``"exact"`` is Clopper and
         Pearson's. The other metrics' intervals are always from the bootstrap.

@@ -111,6 +111,13 @@ def tune(
     groups : array-like of shape (n,), or a column's name
         The patient or customer of each row. Whole groups are resampled. For a sex or a site,
         use ``by``.
+    partial_labels : bool
+        Keep the rows whose label is missing, and assume that the score, with the segment, alone
+        decided which have one. The figures are then estimates for all the rows. One that depends
+        on a range of scores with no labels is NaN, and the cut stays out of that range.
+    label_chance : array-like of shape (n,), or a column's name
+        In place of ``partial_labels``, each row's known chance of a label, which may depend on
+        anything. Give the rows that have no label too, since the flag rate counts them.
     follow_up : array-like of shape (n,), or a column's name
         Each row's time to its event or, if it is censored, to when it was last seen, as numbers
         or durations. ``y_true`` is then its status at that time, and ``pos_label`` is the event.
@@ -127,7 +134,8 @@ def tune(
         For each row's patient or customer, use ``groups``.
     guarantee : bool
         Make the constraints hold on the population, together, with the stated confidence.
-        With several labels, that is for all the labels together.
+        With several labels, that is for all the labels together. With partial or censored labels,
+        it needs the same ``label_chance`` on every row, unless it is only for the flag rate.
     step : float
         Cut only at multiples of this, such as an assay can report. The figures are for that cut.
     confidence : float

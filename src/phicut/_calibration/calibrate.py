@@ -50,6 +50,8 @@ def calibrate(
     ----------
     y_true, y_score, sample_weight, weight_kind, groups, pos_label, data
         As in `tune`.
+    partial_labels, label_chance
+        As in `tune`, where only some rows have a label.
     follow_up, horizon, censored
         As in `tune`, for the risk of an event by the horizon.
     by : array-like of shape (n,), or a column's name

@@ -76,6 +76,9 @@ def compare(
         As in `tune`, or a mapping that gives some of the scores their own.
     metric, method, sample_weight, weight_kind, groups, pos_label, constraints, guarantee
         As in `tune`. A guarantee is for each score alone.
+    partial_labels, label_chance
+        As in `tune`, where only some rows have a label.
+        Any one of the scores may have decided which rows have a label.
     follow_up, horizon, censored
         As in `tune`.
     prevalence, confidence, n_resamples, random_state, data

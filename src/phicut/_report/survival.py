@@ -14,19 +14,21 @@ def kaplan_meier(result: Any, ax: Axes) -> None:
     curves, horizon = result._provenance.survival, result._provenance.labels.horizon
     ax.axvline(horizon, color=GREY, ls=":", label=f"horizon: {horizon}")
 
-    def write(text: str, time: float, line: int, **style: Any) -> None:
-        where: Any = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
-        place = 0, -42 - 12 * line
-        ax.annotate(text, (time, 0), place, fontsize="small", ha="center", **where, **style)
+    def write(text: str, time: float, line: int, colour: str, *, heading: bool = False) -> None:
+        style: Any = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        style |= {"color": colour, "fontsize": "small", "ha": "right" if heading else "center"}
+        place = -26 if heading else 0, -38 - 12 * line
+        ax.annotate(text, (time, 0), place, parse_math=False, **style)
 
-    write("Number at risk", 0, 0)
+    write("At risk", 0, 0, "black", heading=True)
     for line, (name, curve) in enumerate(curves.items(), 1):
         colour, dashes, marker = LINE_STYLES[line - 1]
-        label = f"{shortened(name)}: {figure(float(curve.event_free[-1]))}"
+        label = f"predicted {shortened(name)}: {figure(float(curve.event_free[-1]))}"
         style: Any = {"color": colour, "ls": dashes, "marker": marker, "markevery": [-1], "ms": 4}
         ax.step(curve.times, curve.event_free, where="post", label=label, **style)
+        write(name[:10], 0, line, colour, heading=True)
         for time, count in zip(curve.ticks, curve.at_risk, strict=True):
-            write("–" if np.isnan(count) else f"{count:,.0f}", time, line, color=colour)
+            write("–" if np.isnan(count) else f"{count:,.0f}", time, line, colour)
         ax.set_xticks(curve.ticks, [f"{time:g}" for time in curve.ticks])
     unit = f" ({horizon.unit})" if horizon.unit else ""
     ax.set(xlim=(0, 1.04 * horizon), xlabel=f"Follow-up{unit}")

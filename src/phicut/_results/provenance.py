@@ -73,7 +73,7 @@ def _survival(rule: Rule, sample: Sample, horizon: float) -> dict[str, SurvivalC
     rows = sample.design.follow_up(sample.extra_columns["follow_up"], sample.source.batch.positive)
     outcomes = outcomes_of(rule, sample)
     curves = {
-        f"predicted {label}": survival_curve(rows.take(outcomes == at), horizon)
+        str(label): survival_curve(rows.take(outcomes == at), horizon)
         for at, label in enumerate(rule._outputs[0].outcomes)
     }
     return {name: curve for name, curve in curves.items() if curve is not None}

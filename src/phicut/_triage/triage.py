@@ -76,6 +76,8 @@ def triage(
         What the rule predicts between the cuts.
     direction : {"higher", "lower"}
         The scores that are ruled in.
+    partial_labels, label_chance
+        As in `tune`, where only some rows have a label.
     follow_up, horizon, censored
         As in `tune`.
     sample_weight, weight_kind, groups, pos_label, prevalence, data
