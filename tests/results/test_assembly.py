@@ -31,7 +31,7 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_one_reason_and_one_sentence_reach_every_feature(name, monkeypatch):
-    def unknown_recall(table, wanted, tuned):
+    def unknown_recall(table, wanted, *rest):
         return {"recall": "no row below the cut has a label"}
 
     def with_a_note(sections):

@@ -73,10 +73,8 @@ def too_small(segments: Mapping[Label, Any]) -> set[Label]:
     The totals give those of the withheld segments together, so the next smallest may join them.
     """
     bases = {value: each._provenance for value, each in segments.items()}
-    sizes = {
-        v: min(b.groups, b.labelled) if b.groups and b.labelled < FEWEST_ALIKE else b.labelled
-        for v, b in bases.items()
-    }
+    rows = {value: each.labelled or each.rows for value, each in bases.items()}
+    sizes = {v: min(bases[v].groups or n, n) if n < FEWEST_ALIKE else n for v, n in rows.items()}
     small = {value for value, size in sizes.items() if 0 < size < FEWEST_SHOWN}
     others = [value for value, size in sizes.items() if size >= FEWEST_SHOWN]
     if small and others and sum(sizes[value] for value in small) < FEWEST_SHOWN:
