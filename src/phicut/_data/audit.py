@@ -1,5 +1,6 @@
 """What is wrong with some rows, and which labels they hold. Audits of parts merge."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -224,7 +225,9 @@ def _faults_of(column: Column, role: Role) -> Iterator[tuple[Array, str, str]]:
 def missing_labels(labels: Column) -> Array | None:
     """Which labels are missing, or None if none is."""
     if isinstance(labels, Coded):
-        missing = np.isin(labels.codes, labels.blanks) if labels.blanks else np.zeros(0, bool)
+        if not labels.blanks:
+            return None
+        missing = functools.reduce(np.logical_or, (labels.codes == at for at in labels.blanks))
     elif labels.dtype.kind in "fcmM":
         missing = labels != labels
     else:

@@ -5,7 +5,7 @@ import decimal
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.rows import LABELLED, Rows
+from phicut._data.rows import BIN_ROWS, LABELLED, Rows
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, counted
 from phicut._messages import Message
@@ -29,6 +29,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     if known is None or (known.all() and not {"follow_up", "label_chance"} & extra.keys()):
         return None
     mass = np.ones(len(known)) if rows.weights is None else rows.weights.astype(np.float64)
+    mass = extra.get(BIN_ROWS, mass)
     segments = np.zeros(len(known), np.intp)
     for at, own in enumerate(rows_by_segment(extra["by"]).values() if "by" in extra else ()):
         segments[own] = at

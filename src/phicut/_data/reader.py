@@ -8,15 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._data.arrays import in_memory, rows_in_memory
+from phicut._data.audit import inspect_all
 from phicut._data.remedies import DESIGNS, check_designs, designs_given, if_unlabelled
 from phicut._data.request import Columns, is_matrix
 from phicut._data.rows import Policy, Rows
-from phicut._data.sample import Sample, samples_of
+from phicut._data.sample import Sample, assemble, samples_of
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._rules.base import Rule
 from phicut._search.focus import Focus
+from phicut._search.source import ArraySource
 from phicut._stats.options import Options
 
 
@@ -66,12 +68,31 @@ def make_sample(
             "tune takes several."
         )
     policy = _with_labelling(policy_for(options.pos_label, rule), columns, options)
+    thresholds = None if held_for else _thresholds_for_bins(columns, options, rule)
     if data is None or in_memory(data):
-        return samples_of(rows_in_memory(columns, data, policy), options.design, [focus])[0]
+        rows = rows_in_memory(columns, data, policy)
+        if thresholds is None:
+            return samples_of(rows, options.design, [focus])[0]
+        from phicut._data.unlabelled import binned, in_batches
+
+        rows, audit, _ = inspect_all(rows)
+        rows = binned(in_batches(rows), thresholds, "the data")
+        return assemble([ArraySource(rows.batch(), focus)], rows, audit, options.design)[0]
     from phicut._data.sources import read_sample
 
     held_for = held_for or (option("partial_labels") if options.partial_labels else None)
-    return read_sample(columns, data, policy, options.design, focus, rule, held_for)
+    return read_sample(columns, data, policy, options.design, focus, rule, held_for, thresholds)
+
+
+def _thresholds_for_bins(
+    columns: Columns, options: Options, rule: Rule | None
+) -> list[float] | None:
+    """Those that no bin of unlabelled rows may straddle, or None if each row must be kept."""
+    only_scores = columns.by_role().keys() <= {"labels", "scores", "by"}
+    if not (options.partial_labels and only_scores and options.step is None):
+        return None
+    cuts = rule._cuts if rule else ()
+    return [cut.threshold for cut in cuts if cut.threshold is not None]
 
 
 def _designs_lacked(columns: Columns, data: Any, rule: Rule | None) -> tuple[Collection[str], str]:

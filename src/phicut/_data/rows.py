@@ -16,6 +16,8 @@ Place = tuple[int, int]  # the part of the data, and the row in it
 
 _QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
 LABELLED = "labelled"  # the role of a column that says which rows are, where some may not be
+# Where a row with no label is a bin: how many rows it holds, and the greatest of their scores.
+BIN_ROWS, BIN_HIGH = "bin_rows", "bin_high"
 _POSITIVE_WORDS = ("yes", "positive")
 
 

@@ -13,7 +13,7 @@ from phicut._data.dropping import check_dropped
 from phicut._data.faults import two_classes
 from phicut._data.labelling import labelling_of
 from phicut._data.request import MAIN_ROLES
-from phicut._data.rows import Rows, take
+from phicut._data.rows import BIN_HIGH, Rows, take
 from phicut._data.segments import rows_by_segment
 from phicut._data.status import status_classes
 from phicut._errors import InputError
@@ -21,8 +21,10 @@ from phicut._labels import Label
 from phicut._rules.amounts import Costs
 from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule, in_bfloat16
-from phicut._search.cells import Batch
+from phicut._search.cells import Batch, Cells
 from phicut._search.focus import Focus
+from phicut._search.grid import wide_type
+from phicut._search.lookup import between_cells
 from phicut._search.source import ArraySource, Source
 from phicut._stats.design import LabelCounts, StudyDesign
 from phicut._stats.incomplete import IncompleteDesign
@@ -159,7 +161,18 @@ class Sample(Study):
         rule = replace(
             self.rule_template, threshold=threshold, direction=direction, probabilities=known
         )
+        if self._bins is not None:
+            rule = between_cells(rule, self._bins, self.source.dtype)
         return in_bfloat16(rule) if self.bfloat16 else rule
+
+    @cached_property
+    def _bins(self) -> Cells | None:
+        """Those of the rows with no label. The search sees each as its least score."""
+        if BIN_HIGH not in self.extra_columns:
+            return None
+        low, firsts = np.unique(self.source.batch.scores, return_index=True)
+        ends = np.array([low, self.extra_columns[BIN_HIGH][firsts]], wide_type(self.source.dtype))
+        return Cells(ends[0], ends[1], np.empty((0, len(low))))
 
 
 class IncompleteRows(NamedTuple):

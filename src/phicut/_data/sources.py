@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.audit import merged, sound_rows
-from phicut._data.batches import RowReader
+from phicut._data.audit import Audit, merged, sound_rows
+from phicut._data.batches import RowReader, checked_batches
 from phicut._data.engines import dask, spark, stream
 from phicut._data.engines.passes import Engine, PassingSource
 from phicut._data.engines.spill import Spill
@@ -22,6 +22,7 @@ from phicut._data.request import Columns, NamedScores, check_counts, each_name, 
 from phicut._data.rows import Origin, Policy, Rows
 from phicut._data.sample import Sample, assemble, design_of
 from phicut._data.table import Header, ReadOptions, Table
+from phicut._data.unlabelled import binned
 from phicut._errors import InputError, listed
 from phicut._messages import Message, Reworded, as_keyword, option, spelled
 from phicut._rules.base import Rule
@@ -31,6 +32,7 @@ from phicut._stats.design import StudyDesign
 
 IN_MEMORY_BYTES = 2**28  # rows that take less are read once and kept: any machine can spare it
 MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once: refuse before a laptop swaps
+_BYTES_PER_LABEL = 2**8  # of a labelled row and the bin beside it, with their donors
 _STREAMED = "labels", "scores", "weights"  # the roles that a pass over the rows can count
 
 
@@ -173,18 +175,28 @@ def read_sample(
     focus: Focus | None,
     rule: Any,
     held_for: str | None,
+    thresholds: Sequence[float] | None = None,
 ) -> Sample:
-    """`make_sample`. The rows are kept if they are few, or must be. Else each pass reads them."""
+    """`make_sample`. The rows are kept if they are few, or must be. Else each pass reads them.
+
+    With ``thresholds``, as in `binned`, only those that have a label must be kept.
+    """
     local = [role_of(role).called for role in columns.by_role() if role not in _STREAMED]
     held_for = held_for or next((option(name) for name in local if name != "by"), "")
     with opened(data, columns, held_for or (option("by") if local else "")) as (rows, make_engine):
         engine = make_engine(rows, _asked_for(columns, rows), policy)
         header = engine.header
         origin = _for_the_caller(engine.origin, header, data)
+
+        def read() -> Sample:
+            if thresholds is None:
+                return _checked_sample(engine, origin, design, focus, held_for)
+            return _binned_sample(engine, origin, design, focus, thresholds)
+
         try:
-            sample = _checked_sample(engine, origin, design, focus, held_for)
+            sample = read()
         except LimitsFound:
-            sample = _checked_sample(engine, origin, design, focus, held_for)
+            sample = read()
         if rule and (limits := header.limits.get(engine.names.scores)):
             parts = rule._cuts or ([rule] if rule._needs.only_scores else [])
             each = [undecided(part, [limits.nearest], [limits.sides])[0] for part in parts]
@@ -192,6 +204,27 @@ def read_sample(
             if doubts.any():
                 header.remark(doubt_told(limits.rows[doubts].sum()))
         return replace(sample, notes=origin.notes(sample.dropped))
+
+
+def _binned_sample(
+    engine: Engine,
+    origin: Origin,
+    design: StudyDesign,
+    focus: Focus | None,
+    thresholds: Sequence[float],
+) -> Sample:
+    assert isinstance(engine, stream.Stream)
+    audit = Audit()
+
+    def batches() -> Iterator[Rows]:
+        for rows, found, _ in checked_batches(engine.header, engine.names, engine.origin.policy):
+            audit.absorb(found)
+            labelled = sum(seen.rows for seen in audit.labels.values())
+            check_loaded(labelled * _BYTES_PER_LABEL, option("partial_labels"))
+            yield rows
+
+    rows = replace(binned(batches(), thresholds, engine.header.name), origin=origin)
+    return assemble([ArraySource(rows.batch(), focus)], rows, audit, design)[0]
 
 
 def _checked_sample(

@@ -1,5 +1,10 @@
 """A fixed rule's exact counts on a source."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
 from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
@@ -20,6 +25,14 @@ def edge_of(rule: ThresholdRule, cells: Cells) -> int:
     """Where the rule cuts cells that it parts."""
     flagged = int(rule._flags(cells.low).sum())
     return len(cells) - flagged if rule.direction == "higher" else flagged
+
+
+def between_cells(rule: ThresholdRule, cells: Cells, dtype: np.dtype[Any]) -> ThresholdRule:
+    """The rule that decides each whole cell as this one does its least score."""
+    exact = rule._exact_for(dtype)
+    if np.array_equal(exact._flags(cells.low), exact._flags(cells.high)):
+        return rule
+    return replace(rule, threshold=cells.threshold(edge_of(exact, cells), rule.direction, dtype))
 
 
 def split_counts(mass: Array, flagged: Array) -> Counts:

@@ -341,12 +341,21 @@ def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Arra
         exact = whole.cast(cells.dtype, strict=False).eq_missing(cells).all()
         cells = whole if exact and not isinstance(pos_label, str) else cells.cast(pl.String)
     plain = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-    if plain and not cells.has_nulls() and not table.options.missing:
-        return cells.to_numpy()
+    if plain and not table.options.missing:
+        return _with_nulls(cells) if cells.has_nulls() else cells.to_numpy()
     values, codes = factorised(cells)
     if table.typed_by_hand:
         values = values.set(numbers.trimmed(values, table.options).is_null(), None)
     return Coded.of(codes, values.to_list())
+
+
+def _with_nulls(cells: pl.Series) -> Coded:
+    """Labels that are numbers. Most may be missing, so only the others are looked up."""
+    present = cells.is_not_null()
+    values, own = np.unique(cells.filter(present).to_numpy(), return_inverse=True)
+    codes = np.full(len(cells), len(values), np.min_scalar_type(len(values)))
+    codes[present.to_numpy()] = own
+    return Coded.of(codes, [*values.tolist(), None])
 
 
 def factorised(cells: pl.Series) -> tuple[pl.Series, Array]:

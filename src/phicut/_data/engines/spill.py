@@ -1,11 +1,10 @@
 """Checked rows in a temporary file, from which any one segment's can be read alone."""
 
-import contextlib
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +12,14 @@ from phicut import _progress
 from phicut._arrays import Array, stacked
 from phicut._data.audit import Audit, Inspected
 from phicut._data.engines.passes import Extremes, note_extremes
+from phicut._data.engines.temporary import discard, gathered, writing
 from phicut._data.rows import Coded
 from phicut._data.segments import codes_by_segment
-from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._search.cells import Batch
 from phicut._search.counting import Scan, Summary
 from phicut._search.focus import Focus
 from phicut._search.source import Source
-
-T = TypeVar("T")
 
 CHUNK_ROWS = 2**21  # sorted at once: each of 2,000 segments then has some kilobytes in a row
 _BLOCK_ROWS = 2**18  # read and counted at once
@@ -49,11 +46,11 @@ class Spill:
         self._chunks: list[_SortedRun] = []
         self._extremes: Extremes = {}
         self._lock = threading.Lock()
-        with self._writing():
+        with writing(self.name):
             self._file = tempfile.TemporaryFile(prefix="phicut-")  # noqa: SIM115
-        close = weakref.finalize(self, _discard, self._file)
+        close = weakref.finalize(self, discard, self._file)
         try:
-            for some in _gathered(batches, lambda each: len(each.rows), CHUNK_ROWS):
+            for some in gathered(batches, lambda each: len(each.rows), CHUNK_ROWS):
                 self._add(some)
         except BaseException:
             close()  # a traceback that is kept, as in a notebook, would hold on to the space
@@ -86,7 +83,7 @@ class Spill:
             for rows in map(chunk.rows_of, codes)
             for start in range(0, len(rows), _BLOCK_ROWS)
         )
-        return map(Batch.stack, _gathered(pieces, lambda piece: len(piece.scores), _BLOCK_ROWS))
+        return map(Batch.stack, gathered(pieces, lambda piece: len(piece.scores), _BLOCK_ROWS))
 
     def _add(self, some: list[Inspected]) -> None:
         for each in some:
@@ -96,7 +93,7 @@ class Spill:
         order, columns = np.argsort(codes, kind="stable"), []
         for column in Batch.stack([each.rows.batch() for each in some]):
             if column is not None:
-                with self._writing():
+                with writing(self.name):
                     columns.append((self._file.tell(), column.dtype))
                     self._file.write(column[order].data)
                     self._file.flush()
@@ -109,17 +106,6 @@ class Spill:
                 self._file.seek(start + rows.start * kind.itemsize)
                 columns.append(np.frombuffer(self._file.read(len(rows) * kind.itemsize), kind))
         return Batch(columns[0].astype(dtype, copy=False), *columns[1:])
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f"The rows of {self.name} are too many for memory, and cannot be kept in the "
-                f"temporary folder: {error.strerror or error}. They take up to 17 bytes each. "
-                "Free some space, or name another folder in the environment variable TMPDIR."
-            ) from None
 
 
 class SpilledSource(Source):
@@ -143,21 +129,3 @@ class SpilledSource(Source):
     def run(self, scan: Scan) -> Summary:
         _progress.tick("Reading the rows again")
         return scan.summarise(self.spill.blocks(self.codes))
-
-
-def _gathered(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
-    """Runs of items whose sizes add up to at least so much, and then the rest."""
-    run: list[T] = []
-    total = 0
-    for item in items:
-        run.append(item)
-        if (total := total + size(item)) >= least:
-            yield run
-            run, total = [], 0
-    if run:
-        yield run
-
-
-def _discard(file: IO[bytes]) -> None:
-    with contextlib.suppress(OSError):  # closing tries again to write what a full disk refused
-        file.close()
