@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
+from phicut._cli.labels import LateLabelFlags
 from phicut._cli.options import (
     COST,
     GUARANTEE,
@@ -35,6 +36,7 @@ def compare(
         "--rule RULE", 'A fixed rule, saved or such as "risk>=0.5", for the column that it names.'
     ),
     measuring: LabellingFlags,
+    joining: LateLabelFlags,
     cost: list[str] | None = COST,
     pos_label: str | None = POSITIVE,
     method: str | None = METHOD,
@@ -58,28 +60,29 @@ def compare(
     """
     from phicut._compare.compare import compare_columns
 
-    check_outputs({"rule": out, "page": showing.report}, [file, *(rule or ())])
+    check_outputs({"rule": out, "page": showing.report}, [file, *(rule or ()), *joining.files])
     fixed, costs = [_fixed_rule(text) for text in rule or ()], parse_costs(cost)
     wanted = [*(score or ()), *(each._needs.scores[0] for each in fixed)]
-    table = reading.open(file, [*filter(None, [label]), *wanted])
+    positive = pos_label or next((own for r in fixed if (own := r._classes[1]) != 1), None)
+    table = joining.open(file, reading, measuring, [label] if label else [], wanted, positive)
     rules = {table.find(each._needs.scores[0]): each for each in fixed}
     if len(rules) < len(fixed):
         raise InputError("Two rules name one column. Evaluate each apart, or copy the column.")
     scores = [table.find(name) for name in score or ()]
     scores += [name for name in rules if name not in scores]
     remembered = [name for each in fixed for name in each._needs.labels if name and table.has(name)]
-    named = [label] if label else remembered[:1]
+    named = [label] if label else [] if joining.files else remembered[:1]
     labels = choosing.label_columns(
-        table, named, [*scores, *measuring.columns, *cost_columns(costs)]
+        table, named, [*scores, *measuring.columns, joining.id, *cost_columns(costs)]
     )
     side, sides = _by_score(table, direction, str)
     size, sizes = _by_score(table, step, _number)
     cutting = {"pos_label": pos_label, "method": method, "guarantee": guarantee, "step": size}
-    options = measuring.options(direction=side, **cutting)
+    options = joining.offered(measuring.options(direction=side, **cutting))
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
     own = {"direction": sides, "step": sizes}
     result = compare_columns(columns, table, options, rules, own, costs)
-    showing.present(result, table.notes(), out)
+    showing.present(result, table.notes(), out, **joining.counts(table))
 
 
 def _fixed_rule(text: str) -> Any:

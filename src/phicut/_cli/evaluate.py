@@ -1,11 +1,13 @@
 """``phicut evaluate``."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, fail_check
 from phicut._cli.field import field_prevalence
+from phicut._cli.labels import LateLabelFlags
 from phicut._cli.options import (
     COST,
     FLAGGED,
@@ -26,6 +28,7 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
+from phicut._labels import Label
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
@@ -43,6 +46,7 @@ def evaluate(
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = option("--by COLUMN", "Report each segment. For patients, see --group."),
     measuring: LabellingFlags,
+    joining: LateLabelFlags,
     cost: list[str] | None = COST,
     interval: str | None = option(
         "--interval KIND", "For plain rates: bootstrap (the default), wilson or exact."
@@ -59,14 +63,15 @@ def evaluate(
     Examples:
       phicut evaluate rule.json held_out.csv
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
+      phicut evaluate "nodes>=4" study.csv --label status --follow-up days --horizon 1826
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json
     """
     from phicut._data.judging import WrittenLabels
     from phicut._evaluate import evaluate_columns
 
-    check_outputs({"page": showing.report}, [saved, file, prevalence_from])
+    check_outputs({"page": showing.report}, [saved, file, prevalence_from, *joining.files])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
-    options = measuring.options(pos_label=positive, **own)
+    options = joining.offered(measuring.options(pos_label=positive, **own))
     if check and not options.constraints:
         raise InputError('--check needs something to check, such as --require "recall>=0.9".')
     rule, model = open_saved(saved, positive, negative, trusted)
@@ -75,11 +80,17 @@ def evaluate(
     extra_columns = {**rule._needs.extra_columns, **(costs or {}), "by": segments}
     taken = [
         *measuring.columns,
+        joining.id,
         *(name for name in extra_columns.values() if isinstance(name, str)),
     ]
     label = label or [name for name in rule._needs.labels if name is not None]
     scores = [] if model else score or rule._needs.scores or []
-    table = reading.open(file, [*label, *(model._features[:1] if model else scores)])
+    classes: Sequence[Label] = positive, negative
+    if not is_written(saved) and rule._task in ("binary", "triage"):
+        classes = rule._classes[::-1]
+    expected = model._features[:1] if model else scores
+    table = joining.open(file, reading, measuring, label, expected, *classes)
+    counts = joining.counts(table)
     labels = choosing.label_columns(table, label, [*scores, *taken])
     if model is None:
         scores = rule_score_columns(table, rule, score, [*labels, *taken])
@@ -95,7 +106,7 @@ def evaluate(
         options = replace(options, prevalence=field_prevalence(table, columns, field, known))
     written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None
     result = evaluate_columns(rule, columns, table, options, costs, written)
-    showing.present(result, table.notes())
+    showing.present(result, table.notes(), **counts)
     if check and not result.passed:
         fail_check()
 

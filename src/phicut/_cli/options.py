@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phicut._cli.console import show
+from phicut._data.remedies import DESIGNS
 from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, refuse_options
 from phicut._files import whole_file
@@ -146,6 +147,12 @@ class LabellingFlags(FollowUpFlags):
     def by_role(self) -> dict[str, str | None]:
         return {**super().by_role, "label_chance": self.label_chance}
 
+    def options(self, **others: Any) -> Options:
+        if others.get("prevalence_from") is not None:
+            designs = {name: getattr(self, name) for name in DESIGNS}
+            refuse_options("--prevalence-from, which needs a label for every row", **designs)
+        return super().options(**others)
+
 
 @dataclass(frozen=True)
 class TuningFlags:
@@ -174,9 +181,11 @@ class OutputFlags:
     def __post_init__(self) -> None:
         get_dialect(self.sql or "ansi")
 
-    def present(self, result: Any, notes: Sequence[str], out: Path | None = None) -> None:
-        """``out`` is where to save its rule."""
-        with self.presenting(result, notes):
+    def present(
+        self, result: Any, notes: Sequence[str], out: Path | None = None, **extra: Any
+    ) -> None:
+        """``out`` is where to save its rule, and ``extra`` is added to the JSON."""
+        with self.presenting(result, notes, extra):
             if out is not None:
                 result.rule.save(out)
 

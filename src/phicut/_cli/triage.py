@@ -7,6 +7,7 @@ from typing import ClassVar
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
+from phicut._cli.labels import LateLabelFlags
 from phicut._cli.options import (
     GUARANTEE,
     POSITIVE,
@@ -48,6 +49,7 @@ def triage(
     ),
     undecided_label: str = option("--undecided-label VALUE", "The third outcome.", "undecided"),
     measuring: _TriageFlags,
+    joining: LateLabelFlags,
     pos_label: str | None = POSITIVE,
     direction: str | None = option(
         "--direction SIDE", "Rule in higher scores (the default), or lower ones."
@@ -66,19 +68,20 @@ def triage(
     """
     from phicut._triage.triage import triage_columns
 
-    check_outputs({"rule": out, "page": showing.report}, [file, prevalence_from])
+    check_outputs({"rule": out, "page": showing.report}, [file, prevalence_from, *joining.files])
     for flag, names in (("--label", label), ("--score", score)):
         if names and len(names) > 1:
             raise InputError(f"Triage takes one {flag}, not {listed(names)}. Run it for each.")
     own = {"pos_label": pos_label, "direction": direction, "guarantee": guarantee}
-    options = measuring.options(prevalence_from=prevalence_from, **own)
-    table = reading.open(file, [*(label or ()), *(score or ())])
-    labels = choosing.label_columns(table, label, [*(score or ()), *measuring.columns])[:1]
-    scores = [choosing.score_column(table, score, [*labels, *measuring.columns])]
+    options = joining.offered(measuring.options(prevalence_from=prevalence_from, **own))
+    table = joining.open(file, reading, measuring, label or (), score or (), pos_label)
+    taken = [*measuring.columns, joining.id]
+    labels = choosing.label_columns(table, label, [*(score or ()), *taken])[:1]
+    scores = [choosing.score_column(table, score, [*labels, *taken])]
     columns = measuring.columns_with(labels, scores)
     if prevalence_from is not None:
         field = reading.open(prevalence_from, scores)
         options = replace(options, prevalence=field_prevalence(table, columns, field, options))
     asked = rule_out, rule_in, max_undecided, from_text(undecided_label)
     result = triage_columns(columns, table, options, *asked)
-    showing.present(result, table.notes(), out)
+    showing.present(result, table.notes(), out, **joining.counts(table))

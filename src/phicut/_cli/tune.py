@@ -9,6 +9,7 @@ import phicut
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
+from phicut._cli.labels import LateLabelFlags
 from phicut._cli.options import (
     COST,
     LABEL,
@@ -45,6 +46,7 @@ def tune(
         "--by COLUMN", "A threshold for each segment. For patients, see --group."
     ),
     measuring: LabellingFlags,
+    joining: LateLabelFlags,
     cost: list[str] | None = COST,
     cutting: TuningFlags,
     step: float | None = option("--step SIZE", "Cut only at its multiples, such as 0.01."),
@@ -61,17 +63,21 @@ def tune(
       phicut tune scores.xlsx --require "sensitivity>=0.9" --report report.html
       phicut tune payments.csv --label fraud --score risk --cost fp=20 --cost fn=amount
       phicut tune payments.csv --label fraud --score risk --by market --require "flag_rate<=0.02"
+      phicut tune traffic.csv --score risk --labels reviews.csv --id payment --partial-labels
       phicut tune "scores/*.parquet" --score risk --calibrated --sql postgres
       phicut tune scores.csv --label kind --score a --score b --score c --classes A,B,C
     """
-    check_outputs({"rule": out, "page": showing.report}, [file, cutting.prevalence_from])
+    inputs = [file, cutting.prevalence_from, *joining.files]
+    check_outputs({"rule": out, "page": showing.report}, inputs)
+    if calibrated:
+        refuse_options("--calibrated", labels=joining.label_files or None)
     costs = parse_costs(cost)
     segments = one_by(by)
-    taken = [*measuring.columns, segments, *cost_columns(costs)]
-    table = reading.open(file, [*(label or ()), *(score or ())])
+    taken = [*measuring.columns, joining.id, segments, *cost_columns(costs)]
+    table = joining.open(file, reading, measuring, label or (), score or (), cutting.pos_label)
     if classes is not None and len(classes) == 1:
         classes = next(csv.reader(classes, skipinitialspace=True), [])
-    options = measuring.options(**vars(cutting), classes=classes, step=step)
+    options = joining.offered(measuring.options(**vars(cutting), classes=classes, step=step))
     if calibrated:
         options.check("calibrated")
         unused = {
@@ -99,7 +105,7 @@ def tune(
             field = reading.open(cutting.prevalence_from, scores)
             options = replace(options, prevalence=field_prevalence(table, columns, field, options))
         result = tune_columns(columns, table, options, costs)
-    showing.present(result, table.notes(), out)
+    showing.present(result, table.notes(), out, **joining.counts(table))
 
 
 def _score_columns(

@@ -162,7 +162,8 @@ def _of_several_scores(
     rows = replace(rows, scores=[score], extra_columns={**rows.extra_columns, DECISIONS: decisions})
     (sample,) = assemble([ArraySource(rows.batch())], rows, audit, options.design)
     template = replace(sample.rule_template, score_column=None)
-    return replace(sample, rule_template=template, notes=(*sample.notes, *warnings))
+    sample = replace(sample, rule_template=template, notes=(*sample.notes, *warnings))
+    return sample.given_outcomes(DECISIONS)
 
 
 def _with_both_labels(sample: Sample, negative: Label) -> Sample:
