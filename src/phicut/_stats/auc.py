@@ -75,7 +75,8 @@ class Auc(NamedTuple):
         value, error, variance = self.value, 0.0, self.variance(study)
         shift, unseen = self._unseen(study, cells)
         misordered = min(value, 1 - value) ** 2 / (variance + unseen)
-        if misordered >= _MANY_MISORDERED and unseen <= _NEGLIGIBLE * variance:
+        normal = misordered >= _MANY_MISORDERED and unseen <= _NEGLIGIBLE * variance
+        if normal or math.isnan(variance):  # with one row of a class there is no interval
             reach = normal_quantile(confidence) * math.sqrt(variance)
             low, high = value - reach, value + reach
         else:
