@@ -10,6 +10,7 @@ import numpy as np
 from phicut._arrays import Array, read_only
 from phicut._classes import tables
 from phicut._classes.macro import MacroMetrics
+from phicut._classes.partial import tallies_of_donors
 from phicut._data.judging import DECISIONS
 from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed
@@ -82,6 +83,8 @@ class JointProblem(NamedTuple):
     def tallies(self, rule: Rule) -> list[tables.Tally]:
         """Rows that are to judge the rule carry its decisions already."""
         known = self.rows.extra_columns.get(DECISIONS)
+        if known is None and self.rows.studies:
+            return list(tallies_of_donors(rule, self.rows))
         decisions = rule._decide(self.rows.scores.T) if known is None else known.T
         cells = table_cells(rule, decisions, self.rows.truth)
         return [(own, self.rows.mass_of(at)) for at, own in enumerate(cells)]
@@ -128,7 +131,7 @@ class JointProblem(NamedTuple):
             rule,
             self.metric,
             figures,
-            provenance_of(len(self.rows.mass), self.rows.dropped, self.rows.design, options),
+            provenance_of(len(self.rows.mass), self.rows.dropped, self.rows.as_given, options),
             options,
             average=self.average,
             per_class=Frozen(dict(zip(self.names, reported, strict=True))),

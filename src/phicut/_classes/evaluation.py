@@ -7,6 +7,7 @@ from typing import Any
 from phicut._arrays import names_of
 from phicut._classes.assembly import JointProblem
 from phicut._classes.multilabel import LabelTuner
+from phicut._classes.partial import with_donors
 from phicut._classes.result import JointEvaluation
 from phicut._data.arrays import column_of
 from phicut._data.judging import decided_matrix, read_score_matrix
@@ -37,7 +38,7 @@ def evaluate_labels(rule: Rule, columns: Columns, data: Any, options: Options) -
 def _evaluate(
     rule: Rule, matrix: Matrix, problem_of: Callable[[Matrix], JointProblem]
 ) -> JointEvaluation:
-    matrix = decided_matrix(rule, matrix)
+    matrix = with_donors(decided_matrix(rule, matrix), rule._needs.subjects)
     whole, parts = problem_of(matrix), None
     if "by" in matrix.extra_columns:
         segments = rows_by_segment(matrix.extra_columns["by"])

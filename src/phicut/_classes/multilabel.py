@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from phicut._arrays import Array
+from phicut._classes.partial import donations_of
 from phicut._classes.shared_curve import LabelCandidates, SharedCurve
 from phicut._data.matrix import Matrix
 from phicut._errors import InfeasibleError, listed
@@ -123,7 +124,16 @@ class LabelTuner:
             else self.rows.scores
         )
         options = replace(self.options, direction="higher")
-        cuts = LabelTuner(self.rows._replace(scores=scores), self.names, options)._micro()
+        studies = [
+            replace(
+                own, source=ArraySource(own.source.batch._replace(scores=-own.source.batch.scores))
+            )
+            if lower[at]
+            else own
+            for at, own in enumerate(self.rows.studies)
+        ]
+        rows = self.rows._replace(scores=scores, studies=studies)
+        cuts = LabelTuner(rows, self.names, options)._micro()
         return [
             cut._replace(threshold=cut.threshold and -cut.threshold, direction="lower")
             if turned
@@ -142,6 +152,8 @@ class LabelTuner:
             return list(cuts)
         # Where the scores are on one scale, one threshold for all is steadier.
         stacked, rows = Batch.stack(batches), np.nonzero(self.rows.labelled.T)[1]
+        if self.rows.studies:
+            rows = np.concatenate([donations_of(study).donors for study in self.studies])
         design = self.rows.design.repeated(rows, stacked.weights)
         shared, together = _cut(Study(ArraySource(stacked), design), self.options)
         if goal.merit(Counts(*together)) < goal.merit(Counts(*np.sum(expected, axis=0))):
@@ -176,6 +188,8 @@ class LabelTuner:
     @cached_property
     def studies(self) -> list[Study]:
         """Each label's own rows."""
+        if self.rows.studies:
+            return list(self.rows.studies)
         scores, truth, design, studies = self.rows.scores, self.rows.truth, self.rows.design, []
         for at, known in enumerate(self.rows.labelled.T):
             rows = slice(None) if known.all() else known

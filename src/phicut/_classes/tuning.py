@@ -9,6 +9,7 @@ from phicut._arrays import Array
 from phicut._classes.assembly import JointProblem, always_positive
 from phicut._classes.multiclass import choose_rule, errors_below_chance, optimism_of
 from phicut._classes.multilabel import LabelTuner
+from phicut._classes.partial import with_donors
 from phicut._classes.result import JointInSample, JointTuning
 from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed, warn
@@ -104,6 +105,7 @@ def tune_labels(rows: Matrix, options: Options) -> JointTuning:
     probabilities = look_like_probabilities(scores, len(truth))
     usual = ThresholdRule(0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0)
     untuned = named([usual] * len(rows.classes))
+    rows = with_donors(rows, untuned._needs.subjects)
     problem = JointProblem.of_labels(rows, untuned._needs.subjects, options)
     tuner = LabelTuner(problem.rows, untuned._needs.subjects, options)
     warnings = _check_directions(problem, tuner, untuned)

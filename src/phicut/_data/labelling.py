@@ -5,7 +5,7 @@ import decimal
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.rows import BIN_ROWS, LABELLED, Rows
+from phicut._data.rows import BIN_ROWS, LABELLED, Coded, Rows
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, counted
 from phicut._messages import Message
@@ -30,16 +30,13 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
         return None
     mass = np.ones(len(known)) if rows.weights is None else rows.weights.astype(np.float64)
     mass = extra.get(BIN_ROWS, mass)
-    segments = np.zeros(len(known), np.intp)
-    for at, own in enumerate(rows_by_segment(extra["by"]).values() if "by" in extra else ()):
-        segments[own] = at
     labelling = Labelling(
         known,
         positive & known,
         mass,
         mass if design.counts_rows else np.ones(len(known)),
         tuple(np.asarray(scores) for scores in rows.scores),
-        segments,
+        numbered_segments(extra.get("by"), len(known)),
         extra.get("label_chance"),
         times,
         design.horizon,
@@ -49,6 +46,13 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     elif labelling.chances is not None:
         _check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
     return labelling
+
+
+def numbered_segments(by: Coded | None, size: int) -> Array:
+    segments = np.zeros(size, np.intp)
+    for at, own in enumerate(() if by is None else rows_by_segment(by).values()):
+        segments[own] = at
+    return segments
 
 
 def _check_outcomes(event: Array, times: Array, horizon: Horizon) -> None:

@@ -18,6 +18,7 @@ from phicut._messages import Message
 from phicut._rules.base import Rule
 from phicut._rules.column_names import mentions, named_order, numbering, settled
 from phicut._stats.design import StudyDesign
+from phicut._stats.study import Study
 
 _MOST_TOLD = 8  # labels whose counts fit in a line; the summary's table has them all
 
@@ -38,11 +39,18 @@ class Matrix(NamedTuple):
     origin: Origin
     notes: tuple[str, ...] = ()
     dropped: int = 0  # rows, for a missing value
+    known: Array | None = None  # with partial labels, which entries have one
+    studies: Sequence[Study] = ()  # and each label's rows, once those stand for the rest
 
     @property
     def labelled(self) -> Array:
         """Which entries have a label."""
         return np.broadcast_to(self.mass.reshape(len(self.mass), -1) > 0, self.scores.shape)
+
+    @property
+    def as_given(self) -> StudyDesign:
+        """Without the weights by which labelled rows stand for others."""
+        return self.studies[0].design.as_given if self.studies else self.design
 
     @property
     def unweighted(self) -> bool:
@@ -177,13 +185,17 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
     weights = np.broadcast_to(weights.reshape(len(rows), -1), shape)
     truth, usable = np.zeros((2, *shape), bool)
     wanted = weights != 0
+    known = np.ones(shape, bool)
     pairs: list[tuple[Label, ...]] = []
     for at, labels in enumerate(rows.labels):
         own = None if rows.weights is None else weights[:, at]
-        if not drop_missing and (unlabelled := missing_labels(labels)) is not None:
+        unlabelled = missing_labels(labels)
+        if unlabelled is not None and design.partial_labels:
+            known[:, at] = ~unlabelled
+        elif unlabelled is not None and not drop_missing:
             wanted[:, at] &= ~unlabelled
             own = np.where(unlabelled, 0, weights[:, at])  # a row of weight 0 is absent
-        origin = _origin_of_label(rows, at, rule)
+        origin = _origin_of_label(rows, at, rule, partial=not known[:, at].all())
         alone = replace(rows, labels=[labels], scores=[rows.scores[at]], weights=own, origin=origin)
         sound, audit, kept = inspect(alone)
         check_dropped(audit.scores, origin, design)
@@ -199,17 +211,23 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
         raise InputError(Message(template))
     if not len(kept):
         raise_faults(Audit(dropped=int(dropped.sum())), rows.origin)
+    names = [name or str(at) for at, name in enumerate(rows.origin.label_columns)]
+    if not known[kept].all():
+        rows, truth = rows.take(kept), truth[kept]
+        matrix = _matrix(rows, design, truth, pairs, kept, int(dropped.sum()))
+        return matrix._replace(
+            known=known[kept], notes=matrix.notes + _partial_notes(names, known[kept])
+        )
     if partly := not usable[kept].all():
         rows = replace(rows, weights=np.where(usable, weights, 0))
     if len(kept) < len(rows):
         rows, truth = rows.take(kept), truth[kept]
     matrix = _matrix(rows, design, truth, pairs, kept, int(dropped.sum()))
-    names = [name or str(at) for at, name in enumerate(rows.origin.label_columns)]
     notes = _unlabelled_notes(names, usable[~dropped]) if partly else ()
     return matrix._replace(notes=matrix.notes + notes)
 
 
-def _origin_of_label(rows: Rows, at: int, rule: Rule | None) -> Origin:
+def _origin_of_label(rows: Rows, at: int, rule: Rule | None, *, partial: bool) -> Origin:
     """For checking one of several labels as if it were alone."""
     origin, policy = rows.origin.reordered("scores", [at]), rows.origin.policy
     if rows.weights is not None and rows.weights.ndim == 2:
@@ -218,16 +236,30 @@ def _origin_of_label(rows: Rows, at: int, rule: Rule | None) -> Origin:
         positive = _as_spelled(rule._outputs[at].outcomes[1], rows.labels[at])
         policy = replace(policy, pos_label=positive)
     titles = {**origin.titles, "labels": [f"The label {origin.name('labels', at) or at!r}"]}
-    return replace(origin, policy=replace(policy, judging=False), titles=titles)
+    policy = replace(policy, judging=False, keeps_unlabelled=partial)
+    return replace(origin, policy=policy, titles=titles)
 
 
-def _unlabelled_notes(names: list[str], labelled: Array) -> tuple[str, ...]:
+def _counted_labels(names: list[str], labelled: Array) -> str:
     sizes = dict(zip(names, labelled.sum(axis=0).tolist(), strict=True))
     each = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())
     if len(sizes) > _MOST_TOLD:
         each = f"they have from {min(sizes.values()):,} to {max(sizes.values()):,}"
-    note = f"Each label uses only the rows that are labelled for it. Of {len(labelled):,}, {each}."
-    if empty := [name for name, size in sizes.items() if not size]:
+    return f"Of {len(labelled):,}, {each}."
+
+
+def _partial_notes(names: list[str], known: Array) -> tuple[str, ...]:
+    note = (
+        "Each label's own score is taken to have decided which rows are labelled for it, and "
+        "those stand for all the rows, so the counts are estimates."
+    )
+    return (f"{note} {_counted_labels(names, known)}",)
+
+
+def _unlabelled_notes(names: list[str], labelled: Array) -> tuple[str, ...]:
+    note = "Each label uses only the rows that are labelled for it. "
+    note += _counted_labels(names, labelled)
+    if empty := [name for name, own in zip(names, labelled.T, strict=True) if not own.any()]:
         return note, f"No row is labelled for {listed(empty)}, which is left out of the average."
     return (note,)
 
@@ -245,7 +277,7 @@ def _as_spelled(positive: Label, labels: Column) -> Label:
 def _two_values(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     """Unlike a lone label, one of many may take a single value."""
     policy = origin.policy
-    if len(audit.labels) == 1 and not audit.faults:
+    if len(audit.labels) == 1 and not (audit.faults or policy.keeps_unlabelled):
         ((key, seen),) = audit.labels.items()
         other = type(seen.label)(not key) if key in (0, 1) else OPPOSITES.get(key)  # type: ignore[call-arg]
         if policy.pos_label is not None and not policy.is_positive(key):

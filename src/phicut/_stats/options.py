@@ -63,8 +63,14 @@ TASKS = {
     "segments": (option("by"), _BINARY | {"average"}),
     "pair": ("one label per row", _BINARY | {"classes"}),
     "multiclass": ("more than two classes", _ALWAYS | {"classes", "direction"}),
-    "multilabel": ("several labels", _ALWAYS | _FOR_A_CUT | {"guarantee", "average"}),
-    "micro": ("the micro average", _ALWAYS | {"pos_label", "average", "direction"}),
+    "multilabel": (
+        "several labels",
+        _ALWAYS | _FOR_A_CUT | {"guarantee", "average", "partial_labels"},
+    ),
+    "micro": (
+        "the micro average",
+        _ALWAYS | {"pos_label", "average", "direction", "partial_labels"},
+    ),
     "indicators": ("a 0/1 matrix", _ALWAYS | {"direction", "constraints", "guarantee", "average"}),
     "costs": (option("costs"), _BINARY - {"metric", "step", "interval", "guarantee"}),
     "priced": (option("costs"), _BINARY - {"metric"}),
