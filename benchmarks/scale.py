@@ -126,6 +126,39 @@ def segments(root: Path) -> None:
     print_table(["Parquet rows", "segments", "peak MB"], rows)
 
 
+def labels(root: Path) -> None:
+    every, some = parquet_folder(root, 10**8), root / "partly-labelled"
+    some.mkdir(exist_ok=True)
+    for at, path in enumerate(sorted(every.iterdir())):
+        if not (some / path.name).exists():
+            frame = pl.read_parquet(path)
+            # About 1e4 labels, half of them among the highest scores.
+            chances = np.where(frame["score"].to_numpy() > 0.95, 1e-2, 5e-5)
+            known = np.random.default_rng([at, 1]).random(len(frame)) < chances
+            frame.with_columns(pl.when(pl.Series(known)).then("y")).write_parquet(some / path.name)
+    rng = np.random.default_rng(0)
+    scores, lost = rng.normal(size=10**6), rng.exponential(8, 10**6)
+    times = rng.exponential(10 * np.exp(-scores))
+    followed = {"event": times < lost, "score": scores, "time": np.minimum(times, lost)}
+    pl.DataFrame(followed).write_parquet(censored := root / "censored.parquet")
+    by_then = f'"event", "score", follow_up="time", horizon=5, data={str(censored)!r}'
+    calls = {
+        "tune, 1e8 labelled rows": f'tune("y", "score", data={str(every)!r})',
+        "tune, 1e4 of them labelled": f'tune("y", "score", partial_labels=True, data={str(some)!r})',
+        "tune, 1e6 censored rows": f"tune({by_then})",
+        "evaluate, 1e6 censored rows": f"evaluate(phicut.ThresholdRule(0.3), {by_then})",
+    }
+    seconds = race(
+        {name: partial(eval, f"phicut.{call}", globals()) for name, call in calls.items()}, 3
+    )
+    rows = []
+    for name, call in calls.items():
+        program = PEAK.replace('{}("y", "score", data=sys.argv[1])', call)
+        peak = int(subprocess.check_output([sys.executable, "-c", program]))
+        rows.append([name, f"{seconds[name]:.1f}", f"{peak / 1024:.0f}"])
+    print_table(["Parquet", "s", "peak MB"], rows)
+
+
 def best_mcc(tp: Any, flagged: Any, positives: float, rows: float) -> Any:
     spread = flagged * (rows - flagged) * (positives * (rows - positives))
     return (tp * rows - flagged * positives) / (spread + 1e-9) ** 0.5
@@ -184,7 +217,7 @@ def spark(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (csv, parquet, passes, segments, dask, spark)}
+    parts = {part.__name__: part for part in (csv, parquet, passes, segments, labels, dask, spark)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", type=Path, help="to keep the files; parquet needs 9 GB")

@@ -81,7 +81,7 @@ class IncompleteDesign(StudyDesign):
     @cached_property
     def _own_rows(self) -> Array:
         """The rows that its pieces are of."""
-        return np.unique(self.donations.recipients)
+        return np.flatnonzero(np.bincount(self.donations.recipients))
 
     @property
     def as_given(self) -> StudyDesign:
