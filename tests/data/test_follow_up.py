@@ -51,7 +51,7 @@ def expected():
         (pl.Series(SPANS.astype("m8[ms]")), datetime.timedelta(365)),
         (pa.array(SPANS.astype("m8[s]")), pa.scalar(datetime.timedelta(365))),
         (SPANS.tolist(), "365d"),
-        ([f"{day} days" for day in DAYS], "365d"),
+        ([f"{day}\N{NO-BREAK SPACE}Days" for day in DAYS], "365d"),
         (DAYS.astype("m8[M]"), "365 months"),
         (DAYS.astype("m8[Y]"), np.timedelta64(12 * 365, "M")),
     ],

@@ -58,6 +58,18 @@ def test_held_out_scores_owe_nothing_to_the_follow_up_of_their_rows(cli):
     cli(*shlex.split(told.partition("To tune on them: phicut ")[2]))
 
 
+def test_durations_and_other_codes_give_the_same_model(cli):
+    rows = cohort(300)[0]
+    rows.write_csv("rows.csv")
+    plain = cli.json(*LOGISTIC)
+    hours = pl.format("{} hours", (24 * pl.col("time")).round(4))
+    rows.with_columns(time=hours, status=pl.col("status") + 1).write_csv("rows.csv")
+    found = cli.json(*LOGISTIC, "--horizon", "1d", "--censored", 1)
+    assert found["estimate"] == pytest.approx(plain["estimate"], abs=0.001)
+    assert found["labelling"]["horizon_unit"] == "days"
+    assert set(phicut.load_model("model.skops").predict(rows)) == {1, 2}
+
+
 def test_what_cannot_go_with_a_follow_up_is_refused_by_name(cli):
     cohort(200)[0].write_csv("rows.csv")
     assert "--model logistic" in cli.error(*FIT, *FOLLOW_UP)

@@ -12,9 +12,15 @@ from phicut._messages import Message
 from phicut._stats.horizon import SECONDS, Horizon, duration_seconds, timedelta_seconds
 
 
+class InHorizonUnit(np.ndarray[Any, Any]):
+    """Times that were read before, and so are converted already."""
+
+
 def as_times(values: Any, title: str, horizon: Horizon) -> Array:
     """A column that is in memory, as floats with NaN for missing."""
     column = as_column(values, title)
+    if isinstance(values, InHorizonUnit):
+        return column
     first = next((cell for cell in column if not is_missing(cell)), None)
     if first is None:
         return np.full(len(column), np.nan)

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from phicut import _progress
 from phicut._arrays import Array, check_paired, names_of
 from phicut._costs.tuning import check_tuning
+from phicut._data.durations import InHorizonUnit
 from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
@@ -491,7 +492,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
             options = ModelOptions.of(options, variation)
         columns = self._columns(held_out, options.pos_label)
         if self._follow_up is not None:
-            columns = columns.adding(follow_up=self._follow_up.times[self._is_held_out])
+            times = self._follow_up.times[self._is_held_out].view(InHorizonUnit)
+            columns = columns.adding(follow_up=times)
         return tune_columns(columns, None, options, self._held_costs)
 
     def _evaluate(self, scored: Examples, **changes: Any) -> Any:

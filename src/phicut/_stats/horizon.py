@@ -31,7 +31,7 @@ _SPELLINGS = {
 }
 # As people write one, or as pandas and Python do: "5y", "365 days 12:00:00" or "12:00:00".
 _DURATION = re.compile(
-    r"(?:(?P<count>[+-]?[0-9]*\.?[0-9]+) ?(?P<unit>[a-z]+),? ?)?"
+    r"(?:(?P<count>[+-]?[0-9]*\.?[0-9]+)\s*(?P<unit>[a-z]+),?\s*)?"
     r"(?:\+?(?P<hours>[0-9]+):(?P<minutes>[0-5][0-9]):(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?"
 )
 
