@@ -143,8 +143,8 @@ def labels(root: Path) -> None:
     pl.DataFrame(followed).write_parquet(censored := root / "censored.parquet")
     by_then = f'"event", "score", follow_up="time", horizon=5, data={str(censored)!r}'
     calls = {
-        "tune, 1e8 labelled rows": f'tune("y", "score", data={str(every)!r})',
-        "tune, 1e4 of them labelled": f'tune("y", "score", partial_labels=True, data={str(some)!r})',
+        "tune, 1e8 rows": f'tune("y", "score", data={str(every)!r})',
+        "tune, labels on 1e4": f'tune("y", "score", partial_labels=True, data={str(some)!r})',
         "tune, 1e6 censored rows": f"tune({by_then})",
         "evaluate, 1e6 censored rows": f"evaluate(phicut.ThresholdRule(0.3), {by_then})",
     }
