@@ -1,8 +1,8 @@
 """Write the files that the demo and the docs use into the folder given.
 
 The breast cancer data ship with scikit-learn (Wolberg, Street and Mangasarian, 1995). Their
-sites, the compounds, the claims, the payments, the posts, the markets, the traffic and the cohort
-are made up.
+sites, the compounds, the claims, the payments, the posts, the markets, the traffic, the orders
+and the cohort are made up.
 """
 
 import sys
@@ -155,6 +155,18 @@ def traffic(folder: Path) -> None:
     table.write_csv(folder / "traffic.csv")
 
 
+def orders(folder: Path) -> None:
+    """Scores, and two ways in which their labels might come later."""
+    rng = np.random.default_rng(0)
+    fraud = rng.random(5000) < 0.05
+    risk = expit(rng.normal(2 * fraud) - 3).round(4)
+    table = pl.DataFrame({"order": np.arange(5000) + 1001, "risk": risk, "fraud": 1 * fraud})
+    table.drop("fraud").write_csv(folder / "orders.csv")
+    reviewed = (risk >= 0.3) | (rng.random(len(risk)) < 0.2)
+    table.filter(reviewed).drop("risk").write_csv(folder / "reviews.csv")
+    table.filter(fraud).select("order").write_csv(folder / "chargebacks.csv")
+
+
 def cohort(folder: Path) -> None:
     rng = np.random.default_rng(0)
     level = rng.normal(size=1500)
@@ -172,5 +184,5 @@ if __name__ == "__main__":
     target.mkdir(parents=True, exist_ok=True)
     real = scores, biomarkers
     made_up = compounds, claims, dated_claims, payments, posts, deployed, markets, traffic, cohort
-    for write in (*real, *made_up):
+    for write in (*real, *made_up, orders):
         write(target)

@@ -32,6 +32,12 @@ def is_bfloat16(values: Any) -> bool:
     return str(getattr(values, "dtype", "")).endswith("bfloat16")
 
 
+def holds_integers(values: Any) -> bool:
+    """Whether a column's own type is of integers, which a null would make floats in NumPy."""
+    kind = values.dtype if hasattr(values, "dtype") else getattr(values, "type", "")
+    return str(kind).lower().startswith(("int", "uint"))
+
+
 def _unmasked(values: Any) -> Any:
     mask = np.ma.getmaskarray(values)
     if not mask.any():

@@ -84,7 +84,14 @@ def test_the_label_and_the_score_need_not_be_named(cli):
 
 @pytest.mark.parametrize(
     ("in_scores", "in_labels"),
-    [("{:05}", "{}"), ("{}", "{:05}"), ("{}", "{}.0"), ("a{}", " a{} "), ("{}00000", "{}.0e+5")],
+    [
+        ("{:05}", "{}"),
+        ("{}", "{:05}"),
+        ("{}", "{}.0"),
+        ("a{}", " a{} "),
+        ("{}000", "{},000"),
+        ("{}00000", "{}.0e+5"),
+    ],
 )
 def test_ids_that_are_spelled_differently_match(cli, expected, in_scores, in_labels):
     def spelled(rows, form):

@@ -130,7 +130,11 @@ def test_a_list_of_positives_is_no_partial_labelling():
 @pytest.mark.usefixtures("_rows")
 @pytest.mark.parametrize(
     "design",
-    [("--partial-labels",), ("--label-chance", "chance"), ("--follow-up", "days", "--horizon", "9")],
+    [
+        ("--partial-labels",),
+        ("--label-chance", "chance"),
+        ("--follow-up", "days", "--horizon", "9"),
+    ],
 )
 @pytest.mark.parametrize("other", [("--prevalence-from", "rows.parquet"), ("--calibrated",)])
 def test_what_has_no_use_for_a_design_refuses_it(cli, design, other):
@@ -148,3 +152,10 @@ def test_a_rule_on_two_scores_takes_known_chances_and_follow_up():
         found = phicut.evaluate(rule, label, n_resamples=0, **given)
         expected = phicut.evaluate(alone, label, "s", n_resamples=0, **given)
         assert found.counts == pytest.approx(expected.counts)
+
+
+def test_whole_labels_stay_whole_beside_a_missing_one():
+    labels = ROWS["y"].cast(int)
+    for given in labels, labels.to_arrow(), labels.to_pandas().astype("Int64"):
+        rule = phicut.tune(given, Z, partial_labels=True, n_resamples=0).rule
+        assert rule.predict(Z).dtype.kind == "i"

@@ -212,6 +212,23 @@ def by_hand(task, rule, options):
     return phicut.metrics.get(options.get("metric", "mcc"))(*counts).mean(), recalls
 
 
+def checked_by_hand(task, found, options):
+    """The result for the main score, once its figure is that of its rule's own decisions."""
+    own = found.results["p1"] if task == "compare" else found
+    value, recalls = by_hand(task, own.rule, options)
+    if task == "triage":
+        assert own.reviewed.metrics[own.metric] == pytest.approx(value)
+    elif task == "monitor":
+        assert own.observed == pytest.approx(value)
+    elif task == "evaluate":
+        assert own.value == pytest.approx(value)
+    else:
+        assert own.in_sample.value == pytest.approx(value)
+        if options.get("constraints") in (PLAIN, EACH):
+            assert min(recalls) >= 0.7 - 1e-12
+    return own
+
+
 def named(task, options):
     return "-".join([task, *(v if isinstance(v, str) else name for name, v in options.items())])
 
@@ -227,18 +244,7 @@ WORKING = [
 def test_any_other_combination_takes_effect(task, options, tmp_path, monkeypatch):
     # The defaults are spelled out here, and left out of the call on a file below.
     found = run(task, FRAME, with_defaults(task, options))
-    own = found.results["p1"] if task == "compare" else found
-    value, recalls = by_hand(task, own.rule, options)
-    if task == "triage":
-        assert own.reviewed.metrics[own.metric] == pytest.approx(value)
-    elif task == "monitor":
-        assert own.observed == pytest.approx(value)
-    elif task == "evaluate":
-        assert own.value == pytest.approx(value)
-    else:
-        assert own.in_sample.value == pytest.approx(value)
-        if options.get("constraints") in (PLAIN, EACH):
-            assert min(recalls) >= 0.7 - 1e-12
+    own = checked_by_hand(task, found, options)
     if options.get("direction") == "lower":
         assert "higher" not in str(own.rule.to_dict())
     if "step" in options:
@@ -271,3 +277,52 @@ SUBTLE = [
 def test_an_option_about_uncertainty_is_not_ignored(task, name, options):
     without = {other: value for other, value in options.items() if other != name}
     assert run(task, FRAME, options).to_dict() != run(task, FRAME, without).to_dict()
+
+
+# Each row has a twin whose label is missing, or who was lost at once, so the rates are unchanged.
+HIDDEN = pl.concat([FRAME, FRAME.with_columns(y1=None, y2=None, kind=None)]).with_columns(half=0.5)
+LATE_EVENT = (pl.col("y1") == 0) & (pl.col("amount") > 6)
+CENSORED = pl.concat(
+    [
+        FRAME.with_columns(days=9 - 8 * pl.col("y1"), y1=pl.col("y1") + LATE_EVENT),
+        FRAME.with_columns(days=0 * pl.col("y1"), y1=0 * pl.col("y1")),
+    ]
+)
+DESIGNS = {
+    "partial_labels": (HIDDEN, {"partial_labels": True}),
+    "label_chance": (HIDDEN, {"label_chance": "half"}),
+    "follow_up": (CENSORED, {"follow_up": "days", "horizon": 5}),
+}
+ONE_SCORE = "binary", "evaluate", "compare", "triage"
+
+
+def with_each_design(task):
+    """Some working combinations for each. Exact bounds have tests of their own."""
+    working = (c for c in covering(task, refused=False) if not {"guarantee", "interval"} & c.keys())
+    for design, options in zip([*DESIGNS] * 3, working, strict=False):
+        yield pytest.param(task, design, options, id=f"{design}-{named(task, options)}")
+
+
+@pytest.mark.parametrize(
+    ("task", "design", "options"), [case for task in ONE_SCORE for case in with_each_design(task)]
+)
+def test_a_design_of_the_labels_takes_effect_with_other_options(task, design, options):
+    rows, given = DESIGNS[design]
+    checked_by_hand(task, run(task, rows, options | given), options)
+
+
+@pytest.mark.parametrize("task", ONE_SCORE)
+@pytest.mark.parametrize(("one", "other"), list(itertools.combinations(DESIGNS, 2)))
+def test_two_designs_of_the_labels_are_refused(task, one, other):
+    rows = CENSORED.with_columns(half=0.5)
+    with pytest.raises(phicut.InputError, match=f"{one}= cannot be used with {other}="):
+        run(task, rows, DESIGNS[one][1] | DESIGNS[other][1])
+
+
+@pytest.mark.parametrize(
+    ("task", "design"),
+    [*itertools.product(["pair", "multiclass"], DESIGNS), ("multilabel", "follow_up")],
+)
+def test_a_task_that_lacks_a_design_refuses_it(task, design):
+    with pytest.raises(phicut.InputError, match=f"{design}= cannot be used with"):
+        run(task, *DESIGNS[design])

@@ -19,8 +19,11 @@ def label_columns(
         return [table.find(name) for name in given]
     if table.labels:
         return [_only("label", table, [name]) for name in table.labels]
-    binary = [name for name in free(table, taken) if len(_few_values(table, name, 2)) == 2]
-    return [_only("label", table, binary)]
+    return [_only("label", table, two_valued(table, taken))]
+
+
+def two_valued(table: "Table", taken: Collection[str | None]) -> list[str]:
+    return [name for name in free(table, taken) if len(_few_values(table, name, 2)) == 2]
 
 
 def name_the_classes(table: "Table", scores: list[str] | None, label: str) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.options import InputFlags, LabellingFlags, option, switch
-from phicut._errors import InputError, refuse_options
+from phicut._errors import InputError, listed, refuse_options
 from phicut._labels import Label
 from phicut._stats.options import Options
 
@@ -90,8 +90,12 @@ def _label_column(tables: Sequence["Table"], taken: Sequence[str]) -> list[str]:
     for table in tables:
         own = [name for name in taken if table.has(name)]
         others = choosing.free(table, own)
-        if len(others) > 1:
-            return choosing.label_columns(table, None, own)
         if others and not table.headless:
-            return others
+            found = others if len(others) == 1 else choosing.two_valued(table, own)
+            if len(found) != 1:
+                raise InputError(
+                    f"Name the label column with --label. The columns of {table.name} are "
+                    f"{listed(table.columns, 25)}."
+                )
+            return found
     return ["label"]

@@ -15,7 +15,7 @@ from phicut._arrays import (
     check_paired,
     names_of,
 )
-from phicut._containers import is_bfloat16, unwrapped
+from phicut._containers import holds_integers, is_bfloat16, unwrapped
 from phicut._data.durations import as_times
 from phicut._data.request import (
     Columns,
@@ -91,6 +91,8 @@ def column_name(values: Any) -> str | None:
 
 def as_labels(values: Any, name: str) -> Column:
     column = as_column(values, name)
+    if column.dtype.kind == "f" and holds_integers(values):
+        return Coded.of(*factorised_segments(values, name))
     try:
         return coded(column) if column.dtype.kind in "OT" else column
     except TypeError:

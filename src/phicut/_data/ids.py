@@ -21,8 +21,10 @@ def read_ids(table: Table, name: str, cells: pl.Series) -> pl.Series:
         cells, exact_below = cells.fill_nan(None), 2**53 if cells.dtype == pl.Float64 else 2**24
         _refuse_rounded(table, name, cells.filter(cells.abs() >= exact_below))
     text = cells.cast(pl.String).str.strip_chars().replace("", None)
-    if not text.str.contains("[.+]").any():
+    if not text.str.contains("[.,+ ]").any():
         return text
+    in_thousands = text.str.contains(r"^[1-9]\d{0,2}(?:[, ]\d{3})+$").fill_null(False)
+    text = text.str.replace_all("[, ]", "").zip_with(in_thousands, text)
     if (powers := text.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d+$").fill_null(False)).any():
         numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         if not cells.dtype.is_float():

@@ -154,6 +154,8 @@ class LabelledTable(Table):
         matched = int(ids.is_in(found["id"].implode()).sum())
         if not matched:
             own = self.base.head([self.id])[self.id].head(3)
+            if not len(own):
+                raise InputError(f"{self.name} has no rows. Give the rows that were scored.")
             raise InputError(
                 f"No id in {self.files.name}, such as {listed(ids.head(3))}, is in column "
                 f"{self.id!r} of {self.name}, which begins {listed(own)}. Write them alike."
