@@ -83,12 +83,18 @@ class Posterior(NamedTuple):
 
     expected: Counts
     draws: Counts  # at the prevalence in the field
+    seen: Counts | None = None  # the sample's own, if they lack one of the two mistakes
 
     def interval(self, metric: Metric, options: Options) -> Interval:
         centre = measured(metric, self.expected, options.goal.prevalence)
         if not has_both_classes(self.expected) and np.isnan(centre):
             return centre, centre
-        return options.span_holding(metric(*self.draws), centre)
+        low, high = options.span_holding(metric(*self.draws), centre)
+        if self.seen is None:
+            return low, high
+        # No rows can rule out that a mistake which they never show is never made.
+        value = measured(metric, self.seen, options.goal.prevalence)
+        return float(np.fmin(low, value)), float(np.fmax(high, value))
 
     def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
         return {metric.name: self.interval(metric, options) for metric in metrics}
@@ -147,4 +153,7 @@ def posterior_of(
     expected, draws = population_tables(
         table, replicates, reachable, rng, None if constant else optimism
     )
-    return Posterior(as_counts(expected), at_prevalence(as_counts(draws), prevalence))
+    seen = as_counts(table.mass)
+    lacking = optimism is not None and not constant and not (seen.fp and seen.fn)
+    in_field = at_prevalence(as_counts(draws), prevalence)
+    return Posterior(as_counts(expected), in_field, seen if lacking else None)

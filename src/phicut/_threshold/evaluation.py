@@ -72,11 +72,15 @@ def evaluate_sample(
     return in_each_segment(evaluate, sample, sample.segments, options, scoped=True)
 
 
-def measure_cut(rule: ThresholdRule, sample: Sample, options: Options) -> MeasuredCounts:
+def measure_cut(
+    rule: ThresholdRule, sample: Sample, options: Options, optimism: Optimism | None = None
+) -> MeasuredCounts:
     rule = rule._exact_for(sample.source.dtype)
     split = cells_split_by(sample.source, rule)
     cells = split.join(run_starts(rule._flags(split.low)))
-    table = _measure_cells(sample, cells, rule._flags(cells.low), options, rule._is_constant)
+    table = _measure_cells(
+        sample, cells, rule._flags(cells.low), options, rule._is_constant, optimism
+    )
     return table._replace(cut=as_cut(rule, split, table.counts))
 
 

@@ -27,6 +27,7 @@ class Uncertainty(NamedTuple):
     """What the bootstrap says about a tuned cut."""
 
     posterior: Posterior
+    optimism: Optimism
     threshold_interval: Interval
     band: Array  # the metric's interval at each candidate cut, in the chosen direction
     direction_share: float  # of replicates that chose this direction
@@ -87,7 +88,7 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
         at_cut = table.by_outcome(objective.flags(cut), 2, replicates, rng)
         constant = objective.edges[cut] in (0, len(objective.cells))
         posterior = posterior_of(*at_cut, prevalence, rng, optimism, constant=constant)
-        uncertainty = _describe(bootstrap, cut, plain, posterior, options)
+        uncertainty = Uncertainty(posterior, optimism, *_spread(bootstrap, cut, plain, options))
 
     edge = int(objective.edges[cut])
     chosen = Cut(objective.cells, edge, objective.direction(cut), pick(observed, cut))
@@ -117,10 +118,10 @@ def _same_edge(cut: Cut, cells: Cells) -> int:
     return int(np.searchsorted(cells.low, cut.cells.low[cut.edge]))
 
 
-def _describe(
-    bootstrap: Bootstrap, cut: int, choice: Choice, posterior: Posterior, options: Options
-) -> Uncertainty:
-    """``choice`` is what would be chosen with no guarantee."""
+def _spread(
+    bootstrap: Bootstrap, cut: int, choice: Choice, options: Options
+) -> tuple[Interval, Array, float]:
+    """How the best cut varies. ``choice`` is what would be chosen with no guarantee."""
     objective = bootstrap.objective
     side = objective.sides == objective.sides[cut]
     anchor = choice.cut if side[choice.cut] else cut
@@ -132,7 +133,7 @@ def _describe(
     high = float(objective.cells.low[last]) if last < len(objective.cells) else math.inf
     merits = bootstrap.values[0, side] + bootstrap.noise[0, :_BAND_REPLICATES][:, side]
     band = options.span(objective.goal.sign * merits)[:, np.argsort(objective.edges[side])]
-    return Uncertainty(posterior, (low, high), band, float(side[choice.optima].mean()))
+    return (low, high), band, float(side[choice.optima].mean())
 
 
 def _neighbours(cut: Cut) -> tuple[Any, Any] | None:

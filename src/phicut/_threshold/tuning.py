@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._data.judging import with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError
 from phicut._messages import joined
@@ -20,8 +21,12 @@ from phicut._search.lookup import split_counts
 from phicut._stats.candidates import within_unit
 from phicut._stats.options import Options
 from phicut._threshold import assumptions
+from phicut._threshold.evaluation import measure_cut
 from phicut._threshold.result import Tuning
 from phicut._threshold.tuner import tune_threshold
+from phicut.metrics._catalog import flag_rate
+
+_NOT_RESAMPLED = None, None, None, None, 1.0
 
 
 def tune_sample(
@@ -36,11 +41,15 @@ def tune_sample(
     except InfeasibleError as error:
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
     rule = sample.rule(threshold, cut.direction)
-    posterior, threshold_interval, band, direction_share = uncertainty or (None, None, None, 1.0)
-    posterior = posterior and posterior.varied(rule, options)
+    posterior, optimism, threshold_interval, band, direction_share = uncertainty or _NOT_RESAMPLED
     flagged = rule._exact_for(sample.source.dtype)._flags(cut.cells.low)
     rows = split_counts(sample.counted_rows(cut.cells), flagged)
     table = MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut)
+    if sample.incomplete and all(c.metric is flag_rate for c in options.goal.constraints):
+        # As `evaluate` counts them, with no label standing for a row across the cut.
+        table = measure_cut(rule, with_decisions(rule, sample), options, optimism)._replace(cut=cut)
+    posterior = table.posterior and table.posterior.varied(rule, options)
+    table = table._replace(posterior=posterior)
     if partly_known:
         flags = rule._flags(sample.source.batch.scores)
         table = table._replace(unknown=Unknown.among(sample, flags))
