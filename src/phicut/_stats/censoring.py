@@ -10,6 +10,7 @@ from phicut._stats.resampling import ratio
 
 _ROWS_PER_STRATUM = 100  # at least, since the estimate is biased on a few
 _FEWEST_LAST_EVENTS = 5  # after the last censoring, to show that no row would reach the horizon
+_MOST_LEFT = 0.2  # the share still free of the event, whose fate may rest on fewer rows than that
 
 
 class Censoring(NamedTuple):
@@ -26,11 +27,14 @@ def censoring_weights(
     """For rows in order of score, with the censoring estimated within strata of the score.
 
     ``event`` is one by the horizon, and a row is ``known`` if it has one or reaches the horizon.
-    It is None if the longest follow-up is censored, since the risk after that is unknown.
+    It is None if follow-up ends before the horizon while much of the risk is still to come.
     """
-    starts = _starts(scores, times, known, rows)
-    if starts is None or _ends_by_luck(times, event, known, rows):
-        return None
+    last = times >= times[~known].max(initial=0)  # the rows at the last censoring
+    too_few = not known.all() and not (known & ~event).any()
+    too_few = too_few and rows[event & last].sum() < _FEWEST_LAST_EVENTS
+    if times[known].max(initial=-1) <= times[~known].max(initial=-1):
+        known = known | last  # the curve is carried forward, as is usual
+    starts = _starts(scores, np.where(known & ~event, np.inf, times), known, rows)
     strata = np.searchsorted(starts, np.arange(len(scores)), side="right") - 1
     # An event comes before a censoring at the same time, and reaching the horizon after both.
     order = np.lexsort([~event, np.where(known & ~event, np.inf, times), strata])
@@ -48,17 +52,12 @@ def censoring_weights(
     efficiency = np.where(variances[1] > 1e-24, ratio(*variances), 1).clip(0.25, 1)
     found = np.empty(len(order))
     found[order] = weights
+    if too_few and found[last].sum() > _MOST_LEFT * mass.sum():
+        return None
     return Censoring(found, strata, efficiency[strata])
 
 
-def _ends_by_luck(times: Array, event: Array, known: Array, rows: Array) -> bool:
-    """Whether the risk would be put at 1 only because the last few rows had the event."""
-    if known.all() or (known & ~event).any():
-        return False
-    return bool(rows[event & (times > times[~known].max())].sum() < _FEWEST_LAST_EVENTS)
-
-
-def _starts(scores: Array, times: Array, known: Array, rows: Array) -> Array | None:
+def _starts(scores: Array, times: Array, known: Array, rows: Array) -> Array:
     """Of strata of equal size, each joined to the next until its longest follow-up is known."""
     before, atoms = np.cumsum(rows) - rows, run_starts(scores)
     count = max(int(min(rows.sum() / _ROWS_PER_STRATUM, 2 * np.cbrt(rows.sum()))), 1)
@@ -71,8 +70,6 @@ def _starts(scores: Array, times: Array, known: Array, rows: Array) -> Array | N
             kept.append(at + 1)
             last_known = last_censored = -1.0
     while kept[-1] < len(starts):  # the last ones join those before them
-        if len(kept) == 1:
-            return None
         kept.pop()
         if longest[0][kept[-1] :].max() > longest[1][kept[-1] :].max():
             kept.append(len(starts))

@@ -47,7 +47,9 @@ def tune_sample(
     table = MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut)
     if sample.incomplete and all(c.metric is flag_rate for c in options.goal.constraints):
         # As `evaluate` counts them, with no label standing for a row across the cut.
-        table = measure_cut(rule, with_decisions(rule, sample), options, optimism)._replace(cut=cut)
+        decided = with_decisions(rule, sample)
+        if decided.design.unknown is None:
+            sample, table = decided, measure_cut(rule, decided, options, optimism)
     posterior = table.posterior and table.posterior.varied(rule, options)
     table = table._replace(posterior=posterior)
     if partly_known:
