@@ -29,12 +29,12 @@ def _a_new_role(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(table, "BATCH_ROWS", 64)
     greatest = Extreme(1, "above 1", "Give chances.")
-    monkeypatch.setitem(ROLES, "chance", Role("label_chance", greatest=greatest))
+    monkeypatch.setitem(ROLES, "chance", Role("new_chance", greatest=greatest))
 
 
 def given(rows, source, labels, scores):
     """The columns and ``data``, as a public function would be given them."""
-    names = {"y_true": labels, "y_score": scores, "sample_weight": "w", "label_chance": "chance"}
+    names = {"y_true": labels, "y_score": scores, "sample_weight": "w", "new_chance": "chance"}
     names["by"] = "site"
     if source == "arrays":
         arrays = {k: rows[n].to_numpy() for k, n in names.items() if not isinstance(n, dict)}
@@ -73,7 +73,7 @@ def test_a_new_column_is_carried_and_checked(read, source):
         assert np.array_equal(part.extra_columns["chance"], counted.filter(site=site)["chance"])
     for cell, told in ((None, "NaN or missing in 1 row"), (1.5, "above 1 in 1 row.*Give chances")):
         rows = ROWS.with_columns(ROWS["chance"].clone().scatter(150, cell))
-        with pytest.raises(phicut.InputError, match=f"label_chance.* is {told}"):
+        with pytest.raises(phicut.InputError, match=f"new_chance.* is {told}"):
             read(rows, source)
 
 
