@@ -63,9 +63,7 @@ def test_so_do_the_cuts_of_segments_and_a_step():
 def test_triage_keeps_its_budget():
     labels, scores, _ = audited()
     rule = phicut.triage(labels, scores, max_undecided=0.1, **PARTIAL).rule
-    assert (
-        0.05 < np.mean(rule._ruling_out.predict(scores) != rule._ruling_in.predict(scores)) <= 0.1
-    )
+    assert 0.05 < np.mean((scores >= rule.low) & (scores < rule.high)) <= 0.1
 
 
 @pytest.mark.parametrize("scale", SCALES)
@@ -93,3 +91,19 @@ def test_a_file_in_any_order_gives_the_answer_of_arrays(by, tmp_path):
         read = phicut.tune("y", "s", by=by, data=path, **PARTIAL)
         assert read.rule == held.rule
         assert read.interval == pytest.approx(held.interval)
+
+
+def test_a_review_of_the_highest_scores_leaves_recall_unknown():
+    _, scores, _ = audited()
+    labels = np.where(scores >= 2.5, np.arange(len(scores)) % 4 > 0, np.nan)
+    seen = phicut.evaluate(phicut.ThresholdRule(2.5), labels, scores, **PARTIAL)
+    assert seen.metrics["precision"] == pytest.approx(np.nanmean(labels))
+    assert np.isnan(seen.metrics["recall"])
+
+
+def test_a_cluster_is_refused_by_name():
+    frames = pytest.importorskip("dask.dataframe")
+    labels, scores, _ = audited()
+    frame = frames.from_dict({"y": labels, "s": scores}, npartitions=2)
+    with pytest.raises(phicut.InputError, match=r"partial_labels.* cannot be used with the Dask"):
+        phicut.tune("y", "s", data=frame, **PARTIAL)

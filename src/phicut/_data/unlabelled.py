@@ -10,6 +10,7 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
@@ -18,11 +19,14 @@ import numpy as np
 from phicut._arrays import Array, stacked
 from phicut._data.engines.temporary import discard, gathered, writing
 from phicut._data.rows import BIN_HIGH, BIN_ROWS, LABELLED, Coded, Rows
+from phicut._search.cells import run_starts
+from phicut._search.source import thread_count
 from phicut._stats.resampling import sparse_table
 
 MOST_UNBINNED = 2**17  # rows with no label, which take about as long as their bins would
 _SAMPLED_MARKS = 2**14  # beside the labelled scores, so that no bin holds much of the rows
 _RUN_ROWS = 2**21  # sorted at once
+_CACHED = 2**15  # rows whose temporaries stay in cache
 _BYTES_IN_MEMORY = 2**25  # of sorted runs, before they move to a file
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # of Knuth's multiplicative hash
 
@@ -60,8 +64,7 @@ def binned(batches: Iterator[Rows], thresholds: Sequence[float], name: str) -> R
         stack.callback(discard, file)
         runs = _SortedRuns(file, name)
         each = map(without_labels, itertools.chain(first, batches))
-        for some in gathered(each, lambda run: len(run.scores), _RUN_ROWS):
-            runs.add(some)
+        runs.add_all(gathered(each, lambda run: len(run.scores), _RUN_ROWS))
         return _with_bins(Rows.joined(kept), runs, thresholds)
 
 
@@ -75,7 +78,18 @@ class _SortedRuns:
         self.sampled: list[Array] = []  # the distinct scores that have the least hashes
         self.extremes: list[Array] = []
 
-    def add(self, parts: Sequence[_Run]) -> None:
+    def add_all(self, runs: Iterator[Sequence[_Run]]) -> None:
+        """Each is sorted and written while the next is read, if there is a core for that."""
+        with ThreadPoolExecutor(1) as pool:
+            parts = next(runs, None)
+            while parts is not None:
+                added = pool.submit(self._add, parts)
+                if thread_count() == 1:
+                    added.result()
+                parts = next(runs, None)
+                added.result()
+
+    def _add(self, parts: Sequence[_Run]) -> None:
         scores = stacked([part.scores for part in parts])
         if not len(scores):
             return
@@ -101,9 +115,11 @@ class _SortedRuns:
             yield _Run(scores, codes[0] if codes else None)
 
     def _sample(self, scores: Array) -> None:
-        # Zero is always a mark, since its two signs have different hashes.
-        found = np.unique(stacked([*self.sampled, scores[_hashes(scores) <= self._limit]]))
-        found = found[found != 0]
+        blocks = np.split(scores, range(_CACHED, len(scores), _CACHED))
+        chosen = [block[_hashes(block) <= self._limit] for block in blocks]
+        found = np.sort(stacked([*self.sampled, *chosen]))
+        found = found[run_starts(found)]
+        found = found[found != 0]  # which is always a mark, since its two signs hash differently
         if len(found) > _SAMPLED_MARKS:
             self._limit = np.partition(_hashes(found), _SAMPLED_MARKS)[_SAMPLED_MARKS]
         self.sampled = [found[_hashes(found) <= self._limit]]

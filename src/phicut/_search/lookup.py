@@ -9,6 +9,7 @@ from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import Cells
+from phicut._search.midpoints import roundest_between
 from phicut._search.source import Source
 from phicut.metrics._counts import Counts
 
@@ -32,7 +33,12 @@ def between_cells(rule: ThresholdRule, cells: Cells, dtype: np.dtype[Any]) -> Th
     exact = rule._exact_for(dtype)
     if np.array_equal(exact._flags(cells.low), exact._flags(cells.high)):
         return rule
-    return replace(rule, threshold=cells.threshold(edge_of(exact, cells), rule.direction, dtype))
+    edge = edge_of(exact, cells)
+    if dtype.kind == "f" and 0 < edge < len(cells):
+        gap = float(cells.high[edge - 1]), float(cells.low[edge])
+        if shortest := roundest_between(*gap, dtype):
+            return replace(rule, threshold=shortest[1])
+    return replace(rule, threshold=cells.threshold(edge, rule.direction, dtype))
 
 
 def split_counts(mass: Array, flagged: Array) -> Counts:
