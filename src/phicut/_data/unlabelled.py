@@ -25,7 +25,7 @@ from phicut._stats.resampling import sparse_table
 
 MOST_UNBINNED = 2**17  # rows with no label, which take about as long as their bins would
 _SAMPLED_MARKS = 2**14  # beside the labelled scores, so that no bin holds much of the rows
-_RUN_ROWS = 2**21  # sorted at once
+_RUN_ROWS = 2**20  # sorted at once; the memory of longer runs is not reused
 _CACHED = 2**15  # rows whose temporaries stay in cache
 _BYTES_IN_MEMORY = 2**25  # of sorted runs, before they move to a file
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # of Knuth's multiplicative hash
