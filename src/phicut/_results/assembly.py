@@ -50,7 +50,7 @@ def assemble(
         *on_input,
         *cautions.sample_warnings(sample, options),
         *on_rule,
-        *_table_warnings(table, figures, sample, options),
+        *_table_warnings(table, figures, sample, (asked or options).binding("pooled", "each")),
     )
     shared: dict[str, Any] = {"warnings": warnings}
     if tuned:
