@@ -106,3 +106,21 @@ def test_flagging_everyone_is_no_rival_where_it_breaks_each_segment_s_budget():
     aim = {"metric": "recall", "constraints": "each:flag_rate<=0.1"}
     tuned = phicut.tune(y, scores, by=np.arange(len(y)) % 2, **aim)
     assert "Flagging every row" not in str(tuned)
+
+
+def test_the_flag_rate_s_interval_is_that_of_all_the_rows():
+    y, scores = binormal(50_000)
+    labels = np.where(np.arange(len(y)) % 100, np.nan, y)
+    tuned = phicut.tune(labels, scores, partial_labels=True)
+    flagged = int(tuned.rule.predict(scores).sum())
+    exact = stats.binomtest(flagged, len(y)).proportion_ci()
+    assert tuned.estimates["flag_rate"] == pytest.approx(flagged / len(y))
+    assert tuned.intervals["flag_rate"] == pytest.approx(exact, abs=4e-4)
+
+
+def test_whole_groups_that_go_unlabelled_by_luck_hide_no_figure():
+    (y, scores), groups = binormal(3000), np.repeat(np.arange(3000), 6)
+    labels = np.where(np.random.default_rng(1).random(len(y)) < 0.1, y, np.nan)
+    scores = scores[groups] + np.tile(np.arange(6), 3000) * 1e-9
+    seen = phicut.evaluate(RULE, labels[groups], scores, groups=groups, partial_labels=True)
+    assert seen.intervals["recall"][0] < RECALL < seen.intervals["recall"][1]

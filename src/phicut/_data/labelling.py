@@ -40,6 +40,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
         extra.get("label_chance"),
         times,
         design.horizon,
+        len(known) / (design.n_groups or len(known)),
     )
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)

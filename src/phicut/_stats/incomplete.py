@@ -220,6 +220,10 @@ class StratifiedTable(CountTable):
         table = self.merged(outcomes, width)
         return table, table.replicates(replicates.shape[1], rng)
 
+    def with_outcome_totals(self, tables: Array, totals: Array) -> Array:
+        """Every row counts toward them, so what is added to a few heavy labels must not."""
+        return np.where(totals > 0, tables * ratio(totals, tables.sum(axis=0)), tables)
+
     def replicates(self, count: int, rng: np.random.Generator) -> Array:
         """Draw each stratum's share from all its rows, and its labels from the labelled ones."""
         size, width = self.mass.size, self.mass.shape[1]

@@ -135,8 +135,10 @@ def population_tables(
     if optimism is not None:  # the cut may have been put just past the last such row
         prior = prior * (2 - 2 * expected.ravel() / unit_mass).clip(min=1)
     draws = draws + unit_mass * rng.standard_gamma(prior, draws.shape)
-    draws *= expected.sum() / draws.sum(axis=1, keepdims=True)
-    return expected, draws.reshape(len(draws), *expected.shape).swapaxes(0, 1)
+    draws = draws.reshape(len(draws), *expected.shape).swapaxes(0, 1)
+    draws = table.with_outcome_totals(draws, replicates.sum(axis=0))
+    draws *= expected.sum() / draws.sum(axis=(0, 2), keepdims=True)
+    return table.with_outcome_totals(expected, table.mass.sum(axis=0)), draws
 
 
 def posterior_of(

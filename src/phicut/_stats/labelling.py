@@ -35,6 +35,7 @@ class Labelling:
     chances: Array | None = None
     times: Array | None = None  # of follow-up
     horizon: float | None = None
+    group_size: float = 1.0  # rows, which may have been chosen for a label together
 
     @property
     def kind(self) -> Literal["partial", "chance", "censored"]:
@@ -60,8 +61,9 @@ class Labelling:
 
     def _gaps(self, parts: Array) -> Array:
         found, scores = np.zeros(len(self.known), bool), self.scores[self.deciding]
+        units = self.rows / self.group_size
         for rows in self._in_order(scores, parts):
-            found[rows] = unexplained_gaps(scores[rows], self.known[rows], self.rows[rows])
+            found[rows] = unexplained_gaps(scores[rows], self.known[rows], units[rows])
         return found
 
     def donations(self, score: int, outcomes: Array | None = None) -> "Donations":
@@ -73,7 +75,8 @@ class Labelling:
         if self.kind == "partial" and score != self.deciding:
             weights = self._weighted(self.deciding, self.segments)[0]
             strata = self._strata(self.scores[score], parts, _FEWEST_UNEQUAL)
-        order = np.lexsort([self.mass, self.positive, self.known, self.scores[score], strata])
+        ties = [weights.round(9), self.mass, self.positive, self.known]
+        order = np.lexsort([*ties, self.scores[score], strata])
         return _donations(order, strata[order], self.mass[order], weights[order], efficiency[order])
 
     def _weighted(self, score: int, parts: Array) -> tuple[Array, Array, Array]:

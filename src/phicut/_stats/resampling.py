@@ -90,6 +90,10 @@ class CountTable:
         """The table and the replicates of a rule that gives each of these cells an outcome."""
         return self.merged(outcomes, width), sum_by(replicates, outcomes, width)
 
+    def with_outcome_totals(self, tables: Array, totals: Array) -> Array:
+        """The ``tables``, with these totals of the outcomes if a label cannot change those."""
+        return tables
+
     def flattened(self, places: Array) -> "CountTable":
         """Only these places of the flattened table, as if of one class."""
         clusters = self.clusters and self.clusters._replace(mass=self.clusters.mass[:, places])
