@@ -204,6 +204,6 @@ TASKS = {
     "classes": Task(
         three_classes, classes, ("prevalence", "audit", "rising", "chance", "censored")
     ),
-    "labels": Task(three_labels, labels, ("prevalence", "audit", "rising", "chance", "censored")),
+    "labels": Task(three_labels, labels, ("prevalence", "chance", "censored")),
     "compare": Task(two_markers, compare),
 }

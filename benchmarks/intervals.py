@@ -119,12 +119,16 @@ def sample(
     groups = rows.pop("groups")
     if design == "censored":
         return censored(rows, new, rng)
+    if design in PARTIAL and rows["y"].ndim == 2:  # each label has its own gaps
+        chances = np.transpose([chances_of({"s": own}, new, design) for own in rows["s"].T])
+        kept = rng.random(chances.shape) < chances
+        return rows | {"y": np.where(kept, rows["y"], np.nan)}, {"partial_labels": True}
     if design in ("importance", *PARTIAL):
         kept = rng.random(len(groups)) < (chances := chances_of(rows, new, design))
         if design == "importance":
             return {n: c[kept] for n, c in rows.items()}, {"sample_weight": 1 / chances[kept]}
         stated = {"label_chance": chances} if design == "chance" else {"partial_labels": True}
-        return rows | {"y": np.where(kept, rows["y"].T, np.nan).T}, stated
+        return rows | {"y": np.where(kept, rows["y"], np.nan)}, stated
     if design == "frequency":
         table = np.column_stack(list(rows.values()))
         _, kept, counts = np.unique(table, return_index=True, return_counts=True, axis=0)
