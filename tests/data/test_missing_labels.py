@@ -159,3 +159,19 @@ def test_whole_labels_stay_whole_beside_a_missing_one():
     for given in labels, labels.to_arrow(), labels.to_pandas().astype("Int64"):
         rule = phicut.tune(given, Z, partial_labels=True, n_resamples=0).rule
         assert rule.predict(Z).dtype.kind == "i"
+
+
+@pytest.mark.parametrize("container", [np.asarray, list, pl.Series])
+def test_empty_text_is_no_label_where_some_rows_lack_one(container):
+    words = np.where(REVIEWED, np.where(Y == 1, "fraud", "fine"), "")
+    asked = {"partial_labels": True, "n_resamples": 0}
+    tuned = phicut.tune(container(words), Z, pos_label="fraud", **asked)
+    assert tuned.in_sample.counts == phicut.tune(ROWS["y"], Z, **asked).in_sample.counts
+    with pytest.raises(phicut.InputError, match="in every labelled row"):
+        phicut.tune(container(np.where(Y == 1, "fraud", "")), Z, pos_label="fraud", **asked)
+
+
+@pytest.mark.usefixtures("_rows")
+def test_the_command_says_that_no_label_was_missing(cli):
+    found = cli.json("tune", "rows.parquet", "--label", "all", "--score", "s", "--partial-labels")
+    assert "changed nothing" in found["warnings"][0]

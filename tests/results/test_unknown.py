@@ -134,3 +134,47 @@ def test_a_side_that_nobody_follows_to_the_horizon_has_no_risk():
     assert math.isnan(seen.metrics["precision"])
     assert seen.metrics["npv"] == pytest.approx(1 - y[scores < CUT].mean())
     assert "earlier horizon" in str(seen)
+
+
+def test_constraints_that_only_an_unknown_cut_could_meet_ask_for_an_audit():
+    y, scores, labels, _ = reviewed()
+    aim = {"metric": "precision", "constraints": "flag_rate>=0.3", "partial_labels": True}
+    with pytest.raises(phicut.InputError, match=r"labels meets flag_rate>=0\.3\. .*random audit"):
+        phicut.tune(labels, scores, **aim)
+    labels[::9] = y[::9]
+    assert phicut.tune(labels, scores, n_resamples=0, **aim).rule.predict(scores).mean() >= 0.3
+
+
+def test_a_comparison_of_reviewed_rows_has_its_intervals():
+    _, scores, labels, _ = reviewed()
+    rival = scores + np.random.default_rng(1).normal(0, 0.05, len(scores))
+    aim = {"metric": "precision", "constraints": "flag_rate>=0.04", "partial_labels": True}
+    found = phicut.compare(labels, {"a": scores, "b": rival}, n_resamples=400, **aim)
+    alone = found.results[found.best].interval
+    assert np.ptp(found.interval) == pytest.approx(np.ptp(alone), rel=0.25)
+    assert np.isfinite(found.differences[0].interval).all()
+
+
+def test_the_report_of_reviewed_rows_does_not_take_them_for_one_class():
+    _, scores, labels, _ = reviewed()
+    page = phicut.evaluate(RULE, labels, scores, partial_labels=True, n_resamples=0).to_html()
+    assert "New rows come from the same population" in page
+
+
+def test_tune_gives_no_risk_for_a_side_that_evaluate_cannot_know():
+    rng = np.random.default_rng(0)
+    scores = rng.random(3000)
+    events = rng.exponential(1 / (0.05 + 3 * scores**6))
+    last_seen = rng.uniform(0, np.where(scores > 0.7, 0.3, 3))
+    rows = events <= last_seen, scores
+    design = {"follow_up": np.minimum(events, last_seen), "metric": "recall", "n_resamples": 50}
+    tuned = phicut.tune(*rows, constraints="flag_rate<=0.2", horizon=1, **design)
+    assert math.isnan(phicut.evaluate(tuned.rule, *rows, horizon=1, **design).metrics["precision"])
+    assert math.isnan(tuned.estimates["precision"])
+    assert "earlier horizon" in tuned.to_html()
+    with pytest.raises(phicut.InputError, match=r"meets the constraints.*earlier horizon"):
+        phicut.tune(*rows, constraints="precision>=0.7", horizon=1, **design)
+    rivals = {"a": scores, "b": rng.random(3000)}
+    with pytest.raises(phicut.InputError, match="the comparison depends"):
+        phicut.compare(rows[0], rivals, constraints="flag_rate<=0.2", horizon=1, **design)
+    assert phicut.tune(*rows, constraints="precision>=0.3", horizon=0.2, **design).estimate > 0

@@ -115,9 +115,9 @@ def compare_samples(
         for name, result in results.items()
         if not math.isnan(values[name]) and (isinstance(result, Tuning) or result.passed)
     }
-    if any(map(math.isnan, values.values())):
-        for sample in samples.values():
-            check_known(sample, "the comparison")
+    for name, result in results.items():
+        if math.isnan(values[name]) and samples[name].incomplete:
+            check_known(with_decisions(result.rule, samples[name]), "the comparison")
     if not merits:
         raise InfeasibleError(
             Message("No score has a rule that will do. {}", *left_out[:1] or [""])

@@ -152,7 +152,16 @@ def rows_in_memory(
 def _read(given: _Given, role: str, policy: Policy) -> Column:
     if role == "follow_up" and policy.horizon is not None:
         return as_times(given.values, given.title, policy.horizon)
-    return _READERS[policy.role(role).holds](given.values, given.title)
+    column = _READERS[policy.role(role).holds](given.values, given.title)
+    return _blanks_as_missing(column) if role == "labels" and policy.keeps_unlabelled else column
+
+
+def _blanks_as_missing(labels: Column) -> Column:
+    """As in a file, empty text is no label."""
+    if not isinstance(labels, Coded) and labels.dtype.kind != "U":
+        return labels
+    codes, values, _ = coded(labels)
+    return Coded.of(codes, [None if isinstance(v, str) and not v.strip() else v for v in values])
 
 
 def _columns_of(role: str, given: Any, title: str, data: Any, *, by_label: bool) -> list[_Given]:

@@ -10,6 +10,7 @@ from phicut._arrays import Array, is_missing
 from phicut._data.audit import MAX_CLASSES, Audit, Inspected, inspect, missing_labels
 from phicut._data.dropping import check_dropped
 from phicut._data.faults import CONVENTIONS, OPPOSITES, raise_faults, two_classes
+from phicut._data.remedies import ALL_LABELLED
 from phicut._data.rows import Coded, Column, Origin, Rows, coded, take
 from phicut._data.sample import design_of
 from phicut._errors import InputError, counted, excerpt, listed, warn
@@ -224,6 +225,8 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
         rows, truth = rows.take(kept), truth[kept]
     matrix = _matrix(rows, design, truth, pairs, kept, int(dropped.sum()))
     notes = _unlabelled_notes(names, usable[~dropped]) if partly else ()
+    if design.partial_labels:
+        notes += (ALL_LABELLED,)
     return matrix._replace(notes=matrix.notes + notes)
 
 

@@ -28,6 +28,10 @@ _IF_CENSORED = (
     "If follow-up has not finished, label each row with its status when last seen, and give "
     "{follow_up} and {horizon}."
 )
+ALL_LABELLED = Message(
+    "Every row has a label, so {partial_labels:True} changed nothing. If these are only the rows "
+    "that were checked, the figures are not those of all the rows. Add the others, with no label."
+)
 
 
 def designs_given(columns: Columns, options: Options) -> list[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from phicut._data.remedies import ALL_LABELLED
 from phicut._data.sample import Sample
 from phicut._errors import counted, warn
 from phicut._messages import Message
@@ -76,7 +77,8 @@ def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
 
 
 def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
-    return size_warnings(sample) + design_warnings(sample.design, options)
+    unused = (ALL_LABELLED,) if options.partial_labels and sample.label_counts is None else ()
+    return unused + size_warnings(sample) + design_warnings(sample.design, options)
 
 
 def handful_warnings(rows: Counts, noun: str = "row") -> tuple[str, ...]:

@@ -87,6 +87,15 @@ def within_known_range(sample: Sample, options: Options) -> Options:
     return replace(options, constraints=[*(options.constraints or ()), f"flag_rate<={share:.17f}"])
 
 
+def beyond_known_range(sample: Sample, options: Options) -> InputError:
+    """For constraints that no cut meets within the range, and that one outside it still might."""
+    wanted = " and ".join(constraint.text for constraint in options.goal.constraints)
+    why = _explained(sample, "the figures of any other cut depend on what they are")
+    return InputError(
+        f"No cut that keeps to the range with labels meets {wanted}. {why} Or relax a constraint."
+    )
+
+
 class _Wording(NamedTuple):
     reason: str  # why a metric is n/a
     cause: str  # of some rows

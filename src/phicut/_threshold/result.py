@@ -201,7 +201,8 @@ class Tuning(ScoreFigures, BaseTuning):
         tp, fp, fn, tn = self.in_sample.counts
         rates = self._reported
         more_tp, more_fp = tp - rates["recall"] * (tp + fn), fp - rates["fpr"] * (fp + tn)
-        return np.array([more_tp, more_fp, -more_tp, -more_fp])
+        # It is NaN where some rows' classes are unknown, which would leave no interval at all.
+        return np.asarray(np.nan_to_num([more_tp, more_fp, -more_tp, -more_fp]))
 
     def _on_peaks(self) -> list[Block]:
         if not self.peaks:
@@ -319,7 +320,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
 
     def _assumption_sections(self) -> Sections:
         sections = super()._assumption_sections()
-        if has_both_classes(self.counts):
+        if has_both_classes(self.counts) or self._provenance.estimated:  # some may be withheld
             return sections
         told = "New rows of this class are like these. Nothing is known of the other class."
         return sections.replacing(population=[told])

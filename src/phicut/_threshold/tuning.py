@@ -14,7 +14,7 @@ from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
 from phicut._results.metrics import MeasuredCounts
-from phicut._results.unknown import Unknown, within_known_range
+from phicut._results.unknown import Unknown, beyond_known_range, check_known, within_known_range
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
@@ -39,23 +39,27 @@ def tune_sample(
     try:
         cut, threshold, uncertainty = tune_threshold(sample, limited)
     except InfeasibleError as error:
+        if partly_known:
+            raise beyond_known_range(sample, options) from None
         raise InfeasibleError(joined(" ", [error.args[0], *backwards])) from None
     rule = sample.rule(threshold, cut.direction)
     posterior, optimism, threshold_interval, band, direction_share = uncertainty or _NOT_RESAMPLED
     flagged = rule._exact_for(sample.source.dtype)._flags(cut.cells.low)
     rows = split_counts(sample.counted_rows(cut.cells), flagged)
     table = MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut)
-    if sample.incomplete and all(c.metric is flag_rate for c in options.goal.constraints):
+    if sample.incomplete and not partly_known:
         # As `evaluate` counts them, with no label standing for a row across the cut.
         decided = with_decisions(rule, sample)
-        if decided.design.unknown is None:
+        if all(c.metric is flag_rate for c in options.goal.constraints):
             sample, table = decided, measure_cut(rule, decided, options, optimism)
+        else:
+            check_known(decided, "whether the best cut meets the constraints")
     posterior = table.posterior and table.posterior.varied(rule, options)
     table = table._replace(posterior=posterior)
-    if partly_known:
+    if sample.design.unknown is not None:
         flags = rule._flags(sample.source.batch.scores)
         table = table._replace(unknown=Unknown.among(sample, flags))
-        kept = ("The cut was kept to the range of scores that has labels.",)
+        kept = ("The cut was kept to the range of scores that has labels.",) if partly_known else ()
         return assemble(
             Tuning, rule, table, sample, options, on_rule=kept, threshold_interval=None, peaks=()
         )
