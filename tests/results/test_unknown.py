@@ -161,20 +161,40 @@ def test_the_report_of_reviewed_rows_does_not_take_them_for_one_class():
     assert "New rows come from the same population" in page
 
 
-def test_tune_gives_no_risk_for_a_side_that_evaluate_cannot_know():
-    rng = np.random.default_rng(0)
+def high_scores_leave_early(rng):
+    """Statuses and scores, and their follow-up. No score above 0.7 is followed beyond 0.3."""
     scores = rng.random(3000)
     events = rng.exponential(1 / (0.05 + 3 * scores**6))
     last_seen = rng.uniform(0, np.where(scores > 0.7, 0.3, 3))
-    rows = events <= last_seen, scores
-    design = {"follow_up": np.minimum(events, last_seen), "metric": "recall", "n_resamples": 50}
+    return (events <= last_seen, scores), np.minimum(events, last_seen)
+
+
+@pytest.mark.parametrize(
+    ("task", "aim"),
+    [
+        (phicut.triage, {"rule_in": "flag_rate<=0.1", "rule_out": "recall>=0.9"}),
+        (phicut.tune, {"by": np.arange(3000) % 2, "constraints": "flag_rate<=0.1"}),
+        (phicut.tune, {"costs": {"fp": 1, "fn": 1}, "constraints": "flag_rate<=0.1"}),
+    ],
+)
+def test_a_tuned_rule_has_no_outcome_that_nobody_follows_to_the_horizon(task, aim):
+    rows, times = high_scores_leave_early(np.random.default_rng(0))
+    with pytest.raises(phicut.InputError, match="earlier horizon"):
+        task(*rows, follow_up=times, horizon=1, n_resamples=0, **aim)
+    assert task(*rows, follow_up=times, horizon=0.2, n_resamples=0, **aim).labelling["censored"]
+
+
+def test_tune_gives_no_risk_for_a_side_that_evaluate_cannot_know():
+    rng = np.random.default_rng(0)
+    rows, times = high_scores_leave_early(rng)
+    design = {"follow_up": times, "metric": "recall", "n_resamples": 50}
     tuned = phicut.tune(*rows, constraints="flag_rate<=0.2", horizon=1, **design)
     assert math.isnan(phicut.evaluate(tuned.rule, *rows, horizon=1, **design).metrics["precision"])
     assert math.isnan(tuned.estimates["precision"])
     assert "earlier horizon" in tuned.to_html()
     with pytest.raises(phicut.InputError, match=r"meets the constraints.*earlier horizon"):
         phicut.tune(*rows, constraints="precision>=0.7", horizon=1, **design)
-    rivals = {"a": scores, "b": rng.random(3000)}
+    rivals = {"a": rows[1], "b": rng.random(3000)}
     with pytest.raises(phicut.InputError, match="the comparison depends"):
         phicut.compare(rows[0], rivals, constraints="flag_rate<=0.2", horizon=1, **design)
     assert phicut.tune(*rows, constraints="precision>=0.3", horizon=0.2, **design).estimate > 0

@@ -18,7 +18,7 @@ from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._messages import Message, option
-from phicut._results.unknown import check_known
+from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.amounts import given_costs
 from phicut._rules.costs import CostRule
 from phicut._stats.intervals import Variation
@@ -69,12 +69,10 @@ def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
     if options.n_resamples:
         optimism, of_counts = optimism_of(rule, fitted, population, gains)
     del gains
-    if sample.incomplete:
-        sample = with_decisions(rule, sample, stated)
-        population, flagged = (
-            Population(sample, stated, options),
-            sample.extra_columns[DECISIONS].view(bool),
-        )
+    check_outcomes_known(rule, sample, "the cost")
+    if sample.incomplete and (own := with_decisions(rule, sample, stated)).design.unknown is None:
+        sample, population = own, Population(own, stated, options)
+        flagged = own.extra_columns[DECISIONS].view(bool)
     constant = rule._cut._is_constant
     table = measure_decisions(sample, flagged, options, constant=constant, optimism=of_counts)
     table = table._replace(

@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._data.judging import with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InputError, listed
 from phicut._labels import segment_name
 from phicut._report import phrases
+from phicut._results.cautions import HANDFUL
+from phicut._rules.base import Rule
 from phicut._stats.incomplete import IncompleteDesign
 from phicut._stats.options import Options
 from phicut.metrics._catalog import title_of
@@ -58,6 +61,21 @@ def check_known(sample: Sample, task: str) -> None:
     """Stop a task that needs the risk at every score."""
     if sample.design.unknown is not None:
         raise InputError(_explained(sample, f"{task} depends on what they are"))
+
+
+def check_outcomes_known(rule: Rule, sample: Sample, task: str) -> None:
+    """Stop if a tuned rule gives an outcome only to rows whose class is unknown.
+
+    The search lent them the labels of other outcomes' rows, which will do for a handful.
+    """
+    if sample.incomplete is None:
+        return
+    decided = with_decisions(rule, sample)
+    design = decided.design
+    if design.unknown is None or design.row_masses is None:
+        return
+    if (design.weights / design.row_masses)[design.unknown].sum() >= HANDFUL:
+        check_known(decided, task)
 
 
 def unknown_warnings(sample: Sample) -> tuple[str, ...]:

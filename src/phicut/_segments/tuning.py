@@ -20,7 +20,7 @@ from phicut._results.base import Frozen
 from phicut._results.by_segment import all_chances
 from phicut._results.metrics import MeasuredCounts
 from phicut._results.segments import gaps_among, segment_warnings
-from phicut._results.unknown import check_known
+from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import split_counts
@@ -59,6 +59,7 @@ def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -
     rules = {v: sample.rule(t, direction) for v, t in zip(parts, cuts.thresholds, strict=True)}
     named = {value: own for value, own in rules.items() if value is not None}
     rule = SegmentRule(named, default, sample.segment_column)
+    check_outcomes_known(rule, sample, "the best cut of each segment")
 
     rivals = [(own, default) for own in rules.values()]
     found = SegmentEstimates(sample, [*parts.values()], cuts.cells, rivals, options, cuts.optimism)

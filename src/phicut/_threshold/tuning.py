@@ -14,7 +14,12 @@ from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
 from phicut._results.metrics import MeasuredCounts
-from phicut._results.unknown import Unknown, beyond_known_range, check_known, within_known_range
+from phicut._results.unknown import (
+    Unknown,
+    beyond_known_range,
+    check_outcomes_known,
+    within_known_range,
+)
 from phicut._search.exact import Cut
 from phicut._search.goal import Goal
 from phicut._search.lookup import split_counts
@@ -48,12 +53,12 @@ def tune_sample(
     rows = split_counts(sample.counted_rows(cut.cells), flagged)
     table = MeasuredCounts(cut.counts, rows, posterior, rule._is_constant, cut)
     if sample.incomplete and not partly_known:
-        # As `evaluate` counts them, with no label standing for a row across the cut.
-        decided = with_decisions(rule, sample)
         if all(c.metric is flag_rate for c in options.goal.constraints):
-            sample, table = decided, measure_cut(rule, decided, options, optimism)
+            # As `evaluate` counts them, with no label standing for a row across the cut.
+            sample = with_decisions(rule, sample)
+            table = measure_cut(rule, sample, options, optimism)
         else:
-            check_known(decided, "whether the best cut meets the constraints")
+            check_outcomes_known(rule, sample, "whether the best cut meets the constraints")
     posterior = table.posterior and table.posterior.varied(rule, options)
     table = table._replace(posterior=posterior)
     if sample.design.unknown is not None:

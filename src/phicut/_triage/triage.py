@@ -10,7 +10,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, excerpt, refuse_options
 from phicut._labels import Label
 from phicut._messages import Message, joined, option
-from phicut._results.unknown import check_known
+from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
@@ -134,6 +134,7 @@ def triage_columns(
         raise InfeasibleError(joined(" ", [error.args[0], *warnings])) from None
     outer, inner = (sample.rule(threshold, options.direction_used) for threshold in thresholds)
     rule = TriageRule._between(outer, inner, label)
+    check_outcomes_known(rule, sample, "the best pair of cuts")
     cells = candidate_pairs(sample, cuts)
     return assemble_zones(
         Triage,
