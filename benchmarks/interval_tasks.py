@@ -54,7 +54,9 @@ def fixed_rule(rows: Rows, new: Population, keywords: Keywords) -> Iterator[Figu
     for name in ("recall", "precision"):
         truth = getattr(metrics, name)(*counts)
         yield Figure(name, seen.metrics[name], seen.intervals[name], truth)
-    yield Figure("AUC", seen.auc, seen.auc_interval, float(new.rows["auc"]))
+    yield Figure(
+        "AUC", np.nan if seen.auc is None else seen.auc, seen.auc_interval, float(new.rows["auc"])
+    )
     if "partial_labels" in keywords:
         draws = stratified_counts(rows, rule.threshold, keywords["random_state"])
         for name in ("mcc", "recall", "precision"):

@@ -205,7 +205,10 @@ def print_incomplete(cells: dict[tuple[str, str], dict[tuple[str, str], list[Fig
 def _in_full(figures: list[Figure]) -> str:
     width = np.nanmean([np.ptp(each.interval) for each in figures if each.interval])
     bias = np.nanmean([each.estimate - each.truth for each in figures])
-    return f"{judged(figures)[0]:.1%} {width:.3f} {bias:+.3f}"
+    withheld = sum(np.isnan(each.estimate) for each in figures)
+    return f"{judged(figures)[0]:.1%}, {width:.3f}, {bias:+.3f}" + f" ({withheld} n/a)" * bool(
+        withheld
+    )
 
 
 def _extremes(cells: list[tuple[str, str]], covered: np.ndarray) -> list[tuple[str, str]]:
