@@ -53,6 +53,9 @@ EXACT = {
     "cost:tp=4,fp=1,fn=2": lambda tp, fp, fn, tn: ratio(4 * tp + fp + 2 * fn, tp + fp + fn + tn),
 }
 EXACT["net_benefit:0.2"] = lambda tp, fp, fn, tn: ratio(tp - Fraction(fp, 4), tp + fp + fn + tn)
+EXACT["lift"] = EXACT["enrichment"] = lambda tp, fp, fn, tn: ratio(
+    ratio(tp, tp + fp), ratio(tp + fn, tp + fp + fn + tn)
+)
 # Each as a numerator and a denominator, which may be 0.
 RATIOS = {
     "lr_positive": lambda tp, fp, fn, tn: (tp * (fp + tn), fp * (tp + fn)),

@@ -11,12 +11,12 @@ import numpy as np
 from phicut._arrays import Array, missing_numbers
 from phicut._data.audit import Audit, find_faults, sound_rows
 from phicut._data.faults import raise_faults
+from phicut._data.periods import check_count
 from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
 from phicut._labels import Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
-from phicut._monitor.periods import check_count
 from phicut._rules.base import Rule
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent

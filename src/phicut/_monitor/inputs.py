@@ -15,6 +15,7 @@ from phicut._data.arrays import column_of, in_memory, rows_in_memory
 from phicut._data.batches import ColumnReader, RowReader
 from phicut._data.cells.columns import factorised, group_cells, tidied_names
 from phicut._data.engines.cluster import Partition
+from phicut._data.periods import PeriodColumn, period_table
 from phicut._data.reader import policy_for
 from phicut._data.request import Columns, check_name, each_name, has_columns, role_of
 from phicut._data.rows import Coded, Rows
@@ -22,7 +23,6 @@ from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._errors import InputError
 from phicut._monitor.counting import Batches, Pass, SummaryT
-from phicut._monitor.periods import PeriodColumn, period_table
 from phicut._rules.base import Rule
 from phicut._rules.needs import remembered
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._data.dropping import check_dropped
+from phicut._data.periods import EVERY, in_order
 from phicut._data.request import Columns, each_name
 from phicut._data.rows import Origin
 from phicut._data.sample import check_several_groups
@@ -19,7 +20,6 @@ from phicut._monitor.histograms import Histogram
 from phicut._monitor.inputs import Input, open_input
 from phicut._monitor.metrics import METRICS_OF_TASK
 from phicut._monitor.multilabel import combine_labels
-from phicut._monitor.periods import EVERY, in_order
 from phicut._monitor.reference import Reference
 from phicut._monitor.result import TOLERANCE, Monitoring
 from phicut._rules.base import Rule, with_columns
@@ -174,7 +174,7 @@ def monitor_inputs(old: Input, new: Input, options: Options, tolerance: float) -
         notes.append(
             "The new rows have no groups, so they were taken to be grouped as the reference is."
         )
-    periods = [] if period is None else in_order(counts.by_period, new.every, period)
+    periods = [] if period is None else in_order(counts.by_period, new.every, period, notes)
     n_tests = len(outputs) * (len(periods) + 1 if len(periods) > 1 else 1)
     level, found = (1 - options.confidence) / n_tests, []
     for at, output in enumerate(outputs):

@@ -49,9 +49,14 @@ class Builtin(Metric):
 
 CATALOG: dict[str, Builtin] = {}
 WITH_PARAMETERS = ("fbeta:2", "net_benefit:0.1", "cost:fp=1,fn=20")
-_ALIASES = {"sensitivity": "recall", "ppv": "precision", "matthews_corrcoef": "mcc"}
+_ALIASES = {
+    "sensitivity": "recall",
+    "ppv": "precision",
+    "matthews_corrcoef": "mcc",
+    "enrichment": "lift",
+}
 # They have no bound, so a mean over labels would mean little.
-RATIOS = ("lr_positive", "lr_negative", "dor")
+RATIOS = ("lr_positive", "lr_negative", "dor", "lift")
 _TINY = np.finfo(np.float64).smallest_subnormal
 
 
@@ -440,6 +445,28 @@ def flag_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     0.5833
     """
     return _share(tp + fp, fn + tn)
+
+
+@_builtin("Lift", range=(0.0, math.inf))
+def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    """Precision over prevalence: how much richer in positives the flagged rows are than all rows.
+
+    Also named ``enrichment``. It is greatest for the first few rows, so measure it at a capacity,
+    or tune it with a floor such as ``"flag_rate>=0.01"``.
+
+    References
+    ----------
+    Truchon, J.-F. and Bayly, C. I. (2007). Evaluating virtual screening methods: good and bad
+    metrics for the "early recognition" problem. Journal of Chemical Information and Modeling,
+    47(2), 488–508.
+
+    Examples
+    --------
+    >>> from phicut import metrics
+    >>> float(metrics.lift(tp=6, fp=1, fn=2, tn=3).round(4))
+    1.2857
+    """
+    return _ratio(_share(tp, fp), _share(tp + fn, fp + tn))
 
 
 @_builtin("LR+", range=(0.0, math.inf))
