@@ -26,6 +26,7 @@ from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
 from ._report.progress import show_progress as show_progress
 from ._rules.argmax import MulticlassRule as MulticlassRule
 from ._rules.costs import CostRule as CostRule
+from ._rules.memory import TunedFor as TunedFor
 from ._rules.multilabel import MultilabelRule as MultilabelRule
 from ._rules.pair import PairRule as PairRule
 from ._rules.segments import SegmentRule as SegmentRule

@@ -2,38 +2,18 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
 from phicut._errors import InputError
 from phicut._files import PathLike, check_replaceable, plain, whole_file
+from phicut._frozen import Frozen as Frozen
 from phicut._messages import Message
 from phicut._report.parts import Draw, Explorer, Page
 from phicut._report.summary import Block, as_html, as_text
 from phicut._rules.base import Rule
-
-Value = TypeVar("Value")
-
-
-class Frozen(Mapping[Any, Value]):
-    """A mapping that cannot be changed and, unlike a mapping proxy, can be pickled."""
-
-    def __init__(self, entries: Mapping[Any, Value]) -> None:
-        self._entries: dict[Any, Value] = dict(entries)
-
-    def __getitem__(self, name: Any) -> Value:
-        return self._entries[name]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __repr__(self) -> str:
-        return repr(self._entries)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What every kind of rule has."""
 
+import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,12 +10,13 @@ import numpy as np
 
 from phicut._arrays import Array, as_array, as_matrix, as_number_column, is_scalar, reject_nan
 from phicut._errors import InputError, excerpt, listed, needs_extra, refuse_options
-from phicut._files import PathLike, whole_file
+from phicut._files import PathLike, plain, whole_file
 from phicut._labels import Label, label_array
 from phicut._messages import Message
 from phicut._rules.amounts import given_costs
 from phicut._rules.entries import read_fields, written_fields
 from phicut._rules.expressions import by_batches
+from phicut._rules.memory import TunedFor
 from phicut._rules.needs import Needs, Output
 from phicut._rules.scale import Extent, Scale
 from phicut._rules.sql import Dialect, get_dialect
@@ -47,6 +49,16 @@ class Rule(ABC):
 
     _kind: ClassVar[str]  # in a saved file
     _task: ClassVar[str] = "binary"  # how it is judged; or "multiclass", "multilabel" or "triage"
+
+    # What it remembers is no field, so it plays no part in equality, and `dataclasses.replace`,
+    # which may change the decisions, forgets it. Only `remembering` sets it.
+    _tuned_for: TunedFor | None = None
+    _reference: tuple[Any, ...] | None = None  # for each output, a summary of its rows or None
+
+    @property
+    def tuned_for(self) -> TunedFor | None:
+        """What it was tuned for and was expected to get, or None if that is unknown."""
+        return self._tuned_for
 
     def __init_subclass__(cls) -> None:
         """A class that decides in a new way inherits nothing that restates the old one.
@@ -150,7 +162,7 @@ class Rule(ABC):
         return self._aliased([expr(case) for case in cases])
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the rule as strict JSON holds it."""
+        """Return what the rule decides by, as strict JSON holds it."""
         return {"kind": self._kind, **written_fields(self)}
 
     def save(self, path: PathLike) -> None:
@@ -292,14 +304,28 @@ RuleT = TypeVar("RuleT", bound=Rule)
 
 def serialised(rule: Rule) -> bytes:
     document = {"format": FORMAT, "version": FORMAT_VERSION, **rule.to_dict()}
+    if rule.tuned_for is not None:
+        document["tuned_for"] = rule.tuned_for.to_dict()
+    if rule._reference is not None:
+        document["reference"] = plain(rule._reference)
     return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+
+
+def remembering(
+    rule: RuleT, tuned_for: TunedFor | None, reference: tuple[Any, ...] | None
+) -> RuleT:
+    """An equal rule that remembers these, and nothing else."""
+    rule = copy.copy(rule)
+    vars(rule).update(_tuned_for=tuned_for, _reference=reference)
+    return rule
 
 
 def renamed(rule: Rule, outcomes: Outcomes = (), **names: Any) -> Any:
     """A copy that remembers other ``scores`` or ``labels`` columns, or has other outcomes."""
     own = [output.outcomes for output in rule._outputs]
     names = {role: None if given is None else tuple(given) for role, given in names.items()}
-    return rule._renamed(rule._needs._replace(**names), outcomes or own)
+    changed = rule._renamed(rule._needs._replace(**names), outcomes or own)
+    return remembering(changed, rule.tuned_for, rule._reference)
 
 
 def with_columns(rule: RuleT, *, costs: Any = None, by: Any = None) -> RuleT:
@@ -334,7 +360,14 @@ def with_columns(rule: RuleT, *, costs: Any = None, by: Any = None) -> RuleT:
             f"This rule reads {listed(needs.extra_columns.values())}, and no other column in "
             "its place. Rename yours."
         )
-    return changed
+    if _fixed_costs(wanted) == _fixed_costs(needs):
+        return remembering(changed, rule.tuned_for, rule._reference)
+    # With other costs it decides differently, so nothing that was expected of it holds.
+    return remembering(changed, rule.tuned_for and rule.tuned_for._without_promises(), None)
+
+
+def _fixed_costs(needs: Needs) -> dict[str, float]:
+    return {role: cost for role, cost in needs.costs.items() if isinstance(cost, float)}
 
 
 def sql_with_stand_ins(rule: Rule, dialect: str) -> str:

@@ -6,8 +6,10 @@ from typing import Any, NoReturn, get_args
 from phicut._errors import InputError, excerpt
 from phicut._files import ZIP, PathLike, distinct_entries, open_archive
 from phicut._rules.argmax import MulticlassRule
-from phicut._rules.base import FORMAT, FORMAT_VERSION
+from phicut._rules.base import FORMAT, FORMAT_VERSION, remembering
 from phicut._rules.costs import CostRule
+from phicut._rules.entries import read_list
+from phicut._rules.memory import TunedFor
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.pair import PairRule
 from phicut._rules.segments import SegmentRule
@@ -57,7 +59,7 @@ def load_rule(path: PathLike) -> AnyRule:
         version, entry = _document(content)
         newest, kind = FORMAT_VERSION, entry["kind"]
         if version <= newest and kind in KINDS:
-            return KINDS[kind]._from_dict(entry)
+            return _rule(entry)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is not a phicut rule, or is damaged: {error}. "
@@ -67,6 +69,15 @@ def load_rule(path: PathLike) -> AnyRule:
     if version > newest:
         cause = f"has rule format version {version}, newer than the {newest} that this phicut reads"
     raise InputError(f"{path} {cause}. A later phicut may have written it. Upgrade phicut.")
+
+
+def _rule(entry: dict[str, Any]) -> AnyRule:
+    aim, summaries = entry.pop("tuned_for", None), entry.pop("reference", None)
+    rule = KINDS[entry["kind"]]._from_dict(entry)
+    if summaries is not None:
+        each = read_list(summaries, len(rule._outputs), "summaries of the reference")
+        summaries = tuple(each)
+    return remembering(rule, None if aim is None else TunedFor._from_dict(aim), summaries)
 
 
 def _document(content: bytes) -> tuple[int, dict[str, Any]]:
