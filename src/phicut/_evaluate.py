@@ -12,6 +12,7 @@ from phicut._data.request import Columns, MeasuringKeywords
 from phicut._errors import InputError, excerpt
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
+from phicut._rules.capacity import Capacity
 from phicut._rules.costs import CostRule
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.needs import remembered
@@ -29,6 +30,9 @@ from phicut.metrics._constraints import ConstraintsLike
 
 class _EvaluateKeywords(MeasuringKeywords, total=False):
     by: Any
+    top: int | None
+    per: Any
+    every: str | None
     guarantee: bool
     interval: str | None
 
@@ -67,6 +71,9 @@ def evaluate(
     horizon: Any = None,
     censored: Any = None,
     by: Any = None,
+    top: int | None = None,
+    per: Any = None,
+    every: str | None = None,
     average: str | None = None,
     constraints: ConstraintsLike = (),
     guarantee: bool = False,
@@ -99,6 +106,14 @@ def evaluate(
         Each row's segment, such as a sex or a site. Each gets its own figures, and the gaps
         between them are measured. A `SegmentRule` decides by it, and finds it in ``data``. For
         each row's patient or customer, use ``groups``.
+    top : int
+        Ignore the rule's cut, and measure what flagging at most so many rows gets, as its
+        ``predict`` flags them. The intervals are for periods of these sizes. Weights, a
+        prevalence, a guarantee and a binomial ``interval`` are refused.
+    per : array-like of shape (n,), or a column's name
+        Each row's period, or its date. Each period then gets ``top`` rows.
+    every : {"day", "week", "month"}
+        Cuts the dates of ``per`` into periods.
     constraints : str, sequence of str, or mapping
         Each is checked on all the rows together, or with ``by`` as ``each:`` or ``gap:`` says.
         ``passed`` says whether they all hold. With several labels, a mapping gives labels their
@@ -135,6 +150,7 @@ def evaluate(
     >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
     0.5
     """
+    capacity = Capacity.of(top, per, every)
     columns, options = Columns.among(locals()), Options.among(locals())
     if not isinstance(rule, Rule):
         raise InputError(
@@ -164,6 +180,8 @@ def evaluate_columns(
     written: WrittenLabels | None = None,
 ) -> Evaluation | JointEvaluation | TriageEvaluation:
     """`evaluate`, for a caller that holds its options already."""
+    if options.capacity is not None:
+        rule._ranking()  # which refuses a rule that has none
     match _task(rule, costs):
         case "costs":
             from phicut._costs.evaluation import evaluate_costs

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,15 +25,17 @@ _MOST_TOLD = 8  # outcomes whose counts fit in one line
 _MOST_NAMED = 5  # unseen values in a warning
 
 
-def check_free(table: Table, names: Sequence[str], renaming: str) -> None:
-    """Refuse new columns that the table has. ``renaming`` is the option that names them."""
-    for name in filter(table.has, names):
+def check_free(
+    table: Table, names: Sequence[str], renaming: str, added: Sequence[str] = ()
+) -> None:
+    """Refuse new columns that the table has, or will. ``renaming`` is the option for them."""
+    for name in (name for name in names if table.has(name) or name in added):
         template = "{} already has a column {!r}. Name the new one with {}."
         raise InputError(Message(template, table.name, name, option(renaming)))
 
 
 @dataclass
-class _RowCount:
+class RowCount:
     """How many rows had something, and which was the first."""
 
     rows: int = 0
@@ -91,6 +93,15 @@ class _CategoryColumn:
         ]
 
 
+class _Batch(NamedTuple):
+    """What a rule reads of some rows. Each list has an entry for each score."""
+
+    scores: list[Array]
+    gaps: list[Array]  # the rows that lack it, or a cost
+    filled: list[Array]  # with 0 there
+    extra_columns: dict[str, Any]
+
+
 class RuleDecider:
     """Gives the columns of decisions for each batch of a table, and counts them."""
 
@@ -106,7 +117,7 @@ class RuleDecider:
         self.added = {output.name(column): output for output in rule._outputs}
         check_free(table, list(self.added), "prediction_name")
         self.tally: Counter[Label] = Counter()
-        self.rows, self.blanks, self.doubts = 0, _RowCount(), _RowCount()
+        self.rows, self.blanks, self.doubts = 0, RowCount(), RowCount()
         self.incomplete: set[str] = set()  # the added columns that lacked a score
         self.extents = [Extent()] * len(rule._outputs)
 
@@ -116,7 +127,7 @@ class RuleDecider:
         readers: list[Any] = [*self.categories.values(), *self.amounts.values()]
         return [reader.name for reader in readers]
 
-    def __call__(self, frame: pl.DataFrame, start: int) -> pl.DataFrame:
+    def _read(self, frame: pl.DataFrame, start: int) -> _Batch:
         scores = [column.read(frame, start) for column in self.scores]
         gaps = [missing_numbers(column) for column in scores]
         extra_columns: dict[str, Any] = {r: own.read(frame) for r, own in self.categories.items()}
@@ -125,6 +136,10 @@ class RuleDecider:
             extra_columns[role] = np.where(lacking, 0, amounts)
             gaps = [own | lacking for own in gaps]
         filled = [np.where(own, 0, column) for own, column in zip(gaps, scores, strict=True)]
+        return _Batch(scores, gaps, filled, extra_columns)
+
+    def __call__(self, frame: pl.DataFrame, start: int) -> pl.DataFrame:
+        scores, gaps, filled, extra_columns = self._read(frame, start)
         sides = [column.sides for column in self.scores]
         doubts = undecided(self.rule, filled, sides, extra_columns)
 
@@ -164,6 +179,14 @@ class RuleDecider:
         """Refuse the rows that were decided, or warn of them, if they are on another scale."""
         return self.rule._check_scales(self.extents, [column.name for column in self.scores])
 
+    def check_written(self) -> None:
+        """A last check, which leaves the file as it was if it fails."""
+        self.check_scales()
+
+    @property
+    def n_blank(self) -> int:
+        return self.blanks.rows + self.doubts.rows
+
     def warnings(self) -> list[str]:
         found = self.check_scales()
         if self.doubts.rows:
@@ -177,8 +200,7 @@ class RuleDecider:
 
     def counts(self) -> dict[str, Any]:
         """What `account` says, as JSON holds it."""
-        blank = self.blanks.rows + self.doubts.rows
-        found: dict[str, Any] = {"n_rows": self.rows, "n_blank": blank}
+        found: dict[str, Any] = {"n_rows": self.rows, "n_blank": self.n_blank}
         if len(self.added) == 1:
             found["decisions"] = {str(label): rows for label, rows in self.tally.items()}
         if defaulted := [own for own in self.categories.values() if own.known is not None]:
@@ -196,7 +218,7 @@ class RuleDecider:
                 f"blank in some, for want of a score: {counted(blanks.rows, 'row')}, "
                 f"first at {self.table.locate(blanks.first)}."
             )
-        told = f"Decided {counted(self.rows - blanks.rows - self.doubts.rows, 'row')}"
+        told = f"Decided {counted(self.rows - self.n_blank, 'row')}"
         if len(self.added) == 1 and len(self.tally) <= _MOST_TOLD:
             told += ": " + ", ".join(f"{n:,} as {label}" for label, n in self.tally.items())
         told += "." + "".join(own.account() for own in self.categories.values())

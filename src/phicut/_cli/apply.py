@@ -1,8 +1,10 @@
 """``phicut apply``."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
+from phicut._cli.capacity import CapacityFlags
 from phicut._cli.console import check_outputs, in_flags, tell
 from phicut._cli.options import (
     COST,
@@ -36,9 +38,13 @@ def apply(
     trusted: list[str] | None = TRUSTED,
     by: list[str] | None = RULE_BY,
     cost: list[str] | None = COST,
+    limiting: CapacityFlags,
     out: Path | None = option("--out FILE", "Where to write. By default, standard output."),
     prediction_name: str = option("--prediction-name NAME", "The decisions' column.", "prediction"),
     score_name: str | None = option("--score-name NAME", "A model's scores' column, if not score."),
+    rank_name: str | None = option(
+        "--rank-name NAME", "With --top, the ranks' column, if not rank."
+    ),
     as_json: bool = switch("--json", "Print the counts as JSON. The rows must go to --out."),
     reading: InputFlags,
 ) -> None:
@@ -47,29 +53,47 @@ def apply(
     A row with no score, or no cost that the rule needs, gets a blank prediction, and is counted.
     A row whose segment is unseen or missing gets the rule's default, and is counted too.
 
+    With --top, each flagged row gets its rank too, and a row with no period is left blank. A tie
+    for the last place goes to the earlier row.
+
     \b
     Examples:
       phicut apply rule.json new.csv --out decided.csv
       phicut apply rule.json new.parquet --score risk_v2 --out decided.parquet
+      phicut apply rule.json new.csv --top 384 --per date --every month --out queue.csv
       phicut apply "s100b>=0.205" new.csv --positive Poor --negative Good
       phicut apply model.skops library.csv --out scored.xlsx
     """
     from phicut._apply.applying import apply_model, apply_rule
+    from phicut._apply.deciding import RuleDecider
+    from phicut._apply.ranking import CapacityDecider
+    from phicut._data.table import Table
 
     check_outputs({"table": out}, [saved, file])
     refuse_options("apply, which keeps every row", drop_missing=reading.drop_missing)
     if as_json and (out is None or descriptor_of(out) == 1):
         raise InputError("--json takes standard output. Give the rows a file with --out.")
     rule, model = open_saved(saved, positive, negative, trusted)
+    if (capacity := limiting.capacity()) is None:
+        refuse_options("a rule's own cut, which gives no ranks", rank_name=rank_name)
+    else:
+        rule._ranking()
     rule = with_columns(rule, costs=parse_costs(cost), by=one_by(by))
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
+
+    def make_decider(rows: Table, scores: Sequence[str]) -> RuleDecider:
+        if capacity is None:
+            return RuleDecider(rule, rows, scores, prediction_name)
+        return CapacityDecider(rule, rows, scores, prediction_name, capacity, rank_name or "rank")
+
     if model is None:
         refuse_options("a rule", score_name=score_name)
-        scores = rule_score_columns(table, rule, score, [*rule._needs.extra_columns.values()])
-        decider = apply_rule(rule, table, scores, out, prediction_name)
+        taken = [*rule._needs.extra_columns.values(), limiting.per]
+        scores = rule_score_columns(table, rule, score, taken)
+        decider = apply_rule(make_decider, table, scores, out)
     else:
         refuse_options("a model", score=score)
-        decider = apply_model(model, rule, table, out, prediction_name, score_name or "score")
+        decider = apply_model(make_decider, model, table, out, score_name or "score")
     notes, warnings = decider.table.notes(), decider.warnings()
     tell(*notes, *(f"Warning: {warning}" for warning in warnings), decider.account())
     if as_json:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from phicut._cli import choosing
+from phicut._cli.capacity import CapacityFlags
 from phicut._cli.console import check_outputs, fail_check
 from phicut._cli.field import field_prevalence
 from phicut._cli.labels import LateLabelFlags
@@ -48,6 +49,7 @@ def evaluate(
     measuring: LabellingFlags,
     joining: LateLabelFlags,
     cost: list[str] | None = COST,
+    limiting: CapacityFlags,
     interval: str | None = option(
         "--interval KIND", "For plain rates: bootstrap (the default), wilson or exact."
     ),
@@ -64,6 +66,7 @@ def evaluate(
       phicut evaluate rule.json held_out.csv
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
       phicut evaluate "nodes>=4" study.csv --label status --follow-up days --horizon 1826
+      phicut evaluate rule.json held_out.csv --top 384 --per date --every month
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json
     """
     from phicut._data.judging import WrittenLabels
@@ -72,6 +75,9 @@ def evaluate(
     check_outputs({"page": showing.report}, [saved, file, prevalence_from, *joining.files])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
     options = joining.offered(measuring.options(pos_label=positive, **own))
+    if (capacity := limiting.capacity()) is not None:
+        refuse_options("--top", sql=showing.sql, prevalence_from=prevalence_from)
+        options = replace(options, capacity=capacity)
     if check and not options.constraints:
         raise InputError('--check needs something to check, such as --require "recall>=0.9".')
     rule, model = open_saved(saved, positive, negative, trusted)
@@ -81,6 +87,7 @@ def evaluate(
     taken = [
         *measuring.columns,
         joining.id,
+        limiting.per,
         *(name for name in extra_columns.values() if isinstance(name, str)),
     ]
     label = label or [name for name in rule._needs.labels if name is not None]
@@ -98,7 +105,7 @@ def evaluate(
         refuse_options("a model", score=score)
         scores = rule._needs.score_names("\0score")
     table = _scored(table, model, scores)
-    columns = measuring.columns_with(labels, scores).adding(by=segments)
+    columns = measuring.columns_with(labels, scores).adding(by=segments, per=limiting.per)
     if prevalence_from is not None:
         refuse_options("several scores per row", prevalence_from=len(scores) > 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)

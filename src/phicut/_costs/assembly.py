@@ -17,6 +17,7 @@ from phicut._results.base import Frozen
 from phicut._results.metrics import MeanCost, MeasuredCounts
 from phicut._rules.amounts import Costs
 from phicut._stats.intervals import Variation
+from phicut._threshold.edge import Edge
 from phicut._threshold.evaluation import with_score_cells
 
 
@@ -45,6 +46,7 @@ def mean_cost(
     flagged: Any,
     correction: float = 0.0,
     variation: Variation | None = None,
+    edge: Edge | None = None,
 ) -> MeanCost:
     """The cost per row on these rows, and the interval about its corrected value."""
     costs, paid = population.costs, population.paid(flagged)
@@ -53,6 +55,8 @@ def mean_cost(
         return MeanCost(value, value + correction, None)
     if paid.min() == paid.max():  # so that no rounding gives a certain cost an interval
         value, paid = float(paid[0]), paid * 0
+    elif edge is not None:
+        paid = edge.adjusted(paid, population.paid(True), population.paid(False))
     unseen = population.unseen(flagged, value)
     low, high = population.interval(paid, value + correction, unseen, correction)
     if variation is not None:

@@ -21,6 +21,7 @@ from phicut._rules.base import Rule
 from phicut._rules.decisions import is_constant
 from phicut._stats.options import TASKS, Options
 from phicut._threshold import assumptions
+from phicut._threshold.edge import Edge
 from phicut._threshold.evaluation import measure_decisions
 from phicut.metrics._constraints import COST_PER_ROW, Constraint
 from phicut.metrics._counts import Counts
@@ -85,6 +86,6 @@ def cost_evaluation(
     flagged = sample.extra_columns[DECISIONS].view(bool)
     renamed = assumptions.check_classes(rule, sample, options)
     table = measure_decisions(sample, flagged, options, constant=is_constant(rule))
-    table = table._replace(cost=mean_cost(population, flagged), whole=whole)
+    table = table._replace(cost=mean_cost(population, flagged, edge=Edge.of(sample)), whole=whole)
     warnings = {"on_input": renamed, "on_rule": amount_warnings(population, flagged)}
     return assemble_costs(CostEvaluation, rule, table, population, **warnings), table

@@ -10,6 +10,7 @@ from phicut._data.audit import Inspected, inspect
 from phicut._data.cells.columns import GroupColumn, NumberColumn, SegmentColumn, read_labels
 from phicut._data.cells.duration_column import DurationColumn
 from phicut._data.limits import LimitsFound
+from phicut._data.periods import PeriodColumn
 from phicut._data.request import Columns, NamedScores, each_name, role_of
 from phicut._data.rows import Column, Origin, Policy, Rows
 from phicut._data.table import Header, Table
@@ -65,7 +66,7 @@ class RowReader:
                 self._readers[role] = [column.read for column in self.scores]
             else:
                 self._readers[role] = [self._reader(role, name) for name in own]
-            if role in readers or holds not in _NUMBERS:
+            if role in (*readers, "per") or holds not in _NUMBERS:
                 self._numeric -= set(own) - (table.flags if holds == "labels" else set())
 
     def __iter__(self) -> Iterator[tuple[int, Rows]]:
@@ -89,6 +90,8 @@ class RowReader:
         if holds == "segments":
             segments = SegmentColumn(table, name)
             return lambda frame, start: segments.read(frame, policy.categories.get(role, ()))
+        if role == "per":
+            return PeriodColumn(table, name, policy.every).read_numbers
         if role == "follow_up" and policy.horizon is not None:
             return DurationColumn(table, name, self.origin.called(role), policy.horizon).read
         return NumberColumn(table, name).read_floats

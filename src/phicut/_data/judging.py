@@ -15,6 +15,7 @@ from phicut._arrays import Array
 from phicut._data.audit import inspect_all
 from phicut._data.faults import raise_faults
 from phicut._data.matrix import Matrix
+from phicut._data.queues import with_numbered_periods, with_queue
 from phicut._data.reader import make_sample, read_rows
 from phicut._data.request import Columns, is_matrix
 from phicut._data.rows import Coded, Rows
@@ -58,17 +59,23 @@ def read_two_classes(
     if not written:  # a status that is said to mean censoring is no event, whatever the rule's was
         is_censoring = loose_key(positive) in map(loose_key, options.censored or ())
         options = replace(options, pos_label=None if is_censoring else positive)
+    guesses: tuple[str, ...] = ()
+    if (capacity := options.capacity) is not None:
+        columns, guesses = with_numbered_periods(columns, data, capacity)
     if len(rule._needs.subjects) > 1 and (is_matrix(columns.scores, data) or not rule._cuts):
         rows = read_score_matrix(rule, columns, data, options)
         sample = _of_several_scores(rule, rows, options, costs or {})
     else:
         held_for = None if rule._cuts else "a rule that is not a threshold"
-        held_for = option("costs") if costs else held_for
+        held_for = option("top") if capacity else option("costs") if costs else held_for
         columns = _with_categories(rule, columns, data)
         sample = make_sample(columns, options, data, focus_on(rule), rule, held_for)
-        sample = with_checked_scale(rule, sample)
-        if held_for or sample.incomplete:
+        if capacity is None or rule._needs.costs:  # a score's rank is the same on any scale
+            sample = with_checked_scale(rule, sample)
+        if capacity is None and (held_for or sample.incomplete):
             sample = with_decisions(rule, sample, costs or {})
+    if capacity is not None:
+        sample = with_queue(rule, sample, capacity, costs or {}, DECISIONS)
     if options.horizon is None:
         sample = _with_both_labels(sample, negative)
     elif not written:  # its classes are outcomes by the horizon, whatever the statuses are called
@@ -78,7 +85,7 @@ def read_two_classes(
         found = sample.rule_template
         negative = found.negative if written.negative is None else written.negative
         rule = rule._renamed(found._needs, [(negative, found.positive)])
-    return rule, replace(sample, notes=(*sample.notes, *_check_segments(rule, sample)))
+    return rule, replace(sample, notes=(*guesses, *sample.notes, *_check_segments(rule, sample)))
 
 
 def read_score_matrix(

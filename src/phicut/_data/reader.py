@@ -116,6 +116,7 @@ def _with_labelling(
     policy = replace(policy, if_unlabelled=if_unlabelled(offered))
     kept = options.partial_labels or "label_chance" in columns.extra_columns
     censored = options.censored or ()
+    policy = replace(policy, every=options.capacity.every if options.capacity else None)
     return replace(policy, keeps_unlabelled=kept, horizon=options.horizon, censored=censored)
 
 

@@ -44,6 +44,7 @@ ROLES = {
     ),
     "groups": Role("groups", "groups"),
     "by": Role("by", "segments", may_be_missing=True),  # the rows with none are a segment too
+    "per": Role("per"),  # a number for each row's period
     "label_chance": Role(
         "label_chance",
         "floats",

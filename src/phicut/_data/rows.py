@@ -52,6 +52,7 @@ class Policy:
     keeps_unlabelled: bool = False
     if_unlabelled: str = ""  # the caller's remedies for a missing label, other than dropping it
     horizon: Horizon | None = None  # if the labels are the statuses at the end of a follow-up
+    every: str | None = None  # the unit by which the dates of the role "per" are cut
     censored: tuple[Label, ...] = ()  # the statuses that are said to mean censoring
     # The roles that hold names for that rule, each with those that it knows and so spells.
     categories: Mapping[str, Collection[Any]] = field(default_factory=dict)

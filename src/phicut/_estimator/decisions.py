@@ -8,6 +8,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, listed, refuse_options
 from phicut._labels import Label
 from phicut._rules.amounts import given_costs
+from phicut._rules.capacity import Capacity
 
 _TINY = np.finfo(np.float64).tiny
 
@@ -37,9 +38,24 @@ def rule_scores(scores: Array, rule: Any, classes: Array | None) -> Array:
 def rule_margins(scores: Array, rule: Any, classes: Array | None, costs: Any) -> Array:
     if classes is not None and len(classes) <= 2:
         scores = rule_input(scores, rule.positive, classes)
+    return np.asarray(rule._margins(scores, _costs_for(rule, costs)))
+
+
+def _costs_for(rule: Any, costs: Any) -> dict[str, Any]:
     if not rule._needs.costs:
         refuse_options("a rule that decides by the score alone", costs=costs)
-    return np.asarray(rule._margins(scores, {} if costs is None else given_costs(costs)))
+    return {} if costs is None else given_costs(costs)
+
+
+def within_capacity(
+    scores: Array, rule: Any, classes: Array | None, costs: Any, capacity: Capacity, per: Any
+) -> Array:
+    """`predictions`, where only the rows that rank first are flagged."""
+    own = rule_scores(scores, rule, classes)[:, 0]
+    flagged = rule._flags_within(capacity, own, _costs_for(rule, costs), per)
+    assert classes is not None
+    positive = positive_index(classes, rule.positive)
+    return np.asarray(classes[np.where(flagged, positive, 1 - positive)])
 
 
 def margins(scores: Array, rule: Any, classes: Array | None, costs: Any = None) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 from phicut._arrays import Array, check_paired, reject_nan
 from phicut._containers import unwrapped
 from phicut._errors import InputError
-from phicut._estimator.decisions import margins, predictions, rule_scores
+from phicut._estimator.decisions import margins, predictions, rule_scores, within_capacity
 from phicut._estimator.responses import respond
+from phicut._rules.capacity import Capacity
 
 
 class PredictorMixin:
@@ -24,7 +25,9 @@ class PredictorMixin:
         """New rows, in the form that ``estimator_`` takes."""
         raise NotImplementedError
 
-    def predict(self, X: Any, *, costs: Any = None) -> Array:
+    def predict(
+        self, X: Any, *, costs: Any = None, top: int | None = None, per: Any = None
+    ) -> Array:
         """Return the rule's decisions.
 
         Parameters
@@ -32,13 +35,18 @@ class PredictorMixin:
         X : array-like, sparse matrix or data frame
         costs : mapping
             Each cost that varied by row in `fit`, for these rows.
+        top, per
+            Flag at most ``top`` rows, in all or in each period, as in `ThresholdRule.predict`.
 
         Returns
         -------
         ndarray of shape (n,), or (n, K) for several labels
         """
         _check_costs_paired(X, costs)
-        return predictions(self._new_scores(X), self.rule_, self._classes, costs)
+        if (capacity := Capacity.of(top, per)) is None:
+            return predictions(self._new_scores(X), self.rule_, self._classes, costs)
+        check_paired({"X": X, "per": per})
+        return within_capacity(self._new_scores(X), self.rule_, self._classes, costs, capacity, per)
 
     def decision_function(self, X: Any, *, costs: Any = None) -> Array:
         """Return scores that are above 0, or greatest, exactly where `predict` says so.

@@ -50,6 +50,7 @@ def assemble(
         *on_input,
         *cautions.sample_warnings(sample, options),
         *on_rule,
+        *(cautions.lift_warnings(asked or options) if tuned else ()),
         *_table_warnings(table, figures, sample, (asked or options).binding("pooled", "each")),
     )
     shared: dict[str, Any] = {"warnings": warnings}
@@ -97,6 +98,7 @@ def result_of(
         "guarantee": options.guarantee,
         "method": options.method_used,
         "step": options.step,
+        "capacity": options.capacity,
         "confidence": options.confidence,
         "interval_kind": options.interval or "bootstrap",
         "prevalence": provenance.prevalence,

@@ -12,7 +12,9 @@ from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import ModelOptions, Posterior
 from phicut._stats.options import Options
 from phicut.metrics._catalog import title_of
+from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import Counts, at_prevalence
+from phicut.metrics._multiclass import binary_metric
 
 FEWEST_ROWS = 25  # of each class: the intervals are measured to hold from there
 HANDFUL = 10  # rows, of which a share is known only to about 0.3 either way
@@ -92,6 +94,18 @@ def handful_warnings(rows: Counts, noun: str = "row") -> tuple[str, ...]:
     return (
         f"The rule {verb} only {few} here, so its {rate} rests on a handful and may be far off on "
         "new rows.",
+    )
+
+
+def lift_warnings(options: Options) -> tuple[str, ...]:
+    """For a tuning. A budget does not help, since it only keeps the rule from flagging more."""
+    limits = parse_with_labels(options.constraints)
+    only_budgets = all(c.side < 0 and c.metric.name in ("flag_rate", "fpr") for c in limits)
+    if binary_metric(options.metric_used).name != "lift" or not only_budgets:
+        return ()
+    return (
+        "Lift is greatest for the first few rows, so this rule may flag very few. For the best "
+        "lift within a budget, tune for recall under it. Or set a floor, as in 'flag_rate>=0.01'.",
     )
 
 

@@ -8,12 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from phicut._arrays import Array, as_array, as_matrix, as_number_column, is_scalar, reject_nan
-from phicut._errors import InputError, excerpt, listed, needs_extra, refuse_options
+from phicut._arrays import (
+    Array,
+    as_array,
+    as_matrix,
+    as_number_column,
+    check_paired,
+    is_scalar,
+    reject_nan,
+)
+from phicut._errors import InputError, excerpt, listed, needs_extra, refuse_options, warn
 from phicut._files import PathLike, plain, whole_file
 from phicut._labels import Label, label_array
 from phicut._messages import Message
 from phicut._rules.amounts import given_costs
+from phicut._rules.capacity import Capacity, Queue, Ranking, numbered_periods
 from phicut._rules.entries import read_fields, written_fields
 from phicut._rules.expressions import by_batches
 from phicut._rules.memory import TunedFor
@@ -36,6 +45,7 @@ Outcomes = Sequence[tuple[Label, ...]]
 _DECIDING = "_decide", "_flags", "_flags_in", "_places"
 _RESTATING = (
     *("__str__", "_cuts", "_reachable", "_margins", "_sql", "_polars"),
+    *("_ranking", "_priorities"),
     *("_with_cut", "_part_rules"),  # which `monitoring` looks for
 )
 
@@ -85,7 +95,7 @@ class Rule(ABC):
         No score is missing. An extra column is in any container that `numpy.asarray` takes.
         """
 
-    def predict(self, scores: Any) -> Any:
+    def predict(self, scores: Any, *, top: int | None = None, per: Any = None) -> Any:
         """Return the rule's decision for each row. A NaN score is an error.
 
         Parameters
@@ -93,6 +103,12 @@ class Rule(ABC):
         scores : array-like of shape (n,) or (n, K), or one number
             As many per row as the rule takes. A frame is read by name, if it has the columns, the
             classes or the labels that the rule knows.
+        top : int
+            Ignore the threshold, and flag the rows that rank first, up to so many. A tie for the
+            last place goes to the earlier row, with a warning. Only a `ThresholdRule` or a
+            `CostRule` takes it.
+        per : array-like of shape (n,)
+            Each row's period, such as its month. Each distinct value then gets ``top`` rows.
 
         Returns
         -------
@@ -101,7 +117,7 @@ class Rule(ABC):
         """
         if others := self._needs.extra_columns.values():
             raise InputError(f"This rule also reads {listed(others)}. Use to_polars on the frame.")
-        return self._predict(scores, {})
+        return self._predict(scores, {}, top, per)
 
     def to_sql(self, columns: Any = None, *, dialect: str = "ansi") -> str:
         """Return a SQL expression that decides as `predict` does, and is NULL for NULL or NaN.
@@ -221,6 +237,18 @@ class Rule(ABC):
         margins = np.where(chosen == len(self._outputs[0].outcomes) - 1, 1.0, -1.0)
         return margins if self._task == "multilabel" else margins[:, 0]
 
+    def _ranking(self) -> Ranking:
+        """How its `_priorities` fill a fixed capacity, which is refused if it has none."""
+        template = (
+            "{top} cannot be used with a {}, which does not put all the rows in one order. Leave "
+            "it out, or give a rule with one threshold or with costs."
+        )
+        raise InputError(Message(template, type(self).__name__))
+
+    def _priorities(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> Array:
+        """A number for each row, if it has a `_ranking`."""
+        raise NotImplementedError
+
     def _parameters(self) -> list[list[str]]:
         """A table of what the rule's one sentence leaves out, if anything."""
         return []
@@ -258,9 +286,15 @@ class Rule(ABC):
             warnings += scale.warnings(seen, name)
         return warnings
 
-    def _predict(self, scores: Any, extra_columns: Mapping[str, Any]) -> Any:
+    def _predict(
+        self, scores: Any, extra_columns: Mapping[str, Any], top: Any = None, per: Any = None
+    ) -> Any:
         if is_scalar(scores):
-            return self._predict(as_array(scores, "scores").reshape(1), extra_columns).tolist()[0]
+            one = as_array(scores, "scores").reshape(1)
+            return self._predict(one, extra_columns, top, per).tolist()[0]
+        if capacity := Capacity.of(top, per):
+            flagged = self._flags_within(capacity, scores, extra_columns, per)
+            return label_array(self._classes).take(flagged)
         columns, outputs = self._given_scores(scores), self._outputs
         for scale, output in zip(self._scales, outputs, strict=True):
             own = columns[output.scores]
@@ -270,6 +304,20 @@ class Rule(ABC):
         decided = zip(outputs, self._decide(columns, extra_columns), strict=True)
         labels = [label_array(output.outcomes).take(chosen) for output, chosen in decided]
         return labels[0] if outputs[0].subject is None else np.column_stack(labels)
+
+    def _flags_within(
+        self, capacity: Capacity, scores: Any, extra_columns: Mapping[str, Any], per: Any
+    ) -> Array:
+        ranking, columns = self._ranking(), self._given_scores(scores)
+        check_paired({"scores": scores, "per": per})
+        for column in columns:
+            reject_nan(column, "scores")
+        if self._needs.costs:  # a score's rank is the same on any scale, but a gain is not
+            self._scales[0].check_array(columns[0])
+        priorities = self._priorities(columns, extra_columns)
+        queue = Queue.of(priorities, ranking, numbered_periods(per, priorities), capacity.top)
+        warn(*capacity.tie_warnings(queue))
+        return queue.flagged
 
     def _given_scores(self, scores: Any) -> Scores:
         """What `predict` was given, as columns."""

@@ -15,6 +15,7 @@ from phicut._labels import Label
 from phicut._messages import Message
 from phicut._rules.amounts import LARGEST, Costs, checked_amounts, given_costs, one_cost
 from phicut._rules.base import Outcomes, Scores, with_columns
+from phicut._rules.capacity import Ranking
 from phicut._rules.entries import check_probabilities, read_fields, read_number
 from phicut._rules.expressions import polars_case
 from phicut._rules.needs import Needs
@@ -84,7 +85,14 @@ class CostRule(OneScoreRule):
         """Whether ``"higher"`` or ``"lower"`` scores have more risk."""
         return "lower" if self.curve.risks[-1] < self.curve.risks[0] else "higher"
 
-    def predict(self, scores: ArrayLike, *, costs: Mapping[str, Any] | None = None) -> Any:
+    def predict(
+        self,
+        scores: ArrayLike,
+        *,
+        costs: Mapping[str, Any] | None = None,
+        top: int | None = None,
+        per: Any = None,
+    ) -> Any:
         """Return one of the two labels for each row. A NaN score or cost is an error.
 
         Parameters
@@ -93,6 +101,9 @@ class CostRule(OneScoreRule):
         costs : mapping
             Each cost that varies by row, such as ``{"fn": amounts}``. Any other that is given
             replaces the rule's own.
+        top, per
+            As in `ThresholdRule.predict`. Rows are ranked by what flagging is expected to save,
+            and none is flagged at a loss, even if there is room.
 
         Returns
         -------
@@ -100,7 +111,7 @@ class CostRule(OneScoreRule):
         """
         given = {} if costs is None else given_costs(costs)
         check_paired({"scores": scores, **{f"the cost {r}": c for r, c in (costs or {}).items()}})
-        return self._predict(scores, given)
+        return self._predict(scores, given, top, per)
 
     def to_sql(
         self, column: str | None = None, *, costs: Named = None, dialect: str = "ansi"
@@ -215,6 +226,13 @@ class CostRule(OneScoreRule):
     def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         column = np.asarray(scores[0])
         return [self._cut._flags(self._gains(column, self._checked(column, extra_columns)))]
+
+    def _ranking(self) -> Ranking:
+        return Ranking("higher", "those that are expected to save most, and none at a loss", 0.0)
+
+    def _priorities(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> Array:
+        column = np.asarray(scores[0])
+        return self._gains(column, self._checked(column, extra_columns))
 
     def _reachable(self) -> Array:
         return self._cut._reachable()

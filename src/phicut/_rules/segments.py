@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phicut._arrays import Array, as_array, check_lengths, check_paired, is_missing, is_scalar
-from phicut._errors import InputError, excerpt, listed, warn
+from phicut._errors import InputError, excerpt, listed, refuse_options, warn
 from phicut._labels import Label, factorised_segments
 from phicut._messages import Message
 from phicut._rules.base import Outcomes, Scores, with_columns
@@ -107,7 +107,9 @@ class SegmentRule(OneScoreRule):
         """The column of labels that it was tuned on, where that had a name."""
         return self.default.label_column
 
-    def predict(self, scores: ArrayLike, *, by: Any) -> Any:  # type: ignore[override]
+    def predict(  # type: ignore[override]
+        self, scores: ArrayLike, *, by: Any, top: None = None, per: None = None
+    ) -> Any:
         """Return one of the two labels for each row. A NaN score is an error.
 
         Parameters
@@ -115,11 +117,15 @@ class SegmentRule(OneScoreRule):
         scores : array-like of shape (n,), or one number
         by : array-like of shape (n,), or one value beside one number
             Each row's segment. If none of ten rows or more is in a known one, there is a warning.
+        top, per
+            They are refused, since its segments' scores are not in one order. For a capacity in
+            each segment, use ``rule.default.predict(scores, top=..., per=segments)``.
 
         Returns
         -------
         ndarray of shape (n,), or one label
         """
+        refuse_options("a rule that has a threshold for each segment", top=top, per=per)
         if is_scalar(scores):
             segment = by if np.ndim(by) else [by[()] if isinstance(by, np.ndarray) else by]
             return self.predict(as_array(scores, "scores").reshape(1), by=segment).tolist()[0]

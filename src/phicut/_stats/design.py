@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._messages import Message
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.folds import fold_order
 from phicut._stats.horizon import Horizon
@@ -215,6 +216,13 @@ class StudyDesign:
             )
         if (mass % 1).any():
             yield "frequencies that are not whole numbers. Round them"
+
+    def not_row_by_row(self) -> Iterator[str]:
+        """What keeps these from being all the rows, each once, with its remedy."""
+        if self.from_chances:
+            yield Message("{label_chance} on the labelled rows alone. Give the other rows too")
+        elif self.weights is not None:
+            yield Message("{sample_weight}. Give every row that would be ranked, with no weights")
 
     def obstacles(self, mass: Array) -> Iterator[str]:
         """What breaks the argument for a guarantee on these counts, each with its remedy."""

@@ -12,6 +12,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError, check_choice, check_share, excerpt, refuse_options
 from phicut._labels import Label, loose_key, native
 from phicut._messages import Message, option
+from phicut._rules.capacity import Capacity
 from phicut._search.goal import DIRECTIONS, Goal
 from phicut._search.steps import Step
 from phicut._stats.binomial import INTERVALS
@@ -108,6 +109,7 @@ class Options:
     partial_labels: bool = False
     horizon: Any = None  # which becomes a `Horizon`
     censored: Any = None  # the statuses that mean censoring, which become a tuple
+    capacity: Capacity | None = None  # which `evaluate` measures in place of the rule's cut
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
     _remedies: frozenset[str] = frozenset()  # what the caller offers for a missing label
 
@@ -147,7 +149,8 @@ class Options:
         return replace(self, _remedies=self._remedies | {remedy})
 
     def keywords(self, *left_out: str) -> dict[str, Any]:
-        names = (f.name for f in fields(self) if f.name not in (*left_out, "_keys", "_remedies"))
+        left_out += "capacity", "_keys", "_remedies"
+        names = (f.name for f in fields(self) if f.name not in left_out)
         return {name: getattr(self, name) for name in names}
 
     def check(self, task: str) -> None:
@@ -159,6 +162,10 @@ class Options:
                 "or a rule that has its own. For fixed prices, write them, as in 'cost:fp=1,fn=20'."
             )
             raise InputError(Message(template, constraint.text))
+        if self.capacity is not None:  # exact bounds need a cut that the rows did not choose
+            binomial = self.interval in INTERVALS
+            refuse_options(option("top"), guarantee=self.guarantee, interval=binomial)
+            refuse_options(option("top"), prevalence=self.prevalence)
         if self.interval == "bootstrap":
             taken = taken | {"interval"}  # every task has that kind, and only some have others
         for name, value in self.keywords(*taken).items():

@@ -26,6 +26,7 @@ from phicut._stats.intervals import posterior_of
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._threshold import assumptions
+from phicut._threshold.edge import Edge
 from phicut._threshold.result import Evaluation
 from phicut.metrics._counts import Counts, has_both_classes
 
@@ -55,7 +56,7 @@ def evaluate_sample(
     ) -> tuple[Evaluation, MeasuredCounts]:
         its: Any = rule
         given: dict[str, Any] = {"asked": options, "on_input": () if segment else warnings}
-        if not rule._cuts:
+        if options.capacity or not rule._cuts:
             flagged = rows.extra_columns[DECISIONS].view(bool)
             table = measure_decisions(rows, flagged, own, constant=is_constant(rule))
             table, given["_profile"] = with_score_cells(table, rows, rule._direction), None
@@ -94,8 +95,11 @@ def measure_decisions(
 ) -> MeasuredCounts:
     """Of any rule that flags these rows, which must be in memory."""
     decided = replace(sample, segments=None).rescored(flagged.view(np.int8))
-    cells = decided.source.survey
-    return _measure_cells(decided, cells, cells.low > 0, options, constant, optimism)
+    cells, constant = decided.source.survey, constant and options.capacity is None
+    if (edge := Edge.of(sample)) is None or not options.n_resamples:
+        return _measure_cells(decided, cells, cells.low > 0, options, constant, optimism)
+    table = _measure_cells(decided, cells, cells.low > 0, replace(options, n_resamples=0), constant)
+    return table._replace(posterior=edge.posterior(sample, flagged, options))
 
 
 def with_score_cells(

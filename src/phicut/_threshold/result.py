@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from phicut._results.analysis import Analysis
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.provenance import Provenance
 from phicut._results.tuning import CHOSE_THE_RULE, BaseTuning, InSample
+from phicut._rules.base import Rule
+from phicut._rules.capacity import Capacity
 from phicut._rules.threshold import ThresholdRule, spell
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import RATIOS, title_of
@@ -267,6 +270,8 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         As in `Tuning`. With one class they are None.
     labelling : mapping or None
         As in `Tuning`.
+    capacity : record or None
+        Its ``top``, ``per`` and ``every``, where that was measured in place of the rule's cut.
     constraints, guarantee, metric, confidence, interval_kind, prevalence
         What was asked for.
     prevalence_interval : (float, float) or None
@@ -289,10 +294,11 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     guarantee: bool
     bounds: Mapping[str, float] | None
     interval_kind: str
+    capacity: Capacity | None
 
     def _summary_sections(self) -> Sections:
         names = list(dict.fromkeys([*self._metric_names(), *RATIOS, *self.metrics]))
-        return (
+        sections = (
             super()
             ._summary_sections()
             .replacing(
@@ -301,6 +307,30 @@ class Evaluation(ScoreFigures, BaseEvaluation):
                 counts=[phrases.confusion_table(self.rule, self.counts, self._counts_heading)],
             )
         )
+        if self.capacity is None:
+            return sections
+        negative, positive = self.rule._classes
+        policy = f"Predict {positive} for {self._on_the_capacity()}. Otherwise predict {negative}."
+        return sections.replacing(rule=[Lead(policy)])
+
+    def _method_sections(self) -> Sections:
+        sections = super()._method_sections()
+        if self.capacity is None:
+            return sections
+        told = [f"The rule's own cut was ignored, and it flagged {self._on_the_capacity()}."]
+        if self.interval is not None:
+            told.append("The intervals allow for the ranking having set the cut.")
+        return sections.replacing(rule=told)
+
+    def _on_the_capacity(self) -> str:
+        assert self.capacity is not None
+        return f"{self.capacity.in_words()}: {self.rule._ranking().words}"
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | ({} if self.capacity is None else self.capacity.to_dict())
+
+    def _exported(self) -> Rule | None:
+        return super()._exported() if self.capacity is None else None
 
     def _finding(self, title: str) -> list[Block]:
         if math.isnan(self.value):
