@@ -1,6 +1,10 @@
-"""`monitor` on known laws beside NannyML, on real claims month by month, and on 1e8 rows."""
+"""`monitor` on known laws beside NannyML, on real claims month by month, and on 1e8 rows.
+
+The part "accuracy" runs all the others but "scale".
+"""
 
 import argparse
+import itertools
 import os
 import pickle
 import resource
@@ -9,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +23,20 @@ import pandas as pd
 import polars as pl
 from harness import print_machine, print_table
 from joblib import Parallel, delayed
-from scipy import special
+from scipy import special, stats
 from serving import dated_claims
 
 import phicut
 
 ROWS, USUAL, RISEN = 5000, 0.10, 0.27
 CHANGES = "nothing", "12 periods", "prevalence", "negatives slide", "scores move"
+WEAK_LAWS = {
+    "normal, AUC 0.69": laws.Law([(1, stats.norm())], [(1, stats.norm(0.7))]),
+    "normal, AUC 0.80": laws.Law([(1, stats.norm())], [(1, stats.norm(1.2))]),
+    "skewed, AUC 0.72": laws.Law([(1, stats.gamma(3))], [(1, stats.gamma(4.5))]),
+    "heavy tails, AUC 0.72": laws.Law([(1, stats.t(4))], [(1, stats.t(4, 1))]),
+}
+SLIDES = -0.3, -0.2, -0.1, 0.1, 0.2, 0.3  # standard deviations
 
 NANNYML = """
 import pickle, sys, warnings, nannyml, numpy as np, pandas as pd
@@ -56,9 +68,9 @@ def population(law: laws.Law, change: str, rng: np.random.Generator) -> tuple[An
     return y, x
 
 
-def trials(name: str, change: str, runs: int, peer: str | None) -> list[dict[str, Any]]:
+def trials(name: str, change: str, runs: int, peer: str | None, seed: int) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")
-    law, rng = laws.LAWS[name], np.random.default_rng(CHANGES.index(change))
+    law, rng = laws.LAWS[name], np.random.default_rng(seed + CHANGES.index(change))
     (y, x), (hidden, new_x) = population(law, "nothing", rng), population(law, change, rng)
     links, cut = list(laws.links(law, USUAL).items()), law.best_cut(USUAL) - 0.5 * law.discrete
     truth = phicut.evaluate(phicut.ThresholdRule(cut), hidden, new_x, n_resamples=0).value
@@ -89,13 +101,13 @@ def trials(name: str, change: str, runs: int, peer: str | None) -> list[dict[str
     return found
 
 
+def in_parallel(work: Callable[..., list[dict[str, Any]]], jobs: Iterable[Any]) -> pd.DataFrame:
+    return pd.DataFrame(itertools.chain(*Parallel(-1)(delayed(work)(*job) for job in jobs)))
+
+
 def on_laws(options: argparse.Namespace) -> None:
-    jobs = (
-        (name, change, options.runs, options.python) for name in laws.LAWS for change in CHANGES
-    )
-    found = pd.DataFrame(
-        [r for some in Parallel(-1)(delayed(trials)(*j) for j in jobs) for r in some]
-    )
+    jobs = itertools.product(laws.LAWS, CHANGES, [options.runs], [options.python], [options.seed])
+    found = in_parallel(trials, jobs)
     rows = []
     for name, own in [*found.groupby("law", sort=False), ("**all**", found)]:
         calm, periods, risen, slid, moved = (own[own["change"] == change] for change in CHANGES)
@@ -112,6 +124,110 @@ def on_laws(options: argparse.Namespace) -> None:
     print_table(["scores move", "phicut", "NannyML"], by_kind.itertuples())
 
 
+def summary_trials(name: str, runs: int, seed: int) -> list[dict[str, Any]]:
+    """A tuned rule meets the same new rows with its stored summary and with its reference."""
+    warnings.simplefilter("ignore")
+    law, rng = laws.LAWS[name], np.random.default_rng([seed, 1])
+    populations = {c: population(law, c, rng) for c in ("nothing", "prevalence", "scores move")}
+    by_class = {c: (np.sort(x[~y]), np.sort(x[y])) for c, (y, x) in populations.items()}
+    (y, x), links, found = populations["nothing"], list(laws.links(law, USUAL).values()), []
+    for run in range(runs):
+        link, old = links[run % 2], rng.integers(len(y), size=ROWS)
+        known = y[old], link.forward(x[old])
+        rule = phicut.tune(*known, n_resamples=200).rule
+        for change, (_, new_x) in populations.items():
+            negatives, positives = by_class[change]
+            tn, fn = (np.searchsorted(own, link.cut(rule.threshold)) for own in by_class[change])
+            truth = phicut.metrics.mcc(len(positives) - fn, len(negatives) - tn, fn, tn)
+            new = link.forward(rng.choice(new_x, ROWS))
+            for reference, rows in (("stored", ()), ("full", known)):
+                watch = phicut.monitor(rule, *rows, new_scores=new, n_resamples=200)
+                found.append(
+                    {"law": name, "change": change, "reference": reference, "status": watch.status}
+                    | {"error": abs(watch.estimate - truth)}
+                    | {"covered": watch.interval[0] <= truth <= watch.interval[1]}
+                )
+    return found
+
+
+def on_summaries(options: argparse.Namespace) -> None:
+    jobs = ((name, -(-options.runs // 2), options.seed) for name in laws.LAWS)
+    found = in_parallel(summary_trials, jobs)
+    right = {"nothing": "stable", "prevalence": "prevalence", "scores move": "drift"}
+    found["named"] = found["status"] == found["change"].map(right)
+    columns = list(
+        itertools.product(right, {"named": ".1%", "covered": ".1%", "error": ".4f"}.items())
+    )
+    rows = []
+    for name, own in [*found.groupby("law", sort=False), ("**all**", found)]:
+        means = own.groupby(["change", "reference"])[["named", "covered", "error"]].mean()
+        pairs = ((means.loc[change, figure], form) for change, (figure, form) in columns)
+        rows.append([name, *(f"{m['stored']:{form}} ({m['full']:{form}})" for m, form in pairs)])
+    print("With the rule's stored summary and, in brackets, with the full reference:\n")
+    print_table(["law", *(f"{change}: {figure}" for change, (figure, _) in columns)], rows)
+
+
+def slide_trials(name: str, runs: int, seed: int) -> list[dict[str, Any]]:
+    """Every score slides, and the prevalence stays at 9%."""
+    warnings.simplefilter("ignore")
+    law, rng, found = WEAK_LAWS[name], np.random.default_rng([seed, 2]), []
+    for _ in range(runs):
+        y, x = law.draw(positives := rng.binomial(ROWS, 0.09), ROWS - positives, rng)
+        rule = phicut.tune(y, x, n_resamples=200).rule
+        for slide in SLIDES:
+            hidden, new = law.draw(positives := rng.binomial(2000, 0.09), 2000 - positives, rng)
+            new += slide * x[~y].std()
+            watch = phicut.monitor(rule, new_scores=new, n_resamples=200)
+            truths = {"prevalence": 0.09, "precision": hidden[new >= rule.threshold].mean()}
+            found.append(
+                {"law": name, "slide": slide, "withheld": np.isnan(watch.prevalence)}
+                | {n: not is_missed(truth, watch.intervals[n]) for n, truth in truths.items()}
+            )
+    return found
+
+
+def is_missed(truth: float, interval: tuple[float, float]) -> bool:
+    """Never, if either is withheld."""
+    return bool(truth < interval[0] or truth > interval[1])
+
+
+def on_slides(options: argparse.Namespace) -> None:
+    found = in_parallel(slide_trials, ((n, -(-options.runs // 2), options.seed) for n in WEAK_LAWS))
+    rows = []
+    for name, own in [*found.groupby("law", sort=False), ("**all**", found)]:
+        shares = *own.groupby("slide")["prevalence"].mean(), *own[["withheld", "precision"]].mean()
+        rows.append([name, *(f"{share:.1%}" for share in shares)])
+    print("How often the prevalence is covered or withheld, after each slide:\n")
+    print_table(["law", *(f"{s:+}" for s in SLIDES), "withheld", "precision: covered"], rows)
+
+
+def check_trials(name: str, runs: int, seed: int) -> list[dict[str, Any]]:
+    """The scores fall as before. In a collapse, they no longer say anything of the labels."""
+    warnings.simplefilter("ignore")
+    law, rng, found = laws.LAWS[name], np.random.default_rng([seed, 3]), []
+    aims = {"MCC": {}, "precision>=0.6": {"metric": "recall", "constraints": "precision>=0.6"}}
+    for run in range(runs):
+        sizes = rng.binomial(ROWS, USUAL, 2)
+        known, (hidden, new) = (law.draw(size, ROWS - size, rng) for size in sizes)
+        aim = list(aims)[run % 2]
+        rule = phicut.tune(*known, **aims[aim], n_resamples=200).rule
+        reviewed = rng.choice(np.flatnonzero(rule.predict(new)), 50, replace=False)
+        for change, truth in (("collapse", rng.permutation(hidden)), ("nothing", hidden)):
+            labels = np.full(ROWS, np.nan)
+            labels[reviewed] = truth[reviewed]
+            watch = phicut.monitor(rule, new_scores=new, new_labels=labels, n_resamples=400)
+            found.append({"aim": aim, "change": change, "fails": not watch.passed})
+    return found
+
+
+def on_checks(options: argparse.Namespace) -> None:
+    found = in_parallel(check_trials, ((n, -(-options.runs // 2), options.seed) for n in laws.LAWS))
+    shares = found.pivot_table("fails", "aim", "change", margins=True, margins_name="**all**")
+    rows = ([aim, f"{s['collapse']:.1%}", f"{s['nothing']:.1%}"] for aim, s in shares.iterrows())
+    print("How often --check fails, given the labels of 50 flagged rows:\n")
+    print_table(["tuned for", "a collapse", "nothing changed"], rows)
+
+
 def on_claims(options: argparse.Namespace) -> None:
     """Learn from half of 1994 at random, tune on the other half, and watch the next two years."""
     warnings.simplefilter("ignore")
@@ -126,21 +242,33 @@ def on_claims(options: argparse.Namespace) -> None:
     )
     budget = {"metric": "recall", "constraints": "flag_rate<=0.05"}
     rule = phicut.tune("label", "score", data=known, **budget).rule
-    watch = phicut.monitor(rule, data=known, new_data=live, period="date", every="month")
+    months = {"period": "date", "every": "month"}
+    watch = phicut.monitor(rule, new_data=live.drop("label"), **months)
     print(f"On the reference: {dict(watch.expected)}\n\n{watch}")
-    rows = []
-    for period in watch.periods:
-        seen, row = (
-            period.observed_metrics,
-            [period.period, period.status, f"{period.flag_rate:.1%}"],
-        )
-        for name in ("prevalence", "mcc"):
+    rows, missed = [], {"prevalence": 0, "mcc": 0}
+    for period, (_, own) in zip(
+        watch.periods, live.sort("date").group_by("date", maintain_order=True), strict=True
+    ):
+        mcc = phicut.evaluate(rule, data=own, n_resamples=0).metrics["mcc"]
+        row = [period.period, period.status, f"{period.flag_rate:.1%}"]
+        for name, real in (("prevalence", own["label"].mean()), ("mcc", mcc)):
             (low, high), estimate = period.intervals[name], period.estimates[name]
-            real = "n/a" if np.isnan(seen[name]) else f"{seen[name]:.2f}"
-            missed = seen[name] < low or seen[name] > high
-            row += [f"{estimate:.2f} ({low:z.2f} to {high:.2f})", real + ", missed" * missed]
+            missed[name] += (miss := is_missed(real, (low, high)))
+            stated = f"{estimate:.2f} ({low:z.2f} to {high:.2f})"
+            row += ["withheld" if np.isnan(estimate) else stated]
+            row += ["n/a" if np.isnan(real) else f"{real:.2f}" + ", missed" * miss]
         rows.append(row)
     print_table(["month", "status", "flagged", "prevalence", "really", "MCC", "really"], rows)
+    withheld = sum(np.isnan(period.prevalence) for period in watch.periods)
+    print(
+        f"In {len(rows)} months, the prevalence is withheld in {withheld} and missed in "
+        f"{missed['prevalence']}, and the MCC is missed in {missed['mcc']}."
+    )
+
+
+def on_accuracy(options: argparse.Namespace) -> None:
+    for part in (on_laws, on_summaries, on_slides, on_checks, on_claims):
+        part(options)
 
 
 def at_scale(_: argparse.Namespace) -> None:
@@ -171,10 +299,14 @@ def at_scale(_: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"laws": on_laws, "claims": on_claims, "scale": at_scale}
+    parts = {"accuracy": on_accuracy, "laws": on_laws, "summary": on_summaries, "slide": on_slides}
+    parts |= {"check": on_checks, "claims": on_claims, "scale": at_scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--runs", type=int, default=200, help="on each law, for each change")
+    parser.add_argument(
+        "--runs", type=int, default=100, help="on each law, for each change; half with a tuned rule"
+    )
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--python", help="one that has nannyml and statsmodels")
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
     print_machine()

@@ -10,11 +10,13 @@ from phicut._classes.assembly import JointProblem, always_positive
 from phicut._classes.multiclass import choose_rule, errors_below_chance, optimism_of
 from phicut._classes.multilabel import LabelTuner
 from phicut._classes.partial import with_donors
+from phicut._classes.reference import summaries_of_labels, summary_of_classes
 from phicut._classes.result import JointInSample, JointTuning
 from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed, warn
 from phicut._messages import Message
 from phicut._results.cautions import worse_than_chance
+from phicut._results.reference import with_summary
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule, renamed
 from phicut._rules.multilabel import MultilabelRule
@@ -40,7 +42,8 @@ def tune_classes(rows: Matrix, options: Options) -> JointTuning:
     )
     optimism = optimism_of(found, rows, metric, options) if options.n_resamples else None
     method = options.method or "bagged"
-    return _tuning(problem, rule, argmax, optimism, warnings, method=method)
+    tuning = _tuning(problem, rule, argmax, optimism, warnings, method=method)
+    return with_summary(tuning, summary_of_classes(rule, rows, optimism))
 
 
 def _check_better_than_chance(problem: JointProblem, argmax: Array) -> tuple[str, ...]:
@@ -119,7 +122,8 @@ def tune_labels(rows: Matrix, options: Options) -> JointTuning:
     constant = "Every row gets one answer for the label {}, since no allowed cut does better."
     varied = truth.any(axis=0) & ~always_positive(rows)
     warnings += problem.naming(constant, varied & ~chooses)
-    return _tuning(problem, rule, before, Optimism(optimism, errors), warnings)
+    tuning = _tuning(problem, rule, before, Optimism(optimism, errors), warnings)
+    return with_summary(tuning, *summaries_of_labels(rule, tuner.studies, optimism))
 
 
 def _tuning(

@@ -18,6 +18,7 @@ from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._errors import InputError
 from phicut._messages import Message, option
+from phicut._results.reference import expected_table, summary_of_rows, with_summary
 from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.amounts import given_costs
 from phicut._rules.costs import CostRule
@@ -84,7 +85,7 @@ def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
         warnings += ("This rule gives all these rows the same answer. Check the costs.",)
     warnings += amount_warnings(population, flagged)
     warnings += tuple(dependence_warnings(population, fitted.cells))
-    return assemble_costs(
+    tuning = assemble_costs(
         CostTuning,
         rule,
         table,
@@ -95,3 +96,5 @@ def cost_tuning(sample: Sample, stated: Stated, options: Options) -> CostTuning:
         peaks=(),
         _can_guarantee=False,
     )
+    summary = summary_of_rows(rule, sample, flagged, expected_table(table.posterior))
+    return with_summary(tuning, summary)

@@ -1,15 +1,16 @@
 """All that monitoring keeps of the new rows: their mass in cells of score and decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._monitor.rounding import origins, step_of
 from phicut._stats.design import StudyDesign
-from phicut._stats.resampling import PartialTable
+from phicut._stats.resampling import CountTable, PartialTable, ratio
 
 UNLABELLED = -1
 
@@ -44,9 +45,11 @@ class Histogram:
     n_labelled: int
     n_missing: int  # left out
     n_outside: int  # of the reference's range
+    step: float = 0.0  # to which the scores were rounded, if they were
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        return Histogram(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        sums = (getattr(self, f.name) + getattr(other, f.name) for f in fields(self))
+        return replace(Histogram(*sums), step=min(self.step, other.step))
 
     @property
     def nbytes(self) -> int:
@@ -94,7 +97,9 @@ class Binning:
     def count(self, rows: DecidedRows, n_missing: int) -> Histogram:
         cells, known = self.fine_cells(rows), rows.take(np.flatnonzero(rows.classes != UNLABELLED))
         fine = 1.0 * np.bincount(cells, rows.design.weights, self.n_bins * self.n_outcomes)
-        least, most = self.extremes
+        step = step_of(rows.scores)
+        slack = step / 2 + 1e-6 * np.abs(self.extremes)  # what rounding, or float32, may add
+        least, most = self.extremes[0] - slack[0], self.extremes[1] + slack[1]
         return Histogram(
             fine=fine.reshape(self.n_bins, self.n_outcomes),
             scored=rows.design.tabulate_batch(self.coarse_cells[cells], (1, self.n_coarse_cells)),
@@ -105,4 +110,21 @@ class Binning:
             n_labelled=len(known.scores),
             n_missing=n_missing,
             n_outside=int(np.count_nonzero((rows.scores < least) | (rows.scores > most))),
+            step=step,
         )
+
+    def unrounded(self, new: Histogram, usual: Array) -> Histogram:
+        """With rounded scores spread over the bins that they stand for, like the ``usual`` mass."""
+        if not new.step:
+            return new
+        edges = np.concatenate([self.extremes[:1], self.cuts, self.extremes[1:]])
+        moved = origins(edges, usual, new.step) * new.fine.T[..., None]
+        coarse = np.add.reduceat(np.add.reduceat(moved, self.starts, axis=1), self.starts, axis=2)
+        shares = ratio(coarse, coarse.sum(axis=2, keepdims=True))
+        moves = np.einsum("oab,op->aobp", shares, np.eye(self.n_outcomes))
+        moves, table = moves.reshape(self.n_coarse_cells, -1), new.scored.ungrouped
+        mass = table.mass @ moves
+        row_mass = table.row_mass @ ratio(table.mass.T * moves, mass)
+        by_bucket = None if new.scored.by_bucket is None else new.scored.by_bucket @ moves
+        scored = PartialTable(CountTable(mass, row_mass), by_bucket)
+        return replace(new, fine=moved.sum(axis=1).T, scored=scored, step=0.0)

@@ -1,6 +1,6 @@
 """The labelled rows from when the rule worked: how each class's scores fall, and their risks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,16 +8,19 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._monitor.histograms import Binning, DecidedRows
-from phicut._search.cells import Batch
+from phicut._rules.base import Rule
+from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
+from phicut._rules.reference import ReferenceSummary
+from phicut._search.cells import Batch, Cells
 from phicut._search.source import ArraySource
 from phicut._stats.candidates import thinned
-from phicut._stats.homogeneity import Shares, design_effect, normalised, shares_of
-from phicut._stats.prevalence import mixture_bins
-from phicut._stats.resampling import CountTable
+from phicut._stats.homogeneity import Shares, design_effect_of, normalised, shares_of
+from phicut._stats.prevalence import bins_of_classes, mixture_bins, slopes_of_slides
+from phicut._stats.resampling import CountTable, ratio
 from phicut._stats.risk_curve.fitting import CellRisks, bounded
+from phicut._stats.risk_curve.scales import own_scale
 from phicut._stats.study import Study
 
-_MULTICLASS_CELLS, _MOST_MULTICLASS_BINS = 100, 6
 _PRIOR_ROWS = 2  # that pull a cell's shares of several classes toward those of its outcome
 _SCALING_ROUNDS = 50
 _REFUTED = 0.02  # the p-value below which the scores are not taken for probabilities
@@ -32,6 +35,8 @@ class Reference:
     scored: CountTable  # in each coarse cell, as one class
     curve: CellRisks | None  # of the fine bins, if there are two classes
     means: Array  # each fine bin's mean score, as the rule's user knows it
+    labelled: bool = True  # if not, the classes are placeholders that share each cell equally
+    stored_effects: tuple[float, float] = (1.0, 1.0)  # of groups that the counts no longer show
 
     @classmethod
     def of(cls, rows: DecidedRows, n_outcomes: int, n_classes: int, direction_sign: int) -> Self:
@@ -39,11 +44,10 @@ class Reference:
         if n_classes == 2:
             study = Study(ArraySource(Batch(scores, rows.classes == 1, design.weights)), design)
             bins = thinned(study.source.count(None, by_score=True), np.zeros(1, int))
-            cuts, starts = bins.thresholds("higher", scores.dtype)[1:-1], mixture_bins(bins, study)
-            curve = CellRisks(bins, study.sizes)
+            cuts = bins.thresholds("higher", scores.dtype)[1:-1]
+            starts, curve = mixture_bins(bins, study.row_sizes), CellRisks(bins, study.sizes)
         else:
-            count = int(np.clip(_MULTICLASS_CELLS // n_classes, 2, _MOST_MULTICLASS_BINS))
-            cuts = np.unique(np.quantile(scores, np.arange(1, count) / count, method="higher"))
+            cuts = bins_of_classes(scores, n_classes).thresholds("higher", scores.dtype)[1:-1]
             starts, curve = np.arange(len(cuts) + 1), None
         binning = Binning(cuts, starts, (scores.min(), scores.max()), n_outcomes, n_classes)
         cells, width = binning.fine_cells(rows), binning.n_bins * n_outcomes
@@ -54,6 +58,38 @@ class Reference:
             totals = np.bincount(cells // n_outcomes, weighted, binning.n_bins)
             means = totals / counts.mass.reshape(n_classes, -1, n_outcomes).sum(axis=(0, 2))
         return cls(binning, counts, scored, curve, direction_sign * means)
+
+    @classmethod
+    def stored(cls, rule: Rule, at: int) -> Self | None:
+        """From the rule's summary for this output, if it has one that fits it."""
+        output = monitored_outputs(rule)[at]
+        summary = _summary_for(rule, at, output)
+        if summary is None:
+            return None
+        n_classes, n_bins, n_outcomes = len(output.classes), *summary.mass.shape[1:]
+        mass, row_mass = (own.reshape(len(own), -1) for own in (summary.mass, summary.row_mass))
+        labelled = len(mass) == n_classes
+        if not labelled:
+            mass, row_mass = (own.repeat(n_classes, axis=0) for own in (mass / n_classes, row_mass))
+        counts, starts, curve = CountTable(mass, row_mass), np.arange(n_bins), None
+        if n_classes == 2:
+            bins = Cells(summary.means, summary.means, mass.reshape(2, n_bins, -1).sum(axis=2))
+            sizes = counts.merged(np.zeros(mass.shape[1], np.intp), 1).rows[:, 0]
+            starts = mixture_bins(bins, sizes)
+            curve = CellRisks(bins, sizes / summary.design_effects[1])
+        least, most = summary.edges[[0, -1]].tolist()
+        binning = Binning(summary.edges[1:-1], starts, (least, most), n_outcomes, n_classes)
+        cells = np.tile(binning.coarse_cells, n_classes)
+        scored = counts.flattened(np.arange(mass.size)).merged(cells, binning.n_coarse_cells)
+        if summary.scored_row_mass is not None:
+            scored = CountTable(scored.mass, summary.scored_row_mass * (scored.mass > 0))
+        means = output.sign * summary.means
+        return cls(binning, counts, scored, curve, means, labelled, summary.design_effects)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Replicates of the `smooth` masses, along a first axis."""
+        table = self.coarse.with_design_effect(self.stored_effects[1])
+        return table.replicates_around(self.smooth, count, rng).swapaxes(0, 1)
 
     @property
     def fine(self) -> Array:
@@ -90,7 +126,7 @@ class Reference:
     @cached_property
     def design_effect(self) -> float:
         """How many times groups multiply the variance of a figure."""
-        return design_effect([self.shares], self.shares.shares[None]).scale
+        return design_effect_of(self.scored) * self.stored_effects[0]
 
     @cached_property
     def risks(self) -> Array:
@@ -121,7 +157,11 @@ class Reference:
         """
         from scipy.special import chdtrc
 
-        if self.curve is None or not ((self.means >= 0) & (self.means <= 1)).all():
+        if (
+            self.curve is None
+            or not self.labelled
+            or not ((self.means >= 0) & (self.means <= 1)).all()
+        ):
             return None
         risks, mass = self._in_each_outcome(self.means), self.fine.sum(axis=0)
         excess = self.binning.coarse(self.fine[1] - mass * risks[1])
@@ -138,6 +178,20 @@ class Reference:
         """Each class's mass in each coarse cell, as the risks expect it."""
         return self.binning.coarse(self.risks * self.fine.sum(axis=0))
 
+    @cached_property
+    def slides(self) -> Array | None:
+        """How each class's share of each coarse cell changes as the scores slide, by kind of slide.
+
+        Only two classes have a score that could.
+        """
+        if self.curve is None:
+            return None
+        smooth, scores = self.risks * self.fine.sum(axis=0), own_scale(self.curve.cells)[0]
+        slopes = slopes_of_slides(smooth.sum(axis=2), scores, self.binning.starts)
+        by_outcome = self.smooth.reshape(2, -1, self.binning.n_outcomes)
+        spread = slopes[..., None] * ratio(by_outcome, by_outcome.sum(axis=2, keepdims=True))
+        return np.asarray(spread.reshape(len(slopes), 2, -1))
+
     def risks_at(self, prevalences: Array) -> Array:
         """By Bayes' rule."""
         moved = self.risks * (prevalences / self.prevalences)[:, None, None]
@@ -147,3 +201,24 @@ class Reference:
         """Both classes' risks in each fine cell, from the positives' in each fine bin."""
         positive = bounded(positive)
         return np.array([1 - positive, positive])[..., None].repeat(self.binning.n_outcomes, axis=2)
+
+
+def _summary_for(rule: Rule, at: int, output: MonitoredOutput) -> ReferenceSummary | None:
+    """A threshold that has moved to an edge of the bins gives their rows new outcomes."""
+    summary: ReferenceSummary | None = rule._reference[at] if rule._reference else None
+    if summary is None:
+        return None
+    n_classes, _, n_outcomes = summary.mass.shape
+    if n_classes not in (1, len(output.classes)) or n_outcomes != len(output.output.outcomes):
+        return None
+    thresholds = tuple(cut.threshold for cut in output.rule._cuts)
+    if thresholds == summary.thresholds:
+        return summary
+    if len(thresholds) != 1 or thresholds[0] is None or not output.rule._needs.only_scores:
+        return None
+    if (cut := output.sign * thresholds[0]) not in summary.edges[1:-1]:
+        return None
+    outcomes = np.eye(2)[1 * (summary.edges[:-1] >= cut)]
+    mass = summary.mass.sum(axis=2, keepdims=True)
+    row_mass = (ratio(summary.mass, mass) * summary.row_mass).sum(axis=2, keepdims=True)
+    return replace(summary, mass=mass * outcomes, row_mass=row_mass * outcomes)

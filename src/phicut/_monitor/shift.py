@@ -1,7 +1,7 @@
 """Some new rows beside the reference: what has changed, and what their classes probably are."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,13 +11,17 @@ from phicut._arrays import Array
 from phicut._monitor.histograms import Histogram
 from phicut._monitor.reference import Reference
 from phicut._stats.candidates import logit
-from phicut._stats.homogeneity import Shares, is_testable, p_value, shares_of
+from phicut._stats.homogeneity import Shares, is_testable, normalised, p_value, shares_of
 from phicut._stats.intervals import population_tables
-from phicut._stats.prevalence import Mixture, fit_mixture
+from phicut._stats.prevalence import Mixture, SlidingFit, fit_mixture
 from phicut._stats.resampling import CountTable, ratio
 
 STATUSES = "stable", "prevalence", "drift"  # from the best to the worst
 _CLEARLY = 2  # standard errors, for a gap that is to count as beyond the tolerance
+_BEYOND_DOUBT = 3  # standard errors, for a change of prevalence that a weak score is to show
+_SLIGHT = 0.01  # of a class and of an outcome; a change of less than both cannot matter
+_MOST_DOUBT = 0.5  # of the prevalence, that a slide may add to each side of its interval
+_SCALING_ROUNDS = 30
 _TINY = 1e-300
 
 
@@ -40,8 +44,12 @@ class Shift:
     new: Histogram
 
     @cached_property
+    def unrounded(self) -> Histogram:
+        return self.reference.binning.unrounded(self.new, self.reference.fine.sum(axis=0))
+
+    @cached_property
     def table(self) -> CountTable:
-        return self.new.scored.completed()
+        return self.unrounded.scored.completed()
 
     @cached_property
     def shares(self) -> Shares:
@@ -49,20 +57,43 @@ class Shift:
 
     @cached_property
     def mixture(self) -> Mixture:
-        return fit_mixture(self.reference.coarse, self.reference.smooth, self.shares)
+        reference = self.reference
+        effect = reference.stored_effects[0]
+        return fit_mixture(reference.coarse, reference.smooth, self.shares, effect)
+
+    @cached_property
+    def sliding(self) -> SlidingFit | None:
+        """The prevalence, if the scores may have slid too."""
+        return self._with_slides(self.mixture)
+
+    def _with_slides(self, mixture: Mixture) -> SlidingFit | None:
+        slides = self.reference.slides
+        return None if slides is None else mixture.with_slides(slides, self.reference.design_effect)
 
     def status(self, level: float, tolerance: float) -> str | None:
-        """An alarm needs a change that is significant at this ``level``, and not slight."""
+        """An alarm needs a change that is significant at this ``level``, and bears on the rule."""
         if not is_testable(self.table):
             return None
-        new, old, outcomes = self.shares, self.reference.shares, self._outcomes
+        reference, new, old = self.reference, self.shares, self.reference.shares
         # The decisions get a test of their own, which is far stronger where they move.
-        least = min(p_value(new, old), p_value(new.joined(outcomes), old.joined(outcomes)))
-        if least >= level / 2 or not self._differs_from(old, tolerance):
+        pairs = (new, old), (new.joined(self._outcomes), old.joined(self._outcomes))
+        least = min(p_value(*pair, effect=reference.stored_effects[0]) for pair in pairs)
+        if least >= level / 2 or not self._bears_on_the_rule(tolerance):
             return "stable"
-        if self.mixture.p_value < level and self._differs_from(self.mixture.shares, tolerance):
+        if not reference.labelled:
             return "drift"
-        return "prevalence"
+        if self.mixture.p_value < level and self._misfits(tolerance):
+            return "drift"
+        return "drift" if self._may_be_a_slide() else "prevalence"
+
+    def shows_prevalence(self, status: str | None) -> bool:
+        """Whether the scores can tell the prevalence, in spite of a slide too small to detect."""
+        usual, mixture = self.reference.prevalences, self.mixture
+        if status != "prevalence":
+            mixture = replace(mixture, solution=usual)
+        fit, rarer = self._with_slides(mixture), max(usual.min(), mixture.prevalences.min())
+        in_doubt = fit is not None and _CLEARLY * fit.slide_error > _MOST_DOUBT * rarer
+        return self.reference.labelled and not in_doubt
 
     @property
     def _outcomes(self) -> Array:
@@ -70,14 +101,40 @@ class Shift:
         binning = self.reference.binning
         return np.tile(np.eye(binning.n_outcomes), len(binning.starts))
 
-    def _differs_from(self, old: Shares, tolerance: float) -> bool:
-        """Whether the odds of some decision, or of a tail of the scores, are clearly far off."""
-        binning, new = self.reference.binning, self.shares
+    def _bears_on_the_rule(self, tolerance: float) -> bool:
+        """Whether the decisions have moved, or the classes that the scores imply within them."""
+        reference, old = self.reference, self.reference.shares
+        if self._far_off(self._outcomes, old, tolerance).any():
+            return True
+        risks = ratio(reference.smooth, reference.smooth.sum(axis=0))
+        # Rows in a cell that the reference never filled count only as decisions.
+        for own, prevalence in zip(risks, reference.prevalences, strict=True):
+            sets = own * self._outcomes
+            slight = _SLIGHT * np.minimum(prevalence, self._outcomes @ old.shares)
+            moved = np.abs(sets @ (self.shares.shares - old.shares)) > slight
+            if (moved & self._far_off(sets, old, tolerance)).any():
+                return True
+        return False
+
+    def _misfits(self, tolerance: float) -> bool:
+        """Whether the mixture is far off for some decision, or for a tail of the scores."""
+        binning = self.reference.binning
         tails = np.tri(len(binning.starts))[:-1].repeat(binning.n_outcomes, axis=1)
         sets = np.vstack([self._outcomes, tails])
+        return bool(self._far_off(sets, self.mixture.shares, tolerance).any())
+
+    def _far_off(self, sets: Array, old: Shares, tolerance: float) -> Array:
+        """For each set of cells, whether its odds are clearly not the old ones, and not near."""
+        new = self.shares
         now, before = ((sets @ sample.shares).clip(1e-15, 1 - 1e-15) for sample in (new, old))
         clear = np.abs(now - before) > _CLEARLY * np.sqrt(new.variance(sets) + old.variance(sets))
-        return bool((clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance))).any())
+        return np.asarray(clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance)))
+
+    def _may_be_a_slide(self) -> bool:
+        """Whether a slide, with the prevalence as it was, would explain the mixture that fits."""
+        if (fit := self.sliding) is None or self.shows_prevalence("stable"):
+            return False
+        return bool(abs(fit.share - self.reference.prevalences[1]) < _BEYOND_DOUBT * fit.error)
 
     def risks(self, status: str | None) -> Array:
         """Each class's share of each fine cell, as this status implies."""
@@ -91,7 +148,7 @@ class Shift:
     def estimates(
         self, status: str | None, reference_draws: Array, rng: np.random.Generator
     ) -> list[Estimate]:
-        """One for each assumption that the intervals must allow for, the likeliest first.
+        """One for each explanation that the scores cannot rule out, the likeliest first.
 
         ``reference_draws`` are replicates of the reference's smooth masses.
         """
@@ -100,17 +157,20 @@ class Shift:
         # Each outcome's prior is spread over its bins as the reference's rows are.
         reachable = self.reference.binning.coarse(ratio(usual, usual.sum(axis=0)))
         masses = self._population(counted, reachable, len(reference_draws), rng)
-        assumed: list[Mixture | None] = []
-        if status != "prevalence":
-            assumed.append(None)  # each score has kept its risk
-        if status != "drift":
-            assumed.append(self.mixture)  # with no alarm, it may have moved too little to be seen
-        table, found = (self.risks(status) * self.new.fine).sum(axis=1), []
-        for mixture in assumed:
-            expected = masses * self._drawn_risks(mixture, reference_draws, masses)
-            draws = _with_random_labels(expected, counted.unit_mass, rng)
-            found.append(Estimate(table, self.reference.binning.by_outcome(draws)))
-        return found
+        explained = []
+        if status != "prevalence":  # each score has kept its risk
+            explained.append(masses * self._drawn_risks(None, reference_draws, masses))
+        if status != "drift":  # with no alarm, the prevalence may have moved too little to be seen
+            explained.append(masses * self._drawn_risks(self.mixture, reference_draws, masses))
+        if status == "drift" and self.sliding:  # the scores have moved, and the rows have not
+            explained.append(_at_prevalences(explained[0], normalised(reference_draws.sum(axis=2))))
+        if status == "prevalence" and self.sliding:  # the scores have slid a little too
+            shares = rng.normal(self.sliding.share, self.sliding.error, len(masses))
+            prevalences = np.column_stack([1 - shares, shares]).clip(1e-12, 1)
+            explained.append(_at_prevalences(explained[0], prevalences))
+        table = (self.risks(status) * self.unrounded.fine).sum(axis=1)
+        drawn = (_with_random_labels(each, counted.unit_mass, rng) for each in explained)
+        return [Estimate(table, self.reference.binning.by_outcome(each)) for each in drawn]
 
     def observed(self, count: int, rng: np.random.Generator) -> Estimate:
         """From those of the new rows that have labels."""
@@ -137,9 +197,18 @@ class Shift:
             factors *= (prevalences / mixture.prevalences / growth)[..., None]
         # A cell with no new rows may still be drawn, and then holds rows like the reference's.
         usual = reference.fine.sum(axis=0)
-        fine = self.new.fine / self.new.fine.sum() + 1e-12 * usual / usual.sum()
+        fine = self.unrounded.fine / self.new.fine.sum() + 1e-12 * usual / usual.sum()
         factors *= reference.binning.coarse(risks * fine)
         return ratio(factors, factors.sum(axis=1, keepdims=True))
+
+
+def _at_prevalences(expected: Array, prevalences: Array) -> Array:
+    """Each replicate's masses, with the odds in every cell moved alike to give these."""
+    totals = expected.sum(axis=1, keepdims=True)
+    for _ in range(_SCALING_ROUNDS):
+        expected = expected * ratio(prevalences, normalised(expected.sum(axis=2)))[..., None]
+        expected *= ratio(totals, expected.sum(axis=1, keepdims=True))
+    return expected
 
 
 def _with_random_labels(expected: Array, unit_mass: Array, rng: np.random.Generator) -> Array:

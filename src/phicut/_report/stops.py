@@ -64,7 +64,7 @@ class Stops(Profile):
         known = {edge: cut for edge, (_, cut) in offered.items()} | ends | dict(own)
         cuts = [known[edge] for edge in edges.tolist()]
         inner = np.array(cuts[1:-1], np.float64).clip(-_LARGEST, _LARGEST)
-        low, high = _round_ends(cells, rows.sum(axis=0), inner)
+        low, high = round_ends(cells, rows.sum(axis=0), inner)
         return cls(
             cells.join(edges[:-1]),
             np.concatenate([[low], inner.clip(low, high), [high]]),
@@ -95,23 +95,26 @@ def _spaced(
 ) -> Iterator[int]:
     """Edges from one stop towards another, each the roundest that is about far enough on."""
 
-    def rows_apart(edges: Array, stop: int) -> Array:
-        """The rows between each edge and the stop, or 0 if they are too few to hide each one."""
-        held = np.abs(rows_below[:, edges] - rows_below[:, [stop]])
-        mixed = held.all(axis=0)
-        if reach is not None:
-            mixed &= reach[np.minimum(edges, stop)] <= np.maximum(edges, stop)
-        fewest = np.where(mixed, FEWEST_SHOWN, FEWEST_ALIKE)
-        return np.where(held.sum(axis=0) >= fewest, held.sum(axis=0), 0)
+    negatives, positives = rows_below.tolist()
+
+    def rows_apart(edge: int, stop: int) -> float:
+        """The rows between the edge and the stop, or 0 if they are too few to hide each one."""
+        held = abs(negatives[edge] - negatives[stop]), abs(positives[edge] - positives[stop])
+        mixed = all(held) and (reach is None or reach[min(edge, stop)] <= max(edge, stop))
+        return float(sum(held)) if sum(held) >= (FEWEST_SHOWN if mixed else FEWEST_ALIKE) else 0
 
     way = 1 if end > start else -1
-    ahead = np.array([edge for edge in range(start + way, end, way) if edge in offered], int)
-    ahead = ahead[rows_apart(ahead, end) > 0]
-    while (apart := rows_apart(ahead, start)).any():
-        near = (apart > 0) & (apart < apart[apart > 0].min() + FEWEST_SHOWN)
-        start = min(ahead[near].tolist(), key=lambda edge: offered[edge][0])
+    ahead = [e for e in range(start + way, end, way) if e in offered and rows_apart(e, end)]
+    while ahead:
+        if not (least := rows_apart(ahead[0], start)):
+            del ahead[0]
+            continue
+        near = 1
+        while near < len(ahead) and rows_apart(ahead[near], start) < least + FEWEST_SHOWN:
+            near += 1
+        start = min(ahead[:near], key=lambda edge: offered[edge][0])
         yield start
-        ahead = ahead[way * ahead > way * start]
+        del ahead[: ahead.index(start) + 1]
 
 
 def _round_thresholds(
@@ -126,7 +129,7 @@ def _round_thresholds(
     return {edge: found for edge, pair in pairs if (found := roundest_between(*pair, dtype))}
 
 
-def _round_ends(cells: Cells, rows_below: Array, inner: Array) -> tuple[float, float]:
+def round_ends(cells: Cells, rows_below: Array, inner: Array) -> tuple[float, float]:
     """Just beyond the stops, and all but the few most extreme scores, which it must not tell."""
     first = int(np.searchsorted(rows_below, FEWEST_SHOWN)) - 1
     last = int(np.searchsorted(rows_below, rows_below[-1] - FEWEST_SHOWN, side="right")) - 1

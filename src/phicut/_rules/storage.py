@@ -12,6 +12,7 @@ from phicut._rules.entries import read_list
 from phicut._rules.memory import TunedFor
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.pair import PairRule
+from phicut._rules.reference import ReferenceSummary
 from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
@@ -76,7 +77,7 @@ def _rule(entry: dict[str, Any]) -> AnyRule:
     rule = KINDS[entry["kind"]]._from_dict(entry)
     if summaries is not None:
         each = read_list(summaries, len(rule._outputs), "summaries of the reference")
-        summaries = tuple(each)
+        summaries = tuple(None if own is None else ReferenceSummary.from_dict(own) for own in each)
     return remembering(rule, None if aim is None else TunedFor._from_dict(aim), summaries)
 
 

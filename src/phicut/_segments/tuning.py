@@ -19,6 +19,7 @@ from phicut._results.assembly import assemble
 from phicut._results.base import Frozen
 from phicut._results.by_segment import all_chances
 from phicut._results.metrics import MeasuredCounts
+from phicut._results.reference import expected_table, with_summary
 from phicut._results.segments import gaps_among, segment_warnings
 from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.segments import SegmentRule
@@ -26,6 +27,7 @@ from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import split_counts
 from phicut._segments.constraints import check_tunable, coarse_gap_warnings, unbound_warnings
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
+from phicut._segments.reference import summary_of_segments
 from phicut._segments.result import OwnTuning, SegmentTuning
 from phicut._segments.tuner import tune_segments
 from phicut._stats.intervals import Posterior
@@ -100,7 +102,9 @@ def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -
         _profile=None,
     )
     tuning = replace(tuning, chances=all_chances(tuning.chances, segments, posteriors, options))
-    return tuning if options.average == "micro" else _macro(tuning, posteriors, pooled)
+    tuning = tuning if options.average == "micro" else _macro(tuning, posteriors, pooled)
+    summary = summary_of_segments(rule, sample, cuts.cells, expected_table(posterior))
+    return with_summary(tuning, summary)
 
 
 def _own(

@@ -106,10 +106,17 @@ def design_effect(samples: Sequence[Shares], fitted: Array) -> DesignEffect:
     return DesignEffect(scale, min(max(mean, 1) / scale, 1))
 
 
-def p_value(new: Shares, old: Shares, fitted: Array | None = None) -> float:
+def design_effect_of(table: CountTable) -> float:
+    """How many times groups multiply the variance of the shares of a table with one class."""
+    shares = shares_of(table)
+    return float(design_effect([shares], shares.shares[None]).scale)
+
+
+def p_value(new: Shares, old: Shares, fitted: Array | None = None, effect: float = 1.0) -> float:
     """Of the two-sample likelihood ratio, which keeps its level with few rows in a cell.
 
-    If ``old`` was fitted to ``new``, the rows of ``fitted`` span what it could have been.
+    If ``old`` was fitted to ``new``, the rows of ``fitted`` span what it could have been. The
+    design ``effect`` is that of groups which neither sample shows.
     """
     from scipy.special import chdtrc, rel_entr
 
@@ -118,5 +125,7 @@ def p_value(new: Shares, old: Shares, fitted: Array | None = None) -> float:
     deviance = 2 * sum(rel_entr(s.shares, common) / s.row_share for s in samples)
     expected = common / np.maximum(new.row_share, old.row_share)
     statistic = (deviance / (1 + 1 / (6 * expected.clip(min=1)))).sum()  # Williams' correction
-    effect, freedom = design_effect(samples, fitted), int(np.count_nonzero(common)) - len(fitted)
-    return float(chdtrc(max(freedom, 1) * effect.freedom, max(statistic, 0) / effect.scale))
+    shown = any(sample.covariance is not None for sample in samples)
+    scale, kept = design_effect(samples, fitted) if shown else DesignEffect(effect)
+    freedom = int(np.count_nonzero(common)) - len(fitted)
+    return float(chdtrc(max(freedom, 1) * kept, max(statistic, 0) / scale))

@@ -14,6 +14,7 @@ from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
 from phicut._results.metrics import MeasuredCounts
+from phicut._results.reference import expected_table, shown_edges, summary_of_cuts, with_summary
 from phicut._results.unknown import (
     Unknown,
     beyond_known_range,
@@ -65,9 +66,10 @@ def tune_sample(
         flags = rule._flags(sample.source.batch.scores)
         table = table._replace(unknown=Unknown.among(sample, flags))
         kept = ("The cut was kept to the range of scores that has labels.",) if partly_known else ()
-        return assemble(
+        tuning = assemble(
             Tuning, rule, table, sample, options, on_rule=kept, threshold_interval=None, peaks=()
         )
+        return with_summary(tuning, summary_of_cuts(rule, sample, cut.cells, None))
     profile = Profile.of(cut, sample, options.goal, band)
     peaks = () if rule._is_constant or options.guarantee else _peaks(profile, cut, options)
     if peaks and cautions.trivial_warnings(cut.counts, posterior, options):
@@ -85,7 +87,10 @@ def tune_sample(
         _profile=profile,
     )
     in_sample = replace(tuning.in_sample, value_at_half=_value_at_half(cut, options.goal))
-    return replace(tuning, in_sample=in_sample)
+    summary = summary_of_cuts(
+        rule, sample, cut.cells, expected_table(posterior), shown_edges(tuning)
+    )
+    return with_summary(replace(tuning, in_sample=in_sample), summary)
 
 
 def _rule_warnings(constant: bool, direction_share: float, options: Options) -> Iterator[str]:

@@ -20,6 +20,7 @@ from phicut._results.metrics import (
     reported_metrics,
 )
 from phicut._results.provenance import sample_provenance
+from phicut._results.reference import expected_table, shown_edges, summary_of_cuts, with_summary
 from phicut._results.unknown import Unknown, unknown_warnings
 from phicut._rules.decisions import reachable_cells
 from phicut._rules.triage import TriageRule
@@ -96,7 +97,7 @@ def assemble_zones(
         own |= _verdict(undecided, outer, inner, sides)
     warnings = sample.notes + warnings + cautions.sample_warnings(sample, options)
     warnings += unknown_warnings(sample)
-    return result_of(
+    result = result_of(
         kind,
         rule,
         options.goal.metric.name,
@@ -116,6 +117,14 @@ def assemble_zones(
         warnings=warnings + _handful_warnings(exact, split, sample, tuned),
         _profile=profile,
         **own,
+    )
+    if not tuned:
+        return result
+    expected = [expected_table(tables[name].posterior) for name in ZONES]
+    by_zone = [table[:, 1] for table in expected if table is not None]
+    on_new_rows = np.column_stack(by_zone) if by_zone else None
+    return with_summary(
+        result, summary_of_cuts(rule, sample, cells, on_new_rows, shown_edges(result))
     )
 
 
