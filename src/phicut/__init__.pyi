@@ -24,6 +24,7 @@ from ._monitor.prevalence import estimate_prevalence as estimate_prevalence
 from ._monitor.result import Monitoring as Monitoring
 from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
 from ._report.progress import show_progress as show_progress
+from ._results.promises import Promise as Promise
 from ._rules.argmax import MulticlassRule as MulticlassRule
 from ._rules.costs import CostRule as CostRule
 from ._rules.memory import TunedFor as TunedFor

@@ -1,6 +1,7 @@
 """`evaluate`: a fixed rule on fresh rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack, overload
 
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from phicut._classes.result import JointEvaluation
 from phicut._data.judging import WrittenLabels
 from phicut._data.request import Columns, MeasuringKeywords
 from phicut._errors import InputError, excerpt
+from phicut._results import recalling
 from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import Rule
 from phicut._rules.capacity import Capacity
@@ -75,7 +77,7 @@ def evaluate(
     per: Any = None,
     every: str | None = None,
     average: str | None = None,
-    constraints: ConstraintsLike = (),
+    constraints: ConstraintsLike = None,
     guarantee: bool = False,
     prevalence: PrevalenceLike = None,
     interval: str | None = None,
@@ -86,6 +88,9 @@ def evaluate(
 ) -> Evaluation | JointEvaluation | TriageEvaluation:
     """Measure a fixed rule on rows that played no part in choosing it.
 
+    A rule that was tuned is measured by what it remembers in ``rule.tuned_for``, unless you say
+    otherwise, and the result's ``promises`` set what was expected beside what it got.
+
     Parameters
     ----------
     rule : any kind of rule
@@ -94,11 +99,14 @@ def evaluate(
         As in `tune`. With ``data=``, each defaults to the columns that the rule remembers. A
         figure that the rows cannot measure is NaN, and no constraint on it passes.
     metric, sample_weight, weight_kind, groups, average, prevalence, data
-        As in `tune`.
+        As in `tune`. The metric and the average default to the rule's own. So does the prevalence,
+        unless you give ``constraints``.
     partial_labels, label_chance
         As in `tune`, where only some rows have a label.
     follow_up, horizon, censored
         As in `tune`. The event is the rule's positive class, unless ``censored`` names that.
+        They default to the rule's own, and ``horizon="none"`` says that the labels are already
+        every row's outcome.
     costs : mapping
         As in `tune`, for a `CostEvaluation`. A `CostRule` has its own costs, and finds their
         columns in ``data``. Any that is given here replaces its own, in deciding too.
@@ -117,7 +125,8 @@ def evaluate(
     constraints : str, sequence of str, or mapping
         Each is checked on all the rows together, or with ``by`` as ``each:`` or ``gap:`` says.
         ``passed`` says whether they all hold. With several labels, a mapping gives labels their
-        own, as in `tune`.
+        own, as in `tune`. By default they are the rule's own, each of which fails only if it is
+        broken and clearly worse than was expected. For none, give ``()``.
     guarantee : bool
         Pass only if the constraints are shown to hold on the population, by exact bounds. Where
         labels are partial or censored, a metric needs each side of the rule that it depends on to
@@ -150,18 +159,19 @@ def evaluate(
     >>> evaluate(rule, [0, 1, 1, 0], [2.5, 2.8, 6, 0]).metrics["recall"]
     0.5
     """
-    capacity = Capacity.of(top, per, every)
-    columns, options = Columns.among(locals()), Options.among(locals())
+    given = dict(locals(), capacity=Capacity.of(top, per, every))
     if not isinstance(rule, Rule):
         raise InputError(
             f"evaluate takes a rule first, not {excerpt(rule)}. Pass result.rule, or write a cut "
             "as ThresholdRule(0.205)."
         )
+    by_name = data is not None
+    given |= recalling.recalled_follow_up(rule, follow_up, horizon, censored, by_name=by_name)
+    columns, options = Columns.among(given), Options.among(given)
     labels = _remembered("y_true", rule._needs.labels, data) if y_true is None else y_true
     scores = _remembered("y_score", rule._needs.scores, data) if y_score is None else y_score
-    return evaluate_columns(
-        rule, columns._replace(labels=labels, scores=scores), data, options, costs
-    )
+    columns = columns._replace(labels=labels, scores=scores)
+    return evaluate_as_tuned(rule, columns, data, options, costs, own_limits=constraints is None)
 
 
 def _remembered(argument: str, names: Sequence[str | None] | None, data: Any) -> Any:
@@ -169,6 +179,28 @@ def _remembered(argument: str, names: Sequence[str | None] | None, data: Any) ->
         raise InputError(f"Give {argument}, or data= with the columns that the rule remembers.")
     found = remembered(argument, names)
     return found[0] if len(found) == 1 else found
+
+
+def evaluate_as_tuned(
+    rule: Rule,
+    columns: Columns,
+    data: Any,
+    options: Options,
+    costs: Any = None,
+    written: WrittenLabels | None = None,
+    *,
+    own_limits: bool,
+) -> Evaluation | JointEvaluation | TriageEvaluation:
+    """`evaluate_columns`, by the rule's own metric and, with ``own_limits``, its constraints."""
+    if (aim := recalling.applicable_aim(rule, options, costs)) is None:
+        return evaluate_columns(rule, columns, data, options, costs, written)
+    options, notes = recalling.with_remembered_metric(rule, options, costs)
+    if own_limits:  # which mean what they did only at the prevalence that they were met at
+        prevalence = aim.prevalence if options.prevalence is None else options.prevalence
+        options = replace(options, constraints=aim.constraints, prevalence=prevalence)
+    result = evaluate_columns(rule, columns, data, options, costs, written)
+    result = recalling.with_promises(result, aim, judged=own_limits and not options.guarantee)
+    return replace(result, warnings=(*notes, *result.warnings))
 
 
 def evaluate_columns(
@@ -179,7 +211,7 @@ def evaluate_columns(
     costs: Any = None,
     written: WrittenLabels | None = None,
 ) -> Evaluation | JointEvaluation | TriageEvaluation:
-    """`evaluate`, for a caller that holds its options already."""
+    """`evaluate` by these options alone, whatever the rule remembers."""
     if options.capacity is not None:
         rule._ranking()  # which refuses a rule that has none
     match _task(rule, costs):

@@ -10,6 +10,7 @@ from phicut._data.matrix import classed, labelled
 from phicut._data.reader import make_sample, read_rows
 from phicut._data.request import Columns, MeasuringKeywords, is_matrix
 from phicut._labels import Label
+from phicut._results.remembering import with_memory
 from phicut._search.focus import Focus
 from phicut._segments.result import SegmentTuning
 from phicut._stats.options import Options, PrevalenceLike, Seed
@@ -176,6 +177,10 @@ def tune_columns(
     columns: Columns, data: Any, options: Options, costs: Any = None
 ) -> Tuning | JointTuning:
     """`tune`, for a caller that holds its options already. The data's shape sets the task."""
+    return with_memory(_tuning(columns, data, options, costs), columns, options)
+
+
+def _tuning(columns: Columns, data: Any, options: Options, costs: Any) -> Tuning | JointTuning:
     if columns.by is not None:
         from phicut._segments.tuning import tune_by_segment
 

@@ -159,14 +159,11 @@ class JointProblem(NamedTuple):
             yield figures_of(table, self.rows, options, metrics)
 
     def _reported(self, figures: Figures, tuned: bool) -> ClassFigures:
-        def usual(by_metric: Any) -> Any:
-            return by_metric and Frozen({name: by_metric[name] for name in _FOR_EACH})
-
         return ClassFigures(
             figures.counts,
-            usual(figures.metrics),
-            usual(figures.estimates) if tuned else None,
-            usual(figures.intervals),
+            figures.metrics,
+            figures.estimates if tuned else None,
+            figures.intervals,
             figures.chances if self.average else None,
             figures.bounds,
         )
@@ -199,7 +196,7 @@ class JointProblem(NamedTuple):
         broken = tuple(
             gates.unchecked(text, reason, f"for {listed(names)}")
             if reason
-            else f"These rows break {text} for {listed(names)}."
+            else gates.Breach(f"These rows break {text} for {listed(names)}.")
             for (text, reason), names in failing.items()
         )
         # The rule passes only if every label does, so each may take the whole chance of error.

@@ -29,7 +29,7 @@ from phicut._cli.options import (
 )
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
-from phicut._labels import Label
+from phicut._labels import Label, from_text
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
@@ -61,27 +61,43 @@ def evaluate(
 ) -> None:
     """Measure a rule or a model on labelled rows that played no part in making it.
 
+    One that was tuned is held to its own metric, constraints and horizon, unless you give others.
+    A constraint of its own fails only if it is clearly worse than was expected. To use none, give
+    --require none, or --horizon none.
+
     \b
     Examples:
-      phicut evaluate rule.json held_out.csv
+      phicut evaluate rule.json held_out.csv --check
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
       phicut evaluate "nodes>=4" study.csv --label status --follow-up days --horizon 1826
       phicut evaluate rule.json held_out.csv --top 384 --per date --every month
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json
     """
     from phicut._data.judging import WrittenLabels
-    from phicut._evaluate import evaluate_columns
+    from phicut._evaluate import evaluate_as_tuned
+    from phicut._results import recalling
 
     check_outputs({"page": showing.report}, [saved, file, prevalence_from, *joining.files])
+    rule, model = open_saved(saved, positive, negative, trusted)
+    own_limits = not measuring.constraints
+    if measuring.constraints == [recalling.NONE]:
+        measuring = replace(measuring, constraints=None)
+    censored = list(map(from_text, measuring.censored or ())) or None
+    outcome = recalling.recalled_follow_up(
+        rule, measuring.follow_up, measuring.horizon, censored, by_name=True
+    )
+    recalled = measuring.follow_up is None and outcome["follow_up"]
+    measuring = replace(measuring, follow_up=outcome["follow_up"], horizon=outcome["horizon"])
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
     options = joining.offered(measuring.options(pos_label=positive, **own))
+    options = replace(options, censored=outcome["censored"])
     if (capacity := limiting.capacity()) is not None:
         refuse_options("--top", sql=showing.sql, prevalence_from=prevalence_from)
         options = replace(options, capacity=capacity)
-    if check and not options.constraints:
-        raise InputError('--check needs something to check, such as --require "recall>=0.9".')
-    rule, model = open_saved(saved, positive, negative, trusted)
     costs = parse_costs(cost)
+    aim = recalling.applicable_aim(rule, options, costs)
+    if check and not (options.constraints or (own_limits and aim and aim._has_limits)):
+        raise InputError('--check needs something to check, such as --require "recall>=0.9".')
     segments = one_by(by) or rule._needs.extra_columns.get("by")
     extra_columns = {**rule._needs.extra_columns, **(costs or {}), "by": segments}
     taken = [
@@ -97,6 +113,8 @@ def evaluate(
         classes = rule._classes[::-1]
     expected = model._features[:1] if model else scores
     table = joining.open(file, reading, measuring, label, expected, *classes)
+    if recalled and rule.tuned_for and not table.has(recalled):
+        raise recalling.needs_follow_up(rule.tuned_for)
     counts = joining.counts(table)
     labels = choosing.label_columns(table, label, [*scores, *taken])
     if model is None:
@@ -112,7 +130,7 @@ def evaluate(
         known = options if is_written(saved) else replace(options, pos_label=rule._classes[1])
         options = replace(options, prevalence=field_prevalence(table, columns, field, known))
     written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None
-    result = evaluate_columns(rule, columns, table, options, costs, written)
+    result = evaluate_as_tuned(rule, columns, table, options, costs, written, own_limits=own_limits)
     showing.present(result, table.notes(), **counts)
     if check and not result.passed:
         fail_check()

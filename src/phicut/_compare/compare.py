@@ -1,5 +1,6 @@
 """`compare`: rival scores on the same rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,9 +20,12 @@ from phicut._data.sample import samples_of
 from phicut._errors import InputError, excerpt, listed, unknown
 from phicut._labels import Label
 from phicut._messages import Message, option
+from phicut._results.base import Frozen
+from phicut._results.remembering import with_memory
 from phicut._rules.amounts import given_costs
-from phicut._rules.base import Rule
+from phicut._rules.base import Rule, remembering
 from phicut._rules.costs import CostRule
+from phicut._rules.memory import Expected
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options, PrevalenceLike, Seed
@@ -144,10 +148,27 @@ def compare_columns(
     focuses = [Focus() if costs else _focus(rules.get(name), each[name]) for name in names]
     samples = dict(zip(names, samples_of(rows, options.design, focuses), strict=True))
     if costs is None:
-        return compare_samples(ByMetric(), samples, rules, each, options)
-    stated = as_stated(costs, samples[names[0]])
-    rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
-    return compare_samples(ByCosts(stated), samples, rules, each, options)
+        found = compare_samples(ByMetric(), samples, rules, each, options)
+    else:
+        stated = as_stated(costs, samples[names[0]])
+        rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
+        found = compare_samples(ByCosts(stated), samples, rules, each, options)
+    return _with_memories(found, columns, {n: each[n] for n in names if n not in rules})
+
+
+def _with_memories(found: Comparison, columns: Columns, tuned: Mapping[str, Options]) -> Comparison:
+    """The winner's rule remembers the estimate that allows for its having been picked."""
+    results = {
+        name: with_memory(own, columns, tuned[name]) if name in tuned else own
+        for name, own in found.results.items()
+    }
+    rule = results[found.best].rule
+    if found.best in tuned and rule.tuned_for and found.estimate is not None and found.interval:
+        picked = {found.metric: Expected(found.estimate, *found.interval)}
+        if not any(map(math.isnan, picked[found.metric])):
+            aim = replace(rule.tuned_for, expected={**rule.tuned_for.expected, **picked})
+            rule = remembering(rule, aim, rule._reference)
+    return replace(found, rule=rule, results=Frozen(results))
 
 
 def _focus(rule: Rule | None, options: Options) -> Focus | None:

@@ -40,7 +40,8 @@ from phicut._labels import Label, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
 from phicut._monitor.result import PrevalenceEstimate
-from phicut._rules.base import renamed
+from phicut._results.remembering import follow_up_of
+from phicut._rules.base import remembering, renamed
 from phicut._stats.options import Options
 
 
@@ -150,6 +151,9 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     scores = fitted.rule_._needs.score_names("score")  # the columns that `apply` adds
     outcomes = checked.classes if len(labels) > 1 else ()
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
+    # The estimator was given the follow-up as an array, and the statuses as two classes.
+    aim = replace(rule.tuned_for, **follow_up_of(columns, options))
+    rule = remembering(rule, aim, rule._reference)
     facts = ModelFacts(
         n_rows=len(folds.rows.y),
         n_features=len(features),

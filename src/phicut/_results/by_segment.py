@@ -11,7 +11,7 @@ from phicut._labels import Label, segment_name
 from phicut._report import phrases
 from phicut._results.base import Frozen
 from phicut._results.evaluation import BaseEvaluation
-from phicut._results.gates import unchecked
+from phicut._results.gates import Breach, unchecked
 from phicut._results.metrics import MeasuredCounts
 from phicut._results.segments import gaps_among, segment_warnings
 from phicut._stats.intervals import Posterior
@@ -109,7 +109,7 @@ def _judged(
     """With the verdict on these constraints too. Rows with no segment are judged as one more."""
     passed, failures, bounds = whole.passed, [], dict(whole.bounds or {})
     for constraint in options.scoped("each", "gap"):
-        failures += [*_broken(constraint, segments), *_unchecked(constraint, segments)]
+        failures += [*map(Breach, _broken(constraint, segments)), *_unchecked(constraint, segments)]
         if options.guarantee:
             own = [(each.bounds or {})[constraint.plain_text] for each in segments.values()]
             bounds[constraint.text] = float((np.min if constraint.side > 0 else np.max)(own))

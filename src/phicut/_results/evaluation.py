@@ -1,7 +1,7 @@
 """What every result holds and says whose rule was fixed beforehand."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from phicut._errors import counted
@@ -9,6 +9,7 @@ from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead, Sections
 from phicut._results.analysis import Analysis
+from phicut._results.promises import Promise, promise_blocks
 from phicut._results.provenance import Provenance
 from phicut._results.segments import Gap, gap_methods, segment_blocks
 from phicut._rules.base import Rule
@@ -36,6 +37,7 @@ class BaseEvaluation(Analysis):
     gaps: Mapping[str, Gap] | None
     _provenance: Provenance
     _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
+    promises: tuple[Promise, ...] = field(default=(), kw_only=True)
 
     _function = "evaluate"
 
@@ -62,9 +64,30 @@ class BaseEvaluation(Analysis):
             by_segment = segment_blocks(self.segments, self.gaps, names, self.confidence)
         verdict = [self._verdict(), *self._on_each_constraint()] if self.constraints else []
         sections = super()._summary_sections()
+        promised = promise_blocks(
+            self.promises, self.rule.tuned_for, self._arguments()["guarantee"]
+        )
+        sections = sections.adding("metrics", promises=promised)
         return sections.replacing(rule=[Lead(self.rule)], constraints=verdict, segments=by_segment)
 
+    @property
+    def _has_remembered_constraints(self) -> bool:
+        return any(each.constraint for each in self.promises)
+
+    def _requirement(self, constraints: Iterable[str]) -> list[str]:
+        if not self._has_remembered_constraints:
+            return super()._requirement(constraints)
+        return [
+            f"The rule had been tuned for {' and '.join(self.constraints)}. A constraint failed "
+            "only if these rows broke it and were significantly worse than had been expected, "
+            "allowing for the noise of both samples (one-sided, at 2.5% for all together)."
+        ]
+
     def _verdict(self) -> str:
+        if self._has_remembered_constraints:
+            if self.passed:
+                return "Passed: each of its constraints holds, or is missed only within the noise."
+            return "Failed: one of its constraints is clearly broken, or cannot be measured."
         opening = "Passed: every constraint" if self.passed else "Failed: not every constraint"
         if not self._arguments()["guarantee"]:
             return f"{opening} holds on these rows."

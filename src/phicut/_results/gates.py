@@ -15,6 +15,12 @@ from phicut._stats.sides import LabelledSides
 from phicut.metrics._constraints import Constraint
 
 
+class Breach(str):
+    """A warning that some rows break a constraint, by however little."""
+
+    __slots__ = ()
+
+
 def failures(
     constraints: Iterable[Constraint],
     metrics: Mapping[str, float],
@@ -29,7 +35,7 @@ def failures(
             told.append(unchecked(constraint.text, unmeasurable[name]))
         elif not constraint.admits(metrics[name]):
             value = phrases.figure(metrics[name])
-            told.append(f"These rows break {constraint.text}: it is {value}{how}.")
+            told.append(Breach(f"These rows break {constraint.text}: it is {value}{how}."))
     return tuple(told)
 
 

@@ -94,9 +94,13 @@ class TunedFor:
         if extra := entry.keys() - _READERS.keys():
             raise ValueError(f"its tuned_for has the unknown entry {listed(sorted(extra))}")
         found = cls(**{name: _READERS[name](value, name) for name, value in entry.items()})
-        if not found.own_metric and found.metric != COST_PER_ROW.name:
+        if not found.own_metric and found.metric.partition(":")[0] != COST_PER_ROW.name:
             get(found.metric)
         return found
+
+    @property
+    def _has_limits(self) -> bool:
+        return bool(self.constraints) or self.max_undecided is not None
 
     def _stated(self) -> dict[str, Any]:
         own = (each for each in fields(self) if each.name != "expected")

@@ -11,6 +11,7 @@ from phicut._report.summary import Block, Lead
 from phicut._results.base import Record, Result
 from phicut._results.cautions import direction_warnings
 from phicut._results.metrics import as_reported, every_metric
+from phicut._results.remembering import with_memory
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.exact import Cut, best_cut
 from phicut._search.focus import Focus
@@ -155,7 +156,7 @@ def optimize(
     warnings = sample.notes + direction_warnings(sample, options)
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)
-    return Optimum(
+    best = Optimum(
         rule=sample.rule(cut.threshold(sample.source.dtype), cut.direction),
         value=float(goal.value(counts)),
         counts=counts,
@@ -165,6 +166,7 @@ def optimize(
         prevalence=goal.prevalence,
         warnings=warnings,
     )
+    return with_memory(best, columns, options)
 
 
 def _diagnose(cut: Cut, counts: Counts, goal: Goal) -> Diagnostics:

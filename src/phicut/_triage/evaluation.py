@@ -10,6 +10,7 @@ from phicut._errors import InputError
 from phicut._results.by_segment import Segment, in_each_segment
 from phicut._results.gates import check_exact_bounds
 from phicut._rules.base import Rule
+from phicut._rules.memory import TunedFor
 from phicut._rules.triage import TriageRule
 from phicut._search.cells import run_starts
 from phicut._search.lookup import cells_split_by
@@ -41,22 +42,26 @@ def evaluate_zones(rule: Rule, columns: Columns, data: Any, options: Options) ->
         starts = run_starts(exact._flags(split.low))
         cells = thinned(split, starts) if split.rows.any(axis=1).all() else split.join(starts)
         warnings, within = (renamed, None) if segment is None else ((), whole)
+        sides = _sides_of(own, rule.tuned_for)
         seen = assemble_zones(
-            TriageEvaluation, cuts, rows, split, cells, _sides_of(own), warnings, whole=within
+            TriageEvaluation, cuts, rows, split, cells, sides, warnings, whole=within
         )
         return (seen if rule._cuts else replace(seen, rule=cast(Any, rule), _profile=None)), None
 
     return in_each_segment(evaluate, sample, sample.segments, options)
 
 
-def _sides_of(options: Options) -> Sides:
-    """Give each constraint to the cut that its metric is about."""
+def _sides_of(options: Options, aim: TunedFor | None) -> Sides:
+    """Give each constraint to the cut that was tuned for it, or else that its metric is about."""
+    tuned = {"ruling_out": aim.rule_out, "ruling_in": aim.rule_in} if aim else {}
     texts: dict[str, list[str]] = {side: [] for side in Sides._fields}
     for constraint in parse_constraints(options.constraints):
-        if constraint.metric.name not in CUT_OF:
+        sides = [side for side, own in tuned.items() if constraint.text in own]
+        if not sides and constraint.metric.name not in CUT_OF:
             raise InputError(
                 f"{constraint.text} cannot be used with a triage rule, since it could be about "
                 f"either cut. Use one of {', '.join(CUT_OF)}."
             )
-        texts[CUT_OF[constraint.metric.name]].append(constraint.text)
+        for side in sides or [CUT_OF[constraint.metric.name]]:
+            texts[side].append(constraint.text)
     return Sides(*(replace(options, constraints=own) for own in texts.values()))

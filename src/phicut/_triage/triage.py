@@ -10,6 +10,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, excerpt, refuse_options
 from phicut._labels import Label
 from phicut._messages import Message, joined, option
+from phicut._results.remembering import with_memory
 from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.triage import TriageRule, check_third_label
 from phicut._stats.options import Options, PrevalenceLike, Seed
@@ -136,7 +137,7 @@ def triage_columns(
     rule = TriageRule._between(outer, inner, label)
     check_outcomes_known(rule, sample, "the best pair of cuts")
     cells = candidate_pairs(sample, cuts)
-    return assemble_zones(
+    result = assemble_zones(
         Triage,
         rule,
         sample,
@@ -148,6 +149,7 @@ def triage_columns(
         max_undecided=None if budgeted is None else budgeted.budget,
         _can_guarantee=not (budgeted or any(sample.obstacles())),
     )
+    return with_memory(result, columns, options)
 
 
 def _check(sides: Sides, budget: Any) -> None:
