@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,14 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 PEAK_BY_SEGMENT = PEAK.replace(
     '{}("y", "score",', 'evaluate(phicut.ThresholdRule(0.9), "y", "score", by="market",'
 )
+
+
+PEAK_OF_COMMAND = """
+import atexit, runpy
+status = open("/proc/self/status")
+atexit.register(lambda: print(next(line.split()[1] for line in status if line.startswith("VmHWM"))))
+runpy.run_module("phicut", run_name="__main__")
+"""
 
 
 def parquet_folder(root: Path, rows: int) -> Path:
@@ -159,6 +168,26 @@ def labels(root: Path) -> None:
     print_table(["Parquet", "s", "peak MB"], rows)
 
 
+def top(root: Path, sizes: tuple[int, ...] = (10**7, 10**8)) -> None:
+    rows, out = [], root / "queue.parquet"
+    by_month = "--top", "384", "--per", "date", "--every", "month"
+    for size in sizes:
+        if not (path := root / f"{size}-dated.parquet").exists():
+            day = pl.int_range(pl.len()) * 730 // size + 19_723  # two years, from 2024
+            plain = pl.scan_parquet(parquet_folder(root, size))
+            plain.with_columns(date=day.cast(pl.Date)).sink_parquet(path)
+        for name, flags in {"a fixed cut": (), "384 a month": by_month}.items():
+            command = [sys.executable, "-c", PEAK_OF_COMMAND, "apply", "score>=0.99", path, *flags]
+            start = time.perf_counter()
+            peak = int(subprocess.check_output([*command, "--out", out], stderr=subprocess.DEVNULL))
+            seconds = time.perf_counter() - start
+            rows.append([f"{size:.0e}", name, f"{seconds:.1f}", f"{peak / 1024:.0f}"])
+        queue = pl.scan_parquet(out).select(pl.col("prediction").sum()).collect()
+        assert queue.item() == 384 * 24
+        out.unlink()
+    print_table(["Parquet rows", "`apply` with", "s", "peak MB"], rows)
+
+
 def best_mcc(tp: Any, flagged: Any, positives: float, rows: float) -> Any:
     spread = flagged * (rows - flagged) * (positives * (rows - positives))
     return (tp * rows - flagged * positives) / (spread + 1e-9) ** 0.5
@@ -217,7 +246,8 @@ def spark(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (csv, parquet, passes, segments, labels, dask, spark)}
+    measures = csv, parquet, passes, segments, labels, top, dask, spark
+    parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", type=Path, help="to keep the files; parquet needs 9 GB")

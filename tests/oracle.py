@@ -125,3 +125,14 @@ REFERENCES = {
         COSTS[y, p], None, sample_weight
     ),
 }
+
+
+def ranks_by_hand(keys, top, periods=None):
+    """Each row's rank if it is among the ``top`` greatest keys of its period, and else None."""
+    keys, periods = list(keys), [0] * len(keys) if periods is None else list(periods)
+    ranks = [None] * len(keys)
+    for period in set(periods):
+        rows = [row for row, key in enumerate(keys) if periods[row] == period and key is not None]
+        for rank, row in enumerate(sorted(rows, key=lambda row: -keys[row])[:top], 1):
+            ranks[row] = rank
+    return ranks

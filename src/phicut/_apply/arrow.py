@@ -100,13 +100,13 @@ def _open_parquet(source: Any) -> Any:
     """Spark's INT96 times fit no one unit: they are nanoseconds, unless a date is out of range."""
     from pyarrow import compute, parquet
 
-    file = parquet.ParquetFile(source, coerce_int96_timestamp_unit="us")
+    file = parquet.ParquetFile(source, pre_buffer=False, coerce_int96_timestamp_unit="us")
     names = [c.path for c in file.schema if c.physical_type == "INT96" and c.path == c.name]
     for batch in file.iter_batches(columns=names) if names else ():
         farthest = (compute.max(compute.abs(times.cast("int64"))).as_py() for times in batch)
         if any((each or 0) >= _NANOSECOND_RANGE for each in farthest):
             return file
-    return parquet.ParquetFile(source)
+    return parquet.ParquetFile(source, pre_buffer=False)
 
 
 def _with_keys(rows: Any, keys: dict[str, str | None]) -> Any:
