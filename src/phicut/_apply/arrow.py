@@ -100,6 +100,7 @@ def _open_parquet(source: Any) -> Any:
     """Spark's INT96 times fit no one unit: they are nanoseconds, unless a date is out of range."""
     from pyarrow import compute, parquet
 
+    # Buffering ahead would keep all that was read, and so the whole file.
     file = parquet.ParquetFile(source, pre_buffer=False, coerce_int96_timestamp_unit="us")
     names = [c.path for c in file.schema if c.physical_type == "INT96" and c.path == c.name]
     for batch in file.iter_batches(columns=names) if names else ():
