@@ -130,6 +130,7 @@ def compare_columns(
     options.check_tuning("binary")
     names = _names(columns.scores, data)
     _check_rules(rules, names, costs)
+    _check_horizon(rules, options)
     each = {name: _options_of(name, names, options, rules, own) for name in names}
     if costs is not None:
         for name, its in each.items():
@@ -151,8 +152,10 @@ def compare_columns(
         found = compare_samples(ByMetric(), samples, rules, each, options)
     else:
         stated = as_stated(costs, samples[names[0]])
-        rules = {name: _at_costs(rule, stated) for name, rule in rules.items()}
-        found = compare_samples(ByCosts(stated), samples, rules, each, options)
+        priced = {name: _at_costs(rule, stated) for name, rule in rules.items()}
+        found = compare_samples(ByCosts(stated), samples, priced, each, options)
+    if (fixed := rules.get(found.best)) is not None and fixed == found.rule:
+        found = replace(found, rule=remembering(found.rule, fixed.tuned_for, fixed._reference))
     return _with_memories(found, columns, {n: each[n] for n in names if n not in rules})
 
 
@@ -162,7 +165,7 @@ def _with_memories(found: Comparison, columns: Columns, tuned: Mapping[str, Opti
         name: with_memory(own, columns, tuned[name]) if name in tuned else own
         for name, own in found.results.items()
     }
-    rule = results[found.best].rule
+    rule = results[found.best].rule if found.best in tuned else found.rule
     if found.best in tuned and rule.tuned_for and found.estimate is not None and found.interval:
         picked = {found.metric: Expected(found.estimate, *found.interval)}
         if not any(map(math.isnan, picked[found.metric])):
@@ -218,6 +221,17 @@ def _check_rules(rules: Any, names: Sequence[str], costs: Any) -> None:
         if rule._needs.costs and costs is None:
             template = "The rule of {!r} decides by costs. Give them with {costs}."
             raise InputError(Message(template, name))
+
+
+def _check_horizon(rules: Mapping[str, Rule], options: Options) -> None:
+    for name, rule in rules.items():
+        if options.horizon is None and rule.tuned_for and rule.tuned_for.horizon is not None:
+            template = (
+                "The rule of {!r} was tuned for an event by the horizon {}. Give {follow_up} and "
+                "{horizon}, or a censored row would count as a negative. If the labels are already "
+                "every row's outcome by then, write the rule's cut out in its place."
+            )
+            raise InputError(Message(template, name, rule.tuned_for.horizon))
 
 
 def _flags_by_one_score(rule: Rule) -> bool:
