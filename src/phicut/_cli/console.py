@@ -31,6 +31,7 @@ _FLAGS = {
     "pos_label": "positive",
     "constraints": "require",
     "groups": "group",
+    "sample_weight": "weight",
     "costs": "cost",
     "n_resamples": "resamples",
     "random_state": "seed",
