@@ -9,6 +9,7 @@ from phicut._arrays import Array
 from phicut._stats.resampling import ratio
 
 _MOST_DECIMALS = 6
+_LARGEST = 1e300
 _GLANCE = 64  # scores, which nearly always show that they were not rounded
 _NOISE, _MOST_NOISE = 2e-7, 0.01  # float32's, as a share of a score; and as a share of a step
 
@@ -33,6 +34,7 @@ def origins(edges: Array, usual: Array, step: float) -> Array:
     A bin's multiples of the step stand for all the scores that round to them. Those are taken to
     fall as the ``usual`` masses do, by bin and outcome. No row changes its outcome.
     """
+    edges = edges.clip(-_LARGEST, _LARGEST)
     cuts = (np.ceil(edges[1:-1] / step - 1e-6) - 0.5) * step
     # The share of each bin that rounds to below each cut.
     below = np.nan_to_num((cuts[:, None] - edges[:-1]) / np.diff(edges), nan=0).clip(0, 1)

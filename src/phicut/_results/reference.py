@@ -115,6 +115,10 @@ def summary_of(
     bounds = np.array([min(ends[0], *inner, np.inf), *inner, max(ends[1], *inner, -np.inf)])
     bins = np.searchsorted(starts, np.arange(len(cells)), side="right") - 1
     means = _round_means(cells, fine.sum(axis=(0, 2)), bins, bounds)
+    # Where the scores have no end, no new one must seem to lie beyond it.
+    for end, beyond in ((0, cells.low < -_LARGEST), (-1, cells.high > _LARGEST)):
+        if cells.rows[:, beyond].sum() >= FEWEST_SHOWN:
+            bounds[end] = np.inf if end else -np.inf
     table = _in_bins(table, bins, n_outcomes)
     mass, row_mass = _on_new_rows(table.ungrouped, n_outcomes, design, expected)
     if len(rows.by_class) == 1:

@@ -20,7 +20,7 @@ class ReferenceSummary:
     The masses are those to expect on new rows. With one class, the labels were not kept.
     """
 
-    edges: Array  # the first and the last are round numbers near the ends of the scores
+    edges: Array  # the first and the last are round numbers near the scores' ends, or infinite
     means: Array  # of the scores in each bin
     mass: Array  # by class, bin and outcome
     row_mass: Array  # what one independent label weighs there
@@ -79,7 +79,10 @@ def _as_text(values: Array) -> str:
 def _from_text(entry: dict[str, Any], name: str, *shape: int) -> Array:
     words = entry[name].split() if isinstance(entry[name], str) else []
     values = np.array(words, np.float64)
-    if len(values) != np.prod(shape, dtype=object) or not (np.abs(values) < _LARGEST).all():
+    sound = np.abs(values) < _LARGEST
+    if name == "edges" and len(values):
+        sound[[0, -1]] |= values[[0, -1]] == [-np.inf, np.inf]
+    if len(values) != np.prod(shape, dtype=object) or not sound.all():
         raise ValueError(f"its reference's {name} are not {' by '.join(map(str, shape))} numbers")
     return values.reshape(shape)
 

@@ -168,7 +168,8 @@ def slopes_of_slides(mass: Array, scores: Array, starts: Array) -> Array:
     plain = [
         np.diff(np.interp(around, scores, own), axis=0)[0] / (2 * _USUAL_SLIDE) for own in ranks
     ]
-    return np.asarray(-np.diff(np.array([normal, plain]), prepend=0, append=0))
+    kinds = [normal, plain] if len(scores) > 2 else [normal]  # a yes or a no has no scale
+    return np.asarray(-np.diff(np.array(kinds), prepend=0, append=0))
 
 
 def _solve(instruments: Array, classes: Array, new: Array) -> Array:
