@@ -62,6 +62,15 @@ def test_it_measures_the_queue_and_describes_it(tmp_path):
     assert "as SQL" not in page
 
 
+@pytest.mark.parametrize("few", [1, 7])
+def test_a_few_flags_among_many_rows_are_counted(few):
+    rng = np.random.default_rng(0)
+    y, scores = rng.random(20_000) < 0.5, rng.permutation(20_000)
+    expected, cut = counts(y, scores < few), phicut.ThresholdRule(few - 1, "lower")
+    assert list(phicut.evaluate(cut, y, scores, top=few).counts) == expected
+    assert list(phicut.evaluate(cut, y, scores, costs={"fp": 1, "fn": 9}).counts) == expected
+
+
 def test_what_a_rule_was_tuned_for_does_not_bind_the_queue():
     rule = phicut.tune(Y, S, metric="precision", constraints="recall>=0.95").rule
     seen = phicut.evaluate(rule, Y, S, top=30)

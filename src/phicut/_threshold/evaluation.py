@@ -95,7 +95,9 @@ def measure_decisions(
 ) -> MeasuredCounts:
     """Of any rule that flags these rows, which must be in memory."""
     decided = replace(sample, segments=None).rescored(flagged.view(np.int8))
-    cells, constant = decided.source.survey, constant and options.capacity is None
+    # The first pass may put a few flagged rows in one cell with all the rest.
+    cells = cells_split_by(decided.source, ThresholdRule(1))
+    constant = constant and options.capacity is None
     if (edge := Edge.of(sample)) is None or not options.n_resamples:
         return _measure_cells(decided, cells, cells.low > 0, options, constant, optimism)
     table = _measure_cells(decided, cells, cells.low > 0, replace(options, n_resamples=0), constant)
