@@ -26,6 +26,7 @@ RESULTS = [
     *(phicut.Tuning, InSample, phicut.Optimum, Diagnostics, Counts),
     *(phicut.Evaluation, phicut.Curve, phicut.BayesClassifier, phicut.PrevalenceEstimate),
     *(phicut.JointTuning, JointInSample, phicut.JointEvaluation, ClassFigures),
+    *(phicut.TunedFor, phicut.Promise),
     *(Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
     *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, findings.Period),

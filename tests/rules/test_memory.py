@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import binormal
+from helpers import SAMPLES, binormal
 
 import phicut
 from phicut._rules.base import renamed, with_columns
@@ -54,6 +54,16 @@ def test_other_costs_take_the_estimates_away_and_another_column_does_not():
 def test_optimize_gives_the_aim_alone():
     aim = phicut.optimize(Y, S, metric="f1", constraints="recall >= 0.9").rule.tuned_for
     assert aim == phicut.TunedFor("f1", ("recall>=0.9",))
+    assert phicut.bayes_classifier([0.1, 0.7], metric="f1").rule.tuned_for == phicut.TunedFor("f1")
+
+
+@pytest.mark.parametrize("name", ["rule-v3-remembering.json", "model-v3-remembering.skops"])
+def test_the_samples_still_remember(name):
+    rule = phicut.load_rule(SAMPLES / name)
+    aim = rule.tuned_for
+    assert (aim.metric, aim.constraints, aim.guarantee) == ("f1", ("recall>=0.7",), True)
+    assert aim.expected["recall"].low < aim.expected["recall"].estimate > 0.7
+    assert rule._reference[0] is not None
 
 
 def test_a_segment_of_very_few_rows_is_not_given_away():

@@ -10,12 +10,13 @@ from phicut._arrays import Array, as_matrix, check_paired, names_of, read_only, 
 from phicut._classes.result import counts_table
 from phicut._data.arrays import column_name
 from phicut._data.probabilities import as_probabilities
-from phicut._data.request import has_columns
+from phicut._data.request import Columns, has_columns
 from phicut._errors import InputError
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
 from phicut._results.base import Result
 from phicut._results.metrics import every_metric
+from phicut._results.remembering import with_memory
 from phicut._rules.argmax import MulticlassRule, choices
 from phicut._rules.pair import PairRule
 from phicut._rules.threshold import ThresholdRule
@@ -142,8 +143,11 @@ def bayes_classifier(
     (array([0, 0, 1, 1]), 0.2859, True)
     """
     check_paired({"eta": eta, "mass": mass})
-    if has_columns(eta):
-        return _for_classes(eta, mass, metric)
+    best = (_for_classes if has_columns(eta) else _for_one_score)(eta, mass, metric)
+    return with_memory(best, Columns(None, eta), Options(metric=metric))
+
+
+def _for_one_score(eta: Any, mass: Any, metric: Any) -> BayesClassifier:
     chosen = Options(metric=metric).goal.metric
     probabilities, weights = as_probabilities(eta, mass)
     goal = Goal(chosen, DIRECTIONS["higher" if chosen.monotone else "auto"])
@@ -181,7 +185,7 @@ def _for_classes(eta: Any, mass: Any, metric: Any) -> BayesClassifier:
     weights = as_probabilities(np.full(len(matrix), 0.5), mass)[1]
     size, names = matrix.shape[1], names_of(eta)
     if size == 2:
-        binary = bayes_classifier(matrix[:, 1], weights, metric=metric)
+        binary = _for_one_score(matrix[:, 1], weights, metric)
         cut: Any = binary.rule
         return replace(binary, rule=PairRule(cut.threshold, cut.direction, score_columns=names))
     chosen, points = class_metric(metric, size), Points(matrix, matrix, weights)

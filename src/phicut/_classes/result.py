@@ -163,7 +163,7 @@ class JointEvaluation(_Joint, BaseEvaluation):
 
     Attributes
     ----------
-    rule, value, interval, metrics, intervals, passed, segments, gaps, warnings
+    rule, value, interval, metrics, intervals, passed, promises, segments, gaps, warnings
         As in `Evaluation`.
     counts
         As in `JointInSample`.

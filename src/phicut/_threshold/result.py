@@ -259,7 +259,10 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     chances : mapping of str to float
         The chance that each constraint holds on the population.
     passed : bool
-        Whether every constraint holds on these rows or, with a guarantee, on the population.
+        Whether every constraint holds on these rows or, with a guarantee, on the population. One
+        that the rule remembers passes too if it is missed only within the noise.
+    promises : tuple of Promise
+        What a tuned rule was expected to get, beside what it got, for its metric and constraints.
     bounds : mapping of str to float, or None
         With a guarantee, the least favourable value that each constraint's metric may have.
     segments : mapping of value to Evaluation, or None
