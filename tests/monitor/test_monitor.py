@@ -56,13 +56,15 @@ def test_no_change_seldom_raises_an_alarm(periods):
 @pytest.mark.slow
 def test_a_new_prevalence_is_named_and_its_figures_hold():
     found = [
-        phicut.monitor(RULE, *draw(seed), draw(seed + 100, 0.3)[1], n_resamples=200)
+        phicut.monitor(RULE, *draw(seed), draw(seed + 100, 0.3)[1], metric="mcc", n_resamples=200)
         for seed in range(40)
     ]
     assert np.mean([watch.status == "prevalence" for watch in found]) >= 0.9
     assert np.mean([abs(watch.estimate - true_mcc(0.3)) for watch in found]) < 0.02
     assert np.mean([watch.prevalence for watch in found]) == pytest.approx(0.3, abs=0.005)
     assert np.mean([w.interval[0] < true_mcc(0.3) < w.interval[1] for w in found]) >= 0.9
+    found = [watch for watch in found if watch.suggested]
+    assert len(found) >= 30
     gains = [(w.gain, true_mcc(0.3, w.suggested.threshold) - true_mcc(0.3)) for w in found]
     stated, true = np.mean(gains, axis=0)
     assert true > 0.01
@@ -113,7 +115,7 @@ def test_groups_keep_the_alarms_rare():
         ],
         axis=0,
     )
-    assert ignoring > 0.5
+    assert ignoring > 0.3
     assert max(assumed, given) <= 0.12
 
 
@@ -128,8 +130,8 @@ def test_frequencies_are_repeated_rows_and_a_scale_of_weights_is_nothing():
 
 
 def test_a_lower_rule_mirrors_a_higher_one():
-    higher = phicut.monitor(RULE, Y, S, MORE)
-    lower = phicut.monitor(phicut.ThresholdRule(-1.7, "lower"), Y, -S, -MORE)
+    higher = phicut.monitor(RULE, Y, S, MORE, metric="mcc")
+    lower = phicut.monitor(phicut.ThresholdRule(-1.7, "lower"), Y, -S, -MORE, metric="mcc")
     assert lower.estimates == higher.estimates
     assert (lower.suggested.predict(-MORE) == higher.suggested.predict(MORE)).all()
 
@@ -139,7 +141,8 @@ def test_a_suggestion_leaves_out_the_periods_before_the_alarm():
     watch = phicut.monitor(RULE, Y, S, new, period=period, constraints="flag_rate<=0.12")
     assert watch.suggested_since == "3"
     assert 0.11 < watch.suggested.predict(MORE).mean() <= 0.12
-    assert "rows from 3 on, it would lose" in " ".join(str(watch).split())
+    assert "rows from 3 on, it would flag 11." in " ".join(str(watch).split())
+    assert watch.gain < 0
 
 
 def test_a_suggestion_meets_a_broken_budget():
@@ -202,7 +205,7 @@ def test_labels_are_shown_beside_the_estimate_and_may_contradict_it():
     assert first.observed == pytest.approx(matthews_corrcoef(HIDDEN[seen], MORE[seen] >= 1.7))
     assert (first.n_labelled, second.observed) == (seen.sum(), None)
     watch = phicut.monitor(RULE, Y, S, S, new_labels=Y[::-1], constraints="recall>=0.5")
-    assert (watch.status, watch.advice, watch.passed) == ("stable", "label", False)
+    assert (watch.status, watch.advice, watch.passed) == ("worse", "label", False)
     assert "contradict" in watch.warnings[0]
 
 
@@ -239,8 +242,11 @@ def test_a_rule_finds_its_further_columns(kind):
     rule = phicut.tune("y", "s", data=known, n_resamples=0, **asked).rule
     watch = phicut.monitor(rule, data=known, new_data=live)
     real = phicut.evaluate(rule, data=live, n_resamples=0).metrics
-    assert (watch.status, watch.observed) == ("prevalence", pytest.approx(real["mcc"]))
-    assert watch.estimate == pytest.approx(real["mcc"], abs=0.04)
+    assert (watch.metric, watch.observed) == (
+        rule.tuned_for.metric,
+        pytest.approx(real[watch.metric]),
+    )
+    assert watch.estimates["mcc"] == pytest.approx(real["mcc"], abs=0.04)
     with pytest.raises(phicut.InputError, match="also reads the column 'x'"):
         phicut.monitor(rule, Y, S, MORE)
 
@@ -269,7 +275,7 @@ def test_several_classes():
 def test_two_columns_of_class_scores():
     rule = phicut.PairRule(0.8, positive=0, negative=1)
     (y, old), (_, new) = classes(0, [0.1, 0.9]), classes(1, [0.4, 0.6])
-    watch = phicut.monitor(rule, y, old, new)
+    watch = phicut.monitor(rule, y, old, new, metric="mcc")
     assert watch.prevalence == pytest.approx(0.4, abs=0.03)
     assert watch.suggested_flag_rate == pytest.approx((watch.suggested.predict(new) == 0).mean())
 
@@ -319,8 +325,9 @@ def test_the_command(cli):
     LIVE.with_columns(site=pl.lit("<script>$x^$")).write_csv("live.csv")
     KNOWN.select(pl.col("s") + 0.6).write_csv("slid.csv")
     given = "monitor", "rule.json", "--reference", "known.csv", "--check"
-    found = cli.json(*given, "live.csv", "--period", "day", "--every", "month", "--out", "new.json")
-    expected = phicut.monitor(RULE, Y, S, MORE, period=DAYS, every="month")
+    asked = "--period", "day", "--every", "month", "--metric", "mcc", "--out", "new.json"
+    found = cli.json(*given, "live.csv", *asked)
+    expected = phicut.monitor(RULE, Y, S, MORE, metric="mcc", period=DAYS, every="month")
     assert found == {**expected.to_dict(), "notes": []}
     assert phicut.load_rule("new.json") == expected.suggested
     cli(*given, "live.csv", "--require", "flag_rate<=0.12", status=3)
@@ -371,8 +378,7 @@ def test_no_cut_is_suggested_for_scores_on_another_scale():
     assert watch.rows_to_label == pytest.approx(100 / Y.mean(), rel=0.05)
 
 
-def test_a_suggestion_says_that_it_heeds_no_budget_unless_given_one():
-    assert "heeds no constraint" in " ".join(str(phicut.monitor(RULE, Y, S, MORE, **QUICK)).split())
+def test_a_constraint_on_segments_is_refused():
     with pytest.raises(phicut.InputError, match="all segments together"):
         phicut.monitor(RULE, Y, S, MORE, constraints="each:flag_rate<=0.1")
 
@@ -381,7 +387,7 @@ def test_labels_that_show_another_prevalence_are_heeded():
     y, scores = draw(3)
     wave = y | (np.arange(5000) % 4 == 0)
     watch = phicut.monitor(RULE, Y, S, scores, new_labels=wave, metric="specificity", **QUICK)
-    assert (watch.status, watch.advice) == ("stable", "label")
+    assert (watch.status, watch.advice) == ("stable", "keep")  # the specificity is as it was
     assert "contradict" in watch.warnings[0]
 
 

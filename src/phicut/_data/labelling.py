@@ -45,7 +45,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)
     elif labelling.chances is not None:
-        _check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
+        check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
     return labelling
 
 
@@ -96,14 +96,18 @@ def _remedy(other: str, horizon: Horizon) -> str:
     return Message("Give {} {horizon!s}{}.", other, check)
 
 
-def _check_chances(labelling: Labelling, chances: Array, called: str) -> None:
+def check_chances(
+    labelling: Labelling, chances: Array, called: str, *, pending: bool = False
+) -> None:
+    """If labels are ``pending``, these are all the rows, and fewer than expected may have one."""
     if impossible := np.count_nonzero(labelling.known & (chances == 0)):
         rows = counted(int(impossible), "labelled row")
         raise InputError(f"{called} is 0 in {rows}. Give every row its true chance of a label.")
-    if labelling.known.all():  # then these are the labelled rows alone
+    if labelling.known.all() and not pending:  # then these are the labelled rows alone
         return
     expected, found = labelling.rows @ chances, labelling.rows @ labelling.known
-    if abs(found - expected) > _MISFIT * np.sqrt(labelling.rows @ (chances * (1 - chances)) + 1):
+    excess = found - expected if pending else abs(found - expected)
+    if excess > _MISFIT * np.sqrt(labelling.rows @ (chances * (1 - chances)) + 1):
         template = (
             "{} expects about {:,.0f} labels on these rows, and they have {:,.0f}. Give every row, "
             "labelled or not, with its true chance. If the score alone decided which have a label, "

@@ -20,7 +20,6 @@ from phicut._errors import InputError, listed
 from phicut._labels import Label, from_text, native
 from phicut._messages import Message
 
-EVERY = "day", "week", "month"
 MAX_PERIODS = 2000  # five years of days
 _SORTS_AS_TEXT = r"^\s*[0-9]{4}-[0-9]{2}(-[0-9]{2})?\s*$"
 

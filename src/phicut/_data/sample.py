@@ -185,9 +185,13 @@ class IncompleteRows(NamedTuple):
 
     def completed(self, sample: Sample, outcomes: Array | None = None) -> Sample:
         """The sample, with each row's label taken from its donors."""
-        labelling = self.labelling
-        if labelling.known.all():
+        if self.labelling.known.all():
             return self._with_every_label(sample)
+        return self.donated(sample, outcomes)
+
+    def donated(self, sample: Sample, outcomes: Array | None = None) -> Sample:
+        """`completed`, with a row as its own donor even if every row has a label."""
+        labelling = self.labelling
         donations = labelling.donations(self.score, outcomes)
         own, has_donor = donations.recipients, donations.donors != NO_DONOR
         donors = np.where(has_donor, donations.donors, own)

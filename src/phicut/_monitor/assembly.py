@@ -1,288 +1,300 @@
-"""One output of a rule: its figures in each period, what to do about it, and what to beware of."""
+"""One output of a rule: its figures in each period, whether its aim is met, and what to do."""
 
-import functools
 import math
-import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import counted, listed
-from phicut._labels import Label
-from phicut._monitor.findings import Period
-from phicut._monitor.histograms import Histogram
-from phicut._monitor.metrics import BinaryMetrics
-from phicut._monitor.reference import Reference
+from phicut._frozen import Frozen
+from phicut._labels import Label, segment_name
+from phicut._monitor.aim import Aim, conditions_of, remembered_figure
+from phicut._monitor.cautions import warnings_of
+from phicut._monitor.evidence import COUNTED, NO_INTERVAL, REVIEWED, Evidence
+from phicut._monitor.findings import WORSE, Period, Verdict, worst
+from phicut._monitor.history import History, Window
 from phicut._monitor.result import Monitoring
-from phicut._monitor.shift import Shift, worst
-from phicut._monitor.suggestion import Suggestion, suggest
-from phicut._results.base import Frozen
-from phicut._results.gates import unchecked
-from phicut._rules.monitoring import MonitoredOutput
+from phicut._monitor.standing import Judge, Standing
+from phicut._monitor.suggestion import Suggesting, Suggestion
 from phicut._stats.homogeneity import normalised
 from phicut._stats.intervals import Interval
-from phicut._stats.options import Options
 
-_UNKNOWN = math.nan, math.nan
-_FEW = 30  # rows of a class in the reference, whose rates are then known to about 0.18
 _ENOUGH = 100  # fresh rows of the rarest class, which give its recall to within 0.1
-# A rule that was tuned to its limit has about an even chance of meeting it, and must not fail.
-_UNLIKELY = 0.25
-_MOST_OUTSIDE = 0.25
-_SURE_TO_GAIN = 0.9  # the chance of a gain at which a change is advised
-_WORTH_A_CHANGE = 0.01  # of the metric's size
+_LIKELY = 0.75  # that a limit holds, which drift's two explanations must both then suggest
 
 
 @dataclass(frozen=True)
 class OutputMonitor:
-    """One output of a rule, and all that its new rows are judged by."""
+    """One output's new rows, and the aim that they are judged by."""
 
-    output: MonitoredOutput
-    reference: Reference
-    metrics: BinaryMetrics
-    options: Options
-    level: float  # of each test for a change
-    tolerance: float
+    history: History
+    aim: Aim
+    level: float  # the most chance that it is found to miss its aim, if nothing has changed
 
-    def result(self, histograms: Mapping[Label, Histogram], names: Sequence[Label]) -> Monitoring:
-        """``names`` are the periods in order, of which some may have no histogram."""
-        periods = tuple(self._period(name, histograms.get(name)) for name in names)
-        drifted = any(period.status == "drift" for period in periods)
-        whole = self._period(None, _total(histograms.values()), drifted=drifted)
-        status = worst([whole.status, *(period.status for period in periods)])
-        # One period may break a constraint by chance, so it must do so beyond doubt.
-        doubt = (1 - self.options.confidence) / max(len(periods), 1)
-        unlikely = [text for text, chance in whole.chances.items() if chance < _UNLIKELY]
-        failing = tuple(
-            text
-            for text in whole.chances
-            if text in unlikely or any(period.chances[text] < doubt for period in periods)
-        )
-        quiet, suggestion = _count_quiet(periods, doubt), None
-        changed = whole.status in ("prevalence", "drift") or unlikely or quiet
-        if changed and _is_in_range(whole) and self.output.with_cut is not None:
-            later = [p.period for p in periods[quiet:] if p.period is not None and p.n_rows]
-            recent = _total(histograms[name] for name in (later if quiet else histograms))
-            suggestion = self._suggestion(recent, drifted=drifted)
-        contradicted = any(period._labels_contradict for period in (whole, *periods))
-        if status == "drift" or contradicted:
-            advice = "label"
-        elif suggestion is not None and (failing or _is_worthwhile(suggestion, whole.estimate)):
-            advice = "replace"
-        else:
-            advice = "label" if failing else "keep"
-        unknown = any(map(math.isnan, whole.chances.values()))
-        unscored = any(period._unscored for period in (whole, *periods))
+    def result(self, names: Sequence[Label]) -> Monitoring:
+        """``names`` are the periods in order, of which some may have no rows."""
+        history, output = self.history, self.history.output
+        periods = tuple(self._period(name, (name,)) for name in names)
+        whole = self._period(None, tuple(history.counts), whole=True)
+        failing = [each for each in self._standings if each.failing]
+        status = worst([each._of_scores for each in (whole, *periods)])
+        latest = self._latest
+        aim_met = False if failing else self._is_met(latest)
+        suggestion = self._suggestion(failing, whole, periods)
+        # With no aim to go by, nothing says that drift is harmless.
+        drifted = status == "drift" and not self.aim.is_known and aim_met is None
+        unusable = any(each._unscored or each._off_scale for each in (whole, *periods))
+        unchecked = self.aim.given_constraints and any(map(math.isnan, whole.chances.values()))
+        in_doubt = history.scored(latest).status == "drift" or self._contradicted
+        in_doubt = in_doubt and not self._labels_judge_the_metric(history.labelled(latest))
+        advice = "label" if failing or drifted or in_doubt or whole._unchecked else "keep"
+        advice = advice if suggestion is None else "replace"
+        by_labels = any(each.by_labels for each in failing)
+        by_labels = by_labels if failing else self._has_labels(latest)
+        overall: dict[str, Any] = {
+            "status": WORSE if failing and by_labels else status,
+            "aim_met": aim_met,
+            "by_labels": by_labels,
+            "_of_scores": status,
+        }
         result = Monitoring(
-            **{**vars(whole), "status": status},
-            rule=self.output.rule,
-            metric=self.metrics.main,
-            expected=Frozen(self._values(self.reference.by_outcome.mass)),
-            expected_decisions=self._decisions(self.reference.by_outcome.mass),
+            **vars(whole) | overall,
+            rule=output.rule,
+            metric=history.metrics.main,
+            expected=Frozen(self._expected()),
+            expected_decisions=self._decisions(history.reference.by_outcome.mass),
             periods=periods,
             advice=advice,
             suggested=None,
             rows_to_label=self._rows_to_label(whole) if advice == "label" else None,
-            failing=failing,
-            passed=not (status == "drift" or failing or unknown or unscored),
-            constraints=tuple(constraint.text for constraint in self.metrics.constraints),
-            tolerance=float(self.tolerance),
-            confidence=self.options.confidence,
-            warnings=self._warnings(whole, periods),
-            _whole_status=whole.status,
-            _n_resamples=self.options.n_resamples,
+            failing=tuple(each.condition.limit.text for each in failing),
+            passed=not (failing or drifted or unchecked or unusable),
+            constraints=tuple(whole.chances),
+            tolerance=float(history.tolerance),
+            confidence=history.options.confidence,
+            warnings=warnings_of(history, whole, periods),
+            _aim=self.aim,
+            _verdicts=tuple(map(self._verdict, self._standings)),
+            _whole_status=whole._of_scores,
+            _n_resamples=history.options.n_resamples,
         )
-        if suggestion is None or self.output.with_cut is None:
+        if suggestion is None:
             return result
+        since = segment_name(suggestion.window[0])
         return replace(
             result,
-            suggested=self.output.with_cut(suggestion.cut),
+            suggested=suggestion.rule,
             gain=suggestion.gain,
-            gain_interval=self._interval(suggestion.gain, suggestion.drawn_gains),
+            gain_interval=suggestion.gain_interval,
             suggested_flag_rate=suggestion.flag_rate,
-            suggested_since=periods[quiet]._name if quiet else None,
+            suggested_since=None if suggestion.window == history.periods else since,
+            _mended=suggestion.mends,
+            _suggested_by_labels=suggestion.by_labels,
         )
 
-    def _period(self, name: Label, new: Histogram | None, *, drifted: bool = False) -> Period:
-        """``drifted`` says that some of these rows are known to fit no mixture."""
-        if new is None or not new.n_rows:
-            return self._empty_period(name, 0 if new is None else new.n_missing)
-        shift, rng = Shift(self.reference, new), self._generator()
-        status = "drift" if drifted else shift.status(self.level, self.tolerance)
-        estimates = shift.estimates(status, self._reference_draws, rng)
-        table, drawn = estimates[0].table, [self.metrics(each.draws) for each in estimates]
-        values = self._values(table)
-        intervals = {n: self._interval(v, *(each[n] for each in drawn)) for n, v in values.items()}
+    @cached_property
+    def _judges(self) -> list[Judge]:
+        history = self.history
+        conditions = conditions_of(
+            self.aim, history.output, history.metrics, history.on_reference, history.tolerance
+        )
+        return [
+            Judge(history, c, self.level / len(conditions), c.is_constraint or self.aim.has_metric)
+            for c in conditions
+        ]
+
+    @cached_property
+    def _standings(self) -> list[Standing]:
+        return [judge.standing() for judge in self._judges]
+
+    @cached_property
+    def _latest(self) -> Window:
+        """The last period that has rows enough for a status, and any after it."""
+        periods = self.history.periods
+        judged = (at for at, name in enumerate(periods) if self.history.scored((name,)).status)
+        return periods[max(judged, default=0) :]
+
+    @cached_property
+    def _contradicted(self) -> bool:
+        labelled = self.history.labelled(self.history.periods)
+        return any(self._labels_contradict(own) for own in (labelled, labelled[-1:]) if own)
+
+    def _period(self, name: Label, counted: Window, *, whole: bool = False) -> Period:
+        history = self.history
+        window = history.periods if whole else counted
+        n_missing = sum(
+            history.counts[n].histogram.n_missing for n in counted if n in history.counts
+        )
+        if not (whole or name in history.periods):
+            return self._empty_period(name, n_missing)
+        shift, status, table, estimated, shows_prevalence = history.scored(window)
+        observed, main, new = history.observed(window), history.metrics.main, shift.new
+        by_class = table.sum(axis=1) if shows_prevalence else np.full(len(table), np.nan)
+        broken = [] if whole else [each for each in self._standings if self._breaks(each, name)]
+        by_labels = any(self._labels_judge(each, window) for each in broken)
         period = Period(
             period=name,
-            status=status,
+            status=WORSE if by_labels else status,
+            aim_met=False if broken else self._is_met(window),
+            by_labels=by_labels if broken else self._has_labels(window),
             n_rows=new.n_rows,
             n_labelled=new.n_labelled,
-            n_missing=new.n_missing,
+            n_missing=n_missing,
             n_outside=new.n_outside,
-            flag_rate=values.get("flag_rate", math.nan),
-            prevalence=values.get("prevalence", math.nan),
-            estimate=values[self.metrics.main],
-            interval=intervals[self.metrics.main],
-            estimates=Frozen(values),
-            intervals=Frozen(intervals),
-            chances=Frozen(self._chances(drawn[0], status)),
+            flag_rate=estimated.values.get("flag_rate", math.nan),
+            prevalence=estimated.values.get("prevalence", math.nan),
+            estimate=estimated.values[main],
+            interval=estimated.intervals[main],
+            estimates=Frozen(estimated.values),
+            intervals=Frozen(estimated.intervals),
+            chances=Frozen(self._chances(window)),
             decisions=self._decisions(table),
-            prevalences=_shares(self.output.classes, table.sum(axis=1)),
+            prevalences=Frozen(dict(zip(history.output.classes, _shares(by_class), strict=True))),
+            _of_scores=status,
         )
-        return self._with_labels(period, shift, rng) if new.n_labelled else period
-
-    def _with_labels(self, period: Period, shift: Shift, rng: np.random.Generator) -> Period:
-        """With what the labels show. If every row has one, they decide the constraints."""
-        main, constraints = self.metrics.main, self.metrics.constraints
-        table, draws = shift.observed(self.options.n_resamples, rng)
-        constant = not self.output.reachable[[0, -1]].all()
-        reasons, drawn = self.metrics.unmeasurable(table, constant=constant), self.metrics(draws)
-        values = self._values(table) | dict.fromkeys(reasons, math.nan)
-        relied_on = {main, "prevalence", *(c.metric.name for c in constraints)} & values.keys()
-        intervals = {name: self._interval(values[name], drawn[name]) for name in relied_on}
-        apart = any(_are_apart(period.intervals[name], own) for name, own in intervals.items())
-        period = replace(
-            period,
-            observed=values[main],
-            observed_interval=intervals[main],
-            observed_metrics=Frozen(values),
-            _labels_contradict=apart and period.status is not None,
-        )
-        if period.n_labelled < period.n_rows:
+        if not new.n_labelled:
             return period
-        unchecked = {
-            c.text: reasons[c.metric.name] for c in constraints if c.metric.name in reasons
-        }
-        chances = self._chances(drawn, period.status) | dict.fromkeys(unchecked, math.nan)
-        return replace(period, chances=Frozen(chances), _unchecked=Frozen(unchecked))
+        unchecked = self._unchecked(observed) if new.n_labelled == new.n_rows else {}
+        shown = [name for name in observed.values if name != REVIEWED]
+        return replace(
+            period,
+            observed=observed.values[main],
+            observed_interval=observed.intervals[main],
+            observed_metrics=Frozen({name: observed.values[name] for name in shown}),
+            observed_intervals=Frozen({name: observed.intervals[name] for name in shown}),
+            chances=Frozen({**period.chances, **dict.fromkeys(unchecked, math.nan)}),
+            _unchecked=Frozen(unchecked),
+            _unmeasured=Frozen(observed.reasons),
+            _labels_contradict=self._labels_contradict(history.labelled(window)),
+        )
 
     def _empty_period(self, name: Label, n_missing: int) -> Period:
-        names = self.metrics(self.reference.by_outcome.mass)
+        names = self.history.on_reference.values
+        limits = (judge.condition for judge in self._judges if judge.condition.is_constraint)
         return Period(
             period=name,
             n_missing=n_missing,
             estimates=Frozen(dict.fromkeys(names, math.nan)),
-            intervals=Frozen(dict.fromkeys(names, _UNKNOWN)),
-            chances=Frozen({c.text: math.nan for c in self.metrics.constraints}),
+            intervals=Frozen(dict.fromkeys(names, NO_INTERVAL)),
+            chances=Frozen({each.limit.text: math.nan for each in limits}),
         )
 
-    def _suggestion(self, new: Histogram, *, drifted: bool) -> Suggestion | None:
-        shift, rng = Shift(self.reference, new), self._generator()
-        status = "drift" if drifted else shift.status(self.level, self.tolerance)
-        estimate = shift.estimates(status, self._reference_draws, rng)[0]
-        return suggest(shift, status, estimate, self.options.goal, rng)
+    def _breaks(self, standing: Standing, name: Label) -> bool:
+        """By itself, or as one of some periods that do so together."""
+        if name in standing.broken or name not in standing.failing:
+            return name in standing.broken
+        source = self.history.observed if standing.by_labels else self.history.estimated
+        evidence = source((name,))
+        return evidence.gives(standing.condition.name) and not standing.condition.is_met_by(
+            evidence
+        )
 
-    @cached_property
-    def _seeds(self) -> Array:
-        """One for the reference, and one for the new rows."""
-        return self.options.generator().integers(2**62, size=2)
+    def _is_met(self, window: Window) -> bool | None:
+        """For rows that break nothing. None if some part of the aim cannot be judged on them."""
+        scored, found = self.history.scored(window), list[bool]()
+        for judge in self._judges:
+            condition, (evidence, by_labels) = judge.condition, judge.best_evidence(window)
+            if condition.name == REVIEWED:
+                continue
+            if by_labels or condition.name in COUNTED or scored.status != "drift":
+                # A metric that was neither given nor remembered counts only where labels show it.
+                if judge.estimates_count or by_labels:
+                    found.append(evidence.judges(condition.name))
+            elif judge.estimates_count:
+                found.append(condition.chance(evidence) >= _LIKELY)
+        return True if found and all(found) and not self.aim.lacks_function else None
 
-    @cached_property
-    def _reference_draws(self) -> Array:
-        reference, rng = self.reference, np.random.default_rng(self._seeds[0])
-        draws = reference.coarse.replicates_around(reference.smooth, self.options.n_resamples, rng)
-        return draws.swapaxes(0, 1)
+    def _has_labels(self, window: Window) -> bool:
+        """Whether they judge all of the aim that is not counted."""
+        needed = [
+            each for each in self._standings if each.condition.name not in (REVIEWED, *COUNTED)
+        ]
+        return bool(needed) and all(self._labels_judge(each, window) for each in needed)
 
-    def _generator(self) -> np.random.Generator:
-        """Every period starts from one seed, so that its figures do not depend on the others."""
-        return np.random.default_rng(self._seeds[1])
+    def _labels_judge(self, standing: Standing, window: Window) -> bool:
+        name = standing.condition.name
+        among_failing = standing.by_labels and window[0] in standing.failing
+        return name not in COUNTED and (among_failing or self.history.observed(window).judges(name))
 
-    def _values(self, table: Array) -> dict[str, float]:
-        found = {name: float(f"{value:.14g}") for name, value in self.metrics(table).items()}
-        return found | dict.fromkeys(self.metrics.undefined(table), math.nan)
+    def _labels_judge_the_metric(self, window: Window) -> bool:
+        return self.history.observed(window).judges(self.history.metrics.main)
 
-    def _decisions(self, table: Array) -> Frozen[float]:
-        return _shares(self.output.output.outcomes, table.sum(axis=0))
-
-    def _interval(self, value: float, *draws: Array) -> Interval:
-        """It holds the value, and the central share of each set of draws."""
-        ends = [value, *(end for each in draws for end in self.options.span(each).round(10) + 0.0)]
-        return _UNKNOWN if math.isnan(value) else (float(np.nanmin(ends)), float(np.nanmax(ends)))
-
-    def _chances(self, drawn: Mapping[str, Array], status: str | None) -> dict[str, float]:
+    def _chances(self, window: Window) -> dict[str, float]:
         return {
-            c.text: float(c.admits(drawn[c.metric.name]).mean()) if status else math.nan
-            for c in self.metrics.constraints
+            judge.condition.limit.text: judge.condition.chance(judge.best_evidence(window)[0])
+            for judge in self._judges
+            if judge.condition.is_constraint
         }
 
-    def _rows_to_label(self, whole: Period) -> int:
-        shares = self.reference.prevalences
-        if _is_in_range(whole):
-            shares = np.maximum(list(whole.prevalences.values()), shares / 2)
+    def _unchecked(self, observed: Evidence) -> dict[str, str]:
+        """Why each constraint that was given cannot be checked, although every row has a label."""
+        given = (judge.condition for judge in self._judges if judge.condition.is_given)
+        return {c.limit.text: observed.reasons[c.name] for c in given if c.name in observed.reasons}
+
+    def _labels_contradict(self, window: Window) -> bool:
+        """Whether they are too far from the estimates for chance."""
+        observed, estimated = self.history.observed(window), self.history.estimated(window)
+        metrics = self.history.metrics
+        names = {metrics.main, "prevalence", *(c.metric.name for c in metrics.constraints)}
+        names |= set() if observed.gives(metrics.main) else {"precision"}
+        return any(
+            _are_apart(observed.intervals[name], estimated.intervals[name])
+            for name in names
+            if observed.judges(name) and estimated.judges(name)
+        )
+
+    def _suggestion(
+        self, failing: Sequence[Standing], whole: Period, periods: Sequence[Period]
+    ) -> Suggestion | None:
+        off_scale = any(p._off_scale for p in periods or [whole] if p.period in self._latest)
+        if off_scale or self.history.output.with_cut is None or not self.aim.allows_suggestions:
+            return None
+        return Suggesting(self.history, self.aim, failing, self._contradicted).suggestion()
+
+    def _verdict(self, standing: Standing) -> Verdict:
+        condition, broken, failing, by_labels, evidence = standing
+        named = self.history.periods != (None,)
+        return Verdict(
+            text=condition.limit.text,
+            figure=condition.name,
+            is_constraint=condition.is_constraint,
+            broken=tuple(map(segment_name, broken)),
+            since=segment_name(failing[0]) if failing and named else None,
+            got=evidence.figure(condition.name) if failing else None,
+            expected=condition.expected and condition.expected.estimate,
+            by_labels=by_labels,
+        )
+
+    def _expected(self) -> dict[str, float]:
+        history = self.history
+        return {
+            name: own.estimate
+            if (own := remembered_figure(self.aim, history.output, name))
+            else value
+            for name, value in history.on_reference.values.items()
+        }
+
+    def _decisions(self, table: Array) -> Frozen[float]:
+        outcomes = self.history.output.output.outcomes
+        return Frozen(dict(zip(outcomes, _shares(table.sum(axis=0)), strict=True)))
+
+    def _rows_to_label(self, whole: Period) -> int | None:
+        reference = self.history.reference
+        if not reference.labelled:
+            return None
+        shares = reference.prevalences
+        if not whole._off_scale:
+            now = np.array(list(whole.prevalences.values()))
+            shares = np.where(np.isnan(now), shares, np.maximum(now, shares / 2))
         return int(float(f"{_ENOUGH / shares.min():.2g}"))
-
-    def _warnings(self, whole: Period, periods: Sequence[Period]) -> tuple[str, ...]:
-        sizes, needs = self.reference.class_sizes, self.output.rule._needs
-        told = [unchecked(text, why, "by the labels") for text, why in whole._unchecked.items()]
-        if few := [c for c, size in zip(self.output.classes, sizes, strict=True) if size < _FEW]:
-            told.append(
-                f"The reference has fewer than {_FEW} rows whose class is {listed(few)}, so only a "
-                "large change can be seen, and the estimates are rough. Give it more."
-            )
-        if whole.n_missing:
-            numbers = [n for role, n in needs.extra_columns.items() if role not in needs.categories]
-            needed = " or ".join(["a score", *(f"a value of {name!r}" for name in numbers)])
-            told.append(
-                f"Left out {counted(whole.n_missing, 'new row')} for want of {needed}. Find out "
-                "why they lack it."
-            )
-        # By chance, about two rows in as many as the reference has lie beyond its ends.
-        if whole.n_outside > 10 + whole.n_rows * 20 / sizes.sum():
-            told.append(
-                f"{counted(whole.n_outside, 'new row')} ({whole.n_outside / whole.n_rows:.1%}) "
-                "have scores outside the reference's range, and were given the risk at its nearer "
-                "end. Check that the model and the scale are the same."
-            )
-        if small := [period._name for period in periods or [whole] if period.status is None]:
-            which = f"in {listed(small)}" if periods else "in all"
-            told.append(f"There are too few new rows or groups {which} to give a status.")
-        mixed = [period for period in (whole, *periods) if period.status == "prevalence"]
-        if any(min(period.prevalences.values()) * period.n_rows < 1 for period in mixed):
-            told.append(
-                "The mixture that fits has no rows of some class. Either that class has all but "
-                "gone, or the scores have shifted in a way that looks alike. Label some of the new "
-                "rows."
-            )
-        contradicted = [period._name for period in periods if period._labels_contradict]
-        if contradicted or whole._labels_contradict:
-            where = f" in {listed(contradicted)}" if contradicted else ""
-            told.append(
-                f"The labels contradict the estimate{where}. Either the link between the scores "
-                "and the truth has changed, or the labelled rows are no random sample."
-            )
-        return tuple(told)
-
-
-def _total(histograms: Iterable[Histogram]) -> Histogram:
-    return functools.reduce(operator.add, histograms)
-
-
-def _count_quiet(periods: Sequence[Period], doubt: float) -> int:
-    """How many periods came before the first alarm, if any. They say little of today."""
-    for at, period in enumerate(periods):
-        broken = any(chance < doubt for chance in period.chances.values())
-        if period.period is not None and (broken or period.status in ("prevalence", "drift")):
-            return at
-    return 0
-
-
-def _is_in_range(period: Period) -> bool:
-    """Nothing is known of the risks of scores that the reference never reached."""
-    return period.n_outside <= _MOST_OUTSIDE * period.n_rows
-
-
-def _is_worthwhile(suggestion: Suggestion, estimate: float) -> bool:
-    likely = (suggestion.drawn_gains > 0).mean() >= _SURE_TO_GAIN
-    return bool(likely and suggestion.gain > _WORTH_A_CHANGE * abs(estimate))
 
 
 def _are_apart(one: Interval, other: Interval) -> bool:
     return one[1] < other[0] or other[1] < one[0]
 
 
-def _shares(names: Sequence[Label], mass: Array) -> Frozen[float]:
-    return Frozen(dict(zip(names, normalised(mass).tolist(), strict=True)))
+def _shares(mass: Array) -> list[float]:
+    return list((mass if np.isnan(mass).any() else normalised(mass)).tolist())

@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
 from phicut._labels import Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
+from phicut._monitor.tally import Tally
 from phicut._rules.base import Rule
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
@@ -26,7 +27,9 @@ SummaryT = TypeVar("SummaryT")
 # Each after the number of rows before it. They have a column of labels for each output.
 Batches = Iterator[tuple[int, Rows]]
 
-_MOST_BYTES = 2**29  # of histograms
+_MOST_BYTES = 2**29  # of histograms and tallies
+_MOST_ENTRIES, _FEWEST_ENTRIES = 2**19, 2**10  # of all the tallies together, and of each
+_OF_LABELS = "label_chance", "follow_up"  # a row that lacks one still counts, with no label
 _BYTES_PER_ROW = 100  # of the reference, for each output
 _USUAL_POSITIVES = 1, "yes", "positive"
 
@@ -39,6 +42,7 @@ class OutputBatch(NamedTuple):
     labels: Coded
     design: StudyDesign
     incomplete: Array  # which rows have no score, or lack something else that is needed
+    for_tally: dict[str, Array]  # each row's rank, and any segment or amounts
 
     @property
     def usable(self) -> Array:
@@ -88,7 +92,9 @@ class Pass(ABC, Generic[SummaryT]):
             np.where(g, 0, s) if g.any() else s for s, g in zip(rows.scores, gaps, strict=True)
         ]
         faulty = np.zeros(len(rows), bool)
-        for own in find_faults(replace(rows, labels=[], scores=scores), trust_scores=True).values():
+        needed = {role: own for role, own in rows.extra_columns.items() if role not in _OF_LABELS}
+        checked = replace(rows, labels=[], scores=scores, extra_columns=needed)
+        for own in find_faults(checked, trust_scores=True).values():
             faulty |= own
         extra_columns = {
             role: _filled(rows.extra_columns[role], faulty)
@@ -96,11 +102,17 @@ class Pass(ABC, Generic[SummaryT]):
         }
         weights = None if rows.weights is None else np.asarray(rows.weights, np.float64)
         design = self.design.with_rows(weights, None if rows.groups is None else rows.groups.codes)
-        found = []
+        needs, found = self.rule._needs, []
+        shared = {role: extra_columns[role] for role in needs.costs if role in extra_columns}
+        if (segments := needs.categories.get("by")) and segments.known is not None:
+            codes, values, _ = rows.extra_columns["by"]
+            shared["by"] = np.array([segments.known.place(value) for value in values], int)[codes]
         for output, labels in zip(monitored_outputs(self.rule), rows.labels, strict=True):
             rising, outcomes = output.place(scores, extra_columns)
             incomplete = faulty | np.any(gaps[output.output.scores], axis=0)
-            found.append(OutputBatch(rising, outcomes, coded(labels), design, incomplete))
+            ranks = rising if output.ranks is None else output.ranks(scores, extra_columns)
+            columns = {"rank": ranks, **shared}
+            found.append(OutputBatch(rising, outcomes, coded(labels), design, incomplete, columns))
         return found
 
     def no_extents(self) -> list[Extent]:
@@ -174,8 +186,29 @@ def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Labe
     return list(classes)
 
 
+class Counted(NamedTuple):
+    """One output's rows in one period."""
+
+    histogram: Histogram
+    tally: Tally | None  # if the labels, or a cut between the bins, need more than the histogram
+
+    def joined(self, other: "Counted") -> "Counted":
+        tally = None if self.tally is None or other.tally is None else self.tally + other.tally
+        return Counted(self.histogram + other.histogram, tally)
+
+    def compacted(self, limit: int, slack: int = 0) -> "Counted":
+        """Its tally is left alone until it has ``slack`` times as many entries as it should."""
+        if self.tally is None or len(self.tally) < slack * limit:
+            return self
+        return self._replace(tally=self.tally.compacted(limit))
+
+    @property
+    def nbytes(self) -> int:
+        return self.histogram.nbytes + (0 if self.tally is None else self.tally.nbytes)
+
+
 class PeriodCounts(NamedTuple):
-    by_period: dict[Label, list[Histogram]]  # one for each output
+    by_period: dict[Label, list[Counted]]  # one for each output
     extents: list[Extent]  # of each output's scores
 
 
@@ -186,41 +219,92 @@ class Counting(Pass[PeriodCounts]):
     binnings: Sequence[Binning]
     classes: Sequence[Sequence[Label]]
     period_column: str | None
+    tallied: bool
+    censored: Sequence[Label] = ()  # the statuses that are known to end a follow-up
 
     def summaries(self, rows: Rows, start: int) -> Iterator[PeriodCounts]:
-        if rows.weights is not None:  # a negative one is refused
+        of_labels = {r: rows.extra_columns[r] for r in _OF_LABELS if r in rows.extra_columns}
+        if rows.weights is not None or of_labels:  # a negative one is refused
             origin = replace(rows.origin, policy=replace(rows.origin.policy, drop_missing=True))
-            _, audit = sound_rows(Rows([], [], rows.weights, origin=origin), (0, start))
+            _, audit = sound_rows(Rows([], [], rows.weights, None, of_labels, origin), (0, start))
             raise_faults(audit, origin, labelled=False)
         yield PeriodCounts({}, self.rule._extents(rows.scores))
         outputs = []
         for batch, classes in zip(self.decided(rows), self.classes, strict=True):
-            decided = batch.among(classes, lambda row: rows.origin.locate((0, start + row)))
-            outputs.append((decided, batch.usable, batch.incomplete))
+            decided = self._labelled(batch, classes, rows, start)
+            columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
+            outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
-            histograms = []
-            for (decided, usable, incomplete), binning in zip(outputs, self.binnings, strict=True):
-                own, kept = decided.take(index), usable[index]
-                own = own if kept.all() else own.take(kept)
-                histograms.append(binning.count(own, int(incomplete[index].sum())))
-            yield PeriodCounts({period: histograms}, self.no_extents())
+            counted = []
+            for (decided, columns, usable, incomplete), binning in zip(
+                outputs, self.binnings, strict=True
+            ):
+                kept = (
+                    index if usable[index].all() else np.arange(len(usable))[index][usable[index]]
+                )
+                own, entries = decided.take(kept), None
+                if self.tallied:
+                    entries = Tally.of(
+                        own, {role: column[kept] for role, column in columns.items()}
+                    )
+                counted.append(Counted(binning.count(own, int(incomplete[index].sum())), entries))
+            yield PeriodCounts({period: counted}, self.no_extents())
 
     def joined(self, summaries: Iterable[PeriodCounts]) -> PeriodCounts:
-        total, extents = dict[Label, list[Histogram]](), self.no_extents()
+        total, extents = dict[Label, list[Counted]](), self.no_extents()
+        sizes, size = dict[Label, int](), 0
         for summary in summaries:
             extents = list(map(operator.add, extents, summary.extents))
             for period, own in summary.by_period.items():
                 if period in total:
-                    total[period] = list(map(operator.add, total[period], own))
-                    continue
+                    own = list(map(Counted.joined, total[period], own))
+                elif (count := len(total) + 1).bit_count() == 1:  # each has half the room it had
+                    total = self._compacted(total, count, slack=2)
+                    sizes = {name: sum(e.nbytes for e in each) for name, each in total.items()}
+                    size = sum(sizes.values())
                 total[period] = own
+                total |= self._compacted({period: own}, len(total), slack=2)
                 check_count(len(total), self.period_column or "")
-                if len(total) * sum(each.nbytes for each in own) > _MOST_BYTES:
+                size -= sizes.get(period, 0)
+                sizes[period] = sum(each.nbytes for each in total[period])
+                if (size := size + sizes[period]) > _MOST_BYTES:
                     raise InputError(
-                        f"{len(total):,} periods are too many for so many classes or labels. "
-                        "Use longer periods, or fewer labels."
+                        f"{len(total):,} periods are too many for so many classes, labels or "
+                        "groups. Use longer periods, or fewer labels."
                     )
-        return PeriodCounts(total, extents)
+        return PeriodCounts(self._compacted(total, len(total), slack=0), extents)
+
+    def _compacted(
+        self, by_period: Mapping[Label, list[Counted]], n_periods: int, slack: int
+    ) -> dict[Label, list[Counted]]:
+        limit = max(_MOST_ENTRIES // (n_periods * len(self.binnings) or 1), _FEWEST_ENTRIES)
+        return {name: [e.compacted(limit, slack) for e in own] for name, own in by_period.items()}
+
+    def _labelled(
+        self, batch: OutputBatch, classes: Sequence[Label], rows: Rows, start: int
+    ) -> DecidedRows:
+        """With a horizon, a row has a class once it has the event or reaches the horizon."""
+        if (horizon := self.design.horizon) is None:
+            return batch.among(classes, lambda row: rows.origin.locate((0, start + row)))
+        times, (codes, values, blanks) = rows.extra_columns["follow_up"], batch.labels
+        keys = [None if at in blanks else loose_key(value) for at, value in enumerate(values)]
+        event = loose_key(classes[1])
+        explained = {None, event, *map(loose_key, self.censored)}
+        if len(others := [key for key in dict.fromkeys(keys) if key not in explained]) > (
+            not self.censored
+        ):
+            raise InputError(
+                f"Beside the event {excerpt(classes[1])}, the new rows have the statuses "
+                f"{listed(others)}, and one may be a competing risk. Spell them as when the rule "
+                "was tuned."
+            )
+        happened, stated = (
+            np.array(own, bool)[codes]
+            for own in ([k == event for k in keys], [k is not None for k in keys])
+        )
+        known = np.where(stated & (times >= horizon), 0, UNLABELLED)
+        known = np.where(happened & (times <= horizon), 1, known)
+        return DecidedRows(batch.scores, batch.outcomes, known, batch.design)
 
 
 def _rows_by_period(column: Coded | None) -> Iterator[tuple[Label, Any]]:

@@ -1,16 +1,38 @@
 """What `monitor` found in each period and in all, for the wording and the figures to show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from phicut._labels import Label, segment_name
+from phicut._monitor.aim import Aim
 from phicut._results.base import Frozen, Record
 from phicut._rules.base import Rule
+from phicut._rules.memory import Expected
 from phicut._stats.intervals import Interval
 
+WORSE = "worse"
+_STATUSES = "stable", "prevalence", "drift", WORSE  # from the best to the worst
 _FEW_MISSING = 30  # rows, too few to show that scoring has broken
+
+
+def worst(statuses: Iterable[str | None]) -> str | None:
+    return max(filter(None, statuses), key=_STATUSES.index, default=None)
+
+
+class Verdict(NamedTuple):
+    """How one part of the aim stands."""
+
+    text: str  # the constraint, or else the figure's name
+    figure: str
+    is_constraint: bool
+    broken: tuple[str, ...]  # the periods that break it, each by itself
+    since: str | None  # the first of the latest periods, if they break it
+    got: Expected | None  # in those, or None if it holds now
+    expected: float | None
+    by_labels: bool
+    label: str | None = None  # the one of several that it is for
 
 
 def _nothing() -> Any:
@@ -26,27 +48,35 @@ class Period(Record):
     period
         Its value. Dates are text, such as ``"2025-03"``, and a week is named by its Monday.
         None stands for the rows that have no period.
-    status : {"stable", "prevalence", "drift"} or None
-        Nothing that matters has changed; the scores are a new mixture of the same classes; or no
-        mixture fits. It is None with fewer than 30 rows or 10 groups.
+    aim_met : bool or None
+        False if these rows clearly break a constraint, or get clearly less than was expected.
+        None if the aim is unknown, or some of it cannot be judged on them.
+    by_labels : bool
+        Whether labels decided ``aim_met``. Otherwise it rests on the scores.
+    status : {"stable", "prevalence", "drift", "worse"} or None
+        Nothing that matters has changed; the scores are a new mixture of the same classes; they
+        have changed in another way; or labels show that the aim is not met. It is None with fewer
+        than 30 rows or 10 groups.
     n_rows, n_labelled, n_missing, n_outside : int
         The rows that were used, those of them that have a label, the rows that were left out for
         a missing value, and those whose score lies outside the reference's range.
     flag_rate : float
         The share of rows that the rule flags or, for a triage rule, rules in. It is counted.
     prevalence, estimate : float
-        The estimated share of positives, and the estimated metric.
+        The share of positives and the metric, as estimated from the scores alone.
     interval : (float, float)
         For ``estimate``. It allows for the reference and the new rows both being samples.
     estimates, intervals : mapping
         The same for each figure, by its name.
     chances : mapping
-        The chance that each constraint holds. If all the rows have labels, those decide it. It
-        is NaN if they cannot measure it, or if there is no status.
+        The chance that each constraint holds. If the labels can measure it, they decide it. It
+        is NaN if nothing can.
     decisions, prevalences : mapping
         The share of rows that get each decision, and the estimated share of each class.
-    observed, observed_interval, observed_metrics
-        The metric on the rows that have labels, its interval, and every figure; or None.
+    observed, observed_interval, observed_metrics, observed_intervals
+        What the labels show of all the rows: the metric, every figure, and their intervals. They
+        are None with no labels, and NaN where a figure depends on rows that none can stand for.
+        For a cost rule, ``"cost"`` and ``"saving"``, against flagging nothing, are per row.
 
     Examples
     --------
@@ -58,6 +88,8 @@ class Period(Record):
     """
 
     period: Label = None
+    aim_met: bool | None = None
+    by_labels: bool = False
     status: str | None = None
     n_rows: int = 0
     n_labelled: int = 0
@@ -75,6 +107,9 @@ class Period(Record):
     observed: float | None = None
     observed_interval: Interval | None = None
     observed_metrics: Mapping[str, float] | None = None
+    observed_intervals: Mapping[str, Interval] | None = None
+    _of_scores: str | None = None  # the status that the scores alone give
+    _unmeasured: Mapping[str, str] = _nothing()  # why the labels do not give a figure
     _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
     _labels_contradict: bool = False  # whether they are too far from the estimates for chance
 
@@ -92,6 +127,11 @@ class Period(Record):
     def _unscored(self) -> bool:
         """Whether over a quarter of the rows were left out, so that the rest say little."""
         return self.n_missing >= _FEW_MISSING and 3 * self.n_missing > self.n_rows
+
+    @property
+    def _off_scale(self) -> bool:
+        """Whether over a quarter of the scores lie where the reference says nothing of the risk."""
+        return self._of_scores is not None and 4 * self.n_outside > self.n_rows
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -117,6 +157,10 @@ class Findings(Period):
     tolerance: float
     confidence: float
     warnings: tuple[str, ...]
+    _aim: Aim
+    _verdicts: tuple[Verdict, ...]
+    _mended: tuple[str, ...] = ()  # by the suggested rule
+    _suggested_by_labels: bool = False
     _whole_status: str | None  # of the rows taken together, which their estimates rest on
     _n_resamples: int
 

@@ -18,18 +18,20 @@ from phicut._data.engines.cluster import Partition
 from phicut._data.periods import PeriodColumn, period_table
 from phicut._data.reader import policy_for
 from phicut._data.request import Columns, check_name, each_name, has_columns, role_of
-from phicut._data.rows import Coded, Rows
+from phicut._data.rows import Coded, Policy, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._errors import InputError
 from phicut._monitor.counting import Batches, Pass, SummaryT
 from phicut._rules.base import Rule
 from phicut._rules.needs import remembered
+from phicut._stats.horizon import Horizon
 
 MODEL_SCORE = "\0score"  # the stem of the names of a model's scores, which no file has
 _NEW_ARGUMENTS = {
     "labels": "new_labels",
     "scores": "new_scores",
+    "weights": "new_weights",
     "groups": "new_groups",
     "data": "new_data",
 }
@@ -43,12 +45,18 @@ class Input(NamedTuple):
     columns: Columns  # arrays or, with ``data``, names
     model: Any = None  # if the rows may have its features in place of its scores
     new: bool = False
-    inherited: Columns = Columns(None, None)  # the reference's, which are read if they are there
+    inherited: Columns = Columns(None, None)  # the reference's or the rule's, read if there
     every: str | None = None
+    horizon: Horizon | None = None  # if the labels are statuses at the end of a follow-up
 
     @property
     def name(self) -> str:
         return "the new rows" if self.new else "the reference"
+
+    @property
+    def policy(self) -> Policy:
+        policy = policy_for(None, self.rule)
+        return replace(policy, horizon=self.horizon, keeps_unlabelled=self.new)
 
     def argument(self, role: str) -> str:
         """The one of `monitor` that gives this."""
@@ -101,7 +109,7 @@ def _names_to_read(given: Input, has: Callable[[Any], bool]) -> tuple[Columns, l
     if not labels and "labels" in inherited:
         labelled = [has(name) for name in each_name(inherited["labels"])]
         labels = list(filter(has, each_name(inherited["labels"])))
-    for role in ("weights", "groups"):
+    for role in ("weights", "groups", *(["follow_up"] if labels else [])):
         if role in inherited and has(inherited[role]):
             own.setdefault(role, inherited[role])
     scores = _score_names(given)
@@ -150,7 +158,7 @@ def _open_in_memory(given: Input) -> OpenInput:
     rows = rows_in_memory(
         columns.adding(period=None),
         data,
-        policy_for(None, given.rule),
+        given.policy,
         given.rule._needs.columns_of(columns.scores) if several else None,
         {role: given.argument(role) for role in names.by_role() if role in _NEW_ARGUMENTS},
     )
@@ -181,7 +189,9 @@ def _checked_arrays(given: Input) -> Columns:
     if given.model is not None and (isinstance(scores, Mapping) or np.ndim(scores) != 1):
         columns = columns._replace(scores=given.model._rule_scores(scores))
     if columns.weights is not None:  # which must be one column, even with several labels
-        columns = columns._replace(weights=as_number_column(columns.weights, "sample_weight"))
+        columns = columns._replace(
+            weights=as_number_column(columns.weights, given.argument("weights"))
+        )
     return columns
 
 
@@ -229,7 +239,7 @@ class _TableReading:
         return cls(given._replace(data=None), found, labelled)
 
     def batches(self, table: Table) -> Batches:
-        names, policy = self.names, policy_for(None, self.given.rule)
+        names, policy = self.names, self.given.policy
         readers: dict[str, ColumnReader] = {}
         for role, known in policy.categories.items():
             table.codes.add(name := names.extra_columns[role])

@@ -1,6 +1,7 @@
 """The metrics of each task, from a table of classes by outcomes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from phicut._errors import InputError, refuse_options
 from phicut._search.zones import CUT_OF, reviewed
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG
-from phicut.metrics._constraints import Constraint
+from phicut.metrics._constraints import COST_PER_ROW, Constraint
 from phicut.metrics._counts import Counts
 from phicut.metrics._multiclass import class_metric
 from phicut.metrics._rates import is_defined, why_unmeasurable
@@ -29,7 +30,7 @@ class BinaryMetrics:
 
     def __init__(self, options: Options, n_classes: int) -> None:
         self.constraints: Sequence[Constraint] = options.goal.constraints
-        self.main = options.goal.metric.name
+        self.main, self.main_metric = options.goal.metric.name, options.goal.metric
         asked = [options.goal.metric, *(constraint.metric for constraint in self.constraints)]
         self.by_name: dict[str, Any] = {metric.name: metric for metric in asked}
         self.by_name |= {name: CATALOG[name] for name in _ALWAYS if name not in self.by_name}
@@ -84,6 +85,10 @@ class MulticlassMetrics(BinaryMetrics):
         asked = [class_metric(m, n_classes) for m in (options.metric_used, "mcc", "f1", "accuracy")]
         self.constraints, self.main = (), asked[0].name
         self.by_name = {metric.name: metric for metric in asked}
+        # A limit needs only its name and its direction.
+        self.main_metric = replace(
+            COST_PER_ROW, name=self.main, greater_is_better=asked[0].sign > 0
+        )
 
     def __call__(self, table: Array) -> dict[str, Array]:
         return {name: metric(table) for name, metric in self.by_name.items()}

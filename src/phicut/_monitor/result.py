@@ -19,14 +19,16 @@ TOLERANCE = 0.15
 class Monitoring(Findings, Reportable):
     """Whether a deployed rule still works, what it now gets, and what to do.
 
-    It has the attributes of a `Period`, for all the new rows together, except that its ``status``
-    is the worst of theirs and of any period's. With several labels, the figures are their means.
+    It has the attributes of a `Period`, for all the new rows together. But ``aim_met`` and
+    ``by_labels`` say how things stand now, and ``status`` is ``"worse"`` if labels show that the
+    aim is not met now, and otherwise the worst that the scores give in any period. With several
+    labels, the figures are their means.
 
     Attributes
     ----------
     rule
     expected, expected_decisions : mapping
-        ``estimates`` and ``decisions``, as they were on the reference.
+        ``estimates`` and ``decisions``, as the tuning or else the reference expected them.
     periods : tuple of Period
         In order, with any empty ones between dates.
     labels : mapping of name to Monitoring, or None
@@ -34,22 +36,22 @@ class Monitoring(Findings, Reportable):
     advice : {"keep", "replace", "label"}
         Keep the rule, replace it with ``suggested``, or label fresh rows.
     suggested : rule or None
-        The best threshold for the new rows, if they have changed or probably break a constraint.
-        Only a rule with one threshold, or with one for each label, gets one.
+        The rule with its cut moved, if the advice is to replace it. It keeps the constraints on
+        the latest rows, and remembers the aim and its own figures, but no guarantee.
     gain, gain_interval, suggested_flag_rate
         How much better the metric would be with it, and what share it would flag; or None.
     suggested_since : str or None
-        If the first alarm came after some quiet periods, its period. The suggestion and its
-        figures are then for the rows from there on.
+        The first of the periods that the suggestion and its figures are for, unless that is all.
     rows_to_label : int or None
         About how many random new rows hold 100 of the rarest class.
     failing : tuple of str
-        The constraints that probably fail on all the rows, or beyond doubt in some period.
+        The constraints that are broken now, and the metric if it is clearly worse than expected.
+        ``"reviewed"`` stands for the precision of the flagged rows that have been reviewed.
     passed : bool
-        Whether there is no drift, every constraint could be checked and none is failing, and no
-        period lacks over a quarter of its scores.
+        Whether nothing is failing, every constraint that was given could be checked, and no period
+        has over a quarter of its scores missing or off the scale. With no aim, drift fails too.
     metric, constraints, tolerance, confidence
-        What was asked for.
+        What was asked for, or remembered.
     warnings : tuple of str
 
     Examples
@@ -76,7 +78,11 @@ class Monitoring(Findings, Reportable):
         return wording.summary(self)
 
     def _exported(self) -> Rule | None:
-        return self.suggested if self.advice == "replace" else self.rule
+        return self.suggested or self.rule
+
+    def _rules_on_the_page(self) -> dict[str, Rule]:
+        rules = {"The present rule": self.rule, "The suggested rule": self.suggested}
+        return {name: rule for name, rule in rules.items() if rule is not None}
 
     def _figures(self) -> dict[str, Draw]:
         from phicut._monitor.figures import figures

@@ -1,6 +1,5 @@
 """Some new rows beside the reference: what has changed, and what their classes probably are."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,17 +15,12 @@ from phicut._stats.intervals import population_tables
 from phicut._stats.prevalence import Mixture, SlidingFit, fit_mixture
 from phicut._stats.resampling import CountTable, ratio
 
-STATUSES = "stable", "prevalence", "drift"  # from the best to the worst
 _CLEARLY = 2  # standard errors, for a gap that is to count as beyond the tolerance
 _BEYOND_DOUBT = 3  # standard errors, for a change of prevalence that a weak score is to show
 _SLIGHT = 0.01  # of a class and of an outcome; a change of less than both cannot matter
 _MOST_DOUBT = 0.5  # of the prevalence, that a slide may add to each side of its interval
 _SCALING_ROUNDS = 30
 _TINY = 1e-300
-
-
-def worst(statuses: Iterable[str | None]) -> str | None:
-    return max(filter(None, statuses), key=STATUSES.index, default=None)
 
 
 class Estimate(NamedTuple):

@@ -1,66 +1,188 @@
-"""The threshold that the new rows call for, and what it would gain."""
+"""Another rule for the latest periods, offered only once their rows show that it does its job."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._arrays import Array
-from phicut._monitor.reference import Reference
-from phicut._monitor.shift import Estimate, Shift
-from phicut._search.cells import edge_counts
-from phicut._search.goal import Goal
-from phicut._stats.candidates import logit
-from phicut._stats.risk_curve.fitting import bounded, shifted
-from phicut.metrics._counts import Counts, pick
+from phicut._monitor.aim import Aim
+from phicut._monitor.cuts import Proposal, by_costs, by_curve, by_labels, nearest_allowed
+from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING, Evidence
+from phicut._monitor.history import History, Window
+from phicut._monitor.observed import LabelledRows
+from phicut._monitor.standing import Standing
+from phicut._monitor.summary import summary_at
+from phicut._rules.base import remembering
+from phicut._stats.intervals import Interval
 
-_SHIFTING_ROUNDS = 5
+_WORTH_A_CHANGE = 0.01  # of the metric's size
 
 
 class Suggestion(NamedTuple):
-    cut: float  # on the scores that rise toward the flagged side
+    rule: Any
+    window: Window  # the periods that it is for
+    by_labels: bool
     flag_rate: float
-    gain: float  # in the metric, where more is better
-    drawn_gains: Array
+    gain: float | None  # in the metric, where more is better
+    gain_interval: Interval | None
+    mends: tuple[str, ...]
 
 
-def suggest(
-    shift: Shift, status: str | None, estimate: Estimate, goal: Goal, rng: np.random.Generator
-) -> Suggestion | None:
-    """Choose by the smooth curve, among the cuts that the estimated counts allow."""
-    fine = shift.new.fine
-    mass = fine.sum(axis=1)
-    curves = _curves(shift.reference, mass, estimate, rng)
-    counts = edge_counts((1 - curves) * mass, curves * mass, "higher")
-    negatives, positives = (shift.risks(status) * fine).sum(axis=2)
-    merits = goal.sign * goal.value(counts)
-    usable = goal.feasible(edge_counts(negatives, positives, "higher")) & ~np.isnan(merits[0])
-    usable[[0, -1]] = False  # a rule that gives every row one answer is no advice
-    if not usable.any():
+@dataclass(frozen=True)
+class Suggesting:
+    """The search for one output's next rule."""
+
+    history: History
+    aim: Aim
+    failing: Sequence[Standing]
+    contradicted: bool  # whether the latest labels are too far from the estimates for chance
+
+    def suggestion(self) -> Suggestion | None:
+        """For all the periods in question or, if that leaves some of them broken, for the worst."""
+        if not (window := self._window()):
+            return None
+        for chosen_on in dict.fromkeys([window, *self._worst_periods(window)]):
+            for proposal, labelled in self._proposals(chosen_on):
+                for own in self._on_steps(proposal):
+                    if found := self._verified(own, window, labelled):
+                        return found
+                if labelled and not self.failing:
+                    return None  # no estimate overrules the labels
         return None
-    edge = int(np.where(usable, merits[0], -np.inf).argmax())
-    passed, flagged = fine.T
-    own = Counts(curves @ flagged, (1 - curves) @ flagged, curves @ passed, (1 - curves) @ passed)
-    tp, fp, _, _ = pick(counts, (0, edge))
-    gains = merits[:, edge] - goal.sign * goal.value(own)
-    cut = float(shift.reference.binning.cuts[edge - 1])
-    short = float(f"{cut:.12g}")  # 0.284125 may have come out as 0.28412499999999996
-    cut = short if abs(short - cut) <= 2 * np.spacing(abs(cut)) else cut
-    return Suggestion(cut, float((tp + fp) / mass.sum()), float(gains[0]), gains[1:])
+
+    def _window(self) -> Window:
+        """The periods that fail, or else the latest ones that have all changed in one way."""
+        history, tuned_for = self.history, self.aim.tuned_for
+        if self.failing:
+            return min((each.failing for each in self.failing), key=len)
+        if tuned_for is not None and tuned_for.guarantee:
+            return ()  # its margin would look like room for a gain
+        statuses = [history.scored((period,)).status for period in history.periods]
+        latest = next(filter(None, reversed(statuses)), None)
+        if latest in ("stable", None):  # all the rows may show what no one period does
+            quiet = {*statuses} <= {"stable", None}
+            changed = history.scored(history.periods).status in ("prevalence", "drift")
+            return history.periods if quiet and (changed or self.contradicted) else ()
+        others = [at for at, status in enumerate(statuses) if status not in (latest, None)]
+        return history.periods[others[-1] + 1 if others else 0 :]
+
+    def _worst_periods(self, window: Window) -> Iterator[Window]:
+        for standing in self.failing:
+            name, side = standing.condition.name, standing.condition.limit.side
+            if name in COUNTED and (broken := [p for p in standing.broken if p in window]):
+                yield (min(broken, key=lambda p: side * self.history.estimated((p,)).values[name]),)
+
+    def _proposals(self, window: Window) -> Iterator[tuple[Proposal, bool]]:
+        """Each with whether the labels chose it."""
+        history, options = self.history, self.history.options
+        if history.labelled(window) and (rows := history.labelled_rows(window)).can_tune:
+            found = by_costs(rows) if self.aim.is_cost else by_labels(rows)
+            if found is not None:
+                yield found, True
+        shift, status, *_ = history.scored(window)
+        only_budgets = all(c.metric.name in COUNTED for c in options.goal.constraints)
+        trusted = history.reference.labelled and status != "drift" and not self.contradicted
+        if trusted and history.output.rule._needs.only_scores:
+            estimate = history.estimates(shift, status)[0]
+            found = by_curve(shift, status, estimate, options, history.generator())
+            if found is not None:
+                yield found, False
+        # The flag rate is counted, so a budget can be mended whatever has become of the risks.
+        if self.failing and (trusted or only_budgets):
+            found = nearest_allowed(history.estimated_rows(window))
+            if found is not None:
+                yield found, False
+
+    @property
+    def _step(self) -> float | None:
+        return None if self.aim.tuned_for is None else self.aim.tuned_for.step
+
+    def _on_steps(self, proposal: Proposal) -> list[Proposal]:
+        """If the rule keeps to multiples of a step, those on each side, the nearer first."""
+        if not (step := self._step):
+            return [proposal]
+        steps = {math.floor(proposal.cut / step), math.ceil(proposal.cut / step)}
+        cuts = sorted(
+            (float(f"{n * step:.12g}") for n in steps), key=lambda c: abs(c - proposal.cut)
+        )
+        return [proposal._replace(cut=cut, expected={}) for cut in cuts]
+
+    def _verified(self, proposal: Proposal, window: Window, labelled: bool) -> Suggestion | None:
+        history, estimated = self.history, self.history.estimated_rows(window)
+        cut = proposal.cut if self._step else estimated.countable(proposal.cut)
+        rows = history.labelled_rows(window) if history.labelled(window) else None
+        seen, implied = rows.evidence(cut) if rows else Evidence(), estimated.evidence(cut)
+        flag_rate = implied.values["flag_rate"]
+        if not 0 < flag_rate < 1 or (labelled and not seen.judges(REVIEWED)):
+            return None
+        trusted = history.reference.labelled and history.scored(window).status != "drift"
+        after = _combined(seen, implied, estimates=trusted and not self.contradicted)
+        limits = history.metrics.constraints
+        if not all(
+            after.gives(c.metric.name) and c.admits(after.values[c.metric.name]) for c in limits
+        ):
+            return None
+        mended = [each for each in self.failing if self._mends(each, cut, window, seen, after)]
+        # With fewer positives no cut gets what was expected, and the best is still worth having.
+        excused = history.scored(window).status == "prevalence" and not self.contradicted
+        left = [each for each in self.failing if not any(each is other for other in mended)]
+        if any(each.condition.is_constraint or not excused for each in left):
+            return None
+        if not mended and not self._is_worthwhile(proposal, after):
+            return None
+        rule = self._rule(
+            proposal._replace(cut=cut), after, rows if rows and labelled else estimated
+        )
+        texts = tuple(each.condition.limit.text for each in mended)
+        gain = proposal.gain if labelled or trusted else None
+        interval = None if gain is None else proposal.gain_interval
+        return Suggestion(rule, window, labelled, flag_rate, gain, interval, texts)
+
+    def _mends(
+        self, standing: Standing, cut: float, window: Window, seen: Evidence, after: Evidence
+    ) -> bool:
+        """What labels showed, only labels can show to be mended."""
+        condition = standing.condition
+        if standing.by_labels:
+            return seen.judges(REVIEWED) and condition.is_met_by(seen)
+        broken = [p for p in standing.broken if p in window and condition.name in COUNTED]
+        each = (self.history.estimated_rows((period,)).evidence(cut) for period in broken)
+        return condition.is_met_by(after) and all(map(condition.is_met_by, each))
+
+    def _is_worthwhile(self, proposal: Proposal, after: Evidence) -> bool:
+        size = abs(after.values.get(self.history.metrics.main, math.nan))
+        gain = proposal.gain or 0.0
+        return proposal.is_sure_to_gain and gain > _WORTH_A_CHANGE * np.nan_to_num(size)
+
+    def _rule(self, proposal: Proposal, after: Evidence, rows: LabelledRows) -> Any:
+        """It remembers the aim, with its own figures and its own summary, and no guarantee."""
+        output, tuned_for = self.history.output, self.aim.tuned_for
+        assert output.with_cut is not None
+        assert tuned_for is not None
+        names = [
+            name for name in after.values if after.gives(name) and name not in (REVIEWED, SAVING)
+        ]
+        expected = {name: proposal.expected.get(name, after.figure(name)) for name in names}
+        tuned_for = replace(
+            tuned_for._without_promises(),
+            confidence=after.confidence,
+            prevalence=None,
+            expected=expected,
+        )
+        cut, short = proposal.cut, float(f"{proposal.cut:.12g}")
+        # 0.284125 may have come out as 0.28412499999999996.
+        rule = output.with_cut(short if abs(short - cut) <= 2 * math.ulp(cut) else cut)
+        summary = summary_at(rule, cut, rows, self.history.reference)
+        return remembering(rule, tuned_for, None if summary is None else (summary,))
 
 
-def _curves(
-    reference: Reference, mass: Array, estimate: Estimate, rng: np.random.Generator
-) -> Array:
-    """The risk in each fine bin: first as it was fitted, and then in each replicate.
-
-    Each curve is shifted until it expects its own table's prevalence among rows of this ``mass``.
-    """
-    assert reference.curve is not None
-    fitted = bounded(reference.curve.risks)
-    replicates = reference.by_bin.replicates(len(estimate.draws), rng)
-    curves = np.vstack([fitted, reference.curve.refitted(fitted, replicates)])
-    totals = np.vstack([estimate.table[None], estimate.draws]).sum(axis=2)
-    wanted = logit(bounded(totals[:, 1] / totals.sum(axis=1)))
-    for _ in range(_SHIFTING_ROUNDS):
-        curves = shifted(curves, (wanted - logit(bounded(curves @ mass / mass.sum())))[:, None])
-    return curves
+def _combined(seen: Evidence, implied: Evidence, *, estimates: bool) -> Evidence:
+    """Each figure from the labels if they give it, or else from the scores if those may."""
+    found = Evidence(confidence=implied.confidence)
+    for name in {**implied.values, **seen.values}:
+        source = seen if seen.judges(name) and name not in COUNTED else implied
+        if source.gives(name) and (source is seen or estimates or name in COUNTED):
+            found = found.adding(name, source.values[name], source.intervals[name])
+    return found

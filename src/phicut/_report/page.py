@@ -42,10 +42,10 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
         figures_title=page.figures_title,
         has_rates=page.has_rates,
         assumptions=page.assumptions,
-        methods=" ".join([*_columns(page.rule), *page.methods, software]),
+        methods=" ".join([*_columns(next(iter(page.rules.values()), None)), *page.methods, software]),
         command=page.command,
         dialect=dialect,
-        sql=None if page.rule is None else _sql(page.rule, dialect),
+        sql={title: _sql(rule, dialect) for title, rule in page.rules.items()},
     )
 
 

@@ -33,4 +33,4 @@ class Page(NamedTuple):
     assumptions: Sequence[str]
     methods: Sequence[str]
     command: str
-    rule: Rule | None  # to give as SQL
+    rules: Mapping[str, Rule]  # to give as SQL, by what the page calls each

@@ -132,13 +132,18 @@ class Reportable(Result):
             assumptions=self._assumptions(),
             methods=self._methods(),
             command=command or self._call(),
-            rule=self._exported(),
+            rules=self._rules_on_the_page(),
         )
         return render_page(page, self, dialect)
 
     def _exported(self) -> Rule | None:
         """The rule to give as SQL, if it has one."""
         return getattr(self, "rule", None)
+
+    def _rules_on_the_page(self) -> dict[str, Rule]:
+        """By name."""
+        rule = self._exported()
+        return {} if rule is None else {"The rule": rule}
 
     def _appendix(self) -> dict[str, list[Block]]:
         """What follows the summary, by title."""

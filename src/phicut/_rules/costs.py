@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -233,6 +233,12 @@ class CostRule(OneScoreRule):
     def _priorities(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> Array:
         column = np.asarray(scores[0])
         return self._gains(column, self._checked(column, extra_columns))
+
+    def _ranks(self, scores: Scores, extra_columns: Mapping[str, Any]) -> Array:
+        return self._priorities(scores, extra_columns)
+
+    def _with_cut(self, cut: float) -> Self:
+        return replace(self, min_gain=cut)
 
     def _reachable(self) -> Array:
         return self._cut._reachable()

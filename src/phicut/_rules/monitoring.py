@@ -23,10 +23,17 @@ class CombinesScores(Protocol):
 
 @runtime_checkable
 class MovesItsCut(Protocol):
-    """It is one threshold, so a better one can be suggested."""
+    """It is one threshold on a rank, so a better one can be suggested."""
 
     def _with_cut(self, cut: float) -> Rule:
         """The rule that flags from here on, on a scale that rises toward the flagged side."""
+
+
+@runtime_checkable
+class RanksItsRows(Protocol):
+    """Its rank is not its score, but a number such as the expected gain."""
+
+    def _ranks(self, scores: Scores, extra_columns: Mapping[str, Any]) -> Array: ...
 
 
 @runtime_checkable
@@ -46,6 +53,7 @@ class MonitoredOutput(NamedTuple):
     reachable: Array  # which outcomes any row could get
     sign: int  # -1 if lower scores are flagged
     with_cut: Callable[[float], Rule] | None
+    ranks: Callable[[Scores, Mapping[str, Any]], Array] | None  # where the score is not the rank
     # From all the rule's columns, each row's score times the sign, and its decision.
     place: Callable[[Scores, Mapping[str, Any]], tuple[Array, Array]]
 
@@ -57,6 +65,7 @@ def monitored_outputs(rule: Rule) -> list[MonitoredOutput]:
         own = rule if parts is None else parts[at]
         sign = -1 if own._direction == "lower" else 1
         place = partial(_place, own, at if parts is None else None, output.scores, sign)
+        with_cut = own._with_cut if isinstance(own, MovesItsCut) else None
         found.append(
             MonitoredOutput(
                 rule=own,
@@ -65,7 +74,8 @@ def monitored_outputs(rule: Rule) -> list[MonitoredOutput]:
                 classes=output.outcomes if several_labels else rule._classes,
                 reachable=reachable,
                 sign=sign,
-                with_cut=own._with_cut if isinstance(own, MovesItsCut) else None,
+                with_cut=with_cut,
+                ranks=own._ranks if with_cut and isinstance(own, RanksItsRows) else None,
                 place=place,
             )
         )

@@ -329,6 +329,36 @@ class SegmentRule(OneScoreRule):
         check_lengths({"scores": column, "by": places})
         return [self._flags_in(column, places)]
 
+    def _ranks(self, scores: Scores, extra_columns: Mapping[str, Any]) -> Array:
+        """How far each score lies beyond its segment's threshold."""
+        column, (places, _) = np.asarray(scores[0]), self._places(extra_columns["by"])
+        signs, limits = self._limits(column.dtype)
+        with np.errstate(invalid="ignore"):
+            ranks = signs[places] * (self._scaled(column) - self._scaled(signs * limits)[places])
+        fixed = np.where(self._flags_in(column, places), np.inf, -np.inf)
+        return np.where(np.isnan(ranks), fixed, ranks)
+
+    def _with_cut(self, cut: float) -> Self:
+        """With every threshold moved by as much."""
+
+        def moved(rule: ThresholdRule) -> ThresholdRule:
+            if rule.threshold is None or np.isinf(at := self._scaled(np.array(rule.threshold))):
+                return rule
+            at = at + rule._direction_sign * cut
+            threshold = np.exp(-np.logaddexp(0, -at)) if self.probabilities else at
+            return replace(rule, threshold=float(f"{threshold:.12g}"))
+
+        rules = {value: moved(rule) for value, rule in self.rules.items()}
+        return replace(self, rules=rules, default=moved(self.default))
+
+    def _scaled(self, scores: Array) -> Array:
+        """Probabilities become log odds, which a change of prevalence moves all alike."""
+        scores = scores.astype(np.float64)
+        if not self.probabilities:
+            return scores
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(scores.clip(0, 1)) - np.log1p(-scores.clip(0, 1)))
+
     def _reachable(self) -> Array:
         return np.asarray(np.any([rule._reachable() for rule in self._in_order], axis=0))
 
