@@ -1,6 +1,6 @@
 """The labelled rows from when the rule worked: how each class's scores fall, and their risks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -204,7 +204,7 @@ class Reference:
 
 
 def _summary_for(rule: Rule, at: int, output: MonitoredOutput) -> ReferenceSummary | None:
-    """A threshold that has moved to an edge of the bins gives their rows new outcomes."""
+    """One that was made for other decisions, as before a file was edited, is of no use."""
     summary: ReferenceSummary | None = rule._reference[at] if rule._reference else None
     if summary is None:
         return None
@@ -212,13 +212,4 @@ def _summary_for(rule: Rule, at: int, output: MonitoredOutput) -> ReferenceSumma
     if n_classes not in (1, len(output.classes)) or n_outcomes != len(output.output.outcomes):
         return None
     thresholds = tuple(cut.threshold for cut in output.rule._cuts)
-    if thresholds == summary.thresholds:
-        return summary
-    if len(thresholds) != 1 or thresholds[0] is None or not output.rule._needs.only_scores:
-        return None
-    if (cut := output.sign * thresholds[0]) not in summary.edges[1:-1]:
-        return None
-    outcomes = np.eye(2)[1 * (summary.edges[:-1] >= cut)]
-    mass = summary.mass.sum(axis=2, keepdims=True)
-    row_mass = (ratio(summary.mass, mass) * summary.row_mass).sum(axis=2, keepdims=True)
-    return replace(summary, mass=mass * outcomes, row_mass=row_mass * outcomes)
+    return summary if thresholds == summary.thresholds else None
