@@ -89,6 +89,16 @@ def test_a_slide_is_not_taken_for_a_change_of_prevalence(gap):
     assert np.sum(missed, axis=0).max() <= 1
 
 
+@pytest.mark.parametrize(("prevalence", "slide"), [(0.1, -0.25), (0.35, 0)])
+def test_a_weak_score_leaves_both_explanations_open(prevalence, slide):
+    rng = np.random.default_rng(8)
+    (y, x), (hidden, new) = draw(rng, gap=0.7), draw(rng, prevalence=prevalence, gap=0.7)
+    watch = phicut.monitor(phicut.ThresholdRule(1.2), y, x, new + slide, **QUICK)
+    assert watch.status == "drift"
+    low, high = watch.intervals["precision"]
+    assert low < hidden[new + slide >= 1.2].mean() < high
+
+
 def test_a_strong_score_still_tells_the_prevalence_closely():
     rng = np.random.default_rng(4)
     (y, x), (hidden, new) = draw(rng, gap=3), draw(rng, prevalence=0.25, gap=3)

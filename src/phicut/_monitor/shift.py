@@ -19,6 +19,7 @@ _CLEARLY = 2  # standard errors, for a gap that is to count as beyond the tolera
 _BEYOND_DOUBT = 3  # standard errors, for a change of prevalence that a weak score is to show
 _SLIGHT = 0.01  # of a class and of an outcome; a change of less than both cannot matter
 _MOST_DOUBT = 0.5  # of the prevalence, that a slide may add to each side of its interval
+_REFUTED = 0.001  # the p-value below which a mixture explains nothing
 _SCALING_ROUNDS = 30
 _TINY = 1e-300
 
@@ -104,9 +105,12 @@ class Shift:
         # Rows in a cell that the reference never filled count only as decisions.
         for own, prevalence in zip(risks, reference.prevalences, strict=True):
             sets = own * self._outcomes
+            now, before = sets @ self.shares.shares, sets @ old.shares
+            # These are only implied, so they must be beyond the tolerance by a clear margin.
+            error = np.sqrt(self.shares.variance(sets) + old.variance(sets))
+            least = np.abs(now - before) - _CLEARLY * error
             slight = _SLIGHT * np.minimum(prevalence, self._outcomes @ old.shares)
-            moved = np.abs(sets @ (self.shares.shares - old.shares)) > slight
-            if (moved & self._far_off(sets, old, tolerance)).any():
+            if (least > np.maximum(tolerance * np.minimum(now, before), slight)).any():
                 return True
         return False
 
@@ -125,10 +129,11 @@ class Shift:
         return np.asarray(clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance)))
 
     def _may_be_a_slide(self) -> bool:
-        """Whether a slide, with the prevalence as it was, would explain the mixture that fits."""
+        """Whether the score is too weak to tell the mixture that fits from a slide."""
         if (fit := self.sliding) is None or self.shows_prevalence("stable"):
             return False
-        return bool(abs(fit.share - self.reference.prevalences[1]) < _BEYOND_DOUBT * fit.error)
+        near = abs(fit.share - self.reference.prevalences[1]) < _BEYOND_DOUBT * fit.error
+        return bool(near or not self.shows_prevalence("prevalence"))
 
     def risks(self, status: str | None) -> Array:
         """Each class's share of each fine cell, as this status implies."""
@@ -158,7 +163,8 @@ class Shift:
             explained.append(masses * self._drawn_risks(self.mixture, reference_draws, masses))
         if status == "drift" and self.sliding:  # the scores have moved, and the rows have not
             explained.append(_at_prevalences(explained[0], normalised(reference_draws.sum(axis=2))))
-        if status == "prevalence" and self.sliding:  # the scores have slid a little too
+        mixed = status == "prevalence" or (status == "drift" and self.mixture.p_value > _REFUTED)
+        if mixed and self.sliding:  # the prevalence has moved, and the scores may have slid too
             shares = rng.normal(self.sliding.share, self.sliding.error, len(masses))
             prevalences = np.column_stack([1 - shares, shares]).clip(1e-12, 1)
             explained.append(_at_prevalences(explained[0], prevalences))
