@@ -33,6 +33,7 @@ CHANGES = "nothing", "12 periods", "prevalence", "negatives slide", "scores move
 WEAK_LAWS = {
     "normal, AUC 0.69": laws.Law([(1, stats.norm())], [(1, stats.norm(0.7))]),
     "normal, AUC 0.80": laws.Law([(1, stats.norm())], [(1, stats.norm(1.2))]),
+    "normal, AUC 0.87": laws.Law([(1, stats.norm())], [(1, stats.norm(1.6))]),
     "skewed, AUC 0.72": laws.Law([(1, stats.gamma(3))], [(1, stats.gamma(4.5))]),
     "heavy tails, AUC 0.72": laws.Law([(1, stats.t(4))], [(1, stats.t(4, 1))]),
 }
