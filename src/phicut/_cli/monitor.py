@@ -101,7 +101,7 @@ def monitor(
     """
     from phicut._data.judging import WrittenLabels
     from phicut._monitor.inputs import MODEL_SCORE, Input
-    from phicut._monitor.monitor import Settings, check_settings, monitor_inputs
+    from phicut._monitor.workflow import Settings, check_settings, monitor_inputs
     from phicut._results.recalling import NONE
 
     check_outputs({"rule": out, "page": showing.report}, [saved, file, reference, *joining.files])
@@ -167,7 +167,7 @@ def monitor(
 
 
 def _check_no_reference_is_needed(rule: Rule, measuring: _MonitorFlags) -> None:
-    from phicut._monitor.monitor import NEEDS_A_REFERENCE
+    from phicut._monitor.reading import NEEDS_A_REFERENCE
     from phicut._monitor.reference import Reference
 
     if not all(Reference.stored(rule, at) for at in range(len(rule._outputs))):

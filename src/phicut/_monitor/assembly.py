@@ -195,6 +195,10 @@ class OutputMonitor:
     def _is_met(self, window: Window) -> bool | None:
         """For rows that break nothing. None if some part of the aim cannot be judged on them."""
         scored, found = self.history.scored(window), list[bool]()
+        periods = self.history.periods
+        shown = [periods.index(each.failing[0]) for each in self._standings if each.by_labels]
+        if shown and periods.index(window[0]) >= min(shown):
+            return None  # labels showed it broken, and none since have shown it mended
         for judge in self._judges:
             condition, (evidence, by_labels) = judge.condition, judge.best_evidence(window)
             if condition.name == REVIEWED:

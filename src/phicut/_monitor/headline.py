@@ -31,7 +31,9 @@ def titled(name: str) -> str:
 
 
 def headline(result: Findings) -> list[Block]:
-    failing = [_failure(each) for each in result._verdicts if each.got is not None]
+    failed = [each for each in result._verdicts if each.got is not None]
+    shown = {each.label for each in failed if each.by_labels and each.figure != REVIEWED}
+    failing = [_failure(v) for v in failed if v.figure != REVIEWED or v.label not in shown]
     mended = [_recovery(each) for each in result._verdicts if each.broken and each.got is None]
     return [
         *_unusable(result),
@@ -67,6 +69,10 @@ def _standing(result: Findings, failures: list[str]) -> list[Block]:
     if not result._aim.is_known:
         return []
     if result.aim_met is None:
+        if met := [
+            period._name for period in result.periods if period.aim_met and period.by_labels
+        ]:
+            return [Lead(f"The aim was met in {met[-1]}, by the labels. Later rows need more.")]
         return [Lead("Nothing shows the aim to be missed, but not all of it can be judged yet.")]
     source = "by the labels" if result.by_labels else "as far as the scores can show"
     return [Lead(f"The aim is still met, {source}.")]
