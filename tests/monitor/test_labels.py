@@ -115,6 +115,21 @@ def test_a_collapse_stands_until_later_labels_show_it_mended():
     assert (watch.passed, watch.advice) == (True, "keep")
 
 
+def test_a_rule_that_was_tuned_on_reviews_alone_has_no_estimates():
+    rows, aim = payments(0), {"metric": "recall", "constraints": "precision>=0.5"}
+    known = labelled(rows, rows["risk"] > 0.1)
+    rule = phicut.tune("fraud", "risk", data=known, partial_labels=True, **aim, **QUICK).rule
+    watch = phicut.monitor(rule, new_data=reviewed(rule, payments(1)), **QUICK)
+    assert (watch.passed, watch.aim_met, np.isnan(watch.estimate)) == (True, None, True)
+    assert not phicut.monitor(rule, new_data=reviewed(rule, payments(1, collapsed=True))).passed
+
+
+def test_a_labelled_period_with_no_scores_fails():
+    live = pl.concat([payments(1), payments(2).with_columns(risk=np.nan)])
+    watch = phicut.monitor(RULE, new_data=live, period="month", **QUICK)
+    assert (watch.passed, [period.aim_met for period in watch.periods]) == (False, [True, None])
+
+
 def test_a_few_labels_in_each_period_add_up():
     months = [reviewed(RULE, payments(seed, 1000, collapsed=True), 5) for seed in range(1, 11)]
     assert not phicut.monitor(RULE, new_data=pl.concat(months), period="month", **QUICK).passed

@@ -71,7 +71,7 @@ def monitor(
     period: str | None = option("--period COLUMN", "Each new row's period, or its date."),
     every: str | None = option("--every UNIT", "Cut the dates by day, week or month."),
     tolerance: float = option(
-        "--tolerance SHARE", "The least change in odds that raises an alarm.", TOLERANCE
+        "--tolerance SHARE", "The least change, in odds or in the metric, that matters.", TOLERANCE
     ),
     check: bool = switch("--check", "Exit with 3 if the aim is not met, or scores are unusable."),
     out: Path | None = option("--out FILE", "Save the suggested rule or, with none, this one."),

@@ -209,7 +209,10 @@ class OutputMonitor:
                     found.append(evidence.judges(condition.name))
             elif judge.estimates_count:
                 found.append(condition.chance(evidence) >= _LIKELY)
-        return True if found and all(found) and not self.aim.lacks_function else None
+        judged = {judge.condition.name for judge in self._judges}
+        # Nothing may have been expected of the metric, or it may be known only by name.
+        lacking = self.aim.has_metric and self.history.metrics.main not in judged
+        return True if found and all(found) and not (lacking or self.aim.lacks_function) else None
 
     def _has_labels(self, window: Window) -> bool:
         """Whether they judge all of the aim that is not counted."""
