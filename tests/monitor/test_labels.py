@@ -110,6 +110,7 @@ def test_a_collapse_stands_until_later_labels_show_it_mended():
     for count in (0, 3):
         watch = after(reviewed(RULE, payments(3), count))
         assert (watch.passed, bool(watch.periods[-1].aim_met)) == (False, False)
+        assert "reviewed in 2, far too few" in " ".join(str(watch).split())
     watch = after(reviewed(RULE, payments(3)))
     assert [period.status for period in watch.periods] == ["stable", "worse", "stable"]
     assert (watch.passed, watch.advice) == (True, "keep")

@@ -262,7 +262,8 @@ class OutputMonitor:
         return Suggesting(self.history, self.aim, failing, self._contradicted).suggestion()
 
     def _verdict(self, standing: Standing) -> Verdict:
-        condition, broken, failing, by_labels, evidence = standing
+        condition, broken, failing, by_labels, evidence, shown = standing
+        last = (shown or failing)[-1] if failing else None
         named = self.history.periods != (None,)
         return Verdict(
             text=condition.limit.text,
@@ -270,6 +271,7 @@ class OutputMonitor:
             is_constraint=condition.is_constraint,
             broken=tuple(map(segment_name, broken)),
             since=segment_name(failing[0]) if failing and named else None,
+            until=None if not failing or last == self.history.periods[-1] else segment_name(last),
             got=evidence.figure(condition.name) if failing else None,
             expected=condition.expected and condition.expected.estimate,
             by_labels=by_labels,

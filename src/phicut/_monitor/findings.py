@@ -29,6 +29,7 @@ class Verdict(NamedTuple):
     is_constraint: bool
     broken: tuple[str, ...]  # the periods that break it, each by itself
     since: str | None  # the first of the latest periods, if they break it
+    until: str | None  # the last of those, if later ones neither break it nor show it mended
     got: Expected | None  # in those, or None if it holds now
     expected: float | None
     by_labels: bool

@@ -65,6 +65,8 @@ def _standing(result: Findings, failures: list[str]) -> list[Block]:
         if not result.by_labels:
             is_counted = any(v.got and v.figure in COUNTED for v in result._verdicts)
             opening = "The aim is not met." if is_counted else "The aim is probably not met."
+        if all(each.until for each in result._verdicts if each.got):
+            failures = [*failures, "Later rows do not yet show it mended."]
         return [Lead(" ".join([opening, *failures]))]
     if not result._aim.is_known:
         return []
@@ -83,6 +85,9 @@ def _failure(verdict: Verdict) -> str:
     value, low, high = verdict.got
     whose = "" if verdict.label is None else f" for {verdict.label}"
     when = "" if verdict.since is None else f" from {verdict.since} on"
+    if verdict.until is not None:
+        alone = verdict.since == verdict.until
+        when = f" in {verdict.until}" if alone else f" from {verdict.since} to {verdict.until}"
     if (
         verdict.figure == REVIEWED
     ):  # its value is scaled for the test, and the table has the real one

@@ -23,6 +23,7 @@ class Standing(NamedTuple):
     failing: Window = ()  # the latest periods that break it together, unless it has held since
     by_labels: bool = False
     evidence: Evidence = Evidence()  # of the failing periods
+    shown: Window = ()  # the ones that the evidence is of, if they are not all of those
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,8 @@ class Judge:
             if not (later and condition.has_recovered(source(broken[-1:]), source(later))):
                 while first and periods[first - 1] in broken:
                     first -= 1
-                shown = source(periods[first : last + 1])
-                return Standing(condition, broken, periods[first:], evidence=shown)
+                run = periods[first : last + 1]
+                return Standing(condition, broken, periods[first:], False, source(run), run)
             periods = later
         runs = [periods[-(2**power) :] for power in range(1, (len(periods) - 1).bit_length() + 1)]
         for run in runs:
