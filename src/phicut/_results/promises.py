@@ -45,6 +45,16 @@ class Promise(Record):
     status : {"met", "within noise", "clearly worse", "not measured"} or None
         Of that constraint. With the second, these rows break it, but by no more than the noise of
         both samples explains. The last two do not pass.
+
+    Examples
+    --------
+    >>> import numpy as np, phicut
+    >>> sick = np.arange(2000) % 10 == 0
+    >>> old, new = np.random.default_rng(0).normal(2 * sick, size=(2, 2000))
+    >>> rule = phicut.tune(sick, old, constraints="recall>=0.9").rule
+    >>> promises = phicut.evaluate(rule, sick, new - 1).promises
+    >>> [(each.name, each.status) for each in promises if each.constraint]
+    [('recall', 'clearly worse')]
     """
 
     name: str
