@@ -152,6 +152,22 @@ def test_a_remembered_constraint_on_segments_is_left_to_evaluate():
     watch = phicut.monitor(rule, new_data=rows(1, 0.3), **QUICK)
     assert watch.suggested is None
     assert "Only evaluate can check each:recall>=0.6." in told(watch)
+    calm = phicut.monitor(rule, new_data=rows(1), **QUICK)
+    assert (calm.aim_met, calm.passed) == (None, True)
+    assert told(calm).startswith("Part of the aim is unknown. each:recall>=0.6 was not checked")
+
+
+def test_a_limit_on_each_segment_fails_when_all_of_them_together_break_it():
+    rule = tuned(by="site", metric="recall", constraints="each:flag_rate<=0.1")
+    watch = phicut.monitor(rule, new_data=rows(1, 0.3), **QUICK)
+    assert (watch.passed, watch.failing) == (False, ("flag_rate<=0.1",))
+
+
+def test_a_queue_without_the_other_rows_gets_no_suggestion():
+    rule, live = tuned(metric="precision", constraints="recall>=0.8"), rows(1)
+    watch = phicut.monitor(rule, new_data=live.filter(flags(rule, live) == 1), **QUICK)
+    assert (watch.passed, watch.aim_met, watch.suggested) == (False, None, None)
+    assert told(watch).startswith("The rule flags every one of these rows.")
 
 
 def test_a_triage_rule_is_held_to_its_cuts_and_its_undecided_share():

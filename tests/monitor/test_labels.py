@@ -220,6 +220,31 @@ def test_the_weights_of_an_audit_leave_the_flag_rate_alone(cli):
     cli("monitor", "rule.json", "live.csv", "--label-chance", "chance")
 
 
+def test_a_cost_rule_whose_reviews_were_chosen_by_score_gets_no_false_figure():
+    rule, rows = tuned(costs={"fp": 40, "fn": "amount"}), payments(1)
+    queue = rows["risk"].rank(descending=True).to_numpy() <= 400
+    watch = phicut.monitor(rule, new_data=labelled(rows, queue), **QUICK)
+    assert np.isnan([watch.observed, watch.observed_metrics["prevalence"]]).all()
+    audited = labelled(rows, queue | (np.arange(len(rows)) % 10 == 0))
+    watch = phicut.monitor(rule, new_data=audited, **QUICK)
+    assert watch.observed_metrics["prevalence"] == pytest.approx(rows["fraud"].mean(), abs=0.02)
+    assert watch.passed
+
+
+def test_a_bad_label_is_found_in_its_own_file(cli):
+    RULE.save("rule.json")
+    payments(1).drop("fraud").write_csv("live.csv")
+    pl.DataFrame({"id": [6100, 6200, 6300], "fraud": ["1", "0", "?!"]}).write_csv("reviews.csv")
+    given = "rule.json", "live.csv", "--labels", "reviews.csv", "--id", "id"
+    for command in (["monitor"], ["evaluate", "--partial-labels"]):
+        assert "line 4 of reviews.csv (for line 302 of live.csv)" in cli.error(*command, *given)
+
+
+def test_a_weight_that_would_go_unused_is_refused(cli):
+    weights = "--weight", "n", "--weight-kind", "frequency", "--new-weight", "amount"
+    assert "--weight cannot be used" in cli.error("monitor", "rule.json", "live.csv", *weights)
+
+
 def test_censored_rows_are_not_negatives():
     def cohort(seed):
         rng = np.random.default_rng(seed)

@@ -149,6 +149,16 @@ def test_weights_leave_the_effective_size():
     assert size == pytest.approx(AMOUNTS.sum() ** 2 / (AMOUNTS**2).sum(), rel=0.02)
 
 
+def test_no_mass_is_that_of_a_few_weighted_rows():
+    result = phicut.tune(Y, SCORES, sample_weight=AMOUNTS, **QUICK)
+    stored = recounted(summary_of(result), SCORES, result.rule.predict(SCORES), Y)
+    edges = [-np.inf, *Stops.of_result(result).cuts[1:-1], np.inf]
+    shown = np.array([np.histogram(SCORES[own], edges)[0] for own in (Y, ~Y)])
+    for counts in (stored, shown):
+        assert ((counts == 0) | (counts >= 5)).all()
+        assert counts.shape[1] > 15
+
+
 def test_a_file_is_small_and_keeps_it(tmp_path):
     rng = np.random.default_rng(3)
     y = rng.random(200_000) < 0.3

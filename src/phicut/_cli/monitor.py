@@ -106,6 +106,11 @@ def monitor(
 
     check_outputs({"rule": out, "page": showing.report}, [saved, file, reference, *joining.files])
     check_settings(period, every, tolerance)
+    if reference is None:
+        refuse_options(
+            "--new-weight, unless there is a reference",
+            sample_weight=new_weight and measuring.weight,
+        )
     limits = None if measuring.constraints == [NONE] else measuring.constraints
     weight = measuring.weight or new_weight
     options = replace(measuring, constraints=limits, horizon=None, weight=weight).options()

@@ -41,7 +41,10 @@ _FILE = "A table, a folder or glob of them, or - for standard input."
 File = Annotated[str, typer.Argument(metavar="FILE", help=_FILE)]
 _SAVED = 'A saved rule, a model from fit, or a rule such as "risk>=0.5".'
 Saved = Annotated[str, typer.Argument(metavar="RULE", help=_SAVED)]
-_METRICS = f"One of {', '.join([*CATALOG, *WITH_PARAMETERS])}. By default, mcc."
+_METRICS = (
+    f"One of {', '.join([*CATALOG, *WITH_PARAMETERS])}. By default, mcc, or what a saved rule was "
+    "tuned for."
+)
 LABEL = option("--label COLUMN", "The true classes. Repeat it for several labels.")
 SCORE = option("--score COLUMN", "The column of scores.")
 POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, yes or positive.")

@@ -45,6 +45,7 @@ class LabelFiles(NamedTuple):
 class _LateColumn(NamedTuple):
     rows: Any  # positions in the table of scores, in order
     cells: pl.Series  # null where a file lists the row and leaves it blank
+    sources: pl.DataFrame  # each cell's file, and its place there
     unlisted: str | None = None
 
 
@@ -82,7 +83,14 @@ class LabelledTable(Table):
             )
 
     def locate(self, row: int) -> str:
-        return self.base.locate(row)
+        """A bad cell may be in any of the files that the row was joined from."""
+        sources = dict.fromkeys(
+            source
+            for column in self._late.values()
+            for source in column.sources[_within(column.rows, row, 1)].iter_rows()
+        )
+        late = " and ".join(self.files.tables[file].locate(place) for file, place in sources)
+        return f"{late} (for {self.base.locate(row)})" if late else self.base.locate(row)
 
     def matrix(self, names: Sequence[str]) -> Any:
         return self.base.matrix(names)
@@ -177,7 +185,8 @@ class LabelledTable(Table):
                 name, clash["id"][0], *map(self._described, clash.iter_rows(named=True))
             )
         entries = entries.unique("row", keep="first", maintain_order=True)
-        column = _LateColumn(entries["row"].to_numpy(), entries["cell"], unlisted and unlisted[0])
+        rows, sources = entries["row"].to_numpy(), entries.select("file", "place")
+        column = _LateColumn(rows, entries["cell"], sources, unlisted and unlisted[0])
         if name in self.base.places:
             self._check_against_own(name, entries)
         return column
@@ -239,7 +248,7 @@ class LabelledTable(Table):
             keys = _keys(pl.concat([late["cell"], own]))
             if len(clash := (keys.head(len(own)) != keys.tail(len(own))).arg_true()):
                 entry = late.row(clash[0], named=True)
-                first = f"{excerpt(own[clash[0]])} at {self.locate(entry['row'])}"
+                first = f"{excerpt(own[clash[0]])} at {self.base.locate(entry['row'])}"
                 raise _conflict(name, entry["id"], first, self._described(entry))
 
     def _described(self, entry: dict[str, Any]) -> str:
@@ -247,7 +256,7 @@ class LabelledTable(Table):
         return f"{excerpt(entry['cell'])} at {where}"
 
     def _filled(self, name: str, frame: pl.DataFrame, start: int) -> pl.Series:
-        rows, late, unlisted = self._late[name]
+        rows, late, _, unlisted = self._late[name]
         within = _within(rows, start, frame.height)
         # Each row takes a late cell or, from the end, what an unlisted row gets.
         choices = pl.concat([late[within], pl.Series("cell", [unlisted], pl.String)])

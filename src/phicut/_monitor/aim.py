@@ -16,6 +16,7 @@ from phicut.metrics._catalog import CATALOG, Builtin
 from phicut.metrics._constraints import COST_PER_ROW, Constraint, parse_with_labels
 from phicut.metrics._metric import Metric, sign
 from phicut.metrics._multiclass import binary_metric
+from phicut.metrics._rates import RATES
 
 _SURE_OF_RECOVERY = 0.9
 _PREFIXES = {"ruling_out": "rule_out", "ruling_in": "rule_in"}
@@ -95,6 +96,7 @@ class Aim(NamedTuple):
             aim = replace(aim, **limits, guarantee=False, max_undecided=None)
         unchecked = _beyond_monitor(aim) if own_limits else ()
         checked = [text for text in aim.constraints if text not in unchecked]
+        checked = list(dict.fromkeys([*checked, *(_implied(aim) if own_limits else ())]))
         joint = rule._task == "multilabel" and aim.average == "micro"
         by_segment = bool(rule._needs.categories and (aim.step or aim.average == "macro"))
         options = replace(options, metric=metric, constraints=checked)
@@ -124,6 +126,14 @@ def _beyond_monitor(tuned_for: TunedFor) -> tuple[str, ...]:
         own = parse_with_labels(getattr(tuned_for, prefix))
         found += [c.text for c in own if CUT_OF.get(c.metric.name) != cut]
     return tuple(found)
+
+
+def _implied(tuned_for: TunedFor) -> list[str]:
+    """A rate that keeps a limit in each segment keeps it in all of them together."""
+    limits = parse_with_labels(tuned_for.constraints)
+    return [
+        c.text.partition(":")[2] for c in limits if c.scope == "each" and c.metric.name in RATES
+    ]
 
 
 def conditions_of(

@@ -24,6 +24,7 @@ from phicut._stats.intervals import Interval
 
 _ENOUGH = 100  # fresh rows of the rarest class, which give its recall to within 0.1
 _LIKELY = 0.75  # that a limit holds, which drift's two explanations must both then suggest
+_RARELY_FLAGGED = 0.5  # the flag rate below which a rule is not expected ever to flag every row
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class OutputMonitor:
         # With no aim to go by, nothing says that drift is harmless.
         drifted = status == "drift" and not self.aim.is_known and aim_met is None
         unusable = any(each._unscored or each._off_scale for each in (whole, *periods))
+        unusable = unusable or self._only_flagged
         unchecked = self.aim.given_constraints and any(map(math.isnan, whole.chances.values()))
         in_doubt = history.scored(latest).status == "drift" or self._contradicted
         in_doubt = in_doubt and not self._labels_judge_the_metric(history.labelled(latest))
@@ -118,6 +120,15 @@ class OutputMonitor:
         return periods[max(judged, default=0) :]
 
     @cached_property
+    def _only_flagged(self) -> bool:
+        """Whether these seem to be a queue, without the rows that the rule passed."""
+        history = self.history
+        expected = history.on_reference.values.get("flag_rate", math.nan)
+        scored = history.scored(history.periods)
+        is_all = bool(scored.status) and scored.evidence.values.get("flag_rate") == 1
+        return is_all and expected < _RARELY_FLAGGED
+
+    @cached_property
     def _contradicted(self) -> bool:
         labelled = self.history.labelled(self.history.periods)
         return any(self._labels_contradict(own) for own in (labelled, labelled[-1:]) if own)
@@ -154,6 +165,7 @@ class OutputMonitor:
             decisions=self._decisions(table),
             prevalences=Frozen(dict(zip(history.output.classes, _shares(by_class), strict=True))),
             _of_scores=status,
+            _only_flagged=self._only_flagged,
         )
         if not new.n_labelled:
             return period
@@ -212,7 +224,10 @@ class OutputMonitor:
         judged = {judge.condition.name for judge in self._judges}
         # Nothing may have been expected of the metric, or it may be known only by name.
         lacking = self.aim.has_metric and self.history.metrics.main not in judged
-        return True if found and all(found) and not (lacking or self.aim.lacks_function) else None
+        lacking = (
+            lacking or self.aim.lacks_function or bool(self.aim.unchecked) or self._only_flagged
+        )
+        return True if found and all(found) and not lacking else None
 
     def _has_labels(self, window: Window) -> bool:
         """Whether they judge all of the aim that is not counted."""
@@ -257,7 +272,9 @@ class OutputMonitor:
         self, failing: Sequence[Standing], whole: Period, periods: Sequence[Period]
     ) -> Suggestion | None:
         off_scale = any(p._off_scale for p in periods or [whole] if p.period in self._latest)
-        if off_scale or self.history.output.with_cut is None or not self.aim.allows_suggestions:
+        if off_scale or self._only_flagged:
+            return None
+        if self.history.output.with_cut is None or not self.aim.allows_suggestions:
             return None
         return Suggesting(self.history, self.aim, failing, self._contradicted).suggestion()
 

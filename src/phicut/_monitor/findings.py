@@ -113,6 +113,7 @@ class Period(Record):
     _unmeasured: Mapping[str, str] = _nothing()  # why the labels do not give a figure
     _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
     _labels_contradict: bool = False  # whether they are too far from the estimates for chance
+    _only_flagged: bool = False  # whether the rows that the rule passed seem to have been left out
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as strict JSON holds them: NaN is None, and infinity text."""

@@ -56,6 +56,13 @@ def _unusable(result: Findings) -> list[Block]:
         if periods or getattr(result, attribute):
             where = f" in {listed(periods)}" if periods else ""
             told.append(Lead(f"Over a quarter of the rows{where} {cause}"))
+    if result._only_flagged:
+        told.append(
+            Lead(
+                "The rule flags every one of these rows. If they are only a queue, give all the "
+                "rows that were scored. Otherwise check the model and the scale."
+            )
+        )
     return told
 
 
@@ -70,6 +77,9 @@ def _standing(result: Findings, failures: list[str]) -> list[Block]:
         return [Lead(" ".join([opening, *failures]))]
     if not result._aim.is_known:
         return []
+    if unchecked := " and ".join(result._aim.unchecked):
+        told = f"{unchecked} was not checked in full: that needs evaluate, on labelled rows."
+        return [Lead(f"Part of the aim is unknown. {told} Nothing shows the rest to be missed.")]
     if result.aim_met is None:
         if met := [
             period._name for period in result.periods if period.aim_met and period.by_labels
@@ -179,7 +189,10 @@ def _suggestion(result: Findings) -> str:
         if gain < 0:
             gain, span, verb = -gain, span and (-span[1], -span[0]), "lose"
         source = "by the labels" if result._suggested_by_labels else "by an estimate"
-        effects.append(f"{verb} {with_span(gain, span)} in {titled(result.metric)}, {source}")
+        change = f"{verb} {with_span(gain, span)} in {titled(result.metric)}"
+        if result._aim.is_cost:
+            change = f"cost {with_span(gain, span)} {'more' if result.gain < 0 else 'less'} per row"
+        effects.append(f"{change}, {source}")
     told = f"The suggested rule: {result.suggested}"
     if effects:
         last = effects.pop()

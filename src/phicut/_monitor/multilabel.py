@@ -118,6 +118,7 @@ def _mean_period(names: Sequence[str], parts: Sequence[Period]) -> Period:
         by_labels=any(part.by_labels for part in missed) if missed else all(each("by_labels")),
         status=worst(each("status")),
         _of_scores=worst(each("_of_scores")),
+        _only_flagged=any(each("_only_flagged")),
         chances=Frozen({f"{t} for {n}": c for n, p in by_label for t, c in p.chances.items()}),
         prevalences=Frozen({name: part.prevalence for name, part in by_label}),
         **found,

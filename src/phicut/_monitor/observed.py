@@ -53,12 +53,16 @@ class LabelledRows:
         design = design.with_rows(mass, entries.get("group")).renumbered()
         segments = entries.get("by", np.zeros(1, int)) + 1
         parts = np.unique(entries["period"] * (segments.max() + 1) + segments, return_inverse=True)
+        # A cost rule's rows may have been queued by their score, and not by their gain.
+        may_differ = (
+            self.is_exact and self.output.ranks is not None and self.output.rule._needs.costs
+        )
         labelling = Labelling(
             known,
             entries["class"] == 1,
             mass,
             rows,
-            (entries["rank"],),
+            (entries["rank"], entries["score"]) if may_differ else (entries["rank"],),
             parts[1],
             entries.get("label_chance"),
             entries.get("follow_up"),

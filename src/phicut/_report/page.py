@@ -42,7 +42,9 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
         figures_title=page.figures_title,
         has_rates=page.has_rates,
         assumptions=page.assumptions,
-        methods=" ".join([*_columns(next(iter(page.rules.values()), None)), *page.methods, software]),
+        methods=" ".join(
+            [*_columns(next(iter(page.rules.values()), None)), *page.methods, software]
+        ),
         command=page.command,
         dialect=dialect,
         sql={title: _sql(rule, dialect) for title, rule in page.rules.items()},

@@ -58,7 +58,8 @@ class Stops(Profile):
         rows = np.column_stack([np.zeros(2), _rows(cells, profile.sizes).cumsum(axis=1)])
         fixed = sorted({0, *own, last})
         spans = [(b, a) if a == 0 else (a, b) for a, b in itertools.pairwise(fixed)]
-        spaced = (edge for span in spans for edge in _spaced(rows, profile.reach, offered, *span))
+        fewest = fewest_of_a_class(cells.mass, _rows(cells, profile.sizes))
+        spaced = (e for span in spans for e in _spaced(rows, fewest, profile.reach, offered, *span))
         edges = np.unique([*fixed, *spaced])
         ends = {edge: cells.threshold(edge, direction, dtype) for edge in (0, last)}
         known = {edge: cut for edge, (_, cut) in offered.items()} | ends | dict(own)
@@ -86,8 +87,18 @@ def _rows(cells: Cells, sizes: Array) -> Array:
     return cells.mass if sizes.sum() > cells.rows.sum() + 0.5 else cells.rows
 
 
+def fewest_of_a_class(mass: Array, rows: Array) -> int:
+    """The fewest rows whose mass may be shown, from each class's mass and rows in some cells.
+
+    If the rows of a class differ in weight, the mass of a few would tell which ones they are.
+    """
+    weights = (own[held > 0] / held[held > 0] for own, held in zip(mass, rows, strict=True))
+    return 0 if all(np.allclose(own, own[:1], atol=0) for own in weights) else FEWEST_SHOWN
+
+
 def _spaced(
     rows_below: Array,
+    fewest: int,
     reach: Array | None,
     offered: Mapping[int, tuple[int, float]],
     start: int,
@@ -100,6 +111,8 @@ def _spaced(
     def rows_apart(edge: int, stop: int) -> float:
         """The rows between the edge and the stop, or 0 if they are too few to hide each one."""
         held = abs(negatives[edge] - negatives[stop]), abs(positives[edge] - positives[stop])
+        if any(0 < own < fewest for own in held):
+            return 0
         mixed = all(held) and (reach is None or reach[min(edge, stop)] <= max(edge, stop))
         return float(sum(held)) if sum(held) >= (FEWEST_SHOWN if mixed else FEWEST_ALIKE) else 0
 
@@ -110,7 +123,7 @@ def _spaced(
             del ahead[0]
             continue
         near = 1
-        while near < len(ahead) and rows_apart(ahead[near], start) < least + FEWEST_SHOWN:
+        while near < len(ahead) and 0 < rows_apart(ahead[near], start) < least + FEWEST_SHOWN:
             near += 1
         start = min(ahead[:near], key=lambda edge: offered[edge][0])
         yield start

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._report.stops import Stops, round_ends
+from phicut._report.stops import Stops, fewest_of_a_class, round_ends
 from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN, Rule, remembering
 from phicut._rules.reference import ReferenceSummary
 from phicut._search.cells import Cells
@@ -99,7 +99,9 @@ def summary_of(
         return None
     scored_row_mass = _scored_row_mass(design)
     labelled = design.unknown is None and fine.any(axis=(1, 2)).all()
-    rows = _RowCounts(table.rows.reshape(fine.shape), table)
+    # Weights that the labelling implies are shared by whole strata, and single out no row.
+    fewest = 0 if design.as_given.counts_rows else fewest_of_a_class(table.mass, table.rows)
+    rows = _RowCounts(table.rows.reshape(fine.shape), table, fewest)
     if not (labelled and rows.are_hidden(0, len(cells))):
         each = ratio(fine, np.array(scored_row_mass)) if scored_row_mass else rows.by_class
         rows = _RowCounts(each.sum(axis=0, keepdims=True), table)
@@ -146,10 +148,13 @@ class _RowCounts:
 
     by_class: Array  # by class, cell and outcome; one class stands for no labels
     table: CountTable
+    fewest_of_a_class: int = 0  # unless it has none
 
     def are_hidden(self, start: int, end: int) -> bool:
         """Whether each outcome here has no rows, or so many that none can be told from the rest."""
         for outcome, held in enumerate((self._below[end] - self._below[start]).tolist()):
+            if any(1e-6 < rows < self.fewest_of_a_class - 1e-6 for rows in held):
+                return False
             total, classes = sum(held), sum(rows > 1e-6 for rows in held)
             if not classes or total >= FEWEST_ALIKE:
                 continue
