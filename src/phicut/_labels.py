@@ -3,19 +3,23 @@
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from phicut._arrays import Array, as_array, as_column
 from phicut._containers import dictionary_encoded
-from phicut._errors import InputError
+from phicut._errors import InputError, listed
 
 Label = Hashable
 
 # No leading zeros: "007" is a code, and is kept as typed.
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,17})([.,]\d+)?(e[+-]?\d+)?")
+_PADDED_CODE = re.compile(r"0[0-9]{1,37}")
+# What people cannot tell from a space: a tab, and no-break, thin, wide and zero-width ones.
+SPACES = "\t\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200C)))
+_SPACE = re.compile(f"[{SPACES}]")
 _SAMPLED = 2**15  # rows that show nearly all of a column's segments
 
 
@@ -24,9 +28,49 @@ def native(label: Any) -> Label:
     return value
 
 
+def plain_text(text: str) -> str:
+    """With one kind of space, and none at its ends."""
+    return _SPACE.sub(" ", text).strip()
+
+
+def plain_name(value: Label, known: Collection[Label] = ()) -> Label:
+    """A group or a segment in `plain_text`, unless a rule knows it as it is."""
+    return plain_text(value) or value if isinstance(value, str) and value not in known else value
+
+
+class Codes:
+    """Finds a known value again where it, or the new one, has lost its leading zeros."""
+
+    def __init__(self, known: Collection[Label]) -> None:
+        self.padded: dict[int, list[str]] = {}
+        for code in known:
+            if isinstance(code, str) and _PADDED_CODE.fullmatch(code):
+                self.padded.setdefault(int(code), []).append(code)
+        # Among text, zeros would have been kept.
+        self.numbers = set(known) if all(type(value) in (int, float) for value in known) else set()
+
+    def find(self, value: Label) -> Label:
+        """For a value that is not itself known, as `from_text` reads it. None if there is none."""
+        if isinstance(value, str):
+            lost = _PADDED_CODE.fullmatch(value) and int(value) in self.numbers
+            return int(value) if lost else None
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or value not in self.padded
+        ):
+            return None
+        if len(codes := self.padded[int(value)]) > 1:
+            raise InputError(
+                f"{int(value)} may be any of the codes {listed(codes)}, without its leading zeros. "
+                "Keep the column as text, and write each code with its zeros."
+            )
+        return codes[0]
+
+
 def from_text(text: str) -> Label:
     """Read a cell as the number or truth value that it spells, or else as trimmed text."""
-    trimmed = unicodedata.normalize("NFC", text.strip())
+    trimmed = unicodedata.normalize("NFC", plain_text(text))
     folded = trimmed.casefold()
     if folded in ("true", "false"):
         return folded == "true"

@@ -42,7 +42,7 @@ IN_SQL_TOO = {
     "integers as floats": ([1, 2], [2.0, 1.0, 1.5, math.nan, None], [1, 0, -1, -1, -1]),
     "floats": ([1.0, 0.1], [0.1, 1.0], [1, 0]),
     "floats as integers": ([1.0, 2.0], [2, 1, 3], [1, 0, -1]),
-    "digits as integers": (["1", "2", "007"], [2, 1, 7], [1, 0, -1]),
+    "digits as integers": (["1", "2", "007"], [2, 1, 7], [1, 0, 2]),
     "as a file mixes them": ([7, "007", True], ["007", "7", "TRUE", "true"], [1, 0, 2, 2]),
     "truth values": ([False, True], [True, False, None], [1, 0, -1]),
     "no segments": ([], ["a", None], [-1, -1]),
@@ -57,7 +57,7 @@ DATED = {
 CASES = {
     **IN_SQL_TOO,
     **DATED,
-    "integers as text": ([1, 7], ["7", " 1.0", "007", "x"], [1, 0, -1, -1]),
+    "integers as text": ([1, 7], ["7", " 1.0", "007", "x"], [1, 0, 1, -1]),
     "truth as numbers": ([False, True], [1, 0, 2], [1, 0, -1]),
     "zones": (
         [NOON.replace(hour=14, tzinfo=timezone(timedelta(hours=2)))],

@@ -47,7 +47,10 @@ def plan_output(table: Table, out: Path | None) -> OutputPlan:
     if format is table.format and format.copied and table.suits(suffix):
         return OutputPlan(format, suffix, copied=True)
     if len(table.places) < len(table.columns):
-        table.find(next(name for name in table.columns if table.columns.count(name) > 1))
+        name = next(name for name in table.columns if table.columns.count(name) > 1)
+        raise InputError(
+            f"The column name {name!r} is repeated in {table.name}. Rename all but one."
+        )
     if format is XLSX:
         count_for_sheet(table)
     return OutputPlan(format, suffix, copied=False)

@@ -81,7 +81,7 @@ def feature_columns(table: "Table", taken: Collection[str | None]) -> list[str]:
 
 def free(table: "Table", taken: Collection[str | None]) -> list[str]:
     used = {table.find(name) for name in [*taken, table.weight] if name is not None}
-    return [table.find(name) for name in table.columns if name not in used]
+    return list(dict.fromkeys(table.find(name) for name in table.columns if name not in used))
 
 
 def _only(role: str, table: "Table", candidates: list[str]) -> str:

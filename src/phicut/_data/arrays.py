@@ -1,6 +1,6 @@
 """Reading rows that are in memory already: arrays, or the named columns of a frame."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ from phicut._data.request import (
 )
 from phicut._data.rows import Coded, Column, Origin, Policy, Rows, coded, entries
 from phicut._errors import InputError, excerpt, unknown
-from phicut._labels import factorised_segments
+from phicut._labels import Label, factorised_objects, factorised_segments, label_array, plain_name
 from phicut._rules.base import column_types
 
 
@@ -153,7 +153,18 @@ def _read(given: _Given, role: str, policy: Policy) -> Column:
     if role == "follow_up" and policy.horizon is not None:
         return as_times(given.values, given.title, policy.horizon)
     column = _READERS[policy.role(role).holds](given.values, given.title)
+    if policy.role(role).holds in ("groups", "segments"):
+        assert isinstance(column, Coded)
+        return _with_plain_names(column, policy.categories.get(role, ()))
     return _blanks_as_missing(column) if role == "labels" and policy.keeps_unlabelled else column
+
+
+def _with_plain_names(column: Coded, known: Collection[Label]) -> Coded:
+    """As in a file, names that differ only in their spaces are one."""
+    if not any(isinstance(value, str) for value in column.values):
+        return column
+    codes, names = factorised_objects(label_array([plain_name(v, known) for v in column.values]))
+    return column if names == list(column.values) else Coded.of(codes[column.codes], names)
 
 
 def _blanks_as_missing(labels: Column) -> Column:

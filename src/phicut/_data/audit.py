@@ -55,6 +55,8 @@ class Audit:
     labels: dict[Label, Seen] = field(default_factory=dict)
     dropped: int = 0
     scores: ScoreSamples = field(default_factory=dict)  # where unlabelled rows are to be dropped
+    # Whether a row has a label, and whether it has a score: the pairs of batches that are all bad.
+    filled: set[tuple[bool, bool]] = field(default_factory=set)
 
     def absorb(self, other: "Audit") -> None:
         for fault, seen in other.faults.items():
@@ -63,6 +65,7 @@ class Audit:
             if key in self.labels or len(self.labels) <= MAX_CLASSES:
                 _add(self.labels, key, seen)
         self.dropped += other.dropped
+        self.filled |= other.filled
         for kind, sample in other.scores.items():
             self.scores[kind] = self.scores[kind].joined(sample) if kind in self.scores else sample
 
@@ -166,13 +169,17 @@ def sound_rows(
     if not faults and (rows.weights is None or rows.weights.all()):
         return None, audit
     present = np.ones(len(rows), dtype=bool) if rows.weights is None else rows.weights != 0
-    sound = present.copy()
+    sound, filled = present.copy(), {"labels": present.copy(), "scores": present.copy()}
     for fault, faulty in faults.items():
         faulty = faulty & present
         sound &= ~faulty
+        if fault.missing and fault.role in filled:
+            filled[fault.role] &= ~faulty
         if faulty.any() and not (rows.origin.policy.drop_missing and fault.missing):
             first = start[0], start[1] + int(faulty.argmax())
             audit.faults[fault] = Seen(int(faulty.sum()), first)
+    if not sound.any():
+        audit.filled = set(zip(filled["labels"].tolist(), filled["scores"].tolist(), strict=True))
     audit.dropped = int(present.sum() - sound.sum())
     return np.flatnonzero(sound), audit
 

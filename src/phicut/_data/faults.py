@@ -12,6 +12,15 @@ OPPOSITES |= {"negative": "positive", "positive": "negative"}
 
 
 def raise_faults(audit: Audit, origin: Origin, *, labelled: bool = True) -> None:
+    apart = audit.filled - {(False, False)} == {(True, False), (False, True)}
+    if labelled and apart and not audit.labels:
+        template = (
+            "{} and {} are never filled on one row, as when visits are exported below their "
+            "patient. Copy each label to the rows of its scores, and remove the rows with no "
+            "score. If a patient then has several rows, name their column with {groups}."
+        )
+        score = origin.called("scores")
+        raise InputError(Message(template, origin.called("labels"), score[0].lower() + score[1:]))
     if audit.faults:
         fault = min(audit.faults, key=lambda fault: fault.rank)
         rows, first, _ = audit.faults[fault]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phicut._data.cells.columns import cells_of, check_flat
+from phicut._data.cells.columns import cells_of, check_flat, plain_cells
 from phicut._data.table import Table
 from phicut._errors import InputError, excerpt
 
@@ -20,7 +20,7 @@ def read_ids(table: Table, name: str, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         cells, exact_below = cells.fill_nan(None), 2**53 if cells.dtype == pl.Float64 else 2**24
         _refuse_rounded(table, name, cells.filter(cells.abs() >= exact_below))
-    text = cells.cast(pl.String).str.strip_chars().replace("", None)
+    text = plain_cells(cells.cast(pl.String)).replace("", None)
     if not text.str.contains("[.,+ ]").any():
         return text
     in_thousands = text.str.contains(r"^[1-9]\d{0,2}(?:[, ]\d{3})+$").fill_null(False)

@@ -1,5 +1,6 @@
 """What every kind of file looks like to the rest of phicut."""
 
+import copy
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -120,6 +121,11 @@ class Header:
         self.flags: set[str] = set()  # columns that begin with only 0, 1 and -1
         self.named_in_text: dict[str, bool] = {}  # of the columns of groups, once looked through
         self.codes: set[str] = set()  # columns whose spelling counts: there, 007 is not 7
+        self._copied: set[str] = set()  # repeated names whose columns were found to be alike
+
+    def are_copies(self, places: Sequence[int]) -> bool:
+        """Whether these columns are known to be alike in every cell, as a join leaves them."""
+        return False
 
     def locate(self, row: int) -> str:
         return f"row {row + 1:,} of {self.name}"
@@ -130,12 +136,14 @@ class Header:
             name = unnamed(int(name) - 1)
         alike = self._alike.get(folded(name), [])
         matches = [column for column in alike if column == name] or alike
-        if len(matches) > 1:
-            places = [at + 1 for at, column in enumerate(self.columns) if column in matches]
-            raise InputError(
-                f"The column name {name!r} is repeated in {self.name}, as columns "
-                f"{listed(places)}. Rename all but one."
-            )
+        if len(matches) > 1 and name not in self._copied:
+            places = [at for at, column in enumerate(self.columns) if column in matches]
+            if not self.are_copies(places):
+                raise InputError(
+                    f"The column name {name!r} is repeated in {self.name}, as columns "
+                    f"{listed([at + 1 for at in places])}. Rename all but one."
+                )
+            self._copied.add(name)
         if not matches:
             cause = unknown("column", name, self.columns)
             raise InputError(Message("{}{}", str(cause), self.on_unknown))
@@ -208,6 +216,14 @@ class Table(Header, ABC):
         if encoding in (None, "utf-8"):
             return super().guessed()
         return [*super().guessed(), Message("{} text ({encoding})", encoding)]
+
+    def are_copies(self, places: Sequence[int]) -> bool:
+        if self.format is None:
+            return False
+        apart = copy.copy(self)
+        apart.places = {str(at): at for at in places}
+        frames = apart.frames(list(apart.places))
+        return all(cells.equals(frame.to_series()) for frame in frames for cells in frame)
 
     def head(self, names: Sequence[str]) -> pl.DataFrame:
         return next(self.numbered(names))[1]

@@ -117,7 +117,15 @@ class PredictorMixin:
         return rule_scores(self._new_scores(X), self.rule_, self._classes)
 
     def _new_scores(self, X: Any, method: str | None = None) -> Array:
-        return self._scores(self._checked(X), method)
+        # No rows have no columns to check, and scikit-learn's learners refuse them.
+        empty = hasattr(self, "rule_") and _has_no_rows(X)
+        if not (empty or _has_no_rows(X := self._checked(X))):
+            return self._scores(X, method)
+        return np.empty((0, len(self.rule_._outputs if self._classes is None else self._classes)))
+
+
+def _has_no_rows(X: Any) -> bool:
+    return X in ([], ()) if type(X) in (list, tuple) else getattr(X, "shape", ())[:1] == (0,)
 
 
 def _check_costs_paired(X: Any, costs: Any) -> None:

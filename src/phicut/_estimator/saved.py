@@ -138,7 +138,7 @@ class SavedModel(PredictorMixin):
         names, encoder = self._features, self._encoder
         if encoder is None:
             types = zip(names, self._inputs.types or ["float64"] * len(names), strict=True)
-            typed = {n: Kind(t[:4] == "date", truths=t == "bool") for n, t in types if t != TEXT}
+            typed = {n: Kind(t[:4] == "date") for n, t in types if t != TEXT}
             return {}, typed, {}
         expected = {**expected_of(encoder, names), **(self._recorded or {})}
         terms = zip(encoder.texts, encoder.vocabularies, strict=True)
@@ -237,6 +237,9 @@ class ScoredTable(Table):
     def notes(self) -> tuple[str, ...]:
         self.base.dropped = self.dropped
         return (*self.base.notes(), *(self.drift.notes() if self.drift else ()))
+
+    def are_copies(self, places: Sequence[int]) -> bool:
+        return max(places) < len(self.base.columns) and self.base.are_copies(places)
 
     def locate(self, row: int) -> str:
         return self.base.locate(row)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from phicut._arrays import is_missing
 from phicut._errors import InputError, excerpt
-from phicut._labels import Label, from_text, segment_value
+from phicut._labels import Codes, Label, from_text, plain_text, segment_value
 
 _LONG_INTEGER = re.compile(r"-?[1-9]\d{18,38}")  # which `from_text` leaves as text
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -40,9 +40,15 @@ class BySegment(Mapping[Label, T]):
             return -1
         if (value := simplified(segment_value(value))) in self.places:
             return self.places[value]
-        if isinstance(value, str) and value.strip() in self.places:
-            return self.places[value.strip()]
-        return self._alike.get(reading(value), -1)
+        if isinstance(value, str) and (plain := plain_text(value)) in self.places:
+            return self.places[plain]
+        if (value := reading(value)) in self._alike:
+            return self._alike[value]
+        return self.places.get(self.codes.find(value), -1)
+
+    @cached_property
+    def codes(self) -> Codes:
+        return Codes(self.places)
 
     @cached_property
     def _alike(self) -> dict[Label, int]:

@@ -1,5 +1,6 @@
 """The rule that has a threshold for each segment."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from phicut._arrays import Array, as_array, check_lengths, check_paired, is_missing, is_scalar
 from phicut._errors import InputError, excerpt, listed, refuse_options, warn
-from phicut._labels import Label, factorised_segments
+from phicut._labels import Label, factorised_segments, plain_text
 from phicut._messages import Message
 from phicut._rules.base import Outcomes, Scores, with_columns
 from phicut._rules.entries import OPTIONAL, read_fields
@@ -37,7 +38,7 @@ class SegmentRule(OneScoreRule):
 
     `tune` makes one when it is given ``by=``. A row's segment is the one of equal value, or else
     the one that reads like it: ``1`` finds ``"1"``, ``"north "`` finds ``"north"``, and a date
-    finds its ISO text. Case and leading zeros matter.
+    finds its ISO text. Case matters. A code that has lost its leading zeros is still found.
 
     Parameters
     ----------
@@ -374,17 +375,20 @@ class SegmentRule(OneScoreRule):
             f"CASE WHEN {rule._condition(sql, score)} THEN {positive} ELSE {negative} END"
             for rule in self._in_order
         ]
-        chosen = decisions[-1]
+        chosen, outcomes = decisions[-1], {None: "NULL", **dict(enumerate(decisions))}
         for subject, places in reversed(_sql_lookups(sql, segment, self._segments)):
-            if cases := "".join(f"\n  WHEN {key} THEN {decisions[at]}" for key, at in places):
+            if cases := "".join(f"\n  WHEN {key} THEN {outcomes[at]}" for key, at in places):
                 chosen = f"CASE {subject}{cases}\n  ELSE {chosen}\nEND"
         return [f"CASE WHEN {sql.is_missing(score)} THEN NULL ELSE {chosen} END"]
 
 
 def _sql_lookups(
     sql: Dialect, column: str, segments: BySegment[ThresholdRule]
-) -> list[tuple[str, list[tuple[str, int]]]]:
-    """What to look up in turn, with the literal and the place of each segment that it may be."""
+) -> list[tuple[str, list[tuple[str, int | None]]]]:
+    """What to look up in turn, with the literal and the place of each segment that it may be.
+
+    SQL cannot stop at a number that may be several codes, so its place is None.
+    """
     places: dict[Any, int] = segments.places
     if all(isinstance(value, bool) for value in places):
         return [(column, [(sql.literal(value), at) for value, at in places.items()])]
@@ -395,10 +399,16 @@ def _sql_lookups(
         return [(sql.as_moment(column), moments)]
     texts = [text for value in places for text in _spellings(value)]
     # A segment that is padded itself must be found before the column is trimmed.
-    padded = [text for text in texts if text != text.strip(" ")]
-    trimmed = dict.fromkeys(text.strip(" ") for text in texts)
+    padded = [text for text in texts if text != plain_text(text)]
+    trimmed = dict.fromkeys([*map(plain_text, texts), *map(str, segments.codes.padded)])
+
+    def place(text: str) -> int | None:
+        with contextlib.suppress(InputError):
+            return segments.place(text)
+        return None
+
     return [
-        (subject, [(sql.literal(t), at) for t in keys if (at := segments.place(t)) >= 0])
+        (subject, [(sql.literal(t), at) for t in keys if (at := place(t)) != -1])
         for subject, keys in (
             (sql.as_text(column, trimmed=False), padded),
             (sql.as_text(column, trimmed=True), trimmed),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from phicut._errors import InputError, check_choice
-from phicut._labels import Label
+from phicut._labels import SPACES, Label
 from phicut._rules.entries import label_literals, storable
 
 # IEEE engines hold NaN unequal to itself; others put it above every number, negated or not.
@@ -65,7 +65,10 @@ class Dialect:
 
     def as_text(self, term: str, *, trimmed: bool) -> str:
         text = self.text_format.format(term)
-        text = f"TRIM({text})" if trimmed else text
+        if trimmed:  # as `plain_text` does. Not every dialect has TRANSLATE.
+            for space in SPACES:
+                text = f"REPLACE({text}, {self.literal(space)}, ' ')"
+            text = f"TRIM({text})"
         return f"({text} COLLATE {self.collation})" if self.collation else text
 
     def as_moment(self, term: str) -> str:

@@ -122,7 +122,7 @@ def test_dates_that_are_called_categories_stay_so(cli):
 def test_mixed_units_are_never_passed_in_silence(cli):
     age = pl.col("age").cast(pl.String)
     mixed = changed(age=pl.when(pl.col("city") == "York").then(age + " mo").otherwise(age + " y"))
-    assert "'age' is taken for categories" in cli("fit", mixed, *FIT).stderr
+    assert "mixes numbers in 'y' with" in cli.error("fit", mixed, *FIT)
     assert "mixes numbers in 'y' with" in cli.error(
         "tune", mixed, "--label", "sick", "--score", "age"
     )

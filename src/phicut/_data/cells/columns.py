@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array
-from phicut._data.cells import dates, numbers
+from phicut._data.cells import dates, nested, numbers
 from phicut._data.limits import Limits
 from phicut._data.rows import Coded
 from phicut._data.segments import check_count
 from phicut._data.table import ReadOptions, Table
 from phicut._errors import InputError, counted, excerpt, listed, refusal
-from phicut._labels import Label, from_text
+from phicut._labels import SPACES, Label, from_text, plain_name
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 _MOST_LEVELS = 25
@@ -25,6 +25,11 @@ _UNSTATED_LIMIT = r"(?i)^[<>≤≥]|^(b?l?lo[dq]|bl[dq]|bql|bdl|n\.?d\.?|not det
 def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column without its name, which Polars would take for a pattern if it were ``^r$``."""
     return frame[name].alias("cell")
+
+
+def plain_cells(text: pl.Series) -> pl.Series:
+    """`plain_text` for a whole column."""
+    return text.str.replace_all(f"[{SPACES}]", " ").str.strip_chars()
 
 
 def check_flat(name: str, cells: pl.Series, remedy: str) -> None:
@@ -57,6 +62,7 @@ class NumberColumn:
         elif isinstance(cells.dtype, _TEXT):
             cells = self._parse(cells, start)
         elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            nested.refuse_probabilities(self.table, self.name, cells.drop_nulls().head(1))
             raise InputError(
                 f"Column {self.name!r} of {self.table.name} holds {cells.dtype}, not numbers. "
                 "Name another column, or convert it."
@@ -204,6 +210,7 @@ class NumberColumn:
             )
 
     def _refuse(self, text: pl.Series, start: int, row: int, mark: str) -> NoReturn:
+        nested.refuse_probabilities(self.table, self.name, text.slice(row, 1))
         batches = (self._trimmed(frame[self.name]) for frame in self.table.frames([self.name]))
         strays = sum(
             int((~numbers.fits(numbers.taken_apart(batch)["number"], mark)).sum())
@@ -214,7 +221,10 @@ class NumberColumn:
         if numbers.is_number(digits[row]):
             remedy = f"Other cells have the decimal mark {mark!r}. Correct it, or give {{decimal}}."
         elif text.str.contains(_UNSTATED_LIMIT)[row]:
-            remedy = "If it lies beyond a detection limit, write the limit, as in <0.5 or >1000."
+            remedy = (
+                "If it lies beyond a detection limit, write the limit, as in <0.5 or >1000. If it "
+                "means missing, name it with {missing}."
+            )
         elif dates.Spellings(text).share >= numbers.MOSTLY:
             remedy = "It holds dates, where numbers are needed. Check the column."
         elif not numbers.fits_either(digits).any() and text.n_unique() <= _MOST_LEVELS:
@@ -315,6 +325,8 @@ class GroupColumn:
     def read(self, frame: pl.DataFrame, own: Collection[Any] = ()) -> Coded:
         values, codes = factorised(group_cells(frame, self.name))
         known, names = self.known, tidied_names(self.table, self.name, values, own)
+        if names.dtype == pl.String and not own:
+            names = plain_cells(names)
         numbered = [known.setdefault(value, len(known)) for value in names]
         return Coded(np.array(numbered)[codes], (), [0])
 
@@ -329,7 +341,9 @@ class SegmentColumn(GroupColumn):
         typed = self.table.typed_by_hand and not self.table.types.get(self.name)
         # A rule that was tuned on a frame may tell the text 1.1 from 1.10.
         typed = typed and all(from_text(v) == v for v in own if isinstance(v, str))
-        values = [from_text(v) if typed and isinstance(v, str) else v for v in self.known]
+        values = [
+            from_text(v) if typed and isinstance(v, str) else plain_name(v, own) for v in self.known
+        ]
         return Coded(codes.astype(np.int16), values, [0])
 
 

@@ -16,6 +16,7 @@ from phicut._messages import Message
 
 _FEW_VALUES = 10  # so few may well be codes, whatever they look like
 _MOST_BANDS = 25
+_FEW_ROWS = 0.01  # a share of them that is too small to be a band
 _BAND = r"(?i)[0-9]\s*(\+|plus\b|(or |and )?(more|over|less|under)\b|(-|–|to)\s*[0-9])"
 _SHEET_ERROR = r"^#[A-Z/0]+[!?]$"  # such as #DIV/0!
 _BEYOND = 1e-3  # of a limit: a step that trees still see in float32
@@ -27,7 +28,6 @@ class Kind(NamedTuple):
     dates: bool | None = None  # None for a model that does not record it
     order: str | None = None  # of day and month
     unit: str = ""
-    truths: bool = False  # true and false, as 1 and 0
 
 
 class FeatureReader:
@@ -69,11 +69,10 @@ class FeatureReader:
             return tidy_text(cells, self.table.options, self.terms[name])
         if kind.dates or (kind.dates is None and self.dates[name].holds_dates(cells)):
             return self.dates[name].read(frame, start)
-        if kind.truths and cells.dtype == pl.String:
-            digits = cells.str.replace(r"(?i)^\s*true\s*$", "1").str.replace(
-                r"(?i)^\s*false\s*$", "0"
-            )
-            frame = pl.DataFrame({name: digits})
+        if cells.dtype == pl.String and cells.str.contains("(?i)true|false").any():
+            text = numbers.trimmed(cells, self.table.options, numeric=True).str.to_lowercase()
+            if (digits := text.replace({"true": "1", "false": "0"})).is_in(["0", "1"]).all():
+                frame = pl.DataFrame({name: digits})
         column = self.numbers[name]
         values = column.read_floats(frame, start)
         if kind.unit and column.unit and numbers.unit_key(kind.unit) != column.unit_key:
@@ -139,6 +138,8 @@ def _holds_text(table: Table, name: str, cells: pl.Series) -> bool:
     # Among a few values, one such as "10+ years" is a band and no mistake.
     if usual.sum() >= (numbers.MOSTLY if len(values) > _MOST_BANDS else 1) * len(values):
         return False
+    if len(values) > _MOST_BANDS and fitting.all():  # in several units
+        return False
     if _has_few_strays(numbers.trimmed(cells, table.options, numeric=True), values, usual):
         return False
     if len(values) > _FEW_VALUES or (measured.all() and values.str.contains(" ").any()):
@@ -152,11 +153,15 @@ def _has_few_strays(cells: pl.Series, values: pl.Series, usual: pl.Series) -> bo
     A grade from 1 to 8 with one ``3a`` is, and it would lose its order if taken for categories.
     """
     strays = values.filter(~usual)
-    if usual.sum() < 2 or strays.str.contains(_BAND).any():
+    bands = strays.filter(strays.str.contains(_BAND))
+    banded = cells.is_in(bands.implode()).sum() > _FEW_ROWS * cells.count() + 1
+    if usual.sum() < 2 or banded:
         return False
+    # Among many numbers, a few words are remarks, however many rows have them.
+    if usual.sum() > max(_FEW_VALUES, len(strays)) and not strays.str.contains("[1-9]").any():
+        return True
     strays = strays.filter(~strays.str.contains(_SHEET_ERROR))
-    rows = cells.is_in(strays.implode()).sum()
-    return len(strays) <= usual.sum() and rows <= max((1 - numbers.MOSTLY) * cells.count(), 1)
+    return cells.is_in(strays.implode()).sum() <= max((1 - numbers.MOSTLY) * cells.count(), 1)
 
 
 def _warn_of_near_miss(

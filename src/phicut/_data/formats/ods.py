@@ -1,5 +1,7 @@
 """OpenDocument spreadsheets, read by python-calamine."""
 
+import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,18 +21,21 @@ _CELLS = ("table:table-cell", "table:covered-table-cell")
 
 
 class _Survey:
-    """Measures the sheets before they are loaded, and finds the merged cells."""
+    """Measures the sheets before they are loaded, and finds the merged cells and the codes."""
 
     def __init__(self, file: InputFile) -> None:
         self.name, self.title = file.name, ""
         self.merged: dict[str, list[Merged]] = defaultdict(list)
+        # The numbers that are shown with leading zeros, by their rows and columns from 0.
+        self.codes: dict[str, list[tuple[range, range, str]]] = defaultdict(list)
+        self.number = ""  # the current cell's
         self.row = self.column = 0  # the last that the current row and cell stand for
         self.rows = self.columns = 1  # how often they are repeated
         self.width = self.cells = self.cells_before = self.characters = 0
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler = self._start
-        parser.CharacterDataHandler = lambda text: self._add_text(len(text))
+        parser.CharacterDataHandler = self._text
         with open_zip(file.path, file.name) as archive, archive.open(ODS_PART) as content:
             self._check_bytes(archive.getinfo(ODS_PART).file_size)
             parser.ParseFile(content)
@@ -49,7 +54,16 @@ class _Survey:
         elif tag == "text:s":
             self._add_text(int(given.get("text:c", 1)))
 
+    def _text(self, text: str) -> None:
+        self._add_text(len(text))
+        if text != self.number == text.lstrip("0") and re.fullmatch("[0-9]+", self.number):
+            rows = range(self.row - self.rows, self.row)
+            self.codes[self.title].append(
+                (rows, range(self.column - self.columns, self.column), text)
+            )
+
     def _cell(self, given: dict[str, str]) -> None:
+        self.number = given.get("office:value", "")
         valued = any(name.startswith("office:") for name in given)
         if not valued and "table:formula" not in given:
             return
@@ -89,7 +103,12 @@ class _OdsBook(Book):
 
     def rows(self, title: str) -> Iterator[Sequence[Any]]:
         sheet = self.book.get_sheet_by_name(title, load_merged_cells=False)  # the survey has them
-        return iter(sheet.to_python(skip_empty_area=False))
+        cells = sheet.to_python(skip_empty_area=False)
+        for rows, columns, code in self.survey.codes[title]:
+            for row, column in itertools.product(rows, columns):
+                if row < len(cells) and column < len(cells[row]):
+                    cells[row][column] = code
+        return iter(cells)
 
     def merged(self, title: str) -> Sequence[Merged]:
         return self.survey.merged[title]

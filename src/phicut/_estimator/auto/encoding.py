@@ -15,13 +15,12 @@ from phicut._data.rows import coded
 from phicut._errors import InputError, counted
 from phicut._estimator.auto import text_features
 from phicut._estimator.auto.disclosure import rounded_median
-from phicut._labels import from_text
+from phicut._labels import Codes, from_text, plain_text
 from phicut._rules.base import FEWEST_SHOWN
 
 MOST_CATEGORIES, MOST_WORDS = 100, 1000  # the commonest of a column; they bound the width
 _DENSE_CELLS = 2**25  # 256 MB of float64; a larger matrix stays sparse
 _LARGEST = 1e30  # trees work in float32
-_SPACES = dict.fromkeys(map(ord, "\u00a0\u2007\u2009\u202f"), " ")  # no-break and thin ones
 _WORD = re.compile(r"\w\w+")
 
 
@@ -135,10 +134,8 @@ class Encoder:
             except InputError:
                 if at in self.dates:
                     row[:] = text_features.read_dates(columns[at], name, self.dates[at])
-                elif at in self.units:
-                    row[:] = text_features.read_numbers(columns[at], name, self.units[at])
                 else:
-                    raise
+                    row[:] = text_features.read_numbers(columns[at], name, self.units.get(at, ""))
         missing = np.isnan(matrix)
         filled = np.where(missing, np.array(self.fills)[:, None], _bounded(matrix))
         return np.vstack([filled, missing[self.gaps]]).T
@@ -218,7 +215,6 @@ def reads_as_prose(texts: list[str], size: float) -> bool:
 def _vocabulary(column: Any, counts: Array, groups: Array | None) -> tuple[list[str], bool]:
     """The commonest terms, of those that name nobody: five rows have them, in several groups."""
     codes, texts = coded_texts(column)
-    texts = [text.translate(_SPACES) for text in texts]
     prose, tally = reads_as_prose(texts, len(codes)), Counter[str]()
     terms = [_terms(text, prose) for text in texts]
     for own, rows in zip(terms, np.bincount(codes, counts).tolist(), strict=True):
@@ -239,13 +235,16 @@ def _indicators(column: Any, terms: list[str], prose: bool) -> Any:
     codes, texts = coded_texts(column)
     # Case tells known terms apart, as it does genotypes; an unknown spelling may match in any.
     backwards = list(enumerate(terms))[::-1]
-    index = {term.translate(_SPACES).casefold(): at for at, term in backwards}
-    index |= {term.casefold(): at for at, term in backwards}
+    index = {plain_text(term).casefold(): at for at, term in backwards}
+    index |= {plain_text(term): at for at, term in backwards}
     index |= {term: at for at, term in enumerate(terms)}
+    known_codes = Codes([] if prose else [from_text(term) for term in terms if term])
 
     def spelling(text: str) -> str:
-        spaced = text.translate(_SPACES)
-        return next((s for s in (text, spaced, text.casefold()) if s in index), spaced.casefold())
+        if text in index:
+            return text
+        code = known_codes.find(from_text(text))
+        return text.casefold() if code is None else str(code)
 
     texts = list(map(spelling, texts))
     known = ([index[term] for term in _terms(text, prose) if term in index] for text in texts)
