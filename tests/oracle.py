@@ -47,6 +47,7 @@ EXACT = {
     "recall": lambda tp, fp, fn, tn: ratio(tp, tp + fn),
     "specificity": lambda tp, fp, fn, tn: ratio(tn, tn + fp),
     "npv": lambda tp, fp, fn, tn: ratio(tn, tn + fn),
+    "fnr": lambda tp, fp, fn, tn: ratio(fn, tp + fn),
     "fpr": lambda tp, fp, fn, tn: ratio(fp, tn + fp),
     "flag_rate": lambda tp, fp, fn, tn: ratio(tp + fp, tp + fp + fn + tn),
     "cost:fp=1,fn=3": lambda tp, fp, fn, tn: ratio(fp + 3 * fn, tp + fp + fn + tn),
@@ -66,7 +67,7 @@ SQUARED = {"mcc", "gmean"}
 
 
 def is_loss(name):
-    return name in ("fpr", "flag_rate") or name.startswith("cost")
+    return name in ("fpr", "fnr", "flag_rate") or name.startswith("cost")
 
 
 def as_float(name, exact):

@@ -6,6 +6,7 @@ import phicut
 from phicut._cli import apply, compare, evaluate, fit, monitor, triage, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import with_flag_groups
+from phicut._cli.repeats import StrictCommand
 from phicut._search import counting
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
 )
 _CHOOSING = compare.compare, tune.tune, triage.triage, fit.fit
 for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor):
-    app.command(no_args_is_help=True)(guarded(with_flag_groups(command)))
+    app.command(cls=StrictCommand, no_args_is_help=True)(guarded(with_flag_groups(command)))
 
 
 def _show_version(asked: bool) -> None:

@@ -18,6 +18,7 @@ from phicut._data.request import Columns
 from phicut._data.table import Table, unnamed
 from phicut._errors import InputError, counted, listed
 from phicut._estimator.workflow import HeldOut
+from phicut._label_sets import members_of
 from phicut._rules.base import Rule
 from phicut._stats.options import Options
 
@@ -93,7 +94,7 @@ class ScoresFile:
             *(("--label", name) for name in labels),
             *(("--score", name) for name in names),
             ("--classes", _with_commas(rule._needs.subjects) if len(names) > len(labels) else None),
-            ("--positive", self.options.pos_label),
+            *(("--positive", label) for label in members_of(self.options.pos_label)),
             ("--weight", weight),
             ("--weight-kind", "frequency" if frequencies else None),
             ("--group", group),

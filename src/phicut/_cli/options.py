@@ -19,6 +19,7 @@ from phicut._data.remedies import DESIGNS
 from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, refuse_options
 from phicut._files import whole_file
+from phicut._label_sets import LabelSet
 from phicut._labels import from_text
 from phicut._rules.sql import DIALECTS, get_dialect
 from phicut._stats.options import Options
@@ -47,8 +48,12 @@ _METRICS = (
 )
 LABEL = option("--label COLUMN", "The true classes. Repeat it for several labels.")
 SCORE = option("--score COLUMN", "The column of scores.")
-POSITIVE = option("--positive VALUE", "The class to flag, unless it is 1, true, yes or positive.")
-FLAGGED = option("--positive VALUE", "The class that a rule written by hand flags.")
+POSITIVE = option(
+    "--positive VALUE", "The class to flag, unless it is 1, true, yes or positive. May be repeated."
+)
+FLAGGED = option(
+    "--positive VALUE", "The class that a rule written by hand flags. May be repeated."
+)
 NEGATIVE = option("--negative VALUE", "What a rule written by hand calls the other class.")
 TRUSTED = option("--trusted TYPE", "A type in a model of your own to build. May be repeated.")
 RULE_BY = option("--by COLUMN", "Each row's segment, for a rule that has segments.")
@@ -258,9 +263,15 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
             parameters += inspect.signature(groups[name]).parameters.values()
         else:
             parameters.append(parameter)
+    # The flag may be repeated, but a command is given the one class that its values make.
+    positives = {"positive", "pos_label"} & {parameter.name for parameter in parameters}
+    parameters = [
+        p.replace(annotation=list[str] | None) if p.name in positives else p for p in parameters
+    ]
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        arguments |= {name: _one_class(arguments[name]) for name in positives}
         built = {
             name: group(**{f.name: arguments.pop(f.name) for f in dataclasses.fields(group)})
             for name, group in groups.items()
@@ -271,6 +282,13 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__dict__["__signature__"] = signature
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _one_class(given: list[str] | None) -> str | None:
+    if not given:
+        return None
+    merged = LabelSet(map(from_text, given))
+    return merged if len(merged.members) > 1 else given[0]
 
 
 def one_by(given: list[str] | None) -> str | None:

@@ -1,13 +1,16 @@
 """Opening a saved rule or model, and finding the columns that it needs."""
 
 import os
+import warnings
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phicut._cli import choosing
 from phicut._errors import InputError, listed, refuse_options
 from phicut._files import ZIP
-from phicut._labels import from_text
+from phicut._label_sets import LabelSet
+from phicut._labels import Label, from_text
 from phicut._rules.base import Rule, renamed
 from phicut._rules.storage import load_rule
 from phicut._rules.written import looks_written, parse_rule
@@ -31,8 +34,11 @@ def open_saved(
     """``positive`` and ``negative`` name the classes of a rule that is written out."""
     if is_written(given):
         refuse_options("a rule", trusted=trusted or None)
-        yes = 1 if positive is None else from_text(positive)
-        no = int(yes == 0) if negative is None else from_text(negative)
+        yes: Label = 1 if positive is None else from_text(positive)
+        no: Label = int(yes == 0)
+        if isinstance(positive, LabelSet):
+            yes, no = positive, "other"
+        no = no if negative is None else from_text(negative)
         return renamed(parse_rule(given), [(no, yes)]), None
     path = Path(given)
     if not path.exists() and not path.suffix:
@@ -45,12 +51,27 @@ def open_saved(
     if path.is_file():
         with open(path, "rb") as file:
             if file.read(len(ZIP)) == ZIP:
-                from phicut._estimator.saved import load_model
-
-                model = load_model(path, trusted or ())
+                model = _open_model(path, trusted or [])
                 return model.rule_, model
     refuse_options("a rule", trusted=trusted or None)
     return load_rule(path), None
+
+
+def _open_model(path: Path, trusted: list[str]) -> "SavedModel":
+    """The command shows no library's warnings, so this one becomes a note."""
+    from phicut._estimator.saved import load_model
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = load_model(path, trusted)
+    for warning in caught:
+        if then := getattr(warning.message, "original_sklearn_version", None):
+            model._notes = (
+                f"The learner in {path} was saved with scikit-learn {then}, and may score "
+                f"differently with this {version('scikit-learn')}. Install scikit-learn=={then}, "
+                "or fit it again.",
+            )
+    return model
 
 
 def rule_score_columns(

@@ -10,7 +10,7 @@ import numpy as np
 from phicut._arrays import Array, missing_numbers
 from phicut._data.dropping import ScoreSample, ScoreSamples
 from phicut._data.request import ROLES, Role
-from phicut._data.rows import LABELLED, Coded, Column, Place, Policy, Rows, entries, take
+from phicut._data.rows import LABELLED, Coded, Column, Place, Policy, Rows, coded, entries, take
 from phicut._labels import Label, from_text, native
 from phicut._search.counting import match
 from phicut._search.source import in_threads, thread_shares
@@ -54,6 +54,7 @@ class Audit:
     faults: dict[Fault, Seen] = field(default_factory=dict)
     labels: dict[Label, Seen] = field(default_factory=dict)
     dropped: int = 0
+    dropped_by_class: tuple[int, int] = (0, 0)  # those of them that are negative, and positive
     scores: ScoreSamples = field(default_factory=dict)  # where unlabelled rows are to be dropped
     # Whether a row has a label, and whether it has a score: the pairs of batches that are all bad.
     filled: set[tuple[bool, bool]] = field(default_factory=set)
@@ -65,6 +66,8 @@ class Audit:
             if key in self.labels or len(self.labels) <= MAX_CLASSES:
                 _add(self.labels, key, seen)
         self.dropped += other.dropped
+        own, more = self.dropped_by_class, other.dropped_by_class
+        self.dropped_by_class = own[0] + more[0], own[1] + more[1]
         self.filled |= other.filled
         for kind, sample in other.scores.items():
             self.scores[kind] = self.scores[kind].joined(sample) if kind in self.scores else sample
@@ -181,7 +184,18 @@ def sound_rows(
     if not sound.any():
         audit.filled = set(zip(filled["labels"].tolist(), filled["scores"].tolist(), strict=True))
     audit.dropped = int(present.sum() - sound.sum())
+    if audit.dropped and len(rows.labels) == 1 and not audit.faults:
+        lost = take(rows.labels[0], np.flatnonzero(present & ~sound))
+        audit.dropped_by_class = _class_sizes(lost, rows.origin.policy)
     return np.flatnonzero(sound), audit
+
+
+def _class_sizes(labels: Column, policy: Policy) -> tuple[int, int]:
+    codes, values, blanks = coded(labels)
+    sizes, counts = [0, 0], np.bincount(codes)
+    for at in set(np.flatnonzero(counts).tolist()) - set(blanks):
+        sizes[bool(policy.is_positive(policy.key(values[at])))] += int(counts[at])
+    return sizes[0], sizes[1]
 
 
 def _score_samples(rows: Rows, faults: Mapping[Fault, Array], start: Place) -> ScoreSamples:

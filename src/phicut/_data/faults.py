@@ -3,6 +3,7 @@
 from phicut._data.audit import MAX_CLASSES, Audit, Seen
 from phicut._data.rows import Origin
 from phicut._errors import InputError, counted, excerpt, listed
+from phicut._label_sets import LabelSet, merged_classes
 from phicut._labels import Label
 from phicut._messages import Message
 
@@ -42,6 +43,9 @@ def two_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     raise_faults(audit, origin)
     policy, column = origin.policy, origin.called("labels")
     commonest = _commonest(audit)
+    if isinstance(policy.pos_label, LabelSet):
+        labels = [seen.label for seen in commonest]
+        return merged_classes(labels, policy.pos_label, column, judging=policy.judging)
     found = listed([seen.label for seen in commonest])
     if len(commonest) == 1 and policy.keeps_unlabelled:
         raise InputError(
@@ -58,11 +62,12 @@ def two_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
         )
     if len(commonest) > 2:
         many = len(commonest)
-        raise InputError(
+        cause = (
             f"{column} has {f'over {MAX_CLASSES:,}' if many > MAX_CLASSES else many} "
             f"classes ({found}), and one score can separate two. {_third(audit, origin)} "
             "Correct or merge the labels, or give one score column a class."
         )
+        raise InputError(Message("{} If several are positive, name each with {pos_label}.", cause))
     negative, positive = sorted(audit.labels, key=policy.is_positive)
     if policy.pos_label is not None and not policy.is_positive(positive):
         raise InputError(

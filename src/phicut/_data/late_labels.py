@@ -19,6 +19,7 @@ from phicut._data.ids import find_rows, read_ids
 from phicut._data.rows import Policy
 from phicut._data.table import Table, folded
 from phicut._errors import InputError, counted, excerpt, listed
+from phicut._label_sets import LabelSet
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
 
@@ -225,6 +226,8 @@ class LabelledTable(Table):
         is_list, policy = seen.pop(loose_key(_LISTED), None) is not None, self._policy
         positives = [cell for key, cell in seen.items() if policy.is_positive(key)]
         others = [cell for key, cell in seen.items() if not policy.is_positive(key)]
+        if isinstance(policy.pos_label, LabelSet):  # any one label stands for its class
+            positives, others = [str(policy.pos_label.members[0])], others[:1] or ["other"]
         if is_list and not positives and policy.pos_label is not None:
             positives = [str(policy.pos_label)]
         elif is_list and not positives:

@@ -8,6 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array, index_of, is_missing, stacked
 from phicut._data.request import MAIN_ROLES, Role, role_of
+from phicut._label_sets import LabelSet
 from phicut._labels import Label, factorised_objects, loose_key, native
 from phicut._search.cells import Batch
 from phicut._stats.horizon import Horizon
@@ -70,6 +71,8 @@ class Policy:
         return loose_key(label) if self.typed_by_hand else label
 
     def is_positive(self, key: Label) -> bool:
+        if isinstance(self.pos_label, LabelSet):
+            return self.pos_label.holds(key)
         if self.pos_label is not None:
             return key == self.key(self.pos_label)
         if self.censored:

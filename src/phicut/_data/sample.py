@@ -40,6 +40,7 @@ class Sample(Study):
     rule_template: ThresholdRule  # the labels and column names, with no threshold yet
     notes: tuple[str, ...] = ()  # what was guessed about a file
     bfloat16: bool = False  # whether the scores came in that type
+    dropped_by_class: tuple[int, int] = field(default=(0, 0), kw_only=True)  # negatives first
     dropped: int = 0  # rows, for a missing value
     segments: Mapping[Label, "Sample"] | None = None
     extra_columns: Mapping[str, Any] = field(default_factory=dict)  # of rows that are in memory
@@ -262,6 +263,7 @@ def assemble(
             notes,
             bfloat16=at in origin.bfloat16,
             dropped=audit.dropped,
+            dropped_by_class=audit.dropped_by_class,
             extra_columns=rows.extra_columns,
             extra_names={r: origin.name(r) for r in origin.names if r not in MAIN_ROLES},
         )

@@ -6,6 +6,7 @@ from phicut._data.audit import Audit
 from phicut._data.faults import OPPOSITES, raise_faults
 from phicut._data.rows import Origin
 from phicut._errors import InputError, counted, excerpt, listed
+from phicut._label_sets import LabelSet
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
 
@@ -27,10 +28,11 @@ def status_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     if not events and policy.pos_label is not None:
         wanted = excerpt(policy.pos_label)
         raise InputError(f"{found}, and not the event {wanted}. The two must be spelled alike.")
-    if len(events) != 1:
+    several = isinstance(policy.pos_label, LabelSet)
+    if len(events) != 1 and not several:
         template = "{}. Say which is the event with {pos_label}, or name the rest with {censored}."
         raise InputError(Message(template, found))
-    event = statuses[events[0]]
+    event = policy.pos_label if several else statuses[events[0]]
     unexplained = [k for k in others if not policy.is_censoring(k) and k not in _MEAN_NO_EVENT]
     if unexplained and len(others) > 1:
         raise _competing_error(found, event, unexplained, audit)
@@ -44,7 +46,8 @@ def _competing_error(found: str, event: Label, keys: list[Label], audit: Audit) 
         "{}, and {} is taken for the event ({pos_label}). Another status, {} in {}, may be a "
         "competing risk, which rules the event out. phicut does not estimate competing risks, and "
         "to take one for censoring overstates the event's risk. If it only ends the follow-up, "
-        "name each such status with {censored}. To count it as an event, merge the two statuses."
+        "name each such status with {censored}. To count it as an event, name it with {pos_label} "
+        "too."
     )
     others = [audit.labels[key] for key in keys]
     rows = counted(sum(seen.rows for seen in others), "row")

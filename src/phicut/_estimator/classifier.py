@@ -48,6 +48,7 @@ from phicut._estimator.saved import SavedModel
 from phicut._estimator.ties import with_deployed_ties
 from phicut._evaluate import evaluate_columns
 from phicut._files import PathLike
+from phicut._label_sets import merged_labels, positive_class
 from phicut._labels import Label
 from phicut._messages import Message
 from phicut._stats.intervals import ModelOptions
@@ -131,6 +132,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
     _follow_up: FollowUp | None = None  # which only `phicut fit` gives
     _refit: Refit | None = None  # None if the held-out scores are the model's own
 
+    _merged: Any = None  # the two classes, where several labels are positive
+
     def __init__(
         self,
         estimator: Any = None,
@@ -213,6 +216,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         if isinstance(X, list) and hasattr(self, "n_features_in_") and len({*map(len, X)}) > 1:
             del self.n_features_in_  # lists of tokens are no features
         rows = targets.checked_rows(X, y, sample_weight, params.get("groups"))
+        rows, self._merged = targets.with_merged_labels(rows, positive_class(self.pos_label))
         params["sample_weight"] = None if sample_weight is None else indexable(sample_weight)
         routed = route(self, None if self._is_frozen else self._learner, params)
         classes = None if rows.y.ndim == 2 else np.unique(rows.y)
@@ -317,6 +321,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         """
         check_is_fitted(self)
         check_paired({"X": X, "y": y, "sample_weight": sample_weight})
+        if self._merged:
+            y = merged_labels(np.ravel(y), self._merged).astype(str)
         if self._classes is not None:
             return float(super().score(X, y, sample_weight))
         _, truth, weights, _ = targets.checked_rows(X, y, sample_weight, None)
@@ -481,6 +487,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
             positive = self.classes_[positive_index(self.classes_, options.pos_label)]
             if options.pos_label is None and isinstance(positive, str):
                 targets.warn_of_common_positive(held_out.y, positive, options)
+            positive = next((own for own in self._merged or () if own == positive), positive)
             options = replace(options, pos_label=positive)
         else:
             options = replace(options, classes=self._classes)
@@ -506,6 +513,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         scores, y, weights, groups = scored
         if self._task == "binary":
             scores = rule_input(scores, positive, self.classes_)
+        if self._merged:
+            y = merged_labels(y, self._merged)
         if y.ndim == 2 and (y == UNLABELLED).any():
             by_row = 1 if weights is None else weights.reshape(len(y), -1)
             y, weights = y.clip(0), by_row * (y != UNLABELLED)

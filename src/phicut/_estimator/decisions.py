@@ -6,6 +6,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt, listed, refuse_options
+from phicut._label_sets import positive_class
 from phicut._labels import Label
 from phicut._rules.amounts import given_costs
 from phicut._rules.capacity import Capacity
@@ -16,7 +17,7 @@ _TINY = np.finfo(np.float64).tiny
 def positive_index(classes: Array, pos_label: Label) -> int:
     if pos_label is None:
         return 1
-    if pos_label not in classes.tolist():
+    if (pos_label := positive_class(pos_label)) not in classes.tolist():
         raise InputError(
             f"y holds {listed(classes.tolist())}, and not the positive class "
             f"{excerpt(pos_label)}. The two must be spelled alike."

@@ -76,6 +76,8 @@ class SavedModel(PredictorMixin):
     (True, False)
     """
 
+    _notes: tuple[str, ...] = ()  # on its file, for the command to show
+
     def __init__(
         self,
         estimator: Any,
@@ -236,7 +238,8 @@ class ScoredTable(Table):
 
     def notes(self) -> tuple[str, ...]:
         self.base.dropped = self.dropped
-        return (*self.base.notes(), *(self.drift.notes() if self.drift else ()))
+        drift = self.drift.notes() if self.drift else ()
+        return (*self.base.notes(), *self.model._notes, *drift)
 
     def are_copies(self, places: Sequence[int]) -> bool:
         return max(places) < len(self.base.columns) and self.base.are_copies(places)

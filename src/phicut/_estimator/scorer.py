@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import make_scorer
 
 from phicut._errors import InfeasibleError, InputError
+from phicut._label_sets import LabelSet
 from phicut._labels import Label
 from phicut._stats.options import Options
 from phicut._threshold.optimize import optimize
@@ -46,6 +47,8 @@ def best_cut_scorer(
     1.0
     """
     options = Options.among(locals())
+    if isinstance(options.pos_label, LabelSet):
+        raise InputError("A scorer takes one positive label. Merge the labels, as with np.isin.")
     return make_scorer(
         best_cut_value,
         response_method=("predict_proba", "decision_function"),
@@ -53,7 +56,7 @@ def best_cut_scorer(
         metric=metric,
         constraints=options.constraints,
         prevalence=prevalence,
-        pos_label=pos_label,
+        pos_label=options.pos_label,
     )
 
 

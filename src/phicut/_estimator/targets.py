@@ -15,6 +15,8 @@ from phicut._data.request import Columns, has_columns
 from phicut._data.rows import Policy
 from phicut._errors import InputError, counted, excerpt, listed, warn
 from phicut._estimator.members import UNLABELLED, Examples
+from phicut._label_sets import LabelSet, merged_classes, merged_labels
+from phicut._labels import Label, factorised_objects
 from phicut._messages import Message
 from phicut._rules.amounts import checked_amounts, given_costs
 from phicut._stats.options import Options
@@ -47,6 +49,14 @@ def checked_rows(X: Any, y: Any, weights: Any, groups: Any) -> Examples:
     by_row = None if read.weights is None else read.weights.astype(np.float64)
     codes = None if read.groups is None else read.groups.codes
     return Examples(X, labels, by_row if by_label is None else by_label, codes)
+
+
+def with_merged_labels(rows: Examples, positive: Label) -> tuple[Examples, Any]:
+    """Where several labels are positive: the rows with two classes, as text, and those two."""
+    if not isinstance(positive, LabelSet) or rows.y.ndim == 2:
+        return rows, None
+    classes = merged_classes(factorised_objects(rows.y)[1], positive, "y")
+    return rows._replace(y=merged_labels(rows.y, classes).astype(str)), classes
 
 
 def _missing(labels: Array) -> Array:

@@ -36,6 +36,7 @@ from phicut._estimator.leakage import copied_rows_warnings, leakage_warnings
 from phicut._estimator.members import UNLABELLED, CrossValidation
 from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel, ScoredTable
+from phicut._label_sets import LabelSet, merged_labels
 from phicut._labels import Label, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
@@ -95,6 +96,7 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     else:
         checked, follow_up = _followed_up(rows, options)
         y, positive = follow_up.classes[follow_up.event.astype(np.intp)], follow_up.classes[1]
+        positive = options.pos_label if isinstance(options.pos_label, LabelSet) else positive
     if field is not None:
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
@@ -289,6 +291,11 @@ def _one_label(rows: Rows, options: Options) -> tuple[Matrix, Array, Label]:
     audit = inspected.audit
     raise_faults(audit, origin)
     classes, positive = [seen.label for seen in audit.labels.values()], origin.policy.pos_label
+    if isinstance(positive, LabelSet):
+        pair = two_classes(audit, origin)[0], positive
+        checked = with_classes(rows, options.design, classes, inspected)
+        y = merged_labels(label_array(classes), pair)[checked.truth]
+        return checked._replace(classes=[pair], truth=(y == positive).astype(np.intp)), y, positive
     if len(classes) <= 2:
         positive = two_classes(audit, origin)[1]
     elif len(classes) > min(MAX_CLASSES, max(len(rows) / 2, 3)):

@@ -15,6 +15,7 @@ from phicut._data.periods import check_count
 from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
+from phicut._label_sets import LabelSet, members_of
 from phicut._labels import Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
 from phicut._monitor.tally import Tally
@@ -57,6 +58,9 @@ class OutputBatch(NamedTuple):
         positions = np.full(len(values), UNLABELLED)
         for at, value in enumerate(values):
             if at in blanks:
+                continue
+            if isinstance(classes[-1], LabelSet):
+                positions[at] = classes[-1].holds(value)
                 continue
             if loose_key(value) not in loose:
                 raise InputError(
@@ -178,6 +182,9 @@ def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Labe
         for at, value in enumerate(labels.values)
         if at not in labels.blanks
     }
+    if isinstance(merged := classes[-1], LabelSet):
+        others = [value for value in found.values() if not merged.holds(value)]
+        return [LabelSet(others) if others else classes[0], merged]
     positive = loose_key(classes[-1])
     if positive in _USUAL_POSITIVES and positive not in found:
         positive = next((key for key in _USUAL_POSITIVES if key in found), positive)
@@ -288,8 +295,8 @@ class Counting(Pass[PeriodCounts]):
             return batch.among(classes, lambda row: rows.origin.locate((0, start + row)))
         times, (codes, values, blanks) = rows.extra_columns["follow_up"], batch.labels
         keys = [None if at in blanks else loose_key(value) for at, value in enumerate(values)]
-        event = loose_key(classes[1])
-        explained = {None, event, *map(loose_key, self.censored)}
+        events = set(map(loose_key, members_of(classes[1])))
+        explained = {None, *events, *map(loose_key, self.censored)}
         if len(others := [key for key in dict.fromkeys(keys) if key not in explained]) > (
             not self.censored
         ):
@@ -300,7 +307,7 @@ class Counting(Pass[PeriodCounts]):
             )
         happened, stated = (
             np.array(own, bool)[codes]
-            for own in ([k == event for k in keys], [k is not None for k in keys])
+            for own in ([k in events for k in keys], [k is not None for k in keys])
         )
         known = np.where(stated & (times >= horizon), 0, UNLABELLED)
         known = np.where(happened & (times <= horizon), 1, known)

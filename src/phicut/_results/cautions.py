@@ -7,6 +7,7 @@ from phicut._data.sample import Sample
 from phicut._errors import counted, warn
 from phicut._messages import Message
 from phicut._report import phrases
+from phicut._results.suspicions import input_warnings
 from phicut._search.cells import Cells, runs_backwards
 from phicut._stats.design import StudyDesign
 from phicut._stats.intervals import ModelOptions, Posterior
@@ -14,7 +15,7 @@ from phicut._stats.options import Options
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import parse_with_labels
 from phicut.metrics._counts import Counts, at_prevalence
-from phicut.metrics._multiclass import binary_metric
+from phicut.metrics._multiclass import binary_metric, rewards_mistakes
 
 FEWEST_ROWS = 25  # of each class: the intervals are measured to hold from there
 HANDFUL = 10  # rows, of which a share is known only to about 0.3 either way
@@ -66,9 +67,19 @@ def size_warnings(sample: Sample) -> tuple[str, ...]:
     )
 
 
+def cost_warnings(options: Options) -> tuple[str, ...]:
+    if not rewards_mistakes(options.metric_used):
+        return ()
+    return (
+        "By this metric, a mistake costs less than the right decision, so the best rule seeks "
+        "mistakes. A negative cost counts as a benefit. If a loss is meant, give its size.",
+    )
+
+
 def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
     """Those that hold for any kind of rule on these rows."""
     told: tuple[str, ...] = getattr(options.prevalence, "warnings", ())
+    told += cost_warnings(options)
     if design.n_groups is None or design.n_groups >= _FEW_GROUPS:
         return told
     template = (
@@ -80,7 +91,8 @@ def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
 
 def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
     unused = (ALL_LABELLED,) if options.partial_labels and sample.label_counts is None else ()
-    return unused + size_warnings(sample) + design_warnings(sample.design, options)
+    doubts = unused + input_warnings(sample, options)
+    return doubts + size_warnings(sample) + design_warnings(sample.design, options)
 
 
 def handful_warnings(rows: Counts, noun: str = "row") -> tuple[str, ...]:

@@ -93,7 +93,7 @@ def within_known_range(sample: Sample, options: Options) -> Options:
     lowest, highest = scores[unknown].min(), scores[unknown].max()
     known = scores < lowest if options.direction == "lower" else scores > highest
     # Recall itself is unknown, but rises with the positives that are flagged.
-    needed = [] if goal.metric.name == "recall" else [goal.metric]
+    needed = [] if goal.metric.name in ("recall", "fnr") else [goal.metric]
     needed += [constraint.metric for constraint in goal.constraints]
     for metric in needed:
         if metric.name not in _OF_FLAGGED_ROWS:

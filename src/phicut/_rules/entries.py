@@ -10,6 +10,7 @@ import numpy as np
 
 from phicut._errors import InputError, excerpt, listed
 from phicut._files import plain
+from phicut._label_sets import LabelSet
 from phicut._labels import Label
 
 # Entries that version 3 added, and what a rule has if its file lacks them.
@@ -30,7 +31,11 @@ def storable(label: Label) -> Label:
 def label_literals(labels: Sequence[Label]) -> list[Any]:
     """Labels for a typed column: as text, if their types differ."""
     alike = len({type(label) for label in labels}) == 1
-    return list(labels) if alike else [str(label) for label in labels]
+    return (
+        list(labels)
+        if alike and not isinstance(labels[0], str)
+        else [str(label) for label in labels]
+    )
 
 
 def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
@@ -46,6 +51,9 @@ def read_fields(entry: Any, kind: Any) -> dict[str, Any]:
     for name in names & {"score_column", "label_column", "segment_column"}:
         if not isinstance(entry[name], str | None):
             raise ValueError(f"the column name {excerpt(entry[name])} is not text")
+    for name in names & {"positive", "negative"}:
+        if isinstance(entry[name], list) and entry[name]:
+            entry[name] = LabelSet(map(storable, entry[name]))
     if len(labels := [entry[name] for name in _LABELS if name in names]) > 1:
         read_labels(labels)
     return {name: entry[name] for name in names}
@@ -56,7 +64,9 @@ def written_fields(rule: Any) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for name in (field.name for field in fields(rule) if field.init):
         value = getattr(rule, name)
-        if name in _LABELS:
+        if isinstance(value, LabelSet):
+            entry[name] = list(map(storable, value.members))
+        elif name in _LABELS:
             entry[name] = storable(value)
         elif name == "classes":
             entry[name] = list(map(storable, value))

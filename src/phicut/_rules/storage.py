@@ -9,6 +9,7 @@ from phicut._rules.argmax import MulticlassRule
 from phicut._rules.base import FORMAT, FORMAT_VERSION, remembering
 from phicut._rules.costs import CostRule
 from phicut._rules.entries import read_list
+from phicut._rules.foreign import refuse_foreign_model
 from phicut._rules.memory import TunedFor
 from phicut._rules.multilabel import MultilabelRule
 from phicut._rules.pair import PairRule
@@ -53,6 +54,7 @@ def load_rule(path: PathLike) -> AnyRule:
     """
     with open(path, "rb") as file:
         content = file.read(MAX_RULE_BYTES + 1)
+    refuse_foreign_model(path, content)
     if content.startswith(ZIP):
         with open_archive(path, "a phicut model") as archive, archive.open(RULE_MEMBER) as member:
             content = member.read(MAX_RULE_BYTES + 1)

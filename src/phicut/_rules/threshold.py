@@ -9,6 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array, is_missing
 from phicut._errors import InputError, check_choice, excerpt
+from phicut._label_sets import positive_class
 from phicut._labels import Label, native
 from phicut._rules.base import Scores
 from phicut._rules.capacity import Ranking
@@ -68,7 +69,8 @@ class ThresholdRule(OneScoreRule):
     probabilities: bool | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        vars(self).update({n: native(vars(self)[n]) for n in ("threshold", "positive", "negative")})
+        vars(self).update({n: native(vars(self)[n]) for n in ("threshold", "negative")})
+        vars(self).update(positive=positive_class(self.positive))
         check_choice("direction", self.direction, ("higher", "lower"))
         check_choice("compare_in", self.compare_in, ("column", "float64"))
         check_probabilities(self.probabilities)

@@ -35,7 +35,8 @@ class Goal:
     def seeks_a_quantile(self) -> bool:
         """Whether all its metrics move one way with the cut, so that a limit settles it."""
         names = {self.metric.name, *(constraint.metric.name for constraint in self.constraints)}
-        return bool(self.constraints) and names <= {"recall", "specificity", "fpr", "flag_rate"}
+        one_way = {"recall", "specificity", "fpr", "fnr", "flag_rate"}
+        return bool(self.constraints) and names <= one_way
 
     def value(self, counts: Counts) -> Array:
         return self.metric(*at_prevalence(counts, self.prevalence))

@@ -18,7 +18,7 @@ from phicut.metrics._counts import Counts, at_prevalence, pick
 from phicut.metrics._metric import ROUNDING, tolerance
 
 # Which of the two cuts each rate speaks of.
-CUT_OF = dict.fromkeys(("recall", "npv", "lr_negative"), "ruling_out")
+CUT_OF = dict.fromkeys(("recall", "fnr", "npv", "lr_negative"), "ruling_out")
 CUT_OF |= dict.fromkeys(("specificity", "precision", "fpr", "lr_positive"), "ruling_in")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, check_choice, check_share, excerpt, refuse_options
+from phicut._label_sets import members_of, positive_class
 from phicut._labels import Label, loose_key, native
 from phicut._messages import Message, option
 from phicut._rules.capacity import Capacity
@@ -125,13 +126,11 @@ class Options:
         if step is not None and not (number and 1e-150 < step < 1e150):
             template = "{step!s} must be a number above 0, such as 0.01, not {}."
             raise InputError(Message(template, excerpt(step)))
-        if not isinstance(self.pos_label, Hashable):
-            raise InputError(f"The positive class is one label, not {excerpt(self.pos_label)}.")
         if isinstance(self.constraints, Mapping):
             vars(self).update(_keys=tuple(map(str, self.constraints)))
         texts = tuple(constraint.text for constraint in parse_with_labels(self.constraints))
         vars(self).update(constraints=texts, guarantee=bool(self.guarantee))
-        vars(self).update(pos_label=native(self.pos_label))
+        vars(self).update(pos_label=positive_class(self.pos_label))
         if self.horizon is not None:
             vars(self).update(horizon=Horizon.of(self.horizon))
         if self.censored is not None:
@@ -293,7 +292,7 @@ def _statuses(given: Any, event: Label) -> tuple[Label, ...]:
     if not statuses or not all(isinstance(status, Hashable) for status in statuses):
         template = "{censored!s} must be a status or a list of them, not {}."
         raise InputError(Message(template, excerpt(given)))
-    if loose_key(event) in map(loose_key, statuses):
+    if {*map(loose_key, members_of(event))} & {*map(loose_key, statuses)}:
         template = "{} cannot be both the event ({pos_label}) and censoring ({censored}). Give one."
         raise InputError(Message(template, excerpt(event)))
     return statuses

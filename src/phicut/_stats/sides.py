@@ -105,6 +105,7 @@ class LabelledSides(NamedTuple):
             "recall": (tp, fn),
             "specificity": (tn, fp),
             "fpr": (fp, tn),
+            "fnr": (fn, tp),
         }[name]
         return _floor(hits, misses, error), 1 - _floor(misses, hits, error)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from phicut._data.judging import DECISIONS
 from phicut._data.sample import Sample
 from phicut._errors import InputError, listed, warn
+from phicut._label_sets import LabelSet, members_of
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
@@ -58,6 +59,11 @@ def check_classes(rule: Rule, sample: Sample, options: Options) -> tuple[str, ..
     (negative, positive), found = rule._classes, sample.rule_template.negative
     if loose_key(found) == loose_key(negative):
         return ()
+    if isinstance(negative, LabelSet):
+        new = [label for label in members_of(found) if not negative.holds(label)]
+        if not new or not sample.sizes[0]:
+            return ()
+        found = LabelSet(new)
     told = f"The rule's negative class is {negative!r}, but these rows have {found!r}"
     direction = rule._cuts[0].direction if rule._cuts else "higher"
     ranked = sample if rule._cuts else sample.rescored(sample.extra_columns[DECISIONS])

@@ -5,11 +5,12 @@ from typing import Any
 
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns
+from phicut._errors import warn
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead
 from phicut._results.base import Record, Result
-from phicut._results.cautions import direction_warnings
+from phicut._results.cautions import cost_warnings, direction_warnings
 from phicut._results.metrics import as_reported, every_metric
 from phicut._results.remembering import with_memory
 from phicut._rules.threshold import ThresholdRule
@@ -153,7 +154,7 @@ def optimize(
     options = Options.among(locals()).offering("tune")
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
     sample = make_sample(columns, options, data, Focus(goal, only_best=True))
-    warnings = sample.notes + direction_warnings(sample, options)
+    warnings = sample.notes + direction_warnings(sample, options) + warn(*cost_warnings(options))
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)
     best = Optimum(

@@ -128,7 +128,7 @@ def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[Gu
         share = (1 - confidence) * _SHARES[side] / len(goals[side].constraints)
         if name in WITHIN_A_CLASS:
             left += share
-            pooled[side, constraint] = int(positives if name == "recall" else negatives)
+            pooled[side, constraint] = int(positives if name in ("recall", "fnr") else negatives)
         elif name == "flag_rate" and as_sampled:
             tests[side, constraint] = _rate_test(constraint, size, share)[0]
         elif name == TAILS[side] and constraint.side > 0 and as_sampled:

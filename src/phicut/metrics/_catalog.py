@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phicut._arrays import Array
-from phicut._errors import InputError, excerpt, unknown
+from phicut._errors import InputError, excerpt
 from phicut._messages import Message
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import CountFunction, Metric
+from phicut.metrics._names import ALIASES, unknown_metric, usual_name
 
 MetricLike = str | Metric | CountFunction
 
@@ -49,12 +50,6 @@ class Builtin(Metric):
 
 CATALOG: dict[str, Builtin] = {}
 WITH_PARAMETERS = ("fbeta:2", "net_benefit:0.1", "cost:fp=1,fn=20")
-_ALIASES = {
-    "sensitivity": "recall",
-    "ppv": "precision",
-    "matthews_corrcoef": "mcc",
-    "enrichment": "lift",
-}
 # They have no bound, so a mean over labels would mean little.
 RATIOS = ("lr_positive", "lr_negative", "dor", "lift")
 _TINY = np.finfo(np.float64).smallest_subnormal
@@ -429,6 +424,24 @@ def fpr(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return _share(fp, tn)
 
 
+@_builtin("False negative rate", greater_is_better=False)
+def fnr(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    """The share of positives that are missed: FN / (TP + FN). Less is better.
+
+    References
+    ----------
+    Yerushalmy, J. (1947). Statistical problems in assessing methods of medical diagnosis, with
+    special reference to X-ray techniques. Public Health Reports, 62(40), 1432–1449.
+
+    Examples
+    --------
+    >>> from phicut import metrics
+    >>> float(metrics.fnr(tp=6, fp=1, fn=2, tn=3).round(4))
+    0.25
+    """
+    return _share(fn, tp)
+
+
 @_builtin("Flag rate", greater_is_better=False, monotone=False, linear=True)
 def flag_rate(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     """The share of rows flagged, which is γ in the reference. Less is better.
@@ -650,7 +663,8 @@ def get(metric: MetricLike) -> Metric:
     Parameters
     ----------
     metric : str, Metric or callable
-        A name, in any case, or a function of the arrays ``tp, fp, fn, tn``.
+        A name, in any case, or a function of the arrays ``tp, fp, fn, tn``. Other fields' names
+        for the same metric will do, such as ``"dice"``, ``"iou"``, ``"tss"`` and ``"f2"``.
 
     Returns
     -------
@@ -684,8 +698,7 @@ def get(metric: MetricLike) -> Metric:
         if taken and not isinstance(own, Builtin):
             return replace(own, name=f"custom_{own.name}")
         return own
-    name, _, parameters = (part.strip() for part in metric.casefold().partition(":"))
-    name = _ALIASES.get(name, name)
+    name, parameters = usual_name(metric)
     if name in CATALOG and not parameters:
         return CATALOG[name]
     try:
@@ -706,12 +719,12 @@ def get(metric: MetricLike) -> Metric:
             f"Cannot read the parameters of the metric {excerpt(metric)}. Write 'fbeta:2', "
             "'net_benefit:0.1', or 'cost:fp=1,fn=20' with each of tp, fp, fn and tn at most once."
         ) from None
-    raise unknown("metric", metric, [*CATALOG, *_ALIASES, *WITH_PARAMETERS])
+    raise unknown_metric(metric, [*CATALOG, *WITH_PARAMETERS])
 
 
 def _takes_labels(function: str) -> InputError:
     name = function.removesuffix("_score").removeprefix("cohen_").replace("fbeta", "fbeta:2")
-    name = _ALIASES.get(name, name)
+    name = ALIASES.get(name, name)
     template = "scikit-learn's {} takes labels, not counts. Give a name, such as {metric:{!r}}."
     return InputError(Message(template, function, name if name in (*CATALOG, "fbeta:2") else "f1"))
 

@@ -14,6 +14,7 @@ from phicut._errors import InputError, excerpt
 from phicut.metrics._catalog import Builtin, cost, get
 from phicut.metrics._counts import Counts
 from phicut.metrics._metric import Metric, sign
+from phicut.metrics._names import usual_name
 
 REPORTED = ("mcc", "f1", "balanced_accuracy", "gmean", "kappa", "accuracy")
 
@@ -184,6 +185,17 @@ def _prices(given: Any, n_classes: int) -> Array | None:
             f"each true class, not {excerpt(given)}."
         )
     return prices
+
+
+def rewards_mistakes(metric: Any) -> bool:
+    """Whether it is a cost by which some mistake is cheaper than the right decision."""
+    if isinstance(metric, str) and ";" not in metric:
+        is_cost = usual_name(metric)[0] == "cost"
+        return is_cost and not get(metric).monotone
+    if isinstance(metric, Metric) or callable(metric):
+        return isinstance(metric, Builtin) and rewards_mistakes(metric.name)
+    prices = _prices(metric, metric.count(";") + 1 if isinstance(metric, str) else len(metric))
+    return prices is not None and bool((prices < prices.diagonal()[:, None]).any())
 
 
 def _cost(prices: Array) -> ClassMetric:

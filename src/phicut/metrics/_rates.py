@@ -10,6 +10,7 @@ from phicut.metrics._metric import Metric
 
 # Which of tp, fp, fn and tn are a rate's hits, and which its misses.
 WITHIN_A_CLASS = {"recall": ([0], [2]), "specificity": ([3], [1]), "fpr": ([1], [3])}
+WITHIN_A_CLASS |= {"fnr": ([2], [0])}
 PREDICTIVE = {"precision": ([0], [1]), "npv": ([3], [2])}
 OF_ALL_ROWS = {"flag_rate": ([0, 1], [2, 3]), "accuracy": ([0, 3], [1, 2])}
 RATES = WITHIN_A_CLASS | PREDICTIVE | OF_ALL_ROWS

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.metadata import version
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from phicut._estimator.auto.fitted import (
 from phicut._estimator.auto.trees import Trees
 from phicut._rules.base import FEWEST_SHOWN
 
+_CHECKED_ROWS = 256  # spread over the table, each of which passes through every tree
 _MANY_ROWS = 3000  # beyond it, there are rows enough to support larger trees
 _MOST_CLASSES = 500  # for a learner with a tree for each class, or a model for each pair of them
 _FOREST_CELLS = 2**24  # 128 MB of the shares that scikit-learn keeps, for each class at each node
@@ -120,6 +122,23 @@ class _GrownInParts(ClassifierMixin, BaseEstimator):
         return get_tags(self.forest)
 
 
+def _as_arrays(boosting: HistGradientBoostingClassifier, X: Array) -> Boosting:
+    """They come from private attributes, whose meaning any release may change."""
+    rows = X[:: len(X) // _CHECKED_ROWS + 1]
+    expected = boosting.predict_proba(rows)
+    try:
+        arrays = Boosting.of([boosting])
+        arrays.check(X.shape[1])
+        if np.allclose(arrays.predict_proba(rows), expected, rtol=1e-6, atol=1e-12):
+            return arrays
+    except (AttributeError, LookupError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"scikit-learn {version('scikit-learn')} holds its boosted trees in a way that this phicut "
+        "cannot read. Upgrade phicut, install an earlier scikit-learn, or use the model 'logistic'."
+    )
+
+
 class _RoundCuts(ClassifierMixin, BaseEstimator):
     """The trees that ``boosting`` grows, with no cut at a row's own value."""
 
@@ -127,7 +146,7 @@ class _RoundCuts(ClassifierMixin, BaseEstimator):
         self.boosting = boosting
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        self.fitted_ = Boosting.of([clone(self.boosting).fit(X, y, sample_weight)])
+        self.fitted_ = _as_arrays(clone(self.boosting).fit(X, y, sample_weight), X)
         self.classes_, trees = self.fitted_.classes_, self.fitted_.trees
         for feature in np.unique(trees.features[trees.features >= 0]):
             nodes = trees.features == feature

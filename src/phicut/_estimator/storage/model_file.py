@@ -22,6 +22,7 @@ from phicut._estimator.inputs import Inputs
 from phicut._estimator.storage import blends, learners
 from phicut._files import PathLike, check_replaceable, open_archive, whole_file
 from phicut._rules.base import serialised
+from phicut._rules.foreign import refuse_foreign_model
 from phicut._rules.storage import RULE_MEMBER, AnyRule, load_rule
 
 FORMAT, FORMAT_VERSION = "phicut-model", 3
@@ -67,6 +68,8 @@ def write_model(model: ModelContents, path: PathLike) -> None:
 
 def read_model(path: PathLike, trusted: Iterable[str | type]) -> ModelContents:
     trusted = learners.type_names(trusted)
+    with open(path, "rb") as file:
+        refuse_foreign_model(path, file.read(256))
     if str(path).lower().endswith(".json") and not zipfile.is_zipfile(path):
         raise InputError(f"{path} is no model. If it is a rule, open it with phicut.load_rule.")
     with open_archive(path, "a phicut model") as archive:
