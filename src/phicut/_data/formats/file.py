@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from phicut._data.formats.packing import decompressed, only_member, open_zip, pieces
+from phicut._data.formats.packing import LimitedGzip, decompressed, only_member, open_zip, pieces
 from phicut._errors import InputError
 from phicut._files import ZIP, PathLike
 
@@ -37,6 +37,7 @@ class InputFile:
         elif not self.path.is_file():
             with open(path, "rb") as pipe:
                 self._spool(pieces(pipe))
+        self._packed_size = self.path.stat().st_size
         self._look()
         if not self.gzipped and (plain := decompressed(self.path, self.start, self.name)):
             self._spool(plain)
@@ -76,8 +77,13 @@ class InputFile:
     @contextlib.contextmanager
     def open(self) -> Iterator[BinaryIO]:
         try:
-            with gzip.open(self.path) if self.gzipped else open(self.path, "rb") as file:
-                yield cast(BinaryIO, file)
+            with open(self.path, "rb") as file:
+                if not self.gzipped:
+                    yield file
+                    return
+                outer = self.path.stat().st_size / self._packed_size
+                with LimitedGzip(file, self.name, outer) as plain:
+                    yield cast(BinaryIO, plain)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{self.name} is damaged gzip: {error}. Copy it again.") from None
 

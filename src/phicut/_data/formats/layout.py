@@ -6,14 +6,16 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from phicut._data.cells.numbers import is_blank, is_number
+from phicut._data.formats.annotations import is_dashes, is_spread, is_total, is_units
 from phicut._data.table import ReadOptions, folded, unnamed
-from phicut._errors import InputError, refusal
+from phicut._errors import InputError, counted, excerpt, refusal
 from phicut._messages import Message
 
 # In "#12,…" and "#CHROM<tab>…" the mark belongs to a cell.
 _COMMENT = re.compile(r"#(?!\d|[^\s,;|=:]*[\t,;|])")
 _WORDS = re.compile(r"[^\W\d_]{2}.*[\s:]|\s.*[^\W\d_]{2}")
 _LABELLED = re.compile(r"[*†(]|[^\W\d_][^:\d]*:(\s|$)")  # as in "* fasting" and "Source: …"
+_MOST_TOTALS = 12  # lines from the end, among which a total is sought
 
 
 class Row(NamedTuple):
@@ -36,6 +38,7 @@ class Layout(NamedTuple):
     header: Row | None
     first_line: int  # where the rows begin
     guesses: Sequence[str]
+    annotations: Sequence[Row] = ()  # units and dashes, between the header and the rows
 
 
 def usual_width(records: Sequence[Row]) -> tuple[int, int]:
@@ -69,12 +72,28 @@ def find_layout(
     guesses: list[str] = []
     if titles:
         guesses.append(Message("the header on line {} ({header_line})", top.first))
+    annotations = []
+    while len(annotations) < 2 and body and (kind := _annotation(body[0], body[1:])):
+        annotations.append(body.pop(0))
+        guesses.append(f"the {kind} under the header left out")
     uneven = any(len(record.cells) == len(top.cells) for record in body)
     if row_names and width == len(top.cells) + 1 and not uneven and _begin_with_row_names(body):
         names.insert(0, "")
         guesses.append("a first column of row names, as R writes (add a heading if it is not)")
     columns = [name or unnamed(at) for at, name in enumerate(names)]
-    return Layout(columns, top, top.last + 1, guesses)
+    return Layout(columns, top, [top, *annotations][-1].last + 1, guesses, annotations)
+
+
+def _annotation(record: Row, body: Sequence[Row]) -> str:
+    """What a record above the rows is, if it is no row."""
+    if is_dashes(record.cells):
+        return "dashes"
+    if any(map(is_number, record.cells)):  # as most rows show at once
+        return ""
+    rows = [row for row in body[:200] if not is_dashes(row.cells)]
+    if is_units(record.cells, [row.cells for row in rows], numeric_columns(rows)):
+        return f"units ({excerpt(next(c for c in record.cells[::-1] if not is_blank(c)))})"
+    return ""
 
 
 def _unmarked(record: Row) -> Row:
@@ -108,6 +127,8 @@ def _count_titles(records: Sequence[Row]) -> int:
         lone = record.filled == 1 and record.cells[0].strip() and typical > 1
         if lone and not (typical == 2 and _begin_r_table(record, records[at + 1 :])):
             continue
+        if record.filled >= typical and _annotation(below, body):
+            return at
         if _used_width(record) < typical - 1 or _heads(below, body):
             if any(map(is_number, record.cells[1:])) and _used_width(record) >= typical:
                 return at
@@ -167,6 +188,12 @@ def _is_data(top: Row, body: Sequence[Row], name: str) -> bool:
     return cells != counting and not (named and len(numeric) > 1 and "".join(numeric).isdecimal())
 
 
+def footnotes_told(notes: Sequence[Row]) -> str:
+    words = (cell.strip() for note in notes for cell in note.cells if re.search(r"[^\W\d_]", cell))
+    example = next((f" ({excerpt(word)})" for word in words), "")
+    return f"{counted(len(notes), 'note')} below the table left out{example}"
+
+
 def may_be_comment(line: str) -> bool:
     return _COMMENT.match(line) is not None
 
@@ -184,15 +211,25 @@ def is_comment(line: str, record: Row, width: int, numeric: Collection[int]) -> 
     return record.spaced or (wordy and not any(map(is_number, record.cells)))
 
 
-def count_footnotes(records: Sequence[Row], width: int, numeric: Collection[int]) -> int:
+def count_footnotes(
+    records: Sequence[Row], width: int, numeric: Collection[int], earlier: Sequence[Row] = ()
+) -> int:
     """How many of the last records, none of which is blank, are notes below the table.
 
     Notes are prose that does not fill a row. The first follows a gap, or says that it is one.
     A note with a row's width, as a spreadsheet saves it, needs the gap, and a table of numbers.
+    Totals are notes too, and are told from rows by the other records and by ``earlier`` ones.
     """
     count = 0
     for at in reversed(range(1, len(records) if width > 1 else 0)):
         record = records[at]
+        if len(records) - at <= _MOST_TOTALS:
+            above = (*earlier, *records[max(at - 1000, 1) : at])
+            if is_dashes(record.cells) or is_total(record.cells, [r.cells for r in above]):
+                count = len(records) - at
+                continue
+            if is_spread(record.cells):
+                continue
         text = (" ".join(record.cells) if record.spaced else record.cells[0]).strip()
         misfit = len(record.cells) != width if record.spaced else len(record.cells) < width
         labelled = misfit and _LABELLED.match(text) is not None

@@ -22,13 +22,32 @@ _SPECS = (
 )
 FORMATS = {format.name: format for format in _SPECS}
 
+
+def _converting(imports: str, call: str, advice: str = "Save its table") -> str:
+    return f"{advice} with: import {imports}pandas; pandas.{call}.to_csv('table.csv', index=False)"
+
+
 _SAVE, _UNPACK = "Save the table as CSV, xlsx or Parquet.", "Unpack it first."
 _UNREAD = {
     rb"%PDF-": f"a PDF. {_SAVE}",
-    rb"SQLite format": f"a SQLite database. {_SAVE}",
+    rb"SQLite format": "a SQLite database. "
+    + _converting("sqlite3, ", "read_sql('select * from TABLE', sqlite3.connect({path!r}))"),
+    rb"(?s).{8}DUCK.\0\0\0": "a DuckDB database. Save its table with: import duckdb; "
+    "duckdb.connect({path!r}, read_only=True).table('TABLE').write_csv('table.csv')",
+    rb"\x80[\x02-\x05]": "a Python pickle, which is never opened, since that can run code. "
+    + _converting("", "read_pickle({path!r})", "If it is a frame that you trust, save it"),
+    rb"\x93NUMPY": f"a NumPy array. {_SAVE}",
+    rb"\x89HDF\r\n": f"an HDF5 file. {_SAVE}",
+    rb"MATLAB \d\.\d MAT-file": f"a MATLAB file. {_SAVE}",
+    rb"(RD[XAB][23]\n)?X\n\0\0\0": "a data file of R. Save the table there with write.csv.",
+    rb"ORC[\0-\x08\x11]|ORC\n[\0-\x1f]|Obj\x01": f"an ORC or Avro file. {_SAVE}",
+    rb"FEA1\0": f"in the first version of Feather. {_SAVE}",
+    rb"\0\x01\0\0Standard (Jet|ACE)": f"an Access database. {_SAVE}",
+    rb"\*\*COMPRESSED\*\* ": f"a file of SAS's PROC CPORT. {_SAVE}",
+    rb"\x89PNG|\xff\xd8\xff": f"a picture. {_SAVE}",
     rb"(?s).{257}ustar( {2})?\0": f"a tar archive. {_UNPACK}",
-    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive. {_UNPACK}",
-    rb"PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY": f"packed twice. {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": f"a 7z, RAR or LZ4 archive. {_UNPACK}",
+    rb"PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY|\x1f\x8b": f"packed twice. {_UNPACK}",
 }
 
 
@@ -44,7 +63,7 @@ def _open_file(path: PathLike, options: ReadOptions) -> Table:
     format = next((f for f in FORMATS.values() if not f.is_text and f.recognises(file)), None)
     for signature, kind in _UNREAD.items():
         if format is None and re.match(signature, file.start):
-            raise InputError(f"{file.name} is {kind}")
+            raise InputError(f"{file.name} is {kind.format(path=file.name)}")
     if options.format:
         check_choice("format", options.format, FORMATS)
         format = FORMATS[options.format]

@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import gzip
 import lzma
 import re
 import sys
@@ -18,7 +19,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MAX_RATIO = 2_000  # no table shrinks so far, and neither gzip nor zip can
+MAX_RATIO = 2_000  # no table shrinks so far, in all its packings together
+_GZIP_RATIO = 1_000  # gzip can do little more, and that only by repeating a few bytes
 _STRETCH_BYTES = 2**27  # the ratio is checked on each, so that what came before cannot hide it
 _PIECE_BYTES = 2**20
 
@@ -30,6 +32,37 @@ _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
+class _Meter:
+    """Refuses a file that unpacks too far. ``outer`` is the ratio of any packing around it."""
+
+    def __init__(self, packed: IO[bytes], name: str, most: int, outer: float = 1) -> None:
+        self.packed, self.name = packed, name
+        self.most, self.outer = (most, 1.0) if most * outer <= MAX_RATIO else (MAX_RATIO, outer)
+        self.size = self.begun = 0
+
+    def counted(self, piece: bytes) -> bytes:
+        self.size += len(piece)
+        if self.size >= _STRETCH_BYTES:
+            if self.size * self.outer > self.most * (self.packed.tell() - self.begun):
+                raise InputError(
+                    f"{self.name} unpacks to over the limit of {self.most:,} times its size. "
+                    "Check that it is a table, and unpack it first."
+                )
+            self.size, self.begun = 0, self.packed.tell()
+        return piece
+
+
+class LimitedGzip(gzip.GzipFile):
+    """gzip that is undone as it is read, within the limit."""
+
+    def __init__(self, packed: IO[bytes], name: str, outer: float) -> None:
+        super().__init__(fileobj=packed, mode="rb")
+        self._meter = _Meter(packed, name, _GZIP_RATIO, outer)
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._meter.counted(super().read(size))
+
+
 def decompressed(path: Path, start: bytes, name: str) -> Iterator[bytes] | None:
     """The plain bytes of a file that begins with ``start``, or None if it is not compressed."""
     known = (how for signature, how in _COMPRESSIONS.items() if re.match(signature, start))
@@ -38,17 +71,8 @@ def decompressed(path: Path, start: bytes, name: str) -> Iterator[bytes] | None:
 
 def _decompress(path: Path, name: str, kind: str, opener: Callable[[Any], Any]) -> Iterator[bytes]:
     with open(path, "rb") as packed, opener(packed) as plain:
-        size = begun = 0
         try:
-            for piece in pieces(plain):
-                if (size := size + len(piece)) >= _STRETCH_BYTES:
-                    if size > MAX_RATIO * (packed.tell() - begun):
-                        raise InputError(
-                            f"{name} unpacks to over the limit of {MAX_RATIO:,} times its size. "
-                            "Check that it is a table, and unpack it first."
-                        )
-                    size, begun = 0, packed.tell()
-                yield piece
+            yield from map(_Meter(packed, name, MAX_RATIO).counted, pieces(plain))
         except (EOFError, OSError, lzma.LZMAError, zstd.ZstdError) as error:
             raise InputError(f"{name} is damaged {kind}: {error}. Copy it again.") from None
 

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from phicut._data.formats.layout import Layout, Row, count_footnotes, find_layout, numeric_columns
+from phicut._data.formats.layout import (
+    Layout,
+    Row,
+    count_footnotes,
+    find_layout,
+    footnotes_told,
+    numeric_columns,
+)
 from phicut._data.formats.loaded import Loaded
 from phicut._data.table import ReadOptions, folded, unnamed
 from phicut._errors import InputError, as_input_error, counted, listed, refusal, unknown
@@ -87,8 +94,8 @@ class Spreadsheet(Loaded):
         self.layout = layout = _layout(head, merged, options, name)
         body = [record for record in records if record.first >= layout.first_line]
         columns = [*layout.columns, *map(unnamed, range(len(layout.columns), width - margin))]
-        notes = count_footnotes(body, len(columns), numeric_columns(body))
-        body = body[: len(body) - notes]
+        end = len(body) - count_footnotes(body, len(columns), numeric_columns(body), body[:1])
+        body, notes = body[:end], body[end:]
         self._spread(merged, body, across=True, margin=margin)
         cells = [[record.cells[at] or None for record in body] for at in range(len(columns))]
         super().__init__(name, columns, options, cells, [record.first for record in body])
@@ -103,7 +110,7 @@ class Spreadsheet(Loaded):
         if body and any(block.top >= layout.first_line for block in merged):
             self.guess("a merged cell's value in each cell that it covers")
         if notes:
-            self.guess("{} below the table left out", counted(notes, "note"))
+            self.guess("{}", footnotes_told(notes))
 
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         for name in names:
@@ -183,7 +190,8 @@ def _layout(head: list[Row], merged: Sequence[Merged], options: ReadOptions, nam
     lowest = lower[-1]._replace(cells=names)
     rest = [record for record in head if record.first > end]
     layout = find_layout([lowest, *rest], replace(options, header_line=lowest.first), name)
-    return layout._replace(guesses=[f"a header that is merged down to row {lowest.first}"])
+    merging = f"a header that is merged down to row {lowest.first}"
+    return layout._replace(guesses=[merging, *layout.guesses])
 
 
 def _as_text(value: Any, decimal: str) -> str:

@@ -19,17 +19,29 @@ from phicut._data.formats.spreadsheet import (
 )
 from phicut._data.formats.xlsx_writing import copy_with_cells, part_of, write_workbook
 from phicut._data.table import Decide, Format, ReadOptions
-from phicut._errors import as_input_error
+from phicut._errors import InputError, as_input_error
 
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA_ENDS = (b"</f>", b":f>")
 _AWAITS_COMPUTING = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+# Other files that are packed as a workbook is, by what their lists of parts hold.
+_UNREAD = {
+    b"purl.oclc.org/ooxml": "a Strict Open XML workbook",
+    b"workbook.bin": "a binary workbook (xlsb)",
+    b"word/document": "a Word document",
+    b"ppt/presentation": "a PowerPoint presentation",
+}
 _TAG_BYTES = 256  # more than any tag that is sought takes
 
 
 class _XlsxBook(Book):
     def __init__(self, file: InputFile, archive: ZipFile, stack: contextlib.ExitStack) -> None:
         self.file, self.archive, self.stack = file, archive, stack
+        with archive.open("_rels/.rels") as part:
+            links = next(pieces(part), b"")
+        if kind := next((kind for mark, kind in _UNREAD.items() if mark in links), None):
+            remedy = "Save the table as an ordinary Excel Workbook (.xlsx), or as CSV."
+            raise InputError(f"{file.name} is {kind}, which phicut does not read. {remedy}")
         self.sheets = self._load(data_only=True)
         self.titles = list(self.sheets)
         self.has_formulas = False

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from phicut import _progress
-from phicut._data.cells.numbers import evident_mark
+from phicut._data.cells.numbers import evident_mark, is_number
+from phicut._data.formats.annotations import is_dashes, may_end_in_totals
 from phicut._data.formats.delimited import dialect
 from phicut._data.formats.delimited.overflow import Overflow
 from phicut._data.formats.delimited.sampling import SAMPLE_BYTES, FirstLines
@@ -21,6 +22,7 @@ from phicut._data.formats.layout import (
     Row,
     count_footnotes,
     find_layout,
+    footnotes_told,
     is_comment,
     numeric_columns,
 )
@@ -37,6 +39,7 @@ class Chunk(NamedTuple):
     first_line: int
     frame: pl.DataFrame
     records: list[Row] | None  # None where each line is one row
+    notes: Sequence[Row] = ()  # above or below the rows
 
 
 class Delimited(Table):
@@ -75,7 +78,7 @@ class Delimited(Table):
         self.overflow = Overflow(body, len(self.columns))
         # The lines that were passed over or cut short, which each pass meets again.
         self.comments: set[int] = set()
-        self.n_footnotes = 0
+        self.footnotes: Sequence[Row] = ()
         self.overflows = False
 
     def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
@@ -93,8 +96,8 @@ class Delimited(Table):
         found = super().guessed()
         if self.comments:
             found.append(f"{counted(len(self.comments), 'comment')} among the rows left out")
-        if self.n_footnotes:
-            found.append(f"{counted(self.n_footnotes, 'note')} below the table left out")
+        if self.footnotes:
+            found.append(footnotes_told(self.footnotes))
         if self.overflows:
             found.append(f"the cells beyond the header as more of {self.columns[-1]!r}")
         return found
@@ -122,6 +125,7 @@ class Delimited(Table):
                 names = pl.DataFrame({name: [name] for name in added})
                 titled = block._replace(records=[header])
                 self._append(lines, titled, csv_cells(names, self.delimiter))
+            self._pad(lines, block, len(added))
             out.write(self.text.encode(b"".join(lines)))
 
     @cached_property
@@ -144,18 +148,29 @@ class Delimited(Table):
                 body = body.rstrip(b" ") if separator == b" " else body.rpartition(separator)[0]
             lines[at] = body + separator + addition + ending
 
+    def _pad(self, lines: list[bytes], block: Chunk, n_added: int) -> None:
+        """Give empty cells to the notes that lie in the columns. Prose stays as it is."""
+        empty = self.delimiter.encode() + (b'""' if self.delimiter == " " else b"")
+        for note in block.notes:
+            at, lacking = note.last - block.first_line, len(self.columns) - len(note.cells)
+            figures = not note.spaced and any(map(is_number, note.cells[1:]))
+            if 0 <= at < len(lines) and (not lacking or figures or is_dashes(note.cells)):
+                body = lines[at].rstrip(b"\r\n")
+                lines[at] = body + empty * (lacking + n_added) + lines[at][len(body) :]
+
     def _blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Chunk]:
         wanted = {name: self.places[name] for name in names}
         line, unfinished = 1, b""
         for text in self.text.blocks():
             if line < self.layout.first_line:
                 above, text = _take_lines(text, self.layout.first_line - line)
-                yield Chunk(b"".join(above), line, pl.DataFrame(), [])
+                yield Chunk(b"".join(above), line, pl.DataFrame(), [], self.layout.annotations)
                 line += len(above)
             text = unfinished + text if unfinished else text
             if not text:
                 continue
-            frame = None if unfinished else self._parse_plain(text, wanted, numeric)
+            doubtful = unfinished or self._may_end_in_notes(text)
+            frame = None if doubtful else self._parse_plain(text, wanted, numeric)
             if frame is not None:
                 yield Chunk(text, line, frame, None)
                 line += frame.height
@@ -167,6 +182,11 @@ class Delimited(Table):
                 yield block
         if unfinished:
             yield self._parse_carefully(unfinished, line, wanted, final=True)[0]
+
+    def _may_end_in_notes(self, text: bytes) -> bool:
+        last = text[text.rfind(b"\n", 0, -1) + 1 :].decode()
+        found = dialect.lenient_records([last], self.delimiter) if "\r" not in last.rstrip() else []
+        return any(may_end_in_totals(record.cells) for record in found)
 
     def _parse_plain(
         self, text: bytes, wanted: dict[str, int], numeric: Collection[str]
@@ -232,11 +252,10 @@ class Delimited(Table):
             if final or not error.at_end:
                 fault = self._stray_quote(line + end, lines[end])
         before = Row(line - 1, line - 1, ["0"])  # stands for the last row of the block before
-        if notes := count_footnotes([before, *rows], width, self._numeric):
-            del rows[-notes:]
-            self.n_footnotes = notes if final else self.n_footnotes
+        n_rows = len(rows) - count_footnotes([before, *rows], width, self._numeric, self.first_rows)
+        rows, notes = rows[:n_rows], rows[n_rows:]
         if final:
-            end = len(lines)
+            end, self.footnotes = len(lines), notes
         elif notes or (rows and width > 1):
             # A gap is left over too, since it shows that what follows may be a note.
             last = rows[-1].last + 1 - line if rows else 0
@@ -250,7 +269,7 @@ class Delimited(Table):
         cells = {name: [row.cells[at] for row in rows] for name, at in wanted.items()}
         frame = pl.DataFrame(cells, schema=dict.fromkeys(wanted, pl.String))
         text = text if end == len(lines) else "".join(lines[:end]).encode()
-        return Chunk(text, line, frame, rows), end
+        return Chunk(text, line, frame, rows, notes if final else ()), end
 
     def _check(self, record: Row, own: Sequence[str], last_used: int) -> None:
         """Refuse a record, whose lines are ``own``, unless its cells are in their columns."""
