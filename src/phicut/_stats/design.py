@@ -222,7 +222,10 @@ class StudyDesign:
         if self.from_chances:
             yield Message("{label_chance} on the labelled rows alone. Give the other rows too")
         elif self.weights is not None:
-            yield Message("{sample_weight}. Give every row that would be ranked, with no weights")
+            yield (
+                "weights. Give every row that would be ranked, with no weights (in SPSS, save "
+                "the file after WEIGHT OFF)"
+            )
 
     def obstacles(self, mass: Array) -> Iterator[str]:
         """What breaks the argument for a guarantee on these counts, each with its remedy."""

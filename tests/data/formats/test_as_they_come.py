@@ -72,7 +72,8 @@ def test_remarks_are_passed_over_and_kept(cli, monkeypatch, kind, block):
     assert tuned["in_sample"]["counts"] == BEST.counts.to_dict()
     assert re.search("1 comment|notes? below|the header on line", tuned["notes"][0])
     decided = cli("apply", "rule", "file").stdout
-    assert re.subn(r"(?m).(prediction|yes|no)$", "", decided) == (REMARKS[kind], 41)
+    kept = REMARKS[kind].replace("lab,,,", "lab,,,,")  # a note as wide as a row stays so
+    assert re.subn(r"(?m).(prediction|yes|no)$", "", decided) == (kept, 41)
 
 
 @pytest.mark.parametrize("end", ["\n", "\n\n"])

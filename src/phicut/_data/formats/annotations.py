@@ -9,7 +9,8 @@ Cells = Sequence[str]
 
 _DASHES = re.compile(r"[\s+:|]*[-=_–—]{2}[-=_–—\s+:|]*")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|(?!n/.$)[^#<>]*[^\W\d]\d?/\w.*|.*/[^\W\d]{2,}|.*/l|0 ?[/-] ?1|[%‰°$€£].{0,2}"
+    r"(?i)[(\[](?![$€£]?\d[\d.,]*[)\]]).*[)\]]|0 ?[/-] ?1|[%‰$€£]|°.?"
+    r"|(?!n/.$)(?:[x×*]?10[\^*e]?\d+|[^\W\d]*[23]?)/[^\W\d]\S*"
     r"|[kcdmµμunp]?(g|m|l|s|mol|pa|hz|v|w|j)[²³23]?|mm ?hg|bpm|pp[mb]|i?u|k?cal|lbs?|usd|eur|gbp"
     r"|(year|yr|month|week|day|hour|hr|minute|min|second|sec|point|unit|count)s?|h|percent"
 )

@@ -1,18 +1,37 @@
 """Parquet, and Arrow as a file or as a stream."""
 
 import base64
+import re
 
 import polars as pl
 
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.typed import Typed, allow_offsets, readable, stream_to
 from phicut._data.table import Format, ReadOptions
+from phicut._errors import InputError
 
 _STREAM = b"\xff\xff\xff\xff"
 _SCHEMA_BYTES = 2**20  # the schema comes first
+_UNREAD_TYPES = re.compile(r"\b(run_end_encoded|(large_)?list_view|(dense|sparse)_union)<")
+
+
+def _check_types(file: InputFile, opener: str) -> None:
+    """Polars can read no column of a file that has one of these types."""
+    import pyarrow as pa
+
+    with readable(file.name, pa.ArrowException, OSError), pa.OSFile(str(file.path)) as opened:
+        schema = getattr(pa.ipc, opener)(opened).schema
+    if unread := [field for field in schema if _UNREAD_TYPES.search(str(field.type))]:
+        raise InputError(
+            f"{file.name} is an Arrow file whose column {unread[0].name!r} has a type that phicut "
+            f"does not read, {unread[0].type}. Leave it out with: import pyarrow.parquet; "
+            f"pyarrow.parquet.write_table(pyarrow.ipc.{opener}({file.name!r}).read_all()"
+            f".drop_columns({[field.name for field in unread]}), 'table.parquet')"
+        )
 
 
 def _open_arrow(file: InputFile, options: ReadOptions) -> Typed:
+    _check_types(file, "open_stream" if file.starts_with(_STREAM) else "open_file")
     with file.open() as opened:
         allow_offsets(opened.read(_SCHEMA_BYTES))
     if file.starts_with(_STREAM):

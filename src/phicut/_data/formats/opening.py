@@ -32,7 +32,7 @@ _UNREAD = {
     rb"%PDF-": f"a PDF. {_SAVE}",
     rb"SQLite format": "a SQLite database. "
     + _converting("sqlite3, ", "read_sql('select * from TABLE', sqlite3.connect({path!r}))"),
-    rb"(?s).{8}DUCK.\0\0\0": "a DuckDB database. Save its table with: import duckdb; "
+    rb"(?s).{8}DUCK..\0\0": "a DuckDB database. Save its table with: import duckdb; "
     "duckdb.connect({path!r}, read_only=True).table('TABLE').write_csv('table.csv')",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened, since that can run code. "
     + _converting("", "read_pickle({path!r})", "If it is a frame that you trust, save it"),

@@ -95,6 +95,9 @@ def only_member(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     """The bytes of the archive's one file. What macOS adds does not count."""
     paths = (path for path in archive.namelist() if not path.endswith("/"))
     files = [path for path in paths if not PurePosixPath(path).name.startswith(".")]
+    stored = all(path.endswith((".json", ".npy", ".npz", ".skops")) for path in files)
+    if stored and {"schema.json", "model.json"} & {*files}:
+        raise InputError(f"{name} is a saved model, and not a table. Give the file of rows here.")
     if len(files) != 1:
         raise InputError(
             f"{name} must hold one file, and holds {listed(files) if files else 'none'}. "

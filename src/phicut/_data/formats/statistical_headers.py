@@ -49,4 +49,4 @@ def ends_early(file: InputFile, reader: str, row_bytes: int) -> bool:
         del found  # which would keep the map open
         n_whole, rest = divmod(len(content) - start, row_bytes)
         padding = content[len(content) - rest :]
-        return bool(padding.strip(b" \0")) or (stated.isdigit() and int(stated) > n_whole)
+        return bool(padding.strip(b" ")) or (stated.isdigit() and int(stated) > n_whole)
