@@ -1,6 +1,7 @@
 """``phicut fit``."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from phicut._cli import choosing
@@ -68,6 +69,8 @@ def fit(
     from phicut._estimator.workflow import FitRequest, fit_table
 
     columns = table.weighted(Columns(labels, features).adding(**measuring.by_role))
+    if table.has_frequencies:
+        options = replace(options, weight_kind="frequency")
     categories = set(map(table.find, category or ()))
     request = FitRequest(table, columns, categories, model, cv, field, time, ignored)
     scores = None if scores_out is None else ScoresFile(scores_out, table, columns, options)

@@ -111,6 +111,8 @@ class Header:
         # What the file itself declares.
         self.labels: list[str] = []
         self.weight: str | None = None
+        self.weight_counts_rows = False
+        self.meanings: Mapping[str, Mapping[Any, str]] = {}  # of each coded column's codes
         self.not_features: set[str] = set()
         self.categories: set[str] = set()
         self.numbers: set[str] = set()
@@ -118,6 +120,7 @@ class Header:
         self.remarks: dict[str, None] = {}  # likewise, each a note of its own
         self.limits: dict[str, Limits] = {}  # of the columns found to have cells such as <15
         self.dropped = 0
+        self.has_frequencies = False  # whether the weights in use are its own, and count rows
         self.flags: set[str] = set()  # columns that begin with only 0, 1 and -1
         self.named_in_text: dict[str, bool] = {}  # of the columns of groups, once looked through
         self.codes: set[str] = set()  # columns whose spelling counts: there, 007 is not 7
@@ -164,8 +167,15 @@ class Header:
         """The columns to use, with the file's own weights unless others were named."""
         if self.weight is None or columns.weights is not None:
             return columns
-        self.guess("its rows' own weights, as the column {!r}", self.weight)
+        self.has_frequencies = self.weight_counts_rows
+        kind = "frequencies (WEIGHT BY)" if self.has_frequencies else "weights"
+        self.guess("its rows' own {}, as the column {!r}", kind, self.weight)
         return columns._replace(weights=self.weight)
+
+    def declare_as(self, other: "Header") -> None:
+        """Take the weights and the value labels that another table declares."""
+        self.weight, self.weight_counts_rows = other.weight, other.weight_counts_rows
+        self.meanings = other.meanings
 
     def remark(self, note: str) -> None:
         self.remarks[note] = None

@@ -9,6 +9,7 @@ import polars as pl
 
 from phicut._arrays import Array
 from phicut._data.cells import dates, nested, numbers
+from phicut._data.cells.value_labels import as_named
 from phicut._data.limits import Limits
 from phicut._data.rows import Coded
 from phicut._data.segments import check_count
@@ -272,6 +273,7 @@ def tidied_names(
 
     Among text, NA and null are names like any other. Among numbers they stand for a missing one.
     """
+    cells = as_named(table, name, cells, known)
     tidy = tidied(table, cells, known)
     if table.options.missing is not None or tidy.null_count() == cells.null_count():
         return tidy
@@ -349,7 +351,7 @@ class SegmentColumn(GroupColumn):
 
 def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Array | Coded:
     check_flat(cells.name, cells, "Give one label per row.")
-    cells = cells.alias("cell")
+    cells = as_named(table, cells.name, cells, [pos_label]).alias("cell")
     if cells.dtype.is_decimal() or cells.dtype in _WIDE:
         whole = cells.cast(pl.Int64, strict=False)
         exact = whole.cast(cells.dtype, strict=False).eq_missing(cells).all()

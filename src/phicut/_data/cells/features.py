@@ -10,6 +10,7 @@ import polars as pl
 from phicut._data.cells import dates, numbers
 from phicut._data.cells.columns import NumberColumn, cells_of, check_flat, tidy_text
 from phicut._data.cells.date_column import DateColumn
+from phicut._data.cells.value_labels import as_named
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, excerpt, listed, refusal
 from phicut._messages import Message
@@ -66,6 +67,7 @@ class FeatureReader:
         cells = cells_of(frame, name)
         check_flat(name, cells, "Leave it out with {ignore}.")
         if (kind := self.kinds.get(name)) is None:
+            cells = as_named(self.table, name, cells, self.terms[name])
             return tidy_text(cells, self.table.options, self.terms[name])
         if kind.dates or (kind.dates is None and self.dates[name].holds_dates(cells)):
             return self.dates[name].read(frame, start)

@@ -79,7 +79,7 @@ class Parts(Table):
             raise InputError(f"The files of {name} differ in their decimal mark. Save them alike.")
         self.mark_is_evident = bool(marks)
         self.decimal = marks.pop() if marks else first.decimal
-        self.weight = next((part.weight for part, _ in self.parts if part.weight), None)
+        self.declare_as(next((part for part, _ in self.parts if part.weight), first))
         self.not_features = first.not_features
         self.heights: list[int] = []
 
