@@ -72,7 +72,7 @@ def find_layout(
     guesses: list[str] = []
     if titles:
         guesses.append(Message("the header on line {} ({header_line})", top.first))
-    annotations = []
+    annotations: list[Row] = []
     while len(annotations) < 2 and body and (kind := _annotation(body[0], body[1:])):
         annotations.append(body.pop(0))
         guesses.append(f"the {kind} under the header left out")

@@ -27,7 +27,9 @@ def weight(file: InputFile, reader: str, numeric: Sequence[str]) -> str | None:
         # The weight is given as a place among the records of variables, of which a text has many.
         seen, text_width = 0, None
         for _ in range(struct.unpack_from(f"{order}i", header, _SAV_WEIGHT)[0]):
-            record, text_width, labelled, n_missing = struct.unpack(f"{order}4i16x", opened.read(32))
+            record, text_width, labelled, n_missing = struct.unpack(
+                f"{order}4i16x", opened.read(32)
+            )
             if record != 2:
                 return None
             label = struct.unpack(f"{order}i", opened.read(4))[0] if labelled else 0
