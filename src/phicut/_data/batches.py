@@ -31,7 +31,8 @@ def origin_of(header: Header, names: Columns, policy: Policy) -> Origin:
         policy, typed_by_hand=header.typed_by_hand, drop_missing=header.options.drop_missing
     )
     dropping = header.on_missing if header.typed_by_hand else Origin.dropping
-    return Origin(policy, found, titles, lambda place: header.locate(place[1]), dropping)
+    origin = Origin(policy, found, titles, lambda place: header.locate(place[1]), dropping)
+    return replace(origin, has_frequencies=header.has_frequencies)
 
 
 def _title(role: str, name: str) -> str:

@@ -60,7 +60,8 @@ class LabelledTable(Table):
         self.most_columns = base.most_columns + len(added)
         super().__init__(base.name, [*base.columns, *added], base.options)
         self.base, self.files, self.id = base, files, base.find(files.id)
-        self.file, self.headless, self.weight = base.file, base.headless, base.weight
+        self.file, self.headless = base.file, base.headless
+        self.declare_as(base)
         self.decimal, self.mark_is_evident = base.decimal, base.mark_is_evident
         self.guesses, self.remarks = base.guesses, base.remarks
         self.labels = [spelled[name] for name in files.labels]

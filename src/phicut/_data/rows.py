@@ -96,6 +96,7 @@ class Origin:
     notes: Callable[[int], tuple[str, ...]] = lambda dropped: ()
     dtypes: Sequence[np.dtype[Any]] = ()  # of the scores, before they shared one
     bfloat16: Collection[int] = ()  # the scores that came in that type
+    has_frequencies: bool = False  # whether a file says that the weights count rows
 
     def name(self, role: str, at: int = 0) -> str | None:
         return self.names[role][at] if role in self.names else None

@@ -280,6 +280,8 @@ def design_of(rows: Rows, design: StudyDesign) -> StudyDesign:
     """What the options say of the design, with the columns that these sound rows add to it."""
     groups = None if rows.groups is None else rows.groups.codes
     check_several_groups(groups, rows.origin.called("groups"))
+    if rows.origin.has_frequencies:
+        design = replace(design, weight_kind="frequency")
     return design.with_rows(rows.weights, groups)
 
 

@@ -197,7 +197,7 @@ class ScoredTable(Table):
         super().__init__(base.name, [*base.columns, *scores], base.options)
         self.base, self.model, self.scores = base, model, scores
         self.decimal, self.guesses, self.headless = base.decimal, base.guesses, base.headless
-        self.weight = base.weight
+        self.declare_as(base)
         self.remarks, names, encoder = base.remarks, model._features, model._encoder
         if not names:
             raise InputError("This model was not fitted on a table. Use it from Python.")

@@ -55,7 +55,7 @@ def test_weight_by_counts_rows(cli):
     assert "(WEIGHT BY), as the column 'n'" in own.pop("notes")[0]
     named.pop("notes", None)
     assert own == named
-    assert "0.842" in str(cli(*judge))
+    assert "0.842" in cli(*judge).stdout
     error = cli.error("tune", judge[2], "--label", "y", "--score", "s", "--top", "2")
     assert "WEIGHT OFF" in error
     assert "--weight" not in error
@@ -73,6 +73,14 @@ def test_the_positive_class_is_a_code_or_its_label(cli, positive):
     tuned = cli.json("tune", "f", *TUNE, "--positive", positive, "--out", "rule")
     assert tuned["in_sample"]["counts"] == BEST.counts.to_dict()
     assert cli.json("evaluate", "rule", "f")["counts"] == BEST.counts.to_dict()
+
+
+def test_several_positive_grades_may_be_named_by_their_labels(cli):
+    meanings = {"sick": {0: "none", 1: "mild", 2: "severe"}}
+    frame = FRAME.assign(sick=SICK * ([1.0, 2.0] * 20))
+    pyreadstat.write_sav(frame, "f", variable_value_labels=meanings)
+    tuned = cli.json("tune", "f", *TUNE, "--positive", "mild", "--positive", "severe")
+    assert tuned["in_sample"]["counts"] == BEST.counts.to_dict()
 
 
 @pytest.mark.parametrize("sites", [[1, 2], ["North", "South"]])

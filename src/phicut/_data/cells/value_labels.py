@@ -5,14 +5,15 @@ from collections.abc import Iterable
 import polars as pl
 
 from phicut._data.table import Header
-from phicut._labels import Label, loose_key
+from phicut._labels import Label, LabelSet, loose_key
 
 
 def as_named(table: Header, name: str, cells: pl.Series, wanted: Iterable[Label]) -> pl.Series:
     """The codes, unless what is ``wanted`` is found only among their labels. Then the labels."""
     if not (meanings := table.meanings.get(name)):
         return cells
-    codes, keys = set(map(loose_key, meanings)), set(map(loose_key, wanted))
+    each = (own.members if isinstance(own, LabelSet) else [own] for own in wanted)
+    codes, keys = set(map(loose_key, meanings)), {loose_key(one) for own in each for one in own}
     if keys & codes or not keys & set(map(loose_key, meanings.values())):
         return cells
     shown = {code: meanings.get(code, str(code)) for code in cells.drop_nulls().unique()}
