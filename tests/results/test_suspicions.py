@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import binormal
+from sklearn.metrics import f1_score
 
 import phicut
 
@@ -24,7 +25,10 @@ def test_dropped_rows_are_counted_by_class(cli):
     assert "90 of the class 1 and 0 of the class 0" in told
     pl.read_csv(FAULTS / "detections.csv").fill_null(-0.01).write_csv("filled.csv")
     found = cli.json("evaluate", "rule.json", "filled.csv", *columns)
-    assert found["metrics"]["f1"] == pytest.approx(0.649, abs=5e-4)
+    y, scores = pl.read_csv("filled.csv").to_numpy().T
+    flagged = scores >= phicut.load_rule("rule.json").threshold
+    assert found["metrics"]["f1"] == pytest.approx(f1_score(y, flagged))
+    assert found["counts"]["fn"] >= 90
 
 
 def test_the_confidence_of_a_predicted_label():
@@ -56,6 +60,11 @@ def test_codes_at_either_end(size, codes):
     assert "code for missing" not in said(y, scores, n_resamples=0)
     scores[:8] = np.resize(codes, 8)
     assert f"is {codes[-1]} in {8 // len(codes)} rows" in said(y, scores, n_resamples=0)
+
+
+def test_a_lump_at_zero_is_no_code():
+    y, scores = binormal(300)
+    assert "code for missing" not in said(y, np.where(scores < 0, 0, 100 + scores))
 
 
 def test_a_cost_that_rewards_mistakes():

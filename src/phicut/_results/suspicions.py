@@ -78,7 +78,7 @@ def _far_values(cells: Cells, side: int) -> dict[str, int]:
     rows = cells.rows.sum(axis=0)[::-side]
     found: dict[str, int] = {}
     for at in range(min(_MOST_CODES, len(cells) - _FEWEST_VALUES)):
-        if outer[at] != inner[at]:
+        if outer[at] != inner[at] or outer[at] == 0:  # many scores are truly 0, or else large
             break
         found[_written(ends[0][::-side][at])] = int(rows[at])
         usual = all(map(_USUAL_CODE.fullmatch, found))

@@ -118,6 +118,7 @@ def optimize(
         A row of weight 0 is absent.
     pos_label
         The class to flag. It may be left out for 0/1, -1/1 and booleans.
+        A list makes each of its labels positive, and every other label negative.
     direction : {"higher", "lower", "auto"}
         Flag ``score >= threshold``, ``score <= threshold``, or whichever is better.
     constraints : str or sequence of str
