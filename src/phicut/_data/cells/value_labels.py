@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from phicut._data.table import Header
-from phicut._labels import Label, LabelSet, loose_key
+from phicut._label_sets import LabelSet
+from phicut._labels import Label, loose_key
 
 
 def as_named(table: Header, name: str, cells: pl.Series, wanted: Iterable[Label]) -> pl.Series:
