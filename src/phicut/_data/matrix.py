@@ -14,7 +14,7 @@ from phicut._data.remedies import ALL_LABELLED
 from phicut._data.rows import Coded, Column, Origin, Rows, coded, take
 from phicut._data.sample import design_of
 from phicut._errors import InputError, counted, excerpt, listed, warn
-from phicut._labels import Label, from_text, loose_key, native
+from phicut._labels import Codes, Label, from_text, loose_key, native
 from phicut._messages import Message
 from phicut._rules.base import Rule
 from phicut._rules.column_names import mentions, named_order, numbering, settled
@@ -113,7 +113,10 @@ def with_classes(
     """Number the labels of rows that were inspected, in the order of ``names``."""
     (sound, audit, kept), origin = inspected, rows.origin
     column_of = {origin.policy.key(label): at for at, label in enumerate(names)}
+    known = Codes(column_of)
     for key, seen in audit.labels.items():
+        if key not in column_of and (code := known.find(key)) is not None:
+            column_of[key] = column_of[code]
         if key not in column_of:
             raise InputError(
                 f"{origin.called('labels')} holds {excerpt(seen.label)} in "

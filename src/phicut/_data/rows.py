@@ -9,7 +9,7 @@ import numpy as np
 from phicut._arrays import Array, index_of, is_missing, stacked
 from phicut._data.request import MAIN_ROLES, Role, role_of
 from phicut._label_sets import LabelSet
-from phicut._labels import Label, factorised_objects, loose_key, native
+from phicut._labels import Codes, Label, factorised_objects, loose_key, native
 from phicut._search.cells import Batch
 from phicut._stats.horizon import Horizon
 
@@ -68,7 +68,10 @@ class Policy:
         )
 
     def key(self, label: Label) -> Label:
-        return loose_key(label) if self.typed_by_hand else label
+        key = loose_key(label) if self.typed_by_hand else label
+        # The positive class of a rule may be a code, which these rows hold as a number.
+        code = Codes([self.pos_label]).find(key) if self.judging else None
+        return key if code is None else code
 
     def is_positive(self, key: Label) -> bool:
         if isinstance(self.pos_label, LabelSet):

@@ -16,7 +16,7 @@ from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
 from phicut._label_sets import LabelSet, members_of
-from phicut._labels import Label, loose_key
+from phicut._labels import Codes, Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
 from phicut._monitor.tally import Tally
 from phicut._rules.base import Rule
@@ -62,13 +62,15 @@ class OutputBatch(NamedTuple):
             if isinstance(classes[-1], LabelSet):
                 positions[at] = classes[-1].holds(value)
                 continue
-            if loose_key(value) not in loose:
+            if (key := loose_key(value)) not in loose:
+                key = Codes(loose).find(key)
+            if key not in loose:
                 raise InputError(
                     f"The label {excerpt(value)} at {locate(int((codes == at).argmax()))} is not "
                     f"among the classes {listed(classes)}. Spell them alike or, for a rule that is "
                     "written by hand, name its positive class."
                 )
-            positions[at] = exact.get(value, loose[loose_key(value)])
+            positions[at] = exact.get(value, loose[key])
         return DecidedRows(self.scores, self.outcomes, positions[codes], self.design)
 
 

@@ -375,7 +375,8 @@ class SegmentRule(OneScoreRule):
             f"CASE WHEN {rule._condition(sql, score)} THEN {positive} ELSE {negative} END"
             for rule in self._in_order
         ]
-        chosen, outcomes = decisions[-1], {None: "NULL", **dict(enumerate(decisions))}
+        outcomes: dict[int | None, str] = dict(enumerate(decisions))
+        chosen, outcomes[None] = decisions[-1], "NULL"
         for subject, places in reversed(_sql_lookups(sql, segment, self._segments)):
             if cases := "".join(f"\n  WHEN {key} THEN {outcomes[at]}" for key, at in places):
                 chosen = f"CASE {subject}{cases}\n  ELSE {chosen}\nEND"
@@ -384,7 +385,7 @@ class SegmentRule(OneScoreRule):
 
 def _sql_lookups(
     sql: Dialect, column: str, segments: BySegment[ThresholdRule]
-) -> list[tuple[str, list[tuple[str, int | None]]]]:
+) -> list[tuple[str, Sequence[tuple[str, int | None]]]]:
     """What to look up in turn, with the literal and the place of each segment that it may be.
 
     SQL cannot stop at a number that may be several codes, so its place is None.

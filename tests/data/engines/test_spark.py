@@ -156,6 +156,13 @@ class TestSpark:
         rows = frame.select(*(rule.to_spark() for rule in rules)).collect()
         assert list(map(tuple, rows)) == [(1, 1, 1), (1, 1, 1), (0, 0, 0), (0, 0, 0)]
 
+    def test_a_segment_is_found_whatever_its_spaces_and_zeros(self, spark):
+        cut = phicut.ThresholdRule(0, score_column="s")
+        rule = phicut.SegmentRule({"a b": cut, "007": cut}, replace(cut, threshold=1), "g")
+        frame = pl.DataFrame({"s": 0.5, "g": ["a\u00a0b\u3000", "7", "ab"]})
+        rows = spark.createDataFrame(frame.to_arrow()).select(rule.to_spark()).collect()
+        assert [row[0] for row in rows] == [1, 1, 0]
+
     def test_every_answer_is_the_one_in_memory(self, spark, monkeypatch):
         monkeypatch.undo()
         answers_as_in_memory(spark.createDataFrame(SORTED.to_arrow()))
