@@ -7,7 +7,7 @@ from phicut._data.judging import DECISIONS
 from phicut._data.sample import Sample
 from phicut._errors import InputError, listed, warn
 from phicut._label_sets import LabelSet, members_of
-from phicut._labels import Label, loose_key, segment_name
+from phicut._labels import Codes, Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._results.cautions import direction_warnings
@@ -57,7 +57,7 @@ def _is_backwards(sample: Sample, options: Options, n_tests: int) -> bool:
 def check_classes(rule: Rule, sample: Sample, options: Options) -> tuple[str, ...]:
     """Warn of a negative class that is not the rule's, or stop if it looks like the positive."""
     (negative, positive), found = rule._classes, sample.rule_template.negative
-    if loose_key(found) == loose_key(negative):
+    if loose_key(found) == loose_key(negative) or Codes([negative]).find(found) is not None:
         return ()
     if isinstance(negative, LabelSet):
         new = [label for label in members_of(found) if not negative.holds(label)]
