@@ -64,7 +64,8 @@ def test_durations_and_other_codes_give_the_same_model(cli):
     plain = cli.json(*LOGISTIC)
     hours = pl.format("{} hours", (24 * pl.col("time")).round(4))
     rows.with_columns(time=hours, status=pl.col("status") + 1).write_csv("rows.csv")
-    found = cli.json(*LOGISTIC, "--horizon", "1d", "--censored", 1)
+    in_days = "--follow-up", "time", "--horizon", "1d", "--censored", 1
+    found = cli.json(*FIT, *in_days, "--model", "logistic")
     assert found["estimate"] == pytest.approx(plain["estimate"], abs=0.001)
     assert found["labelling"]["horizon_unit"] == "days"
     assert set(phicut.load_model("model.skops").predict(rows)) == {1, 2}

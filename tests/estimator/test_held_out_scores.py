@@ -32,10 +32,10 @@ TASKS = {
 }
 
 
-def fit(*more, task="binary", file="rows.csv", out="scored.csv"):
+def fit(*more, task="binary", file="rows.csv", out="scored.csv", cv="2"):
     given = [*TASKS[task][0], *more]
     ignored = [w for name in ROWS.columns[3:] if name not in given for w in ("--ignore", name)]
-    quick = ["--model", "logistic", "--cv", "2", "--resamples", "20", "--out", "model.skops"]
+    quick = ["--model", "logistic", "--cv", cv, "--resamples", "20", "--out", "model.skops"]
     return "fit", file, *quick, *given, *ignored, "--scores-out", out
 
 
@@ -83,7 +83,7 @@ def test_tuning_on_the_file_gives_the_models_rule_and_decisions(cli, task, more)
 @pytest.mark.parametrize("out", ["scored.parquet", "scored.xlsx"])
 def test_rows_that_were_dropped_or_never_held_out_are_blank(cli, out):
     text = ROWS.with_columns(ROWS["sick"].scatter([0, 7], None)).write_csv()
-    told = cli(*fit("--cv", "0.25", "--drop-missing", file="-", out=out), stdin=text).stderr
+    told = cli(*fit("--drop-missing", file="-", out=out, cv="0.25"), stdin=text).stderr
     assert "Left 180 rows blank: 178 learnt from and never held out" in told
     assert "2 dropped for a missing value" in told
     cli(*advised(told), "--out", "rule.json")
