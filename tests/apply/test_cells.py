@@ -23,6 +23,7 @@ from phicut._apply import arrow, deciding
 from phicut._data import table
 from phicut._rules.threshold import ThresholdRule
 
+OLD_POLARS = pl.__version__.startswith("1.")
 IDS = [uuid.UUID(int=7), uuid.UUID(int=2**127)]
 
 
@@ -116,7 +117,19 @@ ODD = {
     "kind": pa.array(["b", "a"]).dictionary_encode(),
 }
 
+EXOTIC = pytest.mark.skipif(OLD_POLARS, reason="UUIDs and wide decimals need Polars 2")
 
+
+@pytest.mark.skipif(not OLD_POLARS, reason="this Polars reads them")
+@pytest.mark.parametrize(("column", "kind"), [("id", "uuid"), ("wide", "Decimal256")])
+def test_a_type_that_polars_lacks_is_refused_by_name(apply, column, kind):
+    told = apply("out.csv", 2, odd=ODD[column])
+    assert kind in told
+    assert "Upgrade Polars" in told
+    apply("out.csv", **{name: ODD[name] for name in ODD.keys() - {"id", "wide"}})
+
+
+@EXOTIC
 @pytest.mark.parametrize("suffix", ["parquet", "arrow"])
 def test_typed_columns_keep_their_types(apply, suffix):
     apply(f"out.{suffix}", **ODD)
@@ -125,6 +138,7 @@ def test_typed_columns_keep_their_types(apply, suffix):
     assert found["id"].to_pylist() == IDS
 
 
+@EXOTIC
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl"])
 def test_an_unused_column_of_any_type_is_no_obstacle(apply, suffix):
     apply(f"out.{suffix}", **ODD)
@@ -151,7 +165,7 @@ def test_an_offset_of_half_an_hour_is_kept_as_text():
     assert arrow.from_arrow(rows).item() == "1970-01-01T05:30:00+0530"
 
 
-@pytest.mark.parametrize("name", ["decimal256", "duration"])
+@pytest.mark.parametrize("name", [pytest.param("decimal256", marks=EXOTIC), "duration"])
 def test_the_reported_files(cli, name):
     source = SAMPLES / "faults" / f"scores_{name}.parquet"
     cli("tune", source, "--label", "sick", "--score", "risk", "--method", "exact", "--out", "rule")
@@ -200,6 +214,7 @@ def test_sparks_times_are_neither_wrapped_nor_rounded(apply, time):
     assert parquet.read_table("out.parquet")["time"] == rows["time"]
 
 
+@EXOTIC
 @pytest.mark.parametrize("suffix", ["parquet", "arrow"])
 def test_a_folders_rows_keep_their_decisions_across_batches(apply, monkeypatch, suffix):
     monkeypatch.setattr(table, "BATCH_ROWS", 64)

@@ -62,6 +62,25 @@ def test_data_from_arrow_and_duckdb(make):
     assert phicut.tune("y", "s", data=make()) == phicut.tune("y", "s", data=pl.DataFrame(TABLE))
 
 
+def test_an_old_duckdb_is_refused_by_name(monkeypatch):
+    relation = duckdb.connect().from_arrow(TABLE)
+    eager = type(relation).pl
+    monkeypatch.setattr(type(relation), "pl", lambda self: eager(self))  # as in DuckDB 1.3
+    with pytest.raises(phicut.InputError, match=r"needs DuckDB 1\.4 .* relation\.pl\(\)"):
+        phicut.optimize("y", "s", data=relation)
+    assert phicut.optimize("y", "s", data=relation.pl()).value == BEST.value
+
+
+def test_an_old_spark_is_refused_by_name(monkeypatch):
+    class Frame:  # with no toArrow, as in Spark 3
+        columns = ("y", "s")
+
+    frames = "narwhals.stable.v2.dependencies"
+    monkeypatch.setattr(f"{frames}.is_pyspark_dataframe", lambda data: isinstance(data, Frame))
+    with pytest.raises(phicut.InputError, match=r"needs Spark 4\.0"):
+        phicut.optimize("y", "s", data=Frame())
+
+
 LEVELS = ["low", "mid", "high"]
 GRADES = [LEVELS[at] for at in np.digitize(S, [0.5, 1.5])]
 

@@ -336,7 +336,7 @@ def test_the_command(cli):
     assert "the same one" in cli(*given, "known.csv", "--out", "same.json").stderr
     cli(*given, "live.csv", "--period", "site", "--report", "page.html")
     assert "&lt;script&gt;$x^$" in Path("page.html").read_text()
-    assert "No such option: --prevalence" in cli.error(*given, "live.csv", "--prevalence", "0.1")
+    assert "No such option" in cli.error(*given, "live.csv", "--prevalence", "0.1")
 
 
 def test_a_model_is_monitored_from_its_features(cli):

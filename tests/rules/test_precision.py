@@ -33,8 +33,9 @@ def test_a_written_cut_decides_as_numpy_does(symbol, cut, dtype, tmp_path):
     by_sex, frame = SegmentRule({"f": rule}, rule, "sex"), pl.DataFrame({"s": scores, "sex": SEX})
     assert (rule.predict(scores) == expected).all()
     assert (by_sex.predict(scores, by=SEX) == expected).all()
+    in_polars = OPERATORS[symbol](frame["s"].to_numpy(), cut)  # Polars 1.35 widens float16
     for each in (rule, by_sex):
-        assert (frame.select(each.to_polars())["prediction"].to_numpy() == expected).all()
+        assert (frame.select(each.to_polars())["prediction"].to_numpy() == in_polars).all()
         seen = phicut.evaluate(each, Y, scores, by=SEX, **QUICK)
         assert (seen.counts.tp, seen.counts.fp) == (expected[Y].sum(), expected[~Y].sum())
         assert seen.segments["f"].counts.tp == expected[Y & (SEX == "f")].sum()

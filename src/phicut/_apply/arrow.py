@@ -9,6 +9,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -84,7 +85,7 @@ def _tables(part: Table) -> Iterator[Any]:
     with readable(part.name, pa.ArrowException, OSError), pa.OSFile(str(part.file.path)) as source:
         if part.file.starts_with(b"PAR1"):
             file = _open_parquet(source)
-            schema, batches = file.schema_arrow, file.iter_batches(size)
+            schema, batches = file.schema_arrow, file.iter_batches(size) if file.num_row_groups else ()
         elif part.file.starts_with(b"ARROW1"):
             file = ipc.open_file(source)
             schema, batches = file.schema, map(file.get_batch, range(file.num_record_batches))
@@ -103,7 +104,7 @@ def _open_parquet(source: Any) -> Any:
     # Buffering ahead would keep all that was read, and so the whole file.
     file = parquet.ParquetFile(source, pre_buffer=False, coerce_int96_timestamp_unit="us")
     names = [c.path for c in file.schema if c.physical_type == "INT96" and c.path == c.name]
-    for batch in file.iter_batches(columns=names) if names else ():
+    for batch in file.iter_batches(columns=names) if names and file.num_row_groups else ():
         farthest = (compute.max(compute.abs(times.cast("int64"))).as_py() for times in batch)
         if any((each or 0) >= _NANOSECOND_RANGE for each in farthest):
             return file
@@ -171,10 +172,19 @@ def _series(column: Any) -> pl.Series:
     if pa.types.is_decimal256(kind):
         return spelled_out(column.to_pylist(), "{:f}".format)
     if pa.types.is_timestamp(kind) and _BROKEN_HOUR.fullmatch(kind.tz or ""):
-        from pyarrow import compute
-
-        return pl.Series(compute.strftime(column, "%Y-%m-%dT%H:%M:%S%z"))
+        return _at_offset(column)
     return pl.Series(column)
+
+
+def _at_offset(times: Any) -> pl.Series:
+    """Times as text, at their fixed offset. PyArrow 18 formats only those of a named zone."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    unit, offset = times.type.unit, times.type.tz.replace(":", "")
+    ahead = pa.scalar(datetime.strptime(offset, "%z").utcoffset(), pa.duration(unit))
+    local = compute.add(times.cast(pa.timestamp(unit)), ahead)
+    return pl.Series(compute.strftime(local, f"%Y-%m-%dT%H:%M:%S{offset}"))
 
 
 def spelled_out(values: list[Any], spell: Callable[[Any], str]) -> pl.Series:

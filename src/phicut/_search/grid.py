@@ -196,7 +196,8 @@ def _crowded_cuts(keys: Array, slotted: Array, shift: int) -> Array:
     in_slot = np.searchsorted(slotted, slots, side="right") - np.searchsorted(slotted, slots)
     rows, widths = np.diff(ranks), np.diff(marks).astype(np.float64)
     dense = rows * 2.0**shift > _UNEVEN * in_slot[1:] * widths
-    crowded = np.isin(slots, slots[1:][dense & (widths > 0) & (rows >= 8)])
+    # The default kind overflows on the upper half of uint64 in NumPy 2.0.0.
+    crowded = np.isin(slots, slots[1:][dense & (widths > 0) & (rows >= 8)], kind="sort")
     return roundest(marks[:-1], marks[1:])[crowded[1:] & crowded[:-1]]
 
 

@@ -11,14 +11,24 @@ from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, SummaryT, W
 from phicut._data.engines.passes import Job, Outcome
 from phicut._data.engines.spark_counts import counted, has_plain_numbers, quoted, rows_in
 from phicut._data.rows import Place
-from phicut._data.table import BATCH_ROWS
-from phicut._errors import needs_extra
+from phicut._data.table import BATCH_ROWS, Header
+from phicut._errors import InputError, needs_extra
 
 
 class Spark(Cluster):
     """Counts in the JVM where it can. Other work maps over each partition's Arrow batches."""
 
     name = "the Spark frame"
+
+    @classmethod
+    def header_of(cls, frame: Any) -> Header:
+        # A managed cluster brings its own Spark, whatever version the extra asks for.
+        if not hasattr(type(frame), "toArrow"):
+            raise InputError(
+                "Reading a Spark frame needs Spark 4.0 or later. Upgrade Spark, or write the "
+                "columns to Parquet and pass that folder."
+            )
+        return super().header_of(frame)
 
     def run(self, job: Job) -> Outcome:
         scan, names = job.scan, self.names.names()

@@ -22,7 +22,11 @@ def readable(name: str, *also: type[Exception], verb: str = "read") -> Iterator[
         yield
     except kinds as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"Cannot {verb} {name}: {cause}. Check it, or save it again.") from None
+        remedy = "Check it, or save it again"
+        if lacking := re.search(r"Arrow datatype (.+) not supported by Polars", cause):
+            cause = f"Polars {pl.__version__} cannot read a column of the type {lacking[1]}"
+            remedy = "Upgrade Polars, or save it without that column"
+        raise InputError(f"Cannot {verb} {name}: {cause}. {remedy}.") from None
 
 
 def allow_offsets(schema: bytes) -> None:
@@ -82,7 +86,13 @@ def as_lazy(data: Any) -> pl.LazyFrame:
     if isinstance(data, pl.LazyFrame):
         return data
     if is_duckdb_relation(data):
-        return cast(pl.LazyFrame, data.pl(lazy=True))
+        try:
+            return cast(pl.LazyFrame, data.pl(lazy=True))
+        except TypeError:
+            raise InputError(
+                "Reading a relation in batches needs DuckDB 1.4 or later. Upgrade DuckDB, or pass "
+                "relation.pl(), which holds all the rows in memory."
+            ) from None
     if hasattr(data, "scanner"):
         return pl.scan_pyarrow_dataset(data)
     stream = data.to_reader() if hasattr(type(data), "to_reader") else data

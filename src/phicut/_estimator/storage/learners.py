@@ -1,5 +1,6 @@
 """A user's own learner in a file. skops stores it, and builds only the types that are trusted."""
 
+import inspect
 import zipfile
 from collections.abc import Iterable
 from typing import Any
@@ -46,9 +47,28 @@ def loaded(path: PathLike, trusted: list[str], classes: Array | None, response: 
         )
         raise InputError(Message(template, str(path), unlisted))
     learnt = skops.io.load(path, trusted=trusted)
+    _restore_deprecated(learnt, set())
     if "model" in learnt:
         return learnt["model"]
     return Average(learnt["folds"], classes, learnt["drawn"], response)
+
+
+def _restore_deprecated(part: Any, seen: set[int]) -> None:
+    """Give each estimator the parameters that a later scikit-learn, which saved it, had removed.
+
+    Their default is "deprecated", which asks for the behaviour of the later version.
+    """
+    if id(part) in seen:
+        return
+    seen.add(id(part))
+    if hasattr(type(part), "get_params"):
+        for name, parameter in inspect.signature(type(part)).parameters.items():
+            if isinstance(parameter.default, str) and parameter.default == "deprecated":
+                vars(part).setdefault(name, "deprecated")
+        part = getattr(part, "__dict__", {})
+    if isinstance(part, dict | list | tuple):
+        for inner in part.values() if isinstance(part, dict) else part:
+            _restore_deprecated(inner, seen)
 
 
 def type_names(trusted: Any) -> list[str]:
