@@ -85,7 +85,10 @@ def _tables(part: Table) -> Iterator[Any]:
     with readable(part.name, pa.ArrowException, OSError), pa.OSFile(str(part.file.path)) as source:
         if part.file.starts_with(b"PAR1"):
             file = _open_parquet(source)
-            schema, batches = file.schema_arrow, file.iter_batches(size) if file.num_row_groups else ()
+            schema, batches = (
+                file.schema_arrow,
+                file.iter_batches(size) if file.num_row_groups else (),
+            )
         elif part.file.starts_with(b"ARROW1"):
             file = ipc.open_file(source)
             schema, batches = file.schema, map(file.get_batch, range(file.num_record_batches))

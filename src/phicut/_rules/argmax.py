@@ -13,6 +13,7 @@ from phicut._errors import InputError, listed
 from phicut._labels import Label
 from phicut._rules import entries
 from phicut._rules.base import Outcomes, Rule, Scores
+from phicut._rules.expressions import polars_column
 from phicut._rules.needs import Needs, Output
 from phicut._rules.scale import Scale
 from phicut._rules.sql import Dialect
@@ -154,7 +155,7 @@ class MulticlassRule(Rule):
     def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
         import polars as pl
 
-        columns = [pl.selectors.by_name(name).cast(pl.Float64) for name in scores]
+        columns = [polars_column(name).cast(pl.Float64) for name in scores]
         sums = [
             functools.reduce(operator.add, [*(columns[j] * w for j, w in terms), pl.lit(offset)])
             for terms, offset in self._terms()

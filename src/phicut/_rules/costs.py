@@ -17,7 +17,7 @@ from phicut._rules.amounts import LARGEST, Costs, checked_amounts, given_costs, 
 from phicut._rules.base import Outcomes, Scores, with_columns
 from phicut._rules.capacity import Ranking
 from phicut._rules.entries import check_probabilities, read_fields, read_number
-from phicut._rules.expressions import polars_case
+from phicut._rules.expressions import polars_case, polars_column
 from phicut._rules.needs import Needs
 from phicut._rules.one_score import OneScoreRule
 from phicut._rules.risks import RiskCurve
@@ -267,7 +267,7 @@ class CostRule(OneScoreRule):
         import polars as pl
 
         def wide(name: str) -> pl.Expr:
-            return pl.selectors.by_name(name).as_expr().cast(pl.Float64)
+            return polars_column(name).cast(pl.Float64)
 
         score, terms = wide(scores[0]), self._terms(wide)
         gain = terms.gains(self.curve.to_polars(score))

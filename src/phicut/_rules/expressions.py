@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+def polars_column(name: str) -> "pl.Expr":
+    """The column of just this name, even if Polars 1.35 would read the name as a pattern."""
+    import polars as pl
+
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.coalesce(pl.col(f"^{pl.escape_regex(name)}$"))  # which fails if it is absent
+    return pl.col(name)
+
+
 def polars_case(conditions: "Sequence[pl.Expr]", labels: Sequence[Label]) -> "pl.Expr":
     """The label of the first condition that holds, or else the last. Null stays null."""
     import polars as pl
@@ -52,7 +61,7 @@ def by_batches(
         return labelled_decisions(outputs[at], decide(filled, extra_columns)[at], blank)
 
     names = {str(at): name for at, name in enumerate(scores)} | needs.extra_columns
-    row = pl.struct(pl.selectors.by_name(name).alias(key) for key, name in names.items())
+    row = pl.struct(polars_column(name).alias(key) for key, name in names.items())
     dtypes = (pl.Series(label_literals(output.outcomes)).dtype for output in outputs)
     return [
         row.map_batches(partial(decided, at=at), dtype, is_elementwise=True)

@@ -14,7 +14,7 @@ from phicut._labels import Label, native
 from phicut._rules.base import Scores
 from phicut._rules.capacity import Ranking
 from phicut._rules.entries import check_probabilities, read_fields, read_threshold
-from phicut._rules.expressions import polars_case
+from phicut._rules.expressions import polars_case, polars_column
 from phicut._rules.one_score import OneScoreRule
 from phicut._rules.scale import Scale, finite_cuts
 from phicut._rules.sql import Dialect
@@ -172,7 +172,7 @@ class ThresholdRule(OneScoreRule):
         """True where it flags, and null where the score is missing."""
         import polars as pl
 
-        score = pl.selectors.by_name(name).as_expr()
+        score = polars_column(name)
         wide = score.cast(pl.Float64)
         beyond = pl.Expr.ge if self.direction == "higher" else pl.Expr.le
         if self.threshold is None:
