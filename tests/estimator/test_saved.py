@@ -245,6 +245,7 @@ def test_format_1_must_score_as_it_did_when_it_was_saved():
         phicut.load_model("model.skops")
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("model-v*.skops")), ids=lambda p: p.stem)
 def test_saved_samples_still_score_as_they_did(cli, sample):
     expected = pl.read_csv(sample.with_suffix(".csv"))

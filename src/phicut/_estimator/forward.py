@@ -64,7 +64,8 @@ def forward_splits(times: Times, y: Array, cv: float) -> list[Split]:
     check_cv_number(cv)
     first, steps = (1 - cv, 2) if cv < 1 else (_NEVER_TESTED, min(int(cv), len(y)))
     distinct, earliest, counts = np.unique(times.values, return_index=True, return_counts=True)
-    labels = np.unique(np.nan_to_num(y) if y.ndim == 2 else y, axis=0, return_inverse=True)[1]
+    filled = np.nan_to_num(y) if y.ndim == 2 else y
+    labels = np.unique(filled, axis=0, return_inverse=True)[1].ravel()
     # A model needs two classes to learn from.
     mixed = times.values[labels != labels[earliest[0]]].min(initial=np.inf)
     possible = np.flatnonzero(distinct > mixed)
