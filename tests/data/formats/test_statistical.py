@@ -56,7 +56,7 @@ def test_weight_by_counts_rows(cli):
     named.pop("notes", None)
     assert own == named
     assert "0.842" in cli(*judge).stdout
-    error = cli.error("tune", judge[2], "--label", "y", "--score", "s", "--top", "2")
+    error = cli.error(*judge, "--top", "2")
     assert "WEIGHT OFF" in error
     assert "--weight" not in error
 
