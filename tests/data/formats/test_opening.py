@@ -76,7 +76,7 @@ def test_guesses_are_told_in_one_line(cli):
         (as_workbook([HEAD, *TYPED, [1, 2, "no", "#DIV/0!"]]), "'#DIV/0!' at row 42 of sheet"),
         (as_workbook([HEAD, *TYPED])[:-50], "damaged"),
         (gzip.compress(lines().encode())[:-20], "damaged gzip"),
-        (written("write_parquet")[:-20], "Cannot read file"),
+        (written("write_parquet")[:-20], "a Parquet file that is cut short"),
         (written("write_json")[:-1], "not one array of JSON objects"),
         ('{"sick": 1, "risk": 1}\n{"risk": 1, "risk": 2}\n', "Line 2 of file"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted, damaged or no workbook"),

@@ -53,6 +53,12 @@ def test_the_advice_works(cli, write, called):
     assert cli.json("tune", "table.*", *TUNE)["in_sample"]["counts"] == BEST.counts.to_dict()
 
 
+@pytest.mark.parametrize("kind", ["Parquet", "Arrow"])
+def test_half_of_a_file_is_named(cli, kind):
+    half = VARIANTS[kind][: len(VARIANTS[kind]) // 2]
+    assert f"{kind} file that is cut short" in cli.error("tune", save(half), *TUNE)
+
+
 def zipped(members):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -15,6 +15,14 @@ _SCHEMA_BYTES = 2**20  # the schema comes first
 _UNREAD_TYPES = re.compile(r"\b(run_end_encoded|(large_)?list_view|(dense|sparse)_union)<")
 
 
+def _check_end(file: InputFile, kind: str, mark: bytes) -> None:
+    """Such a file ends with the mark that it begins with."""
+    with file.open() as opened:
+        opened.seek(max(file.path.stat().st_size - len(mark), 0))
+        if file.starts_with(mark) and opened.read() != mark:
+            raise InputError(f"{file.name} is {kind} file that is cut short. Copy it again.")
+
+
 def _check_types(file: InputFile, opener: str) -> None:
     """Polars can read no column of a file that has one of these types."""
     import pyarrow as pa
@@ -31,6 +39,7 @@ def _check_types(file: InputFile, opener: str) -> None:
 
 
 def _open_arrow(file: InputFile, options: ReadOptions) -> Typed:
+    _check_end(file, "an Arrow", b"ARROW1")
     _check_types(file, "open_stream" if file.starts_with(_STREAM) else "open_file")
     with file.open() as opened:
         allow_offsets(opened.read(_SCHEMA_BYTES))
@@ -51,6 +60,7 @@ ARROW = Format(
 
 
 def _open_parquet(file: InputFile, options: ReadOptions) -> Typed:
+    _check_end(file, "a Parquet", b"PAR1")
     with readable(file.name), file.open() as opened:
         allow_offsets(base64.b64decode(pl.read_parquet_metadata(opened).get("ARROW:schema", "")))
     rows = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
