@@ -27,8 +27,11 @@ def _check_types(file: InputFile, opener: str) -> None:
     """Polars can read no column of a file that has one of these types."""
     import pyarrow as pa
 
-    with readable(file.name, pa.ArrowException, OSError), pa.OSFile(str(file.path)) as opened:
-        schema = getattr(pa.ipc, opener)(opened).schema
+    try:
+        with pa.OSFile(str(file.path)) as opened:
+            schema = getattr(pa.ipc, opener)(opened).schema
+    except (pa.ArrowException, OSError):  # Polars has types of its own, such as Int128
+        return
     if unread := [field for field in schema if _UNREAD_TYPES.search(str(field.type))]:
         raise InputError(
             f"{file.name} is an Arrow file whose column {unread[0].name!r} has a type that phicut "
