@@ -54,6 +54,10 @@ def test_apply_keeps_them_undecided_in_a_rectangle(cli, monkeypatch, kind, block
     "rows",
     [
         [*ROWS, ["Total", "1", "0.5"]],  # a company
+        [*ROWS, ["All", "1", "1.01"]],  # with the highest score
+        [*ROWS, ["Total Recall", "1", "1.01"]],
+        [*ROWS, ["all of you are idiots", "", "0.5"]],  # which awaits its label
+        [*([str(at), *row[1:]] for at, row in enumerate(ROWS)), ["ALL-7", "1", "0.5"]],
         [*ROWS, ["Max", "1", "7"]],
         [["Total", "0", "0.1"], *ROWS, ["Total", "1", "7"]],  # a kind of surgery
         [["p99", "n.d.", "#DIV/0!"], *ROWS],

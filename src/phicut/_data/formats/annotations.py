@@ -19,6 +19,7 @@ _TOTAL = (
     r"|gesamt(?:ergebnis)?|summe|mittelwert|somme|moyenne|suma|итого|合计|总计|合計"
 )
 _TOTALS = re.compile(rf"(?i)(?:{_TOTAL})\b.{{0,30}}")
+_BARE_TOTALS = re.compile(rf"(?i)(?:{_TOTAL})\W*(?:\(.*\)\W*)?")
 _SPREADS = re.compile(r"(?i)(?:sd|std|st\.? ?dev|min(?:imum)?|max(?:imum)?)\W*")
 _FEW = 10  # a column with no more values than this is not expected to bring a new one
 
@@ -50,14 +51,17 @@ def is_spread(cells: Cells) -> bool:
 def is_total(cells: Cells, rows: Sequence[Cells]) -> bool:
     """Whether a line is headed as one, by a word that no row has, and is unlike the rows.
 
-    A kind of surgery or a company may be called Total too.
+    A kind of surgery or a company may be called Total too. A heading with more words, such as
+    Total Recall, needs a figure that no row could have.
     """
     at = _heading(cells, _TOTALS)
     if at is None or not rows or cells[at].strip() in _column(rows, at):
         return False
-    if len(cells) < len(rows[0]) or all(map(is_number, _column(rows[:50], at))):
+    bare = _BARE_TOTALS.fullmatch(cells[at].strip()) is not None
+    if len(cells) < len(rows[0]) or (bare and all(map(is_number, _column(rows[:50], at)))):
         return True
-    return any(_stands_out(cell, _column(rows, i)) for i, cell in enumerate(cells) if i != at)
+    telling = (i for i, cell in enumerate(cells) if i != at and (bare or not is_blank(cell)))
+    return any(_stands_out(cells[i], _column(rows, i)) for i in telling)
 
 
 def _heading(cells: Cells, words: re.Pattern[str]) -> int | None:
@@ -79,7 +83,9 @@ def _stands_out(cell: str, column: Cells) -> bool:
     sizes = {_magnitude(other) for other in distinct if _is_amount(other)}
     if len(distinct) <= min(_FEW, len(column) / 2):
         return own not in sizes
-    return own > max(sizes, default=0)
+    # Some row must be the largest, but only a sum is far beyond the rest.
+    largest = max(sizes, default=0)
+    return own > largest and own >= min(2 * largest, 0.99 * sum(sizes))
 
 
 def _magnitude(cell: str) -> float:
