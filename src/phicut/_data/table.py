@@ -113,6 +113,8 @@ class Header:
         self.weight: str | None = None
         self.weight_counts_rows = False
         self.meanings: Mapping[str, Mapping[Any, str]] = {}  # of each coded column's codes
+        # A rule or model may know a date as its stored number, or a duration as a time of day.
+        self.other_forms: Mapping[str, Callable[[pl.Series], pl.Series]] = {}
         self.not_features: set[str] = set()
         self.categories: set[str] = set()
         self.numbers: set[str] = set()
@@ -175,7 +177,7 @@ class Header:
     def declare_as(self, other: "Header") -> None:
         """Take the weights and the value labels that another table declares."""
         self.weight, self.weight_counts_rows = other.weight, other.weight_counts_rows
-        self.meanings = other.meanings
+        self.meanings, self.other_forms = other.meanings, other.other_forms
 
     def remark(self, note: str) -> None:
         self.remarks[note] = None

@@ -69,6 +69,8 @@ class FeatureReader:
         if (kind := self.kinds.get(name)) is None:
             cells = as_named(self.table, name, cells, self.terms[name])
             return tidy_text(cells, self.table.options, self.terms[name])
+        if kind.dates is False and cells.dtype.is_temporal() and name in self.table.other_forms:
+            return self.table.other_forms[name](cells).cast(pl.Float64)
         if kind.dates or (kind.dates is None and self.dates[name].holds_dates(cells)):
             return self.dates[name].read(frame, start)
         if cells.dtype == pl.String and cells.str.contains("(?i)true|false").any():

@@ -1,5 +1,6 @@
 """A statistics package's coded columns, which answer to their codes and to their value labels."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
@@ -11,6 +12,8 @@ from phicut._labels import Label, loose_key
 
 def as_named(table: Header, name: str, cells: pl.Series, wanted: Iterable[Label]) -> pl.Series:
     """The codes, unless what is ``wanted`` is found only among their labels. Then the labels."""
+    if name in table.other_forms:
+        return _as_known(cells, table.other_forms[name](cells), wanted)
     if not (meanings := table.meanings.get(name)):
         return cells
     each = (own.members if isinstance(own, LabelSet) else [own] for own in wanted)
@@ -19,3 +22,13 @@ def as_named(table: Header, name: str, cells: pl.Series, wanted: Iterable[Label]
         return cells
     shown = {code: meanings.get(code, str(code)) for code in cells.drop_nulls().unique()}
     return cells.replace_strict(shown, default=None, return_dtype=pl.String)
+
+
+def _as_known(cells: pl.Series, other: pl.Series, wanted: Iterable[Label]) -> pl.Series:
+    """A date or a duration, in its ``other`` form if all that is ``wanted`` has that one."""
+    keys = [loose_key(own) for own in wanted if own not in (None, "")]
+    if other.dtype == pl.Time:
+        known = all(re.fullmatch(r"\d\d:\d\d:[\d.]+", str(key)) for key in keys)
+    else:
+        known = all(isinstance(key, int | float) for key in keys)
+    return other if keys and known else cells

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from phicut._data.formats import statistical_headers as headers
 from phicut._data.formats.file import InputFile
-from phicut._data.formats.statistical_times import as_dates, as_seconds
+from phicut._data.formats.statistical_times import as_clock, as_dates, as_seconds, as_stored
 from phicut._data.formats.typed import Typed
 from phicut._data.table import Format, ReadOptions, check_width
 from phicut._errors import InputError, as_input_error, counted, excerpt
@@ -52,6 +53,11 @@ class Dataset(Typed):
         super().__init__(cells.lazy(), file.name, options)
         self.meanings = about.variable_value_labels
         self.durations = {column.name for column in seconds}
+        dates = (column.name for column in cells if column.dtype.is_temporal())
+        self.other_forms = {
+            **{name: partial(as_stored, package=package, shown=shown[name]) for name in dates},
+            **dict.fromkeys(self.durations, as_clock),
+        }
         kinds = about.readstat_variable_types
         self.weight = headers.weight(file, reader, [n for n in kinds if kinds[n] != "string"])
         # SPSS counts a row as often as its weight says. Only whole numbers can mean that.

@@ -29,6 +29,7 @@ _DAYS = {
         _DAY,
     ),
 }
+_PERIODS = r"%-?t[wmqh].*"
 _PERIODS_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2}  # Stata's, which count from 1960
 
 
@@ -47,7 +48,7 @@ def as_dates(cells: pl.Series, package: str, shown: str) -> pl.Series:
             since = (number * (unit * 1e3)).round().cast(pl.Int64, strict=False)
             moments = pl.lit(_EPOCHS[package]) + pl.duration(milliseconds=since, time_unit="us")
             return pl.select(moments.cast(kind)).to_series().alias(cells.name)
-    if _is_shown(cells, shown, r"%-?t[wmqh].*"):
+    if _is_shown(cells, shown, _PERIODS):
         each = _PERIODS_A_YEAR[shown.lstrip("%-")[1]]
         whole = number.floor().cast(pl.Int32, strict=False)
         year, part = 1960 + whole // each, whole % each
@@ -57,6 +58,26 @@ def as_dates(cells: pl.Series, package: str, shown: str) -> pl.Series:
     return cells
 
 
+def as_stored(cells: pl.Series, package: str, shown: str) -> pl.Series:
+    """Undo `as_dates`."""
+    if _is_format(shown, _PERIODS):
+        each, years = _PERIODS_A_YEAR[shown.lstrip("%-")[1]], cells.dt.year() - 1960
+        days, months = cells.dt.ordinal_day() - 1, cells.dt.month() - 1
+        return years * each + (days // 7 if each == 52 else months // (12 // each))
+    unit = (_DAYS if cells.dtype == pl.Date else _MOMENTS)[package][1]
+    return (cells.cast(pl.Datetime) - _EPOCHS[package]).dt.total_milliseconds() / (unit * 1e3)
+
+
+def as_clock(seconds: pl.Series) -> pl.Series:
+    """The time of day that a duration ends at."""
+    microseconds = (seconds.cast(pl.Float64) % _DAY * 1e6).round().cast(pl.Int64)
+    return (microseconds * 1000).cast(pl.Time)
+
+
 def _is_shown(cells: pl.Series, shown: str, formats: str) -> bool:
+    return cells.dtype.is_numeric() and _is_format(shown, formats)
+
+
+def _is_format(shown: str, formats: str) -> bool:
     """A format may end in a width, as DATE11 does."""
-    return cells.dtype.is_numeric() and re.fullmatch(rf"(?:{formats})[\d.]*", shown) is not None
+    return re.fullmatch(rf"(?:{formats})[\d.]*", shown) is not None
