@@ -242,3 +242,13 @@ def test_monitor_finds_labels_that_lost_their_zeros(cli):
         cli.json("monitor", "rule", file, "--label", "y") for file in ("codes.csv", "numbers.csv")
     )
     assert whole["periods"] == lost["periods"]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_the_code_for_nested_scores_keeps_the_delimiter(cli, separator):
+    cells = {"y": [0, 1], "p": ["[0.8, 0.2]", "[0.3, 0.7]"]}
+    pl.DataFrame(cells).write_csv("nested.csv", separator=separator)
+    with pytest.raises(phicut.InputError) as refused:
+        phicut.tune("y", "p", data="nested.csv")
+    exec(str(refused.value).partition("writes: ")[2], {})
+    assert pl.read_parquet("flat.parquet")["p"].to_list() == [0.2, 0.7]

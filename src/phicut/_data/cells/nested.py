@@ -25,9 +25,11 @@ def refuse_probabilities(table: Table, name: str, example: pl.Series) -> None:
     parsed = is_text and reader not in ("ndjson", "json")  # Polars parses those itself
     cells = f"frame[{name!r}].to_list()"
     cells = f"(text and ast.literal_eval(text) for text in {cells})" if parsed else cells
+    delimiter = getattr(table, "delimiter", ",")
+    source = repr(table.name) + (f", separator={delimiter!r}" if delimiter != "," else "")
     code = [
         f"import {'ast, ' * parsed}polars as pl",
-        f"frame = pl.read_{reader}({table.name!r})" if reader else "frame = pl.DataFrame(data)",
+        f"frame = pl.read_{reader}({source})" if reader else "frame = pl.DataFrame(data)",
         f"taken = [{found[1]} if cell else None for cell in {cells}]",
         f"frame.with_columns(pl.Series({name!r}, taken, pl.Float64)).write_parquet('flat.parquet')",
     ]
