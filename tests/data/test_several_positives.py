@@ -102,3 +102,23 @@ def test_no_other_flag_takes_the_last(cli, flag):
 def test_a_flag_may_be_given_one_value_twice(cli, rows):
     again = "--metric", "f1", "--metric", "f1", "--score", "risk"
     assert cli.json("tune", "rows.csv", *BOTH, *again, *QUICK)["metric"] == "f1"
+
+
+def test_monitor_stops_at_a_label_of_neither_class(cli, rows):
+    cli("tune", "rows.csv", "--score", "risk", *BOTH, *QUICK, "--out", "rule.json")
+    rule, grades = phicut.load_rule("rule.json"), rows["grade"].to_numpy().astype(float)
+    grades[7] = 9
+    new = rows["risk"].to_numpy()
+    with pytest.raises(phicut.InputError, match=r"9.* neither positive \(3 or 4\) nor negative"):
+        phicut.monitor(rule, new_scores=new, new_labels=grades)
+    for mended in (0, np.nan):
+        grades[7] = mended
+        assert phicut.monitor(rule, new_scores=new, new_labels=grades).status
+
+
+def test_fit_counts_the_dropped_rows_of_each_class(cli, rows):
+    gap = (pl.int_range(300) < 5) & (pl.col("severe") == 1)
+    rows.select("severe", "risk", days=pl.when(~gap).then("days")).write_csv("gaps.csv")
+    fit = "--label", "severe", "--time", "days", "--model", "logistic", "--drop-missing"
+    told = cli("fit", "gaps.csv", *fit, *QUICK, "--out", "model").output
+    assert f"include {rows['severe'][:5].sum()} of the class 1." in " ".join(told.split())

@@ -1,5 +1,6 @@
 """Fitting a model on a table's columns: what ``phicut fit`` does."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from phicut._data.labelling import labelling_of
 from phicut._data.matrix import Matrix, labelled, with_classes
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns
-from phicut._data.rows import Rows
+from phicut._data.rows import Rows, coded
 from phicut._data.status import status_classes
 from phicut._data.table import Table
 from phicut._errors import InputError, counted, refusal, refuse_options
@@ -37,7 +38,7 @@ from phicut._estimator.members import UNLABELLED, CrossValidation
 from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel, ScoredTable
 from phicut._label_sets import LabelSet, merged_labels
-from phicut._labels import Label, label_array
+from phicut._labels import Label, from_text, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
 from phicut._monitor.result import PrevalenceEstimate
@@ -97,6 +98,8 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         checked, follow_up = _followed_up(rows, options)
         y, positive = follow_up.classes[follow_up.event.astype(np.intp)], follow_up.classes[1]
         positive = options.pos_label if isinstance(options.pos_label, LabelSet) else positive
+    if checked.dropped and len(labels) == 1:
+        _remark_dropped_classes(table, rows, checked.kept)
     if field is not None:
         several = len(labels) > 1 or len(checked.classes[0]) > 2
         refuse_options("several classes or labels", prevalence_from=several)
@@ -283,6 +286,18 @@ def _several_labels(rows: Rows, options: Options) -> tuple[Matrix, Any, Label]:
     checked, names = labelled(rows, options.design), list(map(str, rows.origin.label_columns))
     y = np.where(checked.labelled, checked.truth, np.nan)
     return checked, pl.DataFrame(y, names, orient="row"), None
+
+
+def _remark_dropped_classes(table: Table, rows: Rows, kept: Array) -> None:
+    lost = np.ones(len(rows), bool) if rows.weights is None else rows.weights != 0
+    lost[kept] = False
+    codes, values, blanks = coded(rows.labels[0])
+    sizes = Counter(values[code] for code in codes[lost].tolist() if code not in blanks)
+    if sizes:
+        each = ", ".join(
+            f"{n:,} of the class {from_text(str(own))!r}" for own, n in sizes.most_common()
+        )
+        table.remark(f"The rows that were dropped include {each}.")
 
 
 def _one_label(rows: Rows, options: Options) -> tuple[Matrix, Array, Label]:

@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class OutputBatch(NamedTuple):
                 continue
             if isinstance(classes[-1], LabelSet):
                 positions[at] = classes[-1].holds(value)
+                if not (positions[at] or _may_be_negative(value, classes[0])):
+                    raise InputError(
+                        f"The label {excerpt(value)} at {locate(int((codes == at).argmax()))} is "
+                        f"neither positive ({classes[-1]}) nor negative ({classes[0]}). Replace it "
+                        "with a label of its class, or leave it empty if that is unknown."
+                    )
                 continue
             if (key := loose_key(value)) not in loose:
                 key = Codes(loose).find(key)
@@ -176,6 +182,15 @@ def labelled_rows(
     return DecidedRows.joined(kept), classes
 
 
+def _lists_labels(negative: Label) -> TypeGuard[LabelSet]:
+    """A rule that was written by hand does not know the labels that are not positive."""
+    return isinstance(negative, LabelSet) and negative != "other"
+
+
+def _may_be_negative(label: Label, negative: Label) -> bool:
+    return not _lists_labels(negative) or negative.holds(label)
+
+
 def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Label]:
     """Of two classes, the negative is whichever label is not the positive."""
     found = {
@@ -186,7 +201,8 @@ def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Labe
     }
     if isinstance(merged := classes[-1], LabelSet):
         others = [value for value in found.values() if not merged.holds(value)]
-        return [LabelSet(others) if others else classes[0], merged]
+        known = [classes[0]] if _lists_labels(classes[0]) else []
+        return [LabelSet([*known, *others]) if others else classes[0], merged]
     positive = loose_key(classes[-1])
     if positive in _USUAL_POSITIVES and positive not in found:
         positive = next((key for key in _USUAL_POSITIVES if key in found), positive)
