@@ -1,7 +1,7 @@
 """Several labels that make one class, as the grades 3 and 4 make the positive one."""
 
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -50,6 +50,21 @@ def _numbers_first(label: Label) -> tuple[bool, Any]:
 
 def members_of(label: Label) -> tuple[Label, ...]:
     return label.members if isinstance(label, LabelSet) else (label,)
+
+
+def lists_labels(negative: Label) -> TypeGuard[LabelSet]:
+    """A rule that was written by hand does not know the labels that are not positive."""
+    return isinstance(negative, LabelSet) and negative != "other"
+
+
+def check_negative(label: Label, classes: Sequence[Label], where: str = "") -> None:
+    """Stop at a label that is not positive, and not among those that the rule knows as negative."""
+    if lists_labels(classes[0]) and not classes[0].holds(label):
+        raise InputError(
+            f"The label {excerpt(label)}{where} is neither positive ({classes[-1]}) nor negative "
+            f"({classes[0]}). Replace it with a label of its class, or leave it empty if that is "
+            "unknown."
+        )
 
 
 def positive_class(given: Any) -> Label:

@@ -104,13 +104,15 @@ def test_a_flag_may_be_given_one_value_twice(cli, rows):
     assert cli.json("tune", "rows.csv", *BOTH, *again, *QUICK)["metric"] == "f1"
 
 
-def test_monitor_stops_at_a_label_of_neither_class(cli, rows):
+def test_monitor_and_evaluate_stop_at_a_label_of_neither_class(cli, rows):
     cli("tune", "rows.csv", "--score", "risk", *BOTH, *QUICK, "--out", "rule.json")
     rule, grades = phicut.load_rule("rule.json"), rows["grade"].to_numpy().astype(float)
     grades[7] = 9
     new = rows["risk"].to_numpy()
     with pytest.raises(phicut.InputError, match=r"9.* neither positive \(3 or 4\) nor negative"):
         phicut.monitor(rule, new_scores=new, new_labels=grades)
+    with pytest.raises(phicut.InputError, match=r"9.* neither positive \(3 or 4\) nor negative"):
+        phicut.evaluate(rule, grades, new)
     for mended in (0, np.nan):
         grades[7] = mended
         assert phicut.monitor(rule, new_scores=new, new_labels=grades).status

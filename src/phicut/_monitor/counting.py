@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeGuard, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from phicut._data.periods import check_count
 from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
-from phicut._label_sets import LabelSet, members_of
+from phicut._label_sets import LabelSet, check_negative, lists_labels, members_of
 from phicut._labels import Codes, Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
 from phicut._monitor.tally import Tally
@@ -61,12 +61,8 @@ class OutputBatch(NamedTuple):
                 continue
             if isinstance(classes[-1], LabelSet):
                 positions[at] = classes[-1].holds(value)
-                if not (positions[at] or _may_be_negative(value, classes[0])):
-                    raise InputError(
-                        f"The label {excerpt(value)} at {locate(int((codes == at).argmax()))} is "
-                        f"neither positive ({classes[-1]}) nor negative ({classes[0]}). Replace it "
-                        "with a label of its class, or leave it empty if that is unknown."
-                    )
+                if not positions[at]:
+                    check_negative(value, classes, f" at {locate(int((codes == at).argmax()))}")
                 continue
             if (key := loose_key(value)) not in loose:
                 key = Codes(loose).find(key)
@@ -182,15 +178,6 @@ def labelled_rows(
     return DecidedRows.joined(kept), classes
 
 
-def _lists_labels(negative: Label) -> TypeGuard[LabelSet]:
-    """A rule that was written by hand does not know the labels that are not positive."""
-    return isinstance(negative, LabelSet) and negative != "other"
-
-
-def _may_be_negative(label: Label, negative: Label) -> bool:
-    return not _lists_labels(negative) or negative.holds(label)
-
-
 def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Label]:
     """Of two classes, the negative is whichever label is not the positive."""
     found = {
@@ -201,7 +188,7 @@ def _as_spelled(classes: Sequence[Label], batches: Sequence[Coded]) -> list[Labe
     }
     if isinstance(merged := classes[-1], LabelSet):
         others = [value for value in found.values() if not merged.holds(value)]
-        known = [classes[0]] if _lists_labels(classes[0]) else []
+        known = [classes[0]] if lists_labels(classes[0]) else []
         return [LabelSet([*known, *others]) if others else classes[0], merged]
     positive = loose_key(classes[-1])
     if positive in _USUAL_POSITIVES and positive not in found:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from phicut._data.judging import DECISIONS
 from phicut._data.sample import Sample
 from phicut._errors import InputError, listed, warn
-from phicut._label_sets import LabelSet, members_of
+from phicut._label_sets import LabelSet, check_negative, members_of
 from phicut._labels import Codes, Label, loose_key, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
@@ -60,10 +60,9 @@ def check_classes(rule: Rule, sample: Sample, options: Options) -> tuple[str, ..
     if loose_key(found) == loose_key(negative) or Codes([negative]).find(found) is not None:
         return ()
     if isinstance(negative, LabelSet):
-        new = [label for label in members_of(found) if not negative.holds(label)]
-        if not new or not sample.sizes[0]:
-            return ()
-        found = LabelSet(new)
+        for label in members_of(found) if sample.sizes[0] else ():
+            check_negative(label, rule._classes)
+        return ()
     told = f"The rule's negative class is {negative!r}, but these rows have {found!r}"
     direction = rule._cuts[0].direction if rule._cuts else "higher"
     ranked = sample if rule._cuts else sample.rescored(sample.extra_columns[DECISIONS])
