@@ -49,6 +49,7 @@ def test_awkward_cases(case, every_path):
     constraints=st.lists(CONSTRAINT, max_size=2),
     prevalence=st.sampled_from([None, None, 0.125]),
 )
+@pytest.mark.filterwarnings("ignore:By this metric, a mistake costs less")
 def test_equals_brute_force_for_every_metric(
     every_path, problem, direction, constraints, prevalence
 ):

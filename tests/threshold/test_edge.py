@@ -108,7 +108,7 @@ def test_copies_of_rows_in_one_group_narrow_nothing():
 @pytest.mark.parametrize(
     ("asked", "named"),
     [
-        ({"sample_weight": AMOUNT}, "sample_weight"),
+        ({"sample_weight": AMOUNT}, "with weights"),
         ({"label_chance": np.full(1200, 0.5)}, "label_chance"),
         ({"prevalence": 0.01}, "prevalence"),
         ({"interval": "wilson"}, "interval"),

@@ -13,6 +13,7 @@ Y, S = binormal(4000)
 
 
 @pytest.mark.parametrize("metric", [name for name in EXACT if name != "markedness"])
+@pytest.mark.filterwarnings("ignore:By this metric, a mistake costs less")
 def test_every_metric_nears_its_best(metric):
     y, scores = binormal(30_000, 0.3)
     tuned = phicut.tune(y, scores, metric=metric, method="smooth", n_resamples=0)

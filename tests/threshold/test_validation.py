@@ -29,7 +29,7 @@ def test_named_intervals(kind, recall):
     assert seen.intervals["npv"] == pytest.approx(stats.binomtest(58, 73).proportion_ci(0.95, kind))
     assert seen.interval == phicut.evaluate(RULE, *STUDY).interval
     alone = phicut.evaluate(RULE, *STUDY, interval=kind, n_resamples=0, prevalence=0.1)
-    assert (set(alone.intervals), alone.interval) == ({"recall", "specificity", "fpr"}, None)
+    assert (set(alone.intervals), alone.interval) == ({"recall", "specificity", "fpr", "fnr"}, None)
     with pytest.raises(phicut.InputError, match="cannot be used with groups"):
         phicut.evaluate(RULE, *STUDY, interval=kind, groups=np.arange(113) // 2)
 

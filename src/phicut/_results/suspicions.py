@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
@@ -73,19 +74,19 @@ def _codes(sample: Sample) -> Iterator[str]:
 def _far_values(cells: Cells, side: int) -> dict[str, int]:
     """The repeated values at one end that a wide gap parts from the rest, with their rows."""
     cells = cells.take(np.isfinite(cells.low) & np.isfinite(cells.high))
-    ends = (cells.high, cells.low) if side > 0 else (cells.low, cells.high)
-    outer, inner = (side * own[::-side].astype(np.float64) for own in ends)
-    rows = cells.rows.sum(axis=0)[::-side]
+    inward = cells.take(slice(None, None, -side))
+    outer, inner = (inward.high, inward.low) if side > 0 else (inward.low, inward.high)
     found: dict[str, int] = {}
     for at in range(min(_MOST_CODES, len(cells) - _FEWEST_VALUES)):
         if outer[at] != inner[at] or outer[at] == 0:  # many scores are truly 0, or else large
             break
-        found[_written(ends[0][::-side][at])] = int(rows[at])
+        found[_written(outer[at])] = int(inward.rows[:, at].sum())
         usual = all(map(_USUAL_CODE.fullmatch, found))
         far = _FAR_FOR_A_USUAL_CODE if usual else _FAR
-        # Halves, so that no difference can overflow.
-        gap, spread = inner[at] / 2 - outer[at + 1] / 2, outer[at + 1] / 2 - inner[-1] / 2
-        if gap / far > spread and max(found.values()) >= (2 if usual else 3):
+        # Fractions, since floats can overflow, and cannot tell large integers apart.
+        code, first, last = (Fraction(x.item()) for x in (inner[at], outer[at + 1], inner[-1]))
+        is_far = abs(code - first) > Fraction(far) * abs(first - last)
+        if is_far and max(found.values()) >= (2 if usual else 3):
             return found
     return {}
 

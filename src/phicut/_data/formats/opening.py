@@ -31,11 +31,11 @@ _SAVE, _UNPACK = "Save the table as CSV, xlsx or Parquet.", "Unpack it first."
 _UNREAD = {
     rb"%PDF-": f"a PDF. {_SAVE}",
     rb"SQLite format": "a SQLite database. "
-    + _converting("sqlite3, ", "read_sql('select * from TABLE', sqlite3.connect({path!r}))"),
+    + _converting("sqlite3, ", "read_sql('select * from TABLE', sqlite3.connect({0!r}))"),
     rb"(?s).{8}DUCK..\0\0": "a DuckDB database. Save its table with: import duckdb; "
-    "duckdb.connect({path!r}, read_only=True).table('TABLE').write_csv('table.csv')",
+    "duckdb.connect({0!r}, read_only=True).table('TABLE').write_csv('table.csv')",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened, since that can run code. "
-    + _converting("", "read_pickle({path!r})", "If it is a frame that you trust, save it"),
+    + _converting("", "read_pickle({0!r})", "If it is a frame that you trust, save it"),
     rb"\x93NUMPY": f"a NumPy array. {_SAVE}",
     rb"\x89HDF\r\n": f"an HDF5 file. {_SAVE}",
     rb"MATLAB \d\.\d MAT-file": f"a MATLAB file. {_SAVE}",
@@ -63,7 +63,7 @@ def _open_file(path: PathLike, options: ReadOptions) -> Table:
     format = next((f for f in FORMATS.values() if not f.is_text and f.recognises(file)), None)
     for signature, kind in _UNREAD.items():
         if format is None and re.match(signature, file.start):
-            raise InputError(f"{file.name} is {kind.format(path=file.name)}")
+            raise InputError(f"{file.name} is {kind.format(file.name)}")
     if options.format:
         check_choice("format", options.format, FORMATS)
         format = FORMATS[options.format]
