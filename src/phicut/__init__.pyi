@@ -34,6 +34,8 @@ from ._rules.segments import SegmentRule as SegmentRule
 from ._rules.storage import load_rule as load_rule
 from ._rules.threshold import ThresholdRule as ThresholdRule
 from ._rules.triage import TriageRule as TriageRule
+from ._sampling.result import Sampling as Sampling
+from ._sampling.sample import sample as sample
 from ._segments.result import SegmentTuning as SegmentTuning
 from ._threshold.curve import Curve as Curve
 from ._threshold.curve import curve as curve

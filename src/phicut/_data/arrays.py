@@ -16,6 +16,7 @@ from phicut._arrays import (
     names_of,
 )
 from phicut._containers import holds_integers, is_bfloat16, unwrapped
+from phicut._data.drawn import drawn_by, with_draw, without_draw
 from phicut._data.durations import as_times
 from phicut._data.request import (
     Columns,
@@ -121,6 +122,7 @@ def rows_in_memory(
 
     ``titles`` say what messages call a role, where that is not the usual argument.
     """
+    columns, draw = without_draw(columns)
     matrix, asked = is_matrix(columns.scores, data), columns.by_role()
     whole = _score_matrix(asked.pop("scores"), remembered) if matrix and data is None else None
     given = {}
@@ -146,7 +148,8 @@ def rows_in_memory(
     _check_paired(columns, given, data)
     if matrix and whole is None:
         found["scores"] = np.column_stack(found["scores"]).T
-    return Rows.of(found, origin)
+    rows = Rows.of(found, origin)
+    return rows if draw is None else with_draw(rows, draw, score=drawn_by(draw, rows))
 
 
 def _read(given: _Given, role: str, policy: Policy) -> Column:

@@ -1,11 +1,12 @@
 """From checked rows with missing or censored labels to their `Labelling`."""
 
 import decimal
+from dataclasses import replace
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.rows import BIN_ROWS, LABELLED, Coded, Rows
+from phicut._data.rows import BIN_ROWS, LABELLED, POSITION, UNASKED, Coded, Rows
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, counted
 from phicut._messages import Message
@@ -42,6 +43,9 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
         design.horizon,
         len(known) / (design.n_groups or len(known)),
     )
+    if (draw := rows.origin.draw) is not None:
+        numbers, unasked = draw.numbers(extra[POSITION]), int(extra[UNASKED].sum())
+        return replace(labelling, draw=draw, numbers=numbers, unasked=unasked)
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)
     elif labelling.chances is not None:

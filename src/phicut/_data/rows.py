@@ -12,6 +12,7 @@ from phicut._label_sets import LabelSet
 from phicut._labels import Codes, Label, factorised_objects, loose_key, native
 from phicut._search.cells import Batch
 from phicut._stats.horizon import Horizon
+from phicut._stats.sampling import Draw
 
 Place = tuple[int, int]  # the part of the data, and the row in it
 
@@ -19,6 +20,8 @@ _QUICKER_SORTED = 2**12  # whole numbers, than marked in a table
 LABELLED = "labelled"  # the role of a column that says which rows are, where some may not be
 # Where a row with no label is a bin: how many rows it holds, and the greatest of their scores.
 BIN_ROWS, BIN_HIGH = "bin_rows", "bin_high"
+# Where `sample` drew the rows: their positions, and which have a label that it did not ask for.
+POSITION, UNASKED = "position", "unasked"
 _POSITIVE_WORDS = ("yes", "positive")
 
 
@@ -100,6 +103,7 @@ class Origin:
     dtypes: Sequence[np.dtype[Any]] = ()  # of the scores, before they shared one
     bfloat16: Collection[int] = ()  # the scores that came in that type
     has_frequencies: bool = False  # whether a file says that the weights count rows
+    draw: Draw | None = None  # by which `sample` chose the rows to label
 
     def name(self, role: str, at: int = 0) -> str | None:
         return self.names[role][at] if role in self.names else None

@@ -14,6 +14,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._search.cells import run_starts
 from phicut._stats.censoring import censoring_weights
+from phicut._stats.sampling import Draw
 from phicut._stats.strata import labelling_deviance, stratum_starts, unexplained_gaps
 
 # The labels in a stratum. Its weights need fewer if they are equal, than if they vary.
@@ -36,6 +37,16 @@ class Labelling:
     times: Array | None = None  # of follow-up
     horizon: float | None = None
     group_size: float = 1.0  # rows, which may have been chosen for a label together
+    draw: Draw | None = None  # if `sample` chose the rows
+    numbers: Array | None = None  # that the draw gave them
+    unasked: int = 0  # labels that were set aside, since the draw did not ask for them
+
+    @cached_property
+    def asked(self) -> Array:
+        """The rows that were to be labelled. Only a draw can tell that one was left blank."""
+        if self.numbers is None or self.chances is None:
+            return self.known
+        return np.asarray(self.numbers < self.chances)
 
     @property
     def kind(self) -> Literal["partial", "chance", "censored"]:
