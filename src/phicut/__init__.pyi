@@ -23,6 +23,8 @@ from ._monitor.monitor import monitor as monitor
 from ._monitor.prevalence import estimate_prevalence as estimate_prevalence
 from ._monitor.result import Monitoring as Monitoring
 from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
+from ._planning.plan import plan as plan
+from ._planning.result import Plan as Plan
 from ._report.progress import show_progress as show_progress
 from ._results.promises import Promise as Promise
 from ._rules.argmax import MulticlassRule as MulticlassRule

@@ -3,7 +3,7 @@
 import typer
 
 import phicut
-from phicut._cli import apply, compare, evaluate, fit, monitor, triage, tune
+from phicut._cli import apply, compare, evaluate, fit, monitor, plan, triage, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import with_flag_groups
 from phicut._cli.repeats import StrictCommand
@@ -18,7 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 _CHOOSING = compare.compare, tune.tune, triage.triage, fit.fit
-for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor):
+for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor, plan.plan):
     app.command(cls=StrictCommand, no_args_is_help=True)(guarded(with_flag_groups(command)))
 
 
@@ -48,6 +48,7 @@ def overview(
       phicut apply rule.json new.csv --out decided.csv
       phicut evaluate rule.json held_out.csv
       phicut monitor rule.json live.csv --reference held_out.csv
+      phicut plan --expect sensitivity=0.8 --prevalence 0.1 --width 0.1
 
     The exit status is 0 on success, 2 for bad input, 3 for constraints that cannot be met or a
     check that fails.

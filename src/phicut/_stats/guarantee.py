@@ -9,7 +9,7 @@ The allowed chance of error is shared equally among constraints and directions. 
 - Any other metric is taken at its worst within bands around recall and the false positive rate.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -18,11 +18,13 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError, InputError
 from phicut._messages import Message
+from phicut._search.cells import Cells
 from phicut._search.goal import Goal, peak
 from phicut._stats.binomial import binomial_bound
 from phicut._stats.objective import FAR, Objective
+from phicut._stats.planning import advice_on_rows
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._counts import Counts
+from phicut.metrics._counts import Counts, pick
 from phicut.metrics._rates import PREDICTIVE, WITHIN_A_CLASS, hits_and_trials, plain_rates
 
 _RANK_RATIO = 1.15  # between tested ranks; closer ones would raise Bonferroni's correction
@@ -74,30 +76,35 @@ class Guarantee:
         """For each constraint and cut, how far its bound clears its limit."""
         counts = objective.counts(objective.cells.mass)
         margins = self.margins_of(counts)
+        margins[:, ~self._tested(objective, counts)] = -FAR
+        return margins
+
+    def passes_in(self, cells: Cells, cuts: Sequence[Array]) -> list[Array]:
+        """Which of some cuts would pass in another study, as a `StudyTest`."""
+        other, objective = replace(self, size=float(cells.mass.sum())), Objective(cells, self.goal)
+        counts = objective.counts(cells.mass)
+        passes = other._tested(objective, counts)[cuts[0]]
+        if passes.any():
+            passes[passes] = (other.margins_of(pick(counts, cuts[0][passes])) >= 0).all(axis=0)
+        return [passes]
+
+    def _tested(self, objective: Objective, counts: Counts) -> Array:
+        tested = np.full(len(counts.tp), self.tail is None)
         if self.tail is not None:
-            in_tail = hits_and_trials(self.tail, counts)[1]
-            ranks, tested = tested_ranks(self.size), np.zeros(len(in_tail), dtype=bool)
+            in_tail, ranks = hits_and_trials(self.tail, counts)[1], tested_ranks(self.size)
             for side in np.unique(objective.sides):
                 cuts = np.flatnonzero(objective.sides == side)
                 cuts = cuts[np.argsort(in_tail[cuts])]
                 tested[cuts[np.searchsorted(in_tail[cuts], ranks, "right") - 1]] = True
-            margins[:, ~tested] = -FAR
-        return margins
+        return tested
 
-    def refuse(self, objective: Objective) -> NoReturn:
-        counts = objective.counts(objective.cells.mass)
+    def refuse(self, objective: Objective, *, but_trivially: bool = False) -> NoReturn:
         wanted = " and ".join(constraint.text for constraint in self.goal.constraints)
-        remedy = "More rows are unlikely to help, since these only just meet it."
-        for factor in 1.25 ** np.arange(1, 42):  # up to about 10,000 times the rows
-            scaled = Counts(*(count * factor for count in counts))
-            if (replace(self, size=self.size * factor).margins_of(scaled) >= 0).all(axis=0).any():
-                sizes = self.size, objective.cells.mass[1].sum()
-                rows, positives = (float(f"{factor * size:.2g}") for size in sizes)
-                remedy = f"About {rows:,.0f} rows like them ({positives:,.0f} positives) would do."
-                break
+        unless = ", except by giving every row the same answer" if but_trivially else ""
+        advice = advice_on_rows(objective.cells, [self.goal], self.passes_in)
         raise InfeasibleError(
             f"These {self.size:,.0f} rows are too few to guarantee {wanted} with "
-            f"{100 * self.confidence:g}% confidence. {remedy} "
+            f"{100 * self.confidence:g}% confidence{unless}. {advice} "
             "Or relax a constraint or the confidence."
         )
 
@@ -122,15 +129,20 @@ def fixed_rule_bounds(goal: Goal, counts: Counts, confidence: float) -> dict[str
     The rule passes only if every bound does, so each may take the whole chance of error.
     """
     check_bounded(goal)
-    error, bounds = 1 - confidence, {}
-    floats = Counts(*np.array(counts, dtype=np.float64)[:, None])
-    for constraint in goal.constraints:
-        if (name := constraint.metric.name) in plain_rates(goal.prevalence):
-            bound = binomial_bound(*hits_and_trials(name, floats), constraint.side, error)
-        else:
-            bound = _worst_within(_interval, constraint, floats, goal.prevalence, error)
-        bounds[constraint.text] = float(bound[0])
-    return bounds
+    floats, error = Counts(*np.array(counts, dtype=np.float64)[:, None]), 1 - confidence
+    return {
+        c.text: float(fixed_rule_bound(c, floats, goal.prevalence, error)[0])
+        for c in goal.constraints
+    }
+
+
+def fixed_rule_bound(
+    constraint: Constraint, counts: Counts, prevalence: float | None, error: float
+) -> Array:
+    """One constraint's, for each of several tables."""
+    if (name := constraint.metric.name) in plain_rates(prevalence):
+        return binomial_bound(*hits_and_trials(name, counts), constraint.side, error)
+    return _worst_within(_interval, constraint, counts, prevalence, error)
 
 
 def _worst_within(

@@ -1,0 +1,172 @@
+"""How many rows a guarantee needs for a useful rule, by simulating studies like a pilot.
+
+The pilot's labels are replaced by their fitted risks, so that no lucky cut is taken for the truth.
+Each study comes from another refit of those, so the power allows for what the pilot leaves open.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.cells import Cells
+from phicut._search.goal import Goal
+from phicut._stats.candidates import below, expit
+from phicut._stats.objective import FAR, Objective
+from phicut._stats.risk_curve.fitting import CellRisks
+from phicut._stats.risk_curve.scales import middles
+from phicut.metrics._counts import Counts, pick
+
+USEFUL = 2 / 3  # of what the best allowed cut gains over giving every row one answer
+USUAL_POWER = 0.8
+FEWEST_PLANNED, MOST_PLANNED = 4, 10**9  # rows
+_SHARES = expit(np.linspace(-11, 11, 360))  # of the rows, below the cuts that a study can make
+_FOR_ADVICE = 120  # studies of each size, which give the power to about 0.04
+_MOST_ADVISED = 1000  # times the rows at hand
+
+# From a study's cells and the cuts that are of interest, which of those cuts pass, for each goal.
+StudyTest = Callable[[Cells, Sequence[Array]], Sequence[Array]]
+
+
+@dataclass(frozen=True)
+class Populations:
+    """Several populations that a pilot could have come from."""
+
+    scores: Array  # of each cell
+    shares: Array  # by class, population and cell
+
+    @classmethod
+    def of(cls, fit: CellRisks, replicates: Array) -> Self:
+        cells, risks = fit.cells, fit.refitted(fit.risks, replicates)
+        mass = replicates.sum(axis=0) * np.array([1 - risks, risks])
+        own = below(cells) / cells.mass.sum()
+        # A larger study can cut between the pilot's scores, but never among equal ones.
+        tied = cells.is_atom & (cells.mass.sum(axis=0) > 1)
+        at = np.searchsorted(own[:-1], _SHARES, "right") - 1
+        free, ends = _SHARES[~tied[at]], np.append(at[tied[at]], at[tied[at]] + 1)
+        edges = np.unique([0, *free, *own[ends], own[-1]])
+        overlap = np.minimum(own[1:, None], edges[1:]) - np.maximum(own[:-1, None], edges[:-1])
+        shares = mass @ (overlap.clip(min=0) / np.diff(own).clip(min=1e-300)[:, None])
+        scores = np.interp(
+            edges[:-1] + np.diff(edges) / 2, (own[:-1] + own[1:]) / 2, middles(cells)
+        )
+        return cls(scores, shares / shares.sum(axis=(0, 2), keepdims=True))
+
+    def studies(self, rows: int, count: int, rng: np.random.Generator) -> Array:
+        """The rows of one study from each of the first ``count``, laid out as the shares are."""
+        shares = np.hstack([*self.shares[:, :count]])
+        return np.array(np.hsplit(rng.multinomial(rows, shares), 2), np.float64)
+
+    def cells(self, mass: Array) -> Cells:
+        places = np.arange(len(self.scores), dtype=np.float64)
+        return Cells(places, places, mass)
+
+
+@dataclass(frozen=True)
+class UsefulCuts:
+    """Which cuts are useful for a goal, in each population."""
+
+    populations: Populations
+    goal: Goal
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(self.populations.cells(self.populations.shares[:, 0]), self.goal)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.objective.values(self.objective.counts(self.populations.shares))
+
+    @cached_property
+    def best(self) -> Array:
+        """The merit of each population's best allowed cut."""
+        return np.asarray(self._allowed_merits.max(axis=1))
+
+    @cached_property
+    def useful(self) -> Array:
+        ends = [0, len(self.objective.cells)]
+        constant, allowed = self.values[0][:, ends], self._allowed_merits[:, ends].max(axis=1)
+        worse = np.where(constant > -FAR, constant, FAR).min(axis=1)
+        base = np.where(allowed > -FAR, allowed, np.where(worse < FAR, worse, 0))
+        least = np.where(self.best > base, base + USEFUL * (self.best - base), np.inf)
+        return np.asarray(self.values[0] >= least[:, None])
+
+    @cached_property
+    def _allowed_merits(self) -> Array:
+        return np.where((self.values[1:] >= 0).all(axis=0), self.values[0], -FAR)
+
+    def merits_in(self, studies: Array) -> Array:
+        """By which each study would choose, or -inf for a cut that need not be tested."""
+        count = studies.shape[1]
+        with np.errstate(all="ignore"):  # a small study may lack a class
+            seen = self.objective.values(self.objective.counts(studies))
+        # A smoothed choice lies between that of the study's counts and that of the truth.
+        merits = (seen[0] + self.values[0, :count]) / 2
+        allowed = (seen[1:] >= 0).all(axis=0)
+        least = np.where(allowed & self.useful[:count], merits, np.inf).min(axis=1, keepdims=True)
+        return np.where(allowed & (merits >= least), merits, -np.inf)
+
+
+class Simulation(NamedTuple):
+    """Studies that tune a cut for each of some goals, under one guarantee."""
+
+    aims: Sequence[UsefulCuts]
+    test: StudyTest
+
+    def power(self, rows: int, count: int, rng: np.random.Generator) -> float:
+        """The share of ``count`` studies in which every cut is useful."""
+        populations = self.aims[0].populations
+        studies = populations.studies(rows, count, rng)
+        merits, successes = [aim.merits_in(studies) for aim in self.aims], 0
+        for at in range(count):
+            cuts = [np.flatnonzero(own[at] > -np.inf) for own in merits]
+            if not all(map(len, cuts)) or not studies[:, at].any(axis=1).all():
+                continue
+            passes = self.test(populations.cells(studies[:, at]), cuts)
+            passed = [own[met] for own, met in zip(cuts, passes, strict=True)]
+            successes += all(
+                len(own) and aim.useful[at, own[merit[at, own].argmax()]]
+                for aim, merit, own in zip(self.aims, merits, passed, strict=True)
+            )
+        return successes / count
+
+
+def counts_at(cells: Cells, goal: Goal, cuts: Array) -> Counts:
+    return pick(Objective(cells, goal).counts(cells.mass), cuts)
+
+
+def fewest_rows(enough: Callable[[int], bool], low: int, high: int, ratio: float) -> int | None:
+    """By bisection, to within this ratio. None if not even ``high`` rows are enough."""
+    if not enough(high):
+        return None
+    while high > max(low + 1, low * ratio):
+        middle = max(round(math.sqrt(low * high)), low + 1)
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
+
+
+def advice_on_rows(cells: Cells, goals: Sequence[Goal], test: StudyTest) -> str:
+    """For the refusal of a guarantee on these cells, which count independent rows."""
+    sizes, rng = cells.mass.sum(axis=1), np.random.default_rng(0)
+    if not sizes.all():
+        return "Add rows of both classes."
+    replicates = rng.standard_gamma(cells.mass[:, None], (2, _FOR_ADVICE, len(cells)))
+    populations = Populations.of(CellRisks(cells, sizes), replicates)
+    simulation = Simulation([UsefulCuts(populations, goal) for goal in goals], test)
+    size = round(sizes.sum())
+    for power, often in ((USUAL_POWER, "four times in five"), (0.5, "half the time")):
+
+        def enough(rows: int, power: float = power) -> bool:
+            return simulation.power(rows, _FOR_ADVICE, rng) >= power
+
+        if found := fewest_rows(enough, size, size * _MOST_ADVISED, 1.12):
+            rows, positives = (float(f"{found * share:.2g}") for share in (1, sizes[1] / size))
+            return (
+                f"About {rows:,.0f} rows like them ({positives:,.0f} positives) would give a "
+                f"useful rule {often}."
+            )
+    return "More rows may not help, since these do not show that a useful cut meets it."
