@@ -115,7 +115,7 @@ class Sample(Study):
             return self
         labelling, whole, score, extra_columns = self.incomplete
         chances, rows = labelling.chances, np.flatnonzero(labelling.known)
-        if chances is None or np.ptp(chances) or chances[0] == 1:
+        if chances is None or labelling.draw or np.ptp(chances) or chances[0] == 1:
             return self
         design = replace(whole.of_rows(rows), from_chances=True)
         batch = Batch(labelling.scores[score][rows], labelling.positive[rows], design.weights)

@@ -11,6 +11,7 @@ from phicut._rules.base import Rule
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.incomplete import IncompleteDesign
 from phicut._stats.options import Options
+from phicut._stats.sequential import DrawnSides
 from phicut._stats.sides import LabelledSides
 from phicut.metrics._constraints import Constraint
 
@@ -43,7 +44,7 @@ def unchecked(text: str, reason: str, where: str = "on these rows") -> str:
     return f"{text} cannot be checked {where}, since {reason}, so it does not pass."
 
 
-def labelled_sides(rule: Rule, sample: Sample, least: int = 1) -> LabelledSides | None:
+def labelled_sides(rule: Rule, sample: Sample, least: int = 1) -> LabelledSides | DrawnSides | None:
     """None if every row has a label. The flagged rows are those from the ``least`` outcome on."""
     if not isinstance(sample.design, IncompleteDesign):
         return None

@@ -14,6 +14,7 @@ from phicut._stats.design import StudyDesign
 from phicut._stats.guarantee import fixed_rule_bounds
 from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
+from phicut._stats.sequential import DrawnSides
 from phicut._stats.sides import LabelledSides
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._constraints import COST_PER_ROW, parse_with_labels
@@ -57,7 +58,7 @@ class MeasuredCounts(NamedTuple):
     cost: MeanCost | None = None
     whole: Counts | None = None  # ``rows`` for all the rows, if these are a segment
     unknown: Unknown | None = None
-    sides: LabelledSides | None = None  # for a guarantee, where the counts are estimates
+    sides: LabelledSides | DrawnSides | None = None  # for a guarantee on estimated counts
 
 
 class Figures(NamedTuple):

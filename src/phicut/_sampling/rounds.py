@@ -4,6 +4,7 @@ from phicut._arrays import Array
 from phicut._rules.base import Rule
 from phicut._sampling.allocation import for_metric
 from phicut._sampling.drawing import Drawing
+from phicut._sampling.guarantee import for_guarantee, guarantee_findings
 from phicut._sampling.result import Sampling
 from phicut._stats.options import Options
 from phicut._stats.sampling import Aim, Asked, Draw
@@ -28,9 +29,12 @@ class NextRound(Drawing):
         self, draw: Draw, asked: Asked, count: int, options: Options, rule: Rule | None = None
     ) -> None:
         aim = aim_of(options, rule, draw)
-        super().__init__(draw, for_metric(draw, asked, count, aim, options), count, aim)
+        allocation = for_guarantee if aim.guarantee else for_metric
+        super().__init__(draw, allocation(draw, asked, count, aim, options), count, aim)
         self._asked = asked
         self._findings: tuple[str, ...] = ()
+        if aim.guarantee and rule is None:
+            self._findings = tuple(guarantee_findings(draw, asked, count, options))
 
     def result(self, scores: Array | None = None, unasked: int = 0) -> Sampling:
         """``unasked`` counts the labels that were set aside, as no round asked for their rows."""

@@ -28,6 +28,7 @@ from phicut._stats.resampling import (
     scrambled,
     sparse_table,
 )
+from phicut._stats.sequential import DrawnRows
 
 # Each row's place in a flattened table, and the mass that it puts there if that is not its weight.
 Entries = tuple[Array, Array | None]
@@ -236,6 +237,10 @@ class StudyDesign:
     def obstacles_of_rows(self, mass: Array) -> Iterator[str]:
         """Those that there would be even if every row had a label."""
         return self.obstacles(mass)
+
+    def drawn(self, scores: Array) -> DrawnRows | None:
+        """The rows as they came, with these scores, if `sample` chose which have a label."""
+        return None
 
     def tabulate(self, places: Array, shape: tuple[int, int]) -> CountTable:
         """The table in which each row has this place, once it is flattened."""

@@ -12,12 +12,16 @@ from phicut._messages import Message
 from phicut._stats.design import Entries, FollowUp, LabelCounts, StudyDesign
 from phicut._stats.labelling import NO_DONOR, Donations, Labelling
 from phicut._stats.resampling import CountTable, ratio, sum_by
+from phicut._stats.sequential import DrawnRows, DrawnSides
 from phicut._stats.sides import LabelledSides, Side
 
 _CALLED = {"partial": "partial labels", "chance": "chances of a label", "censored": "censored rows"}
 _ON_NEW_ROWS = (
     "Label all rows at one rate, and give that with {label_chance}. Or evaluate a fixed cut on new "
     "rows that were labelled at one known rate on each side of it"
+)
+_WHEN_DRAWN = (
+    "labels that `sample` chose, for a cut in each segment. Sample and tune each segment by itself"
 )
 _FOR_A_GUARANTEE = {
     "partial": f"partial labels, whose chances are not known. {_ON_NEW_ROWS}",
@@ -123,13 +127,27 @@ class IncompleteDesign(StudyDesign):
 
     def obstacles(self, mass: Array) -> Iterator[str]:
         yield from self.obstacles_of_rows(mass)
-        yield Message(_FOR_A_GUARANTEE[self.labelling.kind])
+        yield Message(_WHEN_DRAWN if self.labelling.draw else _FOR_A_GUARANTEE[self.labelling.kind])
 
     def obstacles_of_rows(self, mass: Array) -> Iterator[str]:
-        return replace(self.whole, prevalence=self.prevalence).obstacles(self.labelling.mass)
+        labelling = self.labelling
+        yield from replace(self.whole, prevalence=self.prevalence).obstacles(labelling.mass)
+        if labelling.draw and (labelling.rows[labelling.asked] != 1).any():
+            yield "frequencies, since `sample` drew each row as one. Write out every copy of a row"
 
-    def sides(self, flagged: Array) -> LabelledSides:
+    def drawn(self, scores: Array) -> DrawnRows | None:
+        labelling, own = self.labelling, self._own_rows
+        if labelling.numbers is None or labelling.chances is None:
+            return None
+        by_row = np.zeros(len(labelling.known), scores.dtype)
+        by_row[self.donations.recipients] = scores
+        columns = labelling.rows, labelling.chances, labelling.numbers, labelling.known
+        return DrawnRows(*(column[own] for column in (by_row, *columns, labelling.positive)))
+
+    def sides(self, flagged: Array) -> LabelledSides | DrawnSides:
         """Of a fixed rule that flags these pieces."""
+        if (drawn := self.drawn(flagged)) is not None:
+            return DrawnSides(drawn, drawn.scores)
         members = (np.unique(self.donations.recipients[own]) for own in (flagged, ~flagged))
         above, below = (Side.of(self.labelling, rows) for rows in members)
         return LabelledSides(above, below, self.labelling.kind)

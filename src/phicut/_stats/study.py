@@ -15,6 +15,7 @@ from phicut._search.source import Source
 from phicut._stats.design import Prevalence, StudyDesign
 from phicut._stats.options import Options
 from phicut._stats.resampling import CountTable, ratio
+from phicut._stats.sequential import DrawnRows
 from phicut.metrics._constraints import parse_with_labels
 
 
@@ -86,11 +87,18 @@ class Study:
         scores, positive, _ = self.source.batch
         return np.asarray((ranks_among(cells.low, scores) - 1).clip(min=0) + positive * width)
 
+    @cached_property
+    def drawn(self) -> DrawnRows | None:
+        """The rows as they came, if `sample` chose which have a label."""
+        return (
+            None if self.design.row_masses is None else self.design.drawn(self.source.batch.scores)
+        )
+
     def obstacles(self) -> Iterator[str]:
         return self.design.obstacles(self.source.survey.mass)
 
     def check_guarantee(self, options: Options, *, by_sides: bool = False) -> None:
-        """``by_sides`` says that the bounds will come from `LabelledSides`, if labels are few."""
+        """``by_sides`` says that the bounds will come from the labelled rows, if those are few."""
         if not options.constraints:
             raise InputError(Message("{guarantee:True} needs a constraint, such as 'recall>=0.9'."))
         obstacles, design = self.obstacles(), self.design

@@ -10,6 +10,7 @@ from phicut._search.cells import Cells
 from phicut._search.exact import Cut, best_cut
 from phicut._search.steps import best_multiple
 from phicut._stats.candidates import candidate_cuts, candidate_multiples, expit, logit, within_unit
+from phicut._stats.drawn_guarantee import DrawnGuarantee
 from phicut._stats.guarantee import Guarantee
 from phicut._stats.intervals import Interval, Posterior, posterior_of
 from phicut._stats.objective import Objective, best_feasible
@@ -107,8 +108,10 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
 def guarantee_of(study: Study, options: Options) -> Guarantee | None:
     if not options.guarantee:
         return None
-    study.check_guarantee(options)
+    study.check_guarantee(options, by_sides=study.drawn is not None)
     size = float(study.masses.sum())
+    if study.drawn is not None:
+        return DrawnGuarantee(options.goal, options.confidence, size, drawn=study.drawn)
     return Guarantee(options.goal, options.confidence, size, options.step is not None)
 
 

@@ -24,9 +24,12 @@ from typing import Any, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._errors import InfeasibleError
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.source import Source
+from phicut._stats.drawn_guarantee import SLACK, DrawnGuarantee
 from phicut._stats.guarantee import Guarantee
+from phicut._stats.sequential import DrawnRows
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._rates import PREDICTIVE, RATES, WITHIN_A_CLASS, hits_and_trials
@@ -145,6 +148,24 @@ def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[Gu
         GuardedGoal.of(goal, [tests[side, constraint] for constraint in goal.constraints])
         for side, goal in enumerate(goals)
     ]
+
+
+def guarded_by_draw(
+    drawn: DrawnRows, goals: Sequence[Goal], confidence: float
+) -> list[GuardedGoal]:
+    """`guarded`, where `sample` chose the rows to label."""
+    found = []
+    for goal, share in zip(goals, _SHARES, strict=True):
+        tests = []
+        if goal.constraints:
+            own = DrawnGuarantee(goal, 1 - (1 - confidence) * share, drawn.rows.sum(), drawn=drawn)
+            for ranges in own.ranges[goal.directions[0]]:
+                if not len(ranges):
+                    raise InfeasibleError(own.why_not(confidence))
+                widened = [(first - SLACK, last + SLACK) for first, last in ranges]
+                tests.append(RangeTest(RATES["flag_rate"][0], widened))
+        found.append(GuardedGoal.of(goal, tests))
+    return found
 
 
 def _p_value(hits: Any, misses: Any, limit: float) -> Array:

@@ -17,7 +17,7 @@ from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
 from phicut._triage.aims import Aim, Budgeted, Constrained
 from phicut._triage.assembly import Sides, assemble_zones, check_pooled
-from phicut._triage.guarantee import GuardedGoal, guarded
+from phicut._triage.guarantee import GuardedGoal, guarded, guarded_by_draw
 from phicut._triage.result import Triage
 from phicut._triage.tables import candidate_pairs
 from phicut.metrics._catalog import MetricLike
@@ -181,5 +181,7 @@ def _constrained(sample: Sample, sides: Sides, options: Options) -> Constrained:
     goals = [side.goal for side in sides]
     if not options.guarantee:
         return Constrained(*map(GuardedGoal.of, goals))
-    sample.check_guarantee(options)
+    sample.check_guarantee(options, by_sides=sample.drawn is not None)
+    if sample.drawn is not None:
+        return Constrained(*guarded_by_draw(sample.drawn, goals, options.confidence))
     return Constrained(*guarded(sample.source, goals, options.confidence))

@@ -1,0 +1,228 @@
+"""Which rows to label for a guarantee, and what the labels so far show of it.
+
+A cut is tested on the rows up to the least chance on its side, so labels are worth most when they
+are spread evenly from the end of the scores to the last cut that can pass. Where that lies is a
+guess, from a family of curves. The test is exact whatever is guessed here.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._errors import counted
+from phicut._report import phrases
+from phicut._stats.candidates import expit, logit
+from phicut._stats.drawn_guarantee import DrawnGuarantee, check_testable, on_one_class, within
+from phicut._stats.options import Options
+from phicut._stats.sampling import Aim, Asked, Draw
+from phicut._stats.sequential import Claim, DrawnRows
+from phicut.metrics._constraints import Constraint
+from phicut.metrics._rates import PREDICTIVE, WITHIN_A_CLASS
+
+_EVENLY, _BY_RANK = 0.04, 0.06  # shares of the labels, which guard against a wrong guess
+_SLOPES = 0.5, 0.8, 1.2, 2, 3, 5, 10  # of a curve's log odds, against those of the rank
+_MISSES = 0.02, 0.2, 0.45, 0.7, 1.2, 2.5  # at the very end, as multiples of what the limit allows
+_RARE, _SPREAD = 3.5, 1.7  # of the log odds of rank at which the classes are equally likely
+_AS_PROBABILITIES = 0.7  # the belief that scores between 0 and 1 are roughly that
+_TEMPER = 0.7  # what a label counts for, since no curve of the family is quite right
+_IN_THE_TAIL = 0.65  # about the share of the labels that the last cut is tested on
+_ERRORS = 3  # about the standard errors by which a rate must clear its limit
+_NEARLY = 0.9  # of the hits of the best cut, with which the aim counts as reached
+
+
+class _Tail(NamedTuple):
+    """The strata from the end at which a predictive value is taken, and curves of its hits."""
+
+    claim: Claim
+    order: slice
+    sizes: Array
+    rates: Array  # for each curve, over all the strata up to each
+    beliefs: Array  # in each curve
+
+    @classmethod
+    def of(cls, constraint: Constraint, draw: Draw, asked: Asked, direction: str) -> "_Tail":
+        claim, of_flagged = Claim.of(constraint), constraint.metric.name == "precision"
+        order = slice(None, None, -1 if (direction == "higher") == of_flagged else 1)
+        sizes = np.array(draw.sizes, float)[order].clip(min=1)
+        ranks, extent = logit((np.cumsum(sizes) - sizes / 2) / sizes.sum()), math.log(sizes.sum())
+        grid = np.meshgrid(np.arange(-extent, extent + 0.1, 0.1), _SLOPES, _MISSES)
+        middle, slope, misses = (each.reshape(-1, 1) for each in grid)
+        top = (1 - misses * (1 - claim.limit)).clip(0.01, 1)
+        curves = (top * expit(slope * (middle - ranks))).clip(1e-4, 1 - 1e-6)
+
+        def fit(hits: Array, trials: Array) -> Array:
+            return np.asarray(np.log(curves) @ hits + np.log1p(-curves) @ (trials - hits))
+
+        prior = -0.5 * ((middle[:, 0] + (_RARE if of_flagged else -_RARE)) / _SPREAD) ** 2
+        prior -= np.logaddexp.reduce(prior)
+        if direction == "higher" and draw.edges and 0 <= draw.edges[0] <= draw.edges[-1] <= 1:
+            ends = np.array([draw.edges[0], *draw.edges, 1])
+            risks = ((ends[1:] + ends[:-1]) / 2)[order]
+            trials = np.minimum(sizes / np.cumsum(sizes), 0.3) * 5  # so many for each e-fold
+            guided = prior + fit(trials * (risks if of_flagged else 1 - risks), trials)
+            guided += math.log(_AS_PROBABILITIES) - np.logaddexp.reduce(guided)
+            prior = np.logaddexp(guided, prior + math.log(1 - _AS_PROBABILITIES))
+        strata, hit = draw.strata(asked.scores), asked.known & (asked.positive == (0 in claim.hits))
+        counts = (np.bincount(strata, own, len(sizes))[order] for own in (hit, None))
+        logs = prior + _TEMPER * fit(*counts)
+        rates = np.cumsum(curves * sizes, axis=1) / np.cumsum(sizes)
+        return cls(claim, order, sizes, rates, np.exp(logs - np.logaddexp.reduce(logs)))
+
+    def weights(self, labels: int) -> Array:
+        """Falling chances, under which the last cut's standard error is least on average."""
+        from scipy.optimize import isotonic_regression
+
+        rows, limit = np.cumsum(self.sizes), min(max(self.claim.limit, 0), 1)
+        tested = np.minimum(rows, _IN_THE_TAIL * labels)
+        likely = np.zeros(len(rows))
+        # If no cut is likely to pass, the labels go where one comes nearest to it.
+        for errors, worth in ((_ERRORS, 1), (0, 0.02), (-math.inf, 1e-12)):
+            clears = self.rates >= limit + errors * np.sqrt((limit * (1 - limit) + 1e-9) / tested)
+            last = len(rows) - 1 - clears[:, ::-1].argmax(axis=1)
+            likely += worth * np.bincount(last, self.beliefs * clears.any(axis=1), len(rows))
+        gains = likely / (self.sizes * np.sqrt(rows))
+        best = isotonic_regression(gains, weights=self.sizes, increasing=False).x ** (2 / 3)
+        parts = (1 - _EVENLY - _BY_RANK, best), (_BY_RANK, 1 / rows)
+        return np.asarray(sum(share * _shares(own, self.sizes, labels) for share, own in parts))
+
+    def labels_needed(self, chances: Array, error: float) -> tuple[float, float] | None:
+        """How many more would show some cut, and how many one nearly as good as the best.
+
+        None if no cut seems to meet the limit.
+        """
+        rows, rates = np.cumsum(self.sizes), self.beliefs @ self.rates
+        meeting = np.flatnonzero(rates > self.claim.limit)
+        if not len(meeting):
+            return None
+        error *= min(3 / self.claim.start_count(rows[-1]), 1)  # about three starts reach a cut
+        needed = np.full(len(meeting), math.inf)
+        for at, last in enumerate(meeting):
+            if (chance := self.claim.trials_needed(rates[last], error) / rows[last]) <= 1:
+                lacking = (chance - chances[self.order][: last + 1]).clip(min=0)
+                needed[at] = self.sizes[: last + 1] @ lacking / _IN_THE_TAIL
+        hits = (rows * rates)[meeting]
+        return needed.min(), needed[hits >= _NEARLY * hits.max()].min()
+
+
+def _shares(weights: Array, sizes: Array, labels: int) -> Array:
+    """In proportion to the weights, and such that they would ask for so many labels in all."""
+    scale = labels / (weights @ sizes)
+    for _ in range(20):  # what a stratum cannot take, once it is all asked for, goes to the others
+        scale *= min(labels / (np.minimum(scale * weights, 1) @ sizes), 2)
+    return np.asarray(np.minimum(scale * weights, 1))
+
+
+def for_guarantee(draw: Draw, asked: Asked, count: int, aim: Aim, options: Options) -> Array:
+    """A weight for each stratum, to which its chance over all the rounds is in proportion."""
+    sizes, labels = np.array(draw.sizes, float).clip(min=1), draw.n_asked + count
+    if aim.cuts is None:
+        check_testable(options.goal)
+    even = np.full(len(sizes), labels / sizes.sum())
+    wanted = [_EVENLY * even]
+    for constraint in options.goal.constraints:
+        name = constraint.metric.name
+        if name not in PREDICTIVE:
+            wanted.append(even * (name != "flag_rate"))
+        elif aim.cuts is not None:
+            beyond = np.arange(len(sizes))[:, None] - draw.strata(np.array(aim.cuts))
+            upper = (aim.direction == "higher") == (name == "precision")
+            sides = beyond >= 0 if upper else beyond <= 0
+            wanted += [_shares(1.0 * side, sizes, labels) for side in sides.T]
+        else:
+            for direction in options.goal.directions:
+                tail = _Tail.of(constraint, draw, asked, direction)
+                wanted.append(tail.weights(labels)[tail.order] + _EVENLY * even)
+    return np.asarray(np.max(wanted, axis=0))
+
+
+def guarantee_findings(draw: Draw, asked: Asked, count: int, options: Options) -> list[str]:
+    """What the labels so far show of a cut that is to be tuned, before ``count`` more are drawn."""
+    goal, size = options.goal, float(sum(draw.sizes))
+    guarantee = DrawnGuarantee(goal, options.confidence, size, drawn=_drawn_rows(draw, asked))
+    told = [_shown_so_far(guarantee)] if asked.known.any() else []
+    for constraint in goal.constraints:
+        if constraint.metric.name in WITHIN_A_CLASS:
+            told.append(_for_a_class(constraint, draw, asked, count, guarantee.error))
+        elif constraint.metric.name in PREDICTIVE and asked.known.any():
+            tails = (_Tail.of(constraint, draw, asked, way) for way in goal.directions)
+            needs = (tail.labels_needed(draw.chances, guarantee.error) for tail in tails)
+            told.append(_for_a_tail(constraint, min(filter(None, needs), default=None)))
+    return told
+
+
+def _drawn_rows(draw: Draw, asked: Asked) -> DrawnRows:
+    """With the rows that were not asked for at the two ends of their strata."""
+    edges = np.array(draw.edges, float)
+    ends = np.r_[-np.inf, np.nextafter(edges, np.inf), edges, np.inf]
+    left = draw.sizes - np.bincount(draw.strata(asked.scores), minlength=len(draw.sizes))
+    scores, neither = np.append(asked.scores, ends), np.zeros(len(ends), bool)
+    return DrawnRows(
+        scores,
+        np.append(np.ones(len(asked.scores)), np.tile(left.clip(min=0) / 2, 2)),
+        draw.chance(scores),
+        np.append(draw.numbers(asked.positions), np.ones(len(ends))),
+        np.append(asked.known, neither),
+        np.append(asked.positive, neither),
+    )
+
+
+def _shown_so_far(guarantee: DrawnGuarantee) -> str:
+    wanted = " and ".join(constraint.text for constraint in guarantee.goal.constraints)
+    for ranges in guarantee.ranges.values():
+        ends = np.concatenate(ranges).ravel()
+        if len(ends := ends[np.all([within(ends, own) for own in ranges], axis=0)]):
+            fewest, most = _about(ends.min()), _about(ends.max())
+            return (
+                f"The labels so far guarantee {wanted}, for cuts that flag from about {fewest} "
+                f"to {most} rows."
+            )
+    return f"The labels so far do not guarantee {wanted}."
+
+
+def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None) -> str:
+    text, kind = constraint.text, "positives" if 0 in Claim.of(constraint).hits else "negatives"
+    if needs is None or math.isinf(needs[0]):
+        return (
+            f"No cut seems to clear {text} by enough for these rows to show it. Relax it, or use "
+            "a better score."
+        )
+    some, nearly = needs
+    good = f"a cut with {phrases.percent(_NEARLY)} of the {kind} of the best one that meets {text}"
+    if nearly == 0:
+        return f"They are about enough for {good}."
+    if math.isinf(nearly):
+        told = [f"Even a label on every row is unlikely to guarantee {good}."]
+    else:
+        told = [f"About {_about(nearly)} more, with this round's, would guarantee {good}."]
+    if 0 < some < nearly:
+        told.append(f"About {_about(some)} more would guarantee some cut.")
+    return " ".join(told)
+
+
+def _for_a_class(constraint: Constraint, draw: Draw, asked: Asked, count: int, error: float) -> str:
+    claim, size = Claim.of(constraint), sum(draw.sizes)
+    of_positives, cost = 0 in claim.hits + claim.misses, on_one_class(constraint, error)
+    fewest, useful = (claim.trials_needed(rate, error) for rate in (1.0, (1 + claim.limit) / 2))
+    if math.isinf(useful):
+        return cost
+    members = asked.known & (asked.positive == of_positives)
+    if not members.any():
+        labels = draw.n_asked + count
+        if fewest > labels:
+            return f"{cost} So {counted(labels, 'label')} are too few."
+        rarest = phrases.percent(round(fewest / labels, 3))
+        return f"{cost} So {labels:,} labels are too few if under {rarest} of the rows are such."
+    share = min((1 / draw.chance(asked.scores[members])).sum() / size, 1)
+    more = [trials / share - draw.chances.min() * size for trials in (fewest, useful)]
+    if more[1] <= 0:
+        return f"{cost} The labels so far are about enough."
+    if fewest > share * size:
+        return f"{cost} All these rows seem to hold too few."
+    least, enough = (_about(max(each, 0)) for each in more)
+    return f"{cost} That is about {least} and {enough} more labels, with this round's."
+
+
+def _about(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"

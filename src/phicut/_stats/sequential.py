@@ -1,0 +1,211 @@
+"""Exact tests on the labels that `sample` asked for, however its rounds were chosen or stopped.
+
+Take the rows of any range of scores in the order of their random numbers. They are independent
+draws from that range, and all of them were asked for up to the range's least chance. A likelihood
+ratio along that order seldom grows large at any point (Ville, 1939), so it does not matter what
+decided how far the labels go. docs/mathematics.md has the whole argument.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from phicut._arrays import Array
+from phicut._search.goal import Goal
+from phicut._stats.binomial import binomial_bound
+from phicut._stats.guarantee import check_bounded, worst_case
+from phicut._stats.resampling import scrambled
+from phicut.metrics._constraints import Constraint
+from phicut.metrics._rates import PREDICTIVE, RATES, plain_rates
+
+# The rates that are set against a limit, as shares of the way from it to 1, and their weights.
+_GAINS = np.array([0.95, 0.7, 0.5, 0.38, 0.28, 0.2, 0.12, 0.06, 0.025, 0.01])
+_WEIGHTS = np.array([0.15, 0.15, 0.18, 0.18, 0.14, 0.08, 0.05, 0.04, 0.02, 0.01])
+_LOOKS = 8  # at the evidence, for each doubling of the labels
+_START_EVIDENCE = 8  # the log of the evidence that the labels before a start can give
+_TINY = 1e-300
+
+
+class Claim(NamedTuple):
+    """That a rate is above a limit. Its hits and misses are among tp, fp, fn and tn."""
+
+    hits: list[int]
+    misses: list[int]
+    limit: float
+
+    @classmethod
+    def of(cls, constraint: Constraint) -> "Claim":
+        claim = cls(*RATES[constraint.metric.name], constraint.limit)
+        return claim if constraint.side > 0 else claim.opposite()
+
+    def opposite(self) -> "Claim":
+        return Claim(self.misses, self.hits, 1 - self.limit)
+
+    def evidence(self, hits: Array, misses: Array) -> Array:
+        """The log of a mean of likelihood ratios. It rises with hits, and falls with misses."""
+        limit = min(max(self.limit, _TINY), 1.0)
+        for_hit, for_miss = np.log1p(_GAINS * (1 - limit) / limit), np.log1p(-_GAINS)
+        logs = np.multiply.outer(hits, for_hit) + np.multiply.outer(misses, for_miss)
+        return np.asarray(np.logaddexp.reduce(logs + np.log(_WEIGHTS), axis=-1))
+
+    def trials_needed(self, rate: float, error: float) -> float:
+        """About how many show it, if they come at this ``rate``. Infinite if none would."""
+        trials = np.unique(np.ceil(np.geomspace(1, 1e9, 600)))
+        enough = self.evidence(rate * trials, (1 - rate) * trials) >= -math.log(error)
+        return float(trials[enough].min(initial=math.inf))
+
+    def start_depth(self, rows: float) -> int:
+        """How many of the rows that are looked at lie before each start of a sequence."""
+        perfect = _START_EVIDENCE / -math.log(min(max(self.limit, _TINY), 1 - 1e-12))
+        return max(math.ceil(min(perfect, rows / 2)), 1)
+
+    def start_count(self, rows: float) -> int:
+        return max(int(math.log2(rows / self.start_depth(rows))), 0) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnRows:
+    """All the rows that a draw was made from. One that was not asked for may stand for several."""
+
+    scores: Array
+    rows: Array
+    chances: Array
+    numbers: Array  # a row was asked for if its number is below its chance
+    known: Array
+    positive: Array
+
+    @property
+    def asked(self) -> Array:
+        return np.flatnonzero(self.numbers < self.chances)
+
+    def outcomes(self, claim: Claim, rows: Array, flagged: Array | bool) -> Array:
+        """Whether each is a hit, and whether it is a miss. A blank is whichever is worse."""
+        if_positive = np.where(flagged, 0, 2)
+        either = [
+            if_positive + ~np.where(self.known, self.positive, y)[rows] for y in (True, False)
+        ]
+        hit, miss = (np.isin(either, cells) for cells in (claim.hits, claim.misses))
+        return np.array([hit.all(axis=0), miss.any(axis=0)])
+
+    def fixed_counts(self, claim: Claim, flagged: Array) -> Array:
+        """A fixed rule's hits and misses, after each row of the random sample that has them."""
+        bearing = np.isin(np.where(flagged, 0, 1), np.array(claim.hits + claim.misses) // 2)
+        rows = np.flatnonzero(bearing & (self.numbers < self.chances[bearing].min(initial=1)))
+        rows = rows[np.argsort(self.numbers[rows])]
+        return np.asarray(self.outcomes(claim, rows, flagged[rows]).cumsum(axis=1))
+
+    def shown(self, constraint: Constraint, direction: str, error: float) -> Array:
+        """The ranges of the number of rows flagged, in which a cut is shown to meet a constraint.
+
+        It must be on a predictive value, or on a rate within a class.
+        """
+        name, claim, size = constraint.metric.name, Claim.of(constraint), float(self.rows.sum())
+        # Rows join one side in turn, from its end of the scores.
+        joins_flagged = name != "npv"
+        ranks = np.unique(self.scores, return_inverse=True)[1]
+        if (direction == "higher") == joins_flagged:
+            ranks = ranks.max() - ranks
+        asked = self.asked
+        # Ties are broken at random, so that a rate passes through its limit and never jumps it.
+        asked = asked[np.lexsort([scrambled(self.numbers[asked].view(np.uint64)), ranks[asked]])]
+        least = np.ones(ranks.max() + 1)
+        np.minimum.at(least, ranks, self.chances)
+        # Step i is for the cuts between the first i rows that were asked for and the next.
+        reach = np.minimum.accumulate(least)[np.append(ranks[asked], -1)]
+        if name not in PREDICTIVE:
+            reach[:] = reach[-1]
+        joined, waiting = (
+            self.outcomes(claim, asked, f) for f in (joins_flagged, not joins_flagged)
+        )
+        evidence = _evidence_by_step(claim, joined, waiting, self.numbers[asked], reach)
+        if name in PREDICTIVE:
+            starts = list(_starts(claim, self.numbers[asked], reach, size))
+            passed = _in_sequences(evidence, starts, error / claim.start_count(size))
+        else:
+            passed = evidence >= -math.log(error)
+        before = np.append(0, np.cumsum(np.bincount(ranks, self.rows)))
+        fewest, most = np.append(0, before[ranks[asked] + 1]), np.append(before[ranks[asked]], size)
+        first, after = np.flatnonzero(np.diff(passed, prepend=False, append=False)).reshape(-1, 2).T
+        ranges = np.column_stack([fewest[first], most[after - 1]])
+        ranges = ranges[ranges[:, 0] <= ranges[:, 1]]
+        return ranges if joins_flagged else size - ranges[::-1, ::-1]
+
+
+def _evidence_by_step(
+    claim: Claim, joined: Array, waiting: Array, numbers: Array, reach: Array
+) -> Array:
+    """The most at any look, where a look takes the rows whose numbers are below some chance."""
+    halvings = np.arange(1 - _LOOKS * math.log2(numbers.min(initial=1))) / _LOOKS
+    changes, evidence = joined.astype(np.intp) - waiting, np.full(len(reach), -np.inf)
+    for chance in np.union1d(0.5**halvings, reach):
+        if steps := np.count_nonzero(reach >= chance):  # which are the first, as the reach falls
+            seen = numbers < chance
+            counts = np.cumsum(np.c_[waiting[:, seen].sum(axis=1), changes[:, seen]], axis=1)
+            passed_by = np.append(0, np.cumsum(seen))[:steps]
+            found = claim.evidence(*counts[:, : passed_by[-1] + 1])[passed_by]
+            evidence[:steps] = np.maximum(evidence[:steps], found)
+    return evidence
+
+
+def _starts(claim: Claim, numbers: Array, reach: Array, size: float) -> Iterator[int]:
+    """Each lies a fixed depth into the rows whose numbers are below 1, 1/2, 1/4 and so on.
+
+    So no label has a say in where. One beyond the labels is lost, with its share of error.
+    """
+    depth = claim.start_depth(size)
+    for chance in 0.5 ** np.arange(claim.start_count(size)):
+        steps = np.flatnonzero(numbers < chance)
+        if len(steps) > depth and reach[steps[depth]] >= chance:
+            yield int(steps[depth])
+
+
+def _in_sequences(evidence: Array, starts: list[int], share: float) -> Array:
+    """The steps that pass. Each start adds a ``share`` of error, kept until a test fails."""
+    passed, held, starts = np.zeros(len(evidence), bool), 0.0, sorted(starts)
+    for start, last in zip(starts, [*starts[1:], len(evidence) - 1], strict=False):
+        held += share
+        unbroken = np.logical_and.accumulate(evidence[start : last + 1] >= -math.log(held))
+        passed[start + 1 : last + 1] = unbroken[1:]  # a start speaks only for the cuts beyond it
+        held *= unbroken[-1]
+    return passed
+
+
+class DrawnSides(NamedTuple):
+    """What the bounds of a fixed rule are made from, as `LabelledSides` is for other labels."""
+
+    drawn: DrawnRows
+    flagged: Array
+
+    def bounds(self, goal: Goal, confidence: float) -> dict[str, float]:
+        """As `fixed_rule_bounds`."""
+        check_bounded(goal)
+        return {c.text: self._bound(c, goal.prevalence, 1 - confidence) for c in goal.constraints}
+
+    def _bound(self, constraint: Constraint, prevalence: float | None, error: float) -> float:
+        name, rows = constraint.metric.name, self.drawn.rows
+        if name == "flag_rate" and prevalence is None:
+            return float(binomial_bound(rows @ self.flagged, rows.sum(), constraint.side, error))
+        if name in plain_rates(prevalence):
+            return float(self._interval(*RATES[name], error)[constraint.side < 0][0])
+        error /= 4 if prevalence else 6  # both ends of two rates, and of the prevalence if unknown
+        ends = [prevalence] if prevalence else self._interval([0, 2], [1, 3], error)
+        tpr, fpr = (self._interval(*RATES[rate], error) for rate in ("recall", "fpr"))
+        return float(worst_case(constraint, tpr, fpr, ends)[0])
+
+    def _interval(self, hits: list[int], misses: list[int], error: float) -> tuple[Array, Array]:
+        """Each end is wrong with at most this chance."""
+        low, rest = self._floor(hits, misses, error), self._floor(misses, hits, error)
+        return np.array([low]), np.array([1 - rest])
+
+    def _floor(self, hits: list[int], misses: list[int], error: float) -> float:
+        """The greatest limit that is shown, by bisection."""
+        counts = self.drawn.fixed_counts(Claim(hits, misses, 0), self.flagged)
+        low, high = 0.0, 1.0
+        for _ in range(30):
+            middle = (low + high) / 2
+            shown = (Claim(hits, misses, middle).evidence(*counts) >= -math.log(error)).any()
+            low, high = (middle, high) if shown else (low, middle)
+        return low
