@@ -29,8 +29,11 @@ class NextRound(Drawing):
         self, draw: Draw, asked: Asked, count: int, options: Options, rule: Rule | None = None
     ) -> None:
         aim = aim_of(options, rule, draw)
-        allocation = for_guarantee if aim.guarantee else for_metric
-        super().__init__(draw, allocation(draw, asked, count, aim, options), count, aim)
+        if aim.guarantee:
+            weights = for_guarantee(draw, asked, count, aim, options)
+        else:
+            weights = for_metric(draw, asked, aim, options.goal)
+        super().__init__(draw, weights, count, aim)
         self._asked = asked
         self._findings: tuple[str, ...] = ()
         if aim.guarantee and rule is None:
