@@ -11,8 +11,7 @@ from phicut._rules.base import Rule
 from phicut._stats.binomial import INTERVALS
 from phicut._stats.incomplete import IncompleteDesign
 from phicut._stats.options import Options
-from phicut._stats.sequential import DrawnSides
-from phicut._stats.sides import LabelledSides
+from phicut._stats.sides import DrawnSides, LabelledSides
 from phicut.metrics._constraints import Constraint
 
 

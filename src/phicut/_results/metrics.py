@@ -14,8 +14,7 @@ from phicut._stats.design import StudyDesign
 from phicut._stats.guarantee import fixed_rule_bounds
 from phicut._stats.intervals import Interval, Posterior
 from phicut._stats.options import Options
-from phicut._stats.sequential import DrawnSides
-from phicut._stats.sides import LabelledSides
+from phicut._stats.sides import DrawnSides, LabelledSides
 from phicut.metrics._catalog import CATALOG
 from phicut.metrics._constraints import COST_PER_ROW, parse_with_labels
 from phicut.metrics._counts import Counts

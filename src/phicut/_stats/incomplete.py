@@ -12,8 +12,8 @@ from phicut._messages import Message
 from phicut._stats.design import Entries, FollowUp, LabelCounts, StudyDesign
 from phicut._stats.labelling import NO_DONOR, Donations, Labelling
 from phicut._stats.resampling import CountTable, ratio, sum_by
-from phicut._stats.sequential import DrawnRows, DrawnSides
-from phicut._stats.sides import LabelledSides, Side
+from phicut._stats.sequential import DrawnRows
+from phicut._stats.sides import DrawnSides, LabelledSides, Side
 
 _CALLED = {"partial": "partial labels", "chance": "chances of a label", "censored": "censored rows"}
 _ON_NEW_ROWS = (

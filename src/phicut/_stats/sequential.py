@@ -14,12 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._search.goal import Goal
-from phicut._stats.binomial import binomial_bound
-from phicut._stats.guarantee import check_bounded, worst_case
 from phicut._stats.resampling import scrambled
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._rates import PREDICTIVE, RATES, plain_rates
+from phicut.metrics._rates import PREDICTIVE, RATES
 
 # The rates that are set against a limit, as shares of the way from it to 1, and their weights.
 _GAINS = np.array([0.95, 0.7, 0.5, 0.38, 0.28, 0.2, 0.12, 0.06, 0.025, 0.01])
@@ -171,41 +168,3 @@ def _in_sequences(evidence: Array, starts: list[int], share: float) -> Array:
         passed[start + 1 : last + 1] = unbroken[1:]  # a start speaks only for the cuts beyond it
         held *= unbroken[-1]
     return passed
-
-
-class DrawnSides(NamedTuple):
-    """What the bounds of a fixed rule are made from, as `LabelledSides` is for other labels."""
-
-    drawn: DrawnRows
-    flagged: Array
-
-    def bounds(self, goal: Goal, confidence: float) -> dict[str, float]:
-        """As `fixed_rule_bounds`."""
-        check_bounded(goal)
-        return {c.text: self._bound(c, goal.prevalence, 1 - confidence) for c in goal.constraints}
-
-    def _bound(self, constraint: Constraint, prevalence: float | None, error: float) -> float:
-        name, rows = constraint.metric.name, self.drawn.rows
-        if name == "flag_rate" and prevalence is None:
-            return float(binomial_bound(rows @ self.flagged, rows.sum(), constraint.side, error))
-        if name in plain_rates(prevalence):
-            return float(self._interval(*RATES[name], error)[constraint.side < 0][0])
-        error /= 4 if prevalence else 6  # both ends of two rates, and of the prevalence if unknown
-        ends = [prevalence] if prevalence else self._interval([0, 2], [1, 3], error)
-        tpr, fpr = (self._interval(*RATES[rate], error) for rate in ("recall", "fpr"))
-        return float(worst_case(constraint, tpr, fpr, ends)[0])
-
-    def _interval(self, hits: list[int], misses: list[int], error: float) -> tuple[Array, Array]:
-        """Each end is wrong with at most this chance."""
-        low, rest = self._floor(hits, misses, error), self._floor(misses, hits, error)
-        return np.array([low]), np.array([1 - rest])
-
-    def _floor(self, hits: list[int], misses: list[int], error: float) -> float:
-        """The greatest limit that is shown, by bisection."""
-        counts = self.drawn.fixed_counts(Claim(hits, misses, 0), self.flagged)
-        low, high = 0.0, 1.0
-        for _ in range(30):
-            middle = (low + high) / 2
-            shown = (Claim(hits, misses, middle).evidence(*counts) >= -math.log(error)).any()
-            low, high = (middle, high) if shown else (low, middle)
-        return low

@@ -22,8 +22,9 @@ from phicut._stats.binomial import binomial_bound
 from phicut._stats.guarantee import check_bounded, worst_case
 from phicut._stats.labelling import Labelling
 from phicut._stats.resampling import ratio
+from phicut._stats.sequential import Claim, DrawnRows
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._rates import WITHIN_A_CLASS
+from phicut.metrics._rates import RATES, WITHIN_A_CLASS, plain_rates
 
 _FLAGGED, _PASSED = 0, 1
 # The sides whose labels each rate needs, at the rows' own prevalence. Any other metric needs both.
@@ -121,3 +122,41 @@ def _floor(hits: tuple[float, float], misses: tuple[float, float], error: float)
     (n_hits, hit_chance), (n_misses, miss_chance) = hits, misses
     seen = binomial_bound(np.array([n_hits]), np.array([n_hits + n_misses]), 1, error)
     return ratio(seen * miss_chance, seen * miss_chance + (1 - seen) * hit_chance)
+
+
+class DrawnSides(NamedTuple):
+    """`LabelledSides`, where `sample` chose the rows, so that the bounds must hold at any size."""
+
+    drawn: DrawnRows
+    flagged: Array
+
+    def bounds(self, goal: Goal, confidence: float) -> dict[str, float]:
+        """As `fixed_rule_bounds`."""
+        check_bounded(goal)
+        return {c.text: self._bound(c, goal.prevalence, 1 - confidence) for c in goal.constraints}
+
+    def _bound(self, constraint: Constraint, prevalence: float | None, error: float) -> float:
+        name, rows = constraint.metric.name, self.drawn.rows
+        if name == "flag_rate" and prevalence is None:
+            return float(binomial_bound(rows @ self.flagged, rows.sum(), constraint.side, error))
+        if name in plain_rates(prevalence):
+            return float(self._interval(*RATES[name], error)[constraint.side < 0][0])
+        error /= 4 if prevalence else 6  # both ends of two rates, and of the prevalence if unknown
+        ends = [prevalence] if prevalence else self._interval([0, 2], [1, 3], error)
+        tpr, fpr = (self._interval(*RATES[rate], error) for rate in ("recall", "fpr"))
+        return float(worst_case(constraint, tpr, fpr, ends)[0])
+
+    def _interval(self, hits: list[int], misses: list[int], error: float) -> tuple[Array, Array]:
+        """Each end is wrong with at most this chance."""
+        low, rest = self._floor(hits, misses, error), self._floor(misses, hits, error)
+        return np.array([low]), np.array([1 - rest])
+
+    def _floor(self, hits: list[int], misses: list[int], error: float) -> float:
+        """The greatest limit that is shown, by bisection."""
+        counts = self.drawn.fixed_counts(Claim(hits, misses, 0), self.flagged)
+        low, high = 0.0, 1.0
+        for _ in range(30):
+            middle = (low + high) / 2
+            shown = (Claim(hits, misses, middle).evidence(*counts) >= -math.log(error)).any()
+            low, high = (middle, high) if shown else (low, middle)
+        return low
