@@ -46,14 +46,18 @@ def plan_output(table: Table, out: Path | None) -> OutputPlan:
     format = _output_format(table, suffix, "stdout" if out is None else "file")
     if format is table.format and format.copied and table.suits(suffix):
         return OutputPlan(format, suffix, copied=True)
+    check_distinct_names(table)
+    if format is XLSX:
+        count_for_sheet(table)
+    return OutputPlan(format, suffix, copied=False)
+
+
+def check_distinct_names(table: Table) -> None:
     if len(table.places) < len(table.columns):
         name = next(name for name in table.columns if table.columns.count(name) > 1)
         raise InputError(
             f"The column name {name!r} is repeated in {table.name}. Rename all but one."
         )
-    if format is XLSX:
-        count_for_sheet(table)
-    return OutputPlan(format, suffix, copied=False)
 
 
 def write_extended(
@@ -80,6 +84,28 @@ def write_extended(
             with readable(table.name, verb=f"write {format.name} from"), guard as target:
                 format.write(_extended(table, stored, format, needed, decide), target, suffix)
         check()
+
+
+def write_rows(rows: pl.DataFrame, out: Path, format: Format, suffix: str) -> None:
+    """Write rows that are in memory, for people to open in a spreadsheet."""
+    assert format.write is not None
+    rows = rows.with_columns(_as_text(own) for own in rows if not format.holds(own.dtype))
+    with _opened(out) as file, readable(out.name, verb="write"), _watched(file) as watched:
+        target = watched if format in (PARQUET, ARROW) else file
+        format.write(iter([format.escape(rows)]), target, suffix)
+
+
+def new_format(out: Path) -> tuple[Format, str]:
+    """The format and the suffix of a file that is no copy of another."""
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix
+    written = {s: f for f in FORMATS.values() for s in f.suffixes if f.write}
+    if suffix not in written and _names_a_format(suffix):
+        raise InputError(f"Cannot write {suffix}. Use {listed(written, 25)}.")
+    return written.get(suffix, CSV), suffix
+
+
+def _names_a_format(suffix: str) -> bool:
+    return suffix in _UNWRITTEN or any(suffix in format.suffixes for format in FORMATS.values())
 
 
 def _extended(
@@ -124,7 +150,7 @@ def _output_format(table: Table, suffix: str, target: str) -> Format:
             written[own_suffix(book)] = written.pop(".xlsx")
     if suffix in written:
         return written[suffix]
-    if suffix in _UNWRITTEN or any(suffix in format.suffixes for format in FORMATS.values()):
+    if _names_a_format(suffix):
         raise InputError(f"Cannot write {suffix} from {table.name}. Use {listed(written, 25)}.")
     return table.format if table.format and target in table.format.kept_for else CSV
 

@@ -5,17 +5,16 @@ pass fills in those rows of each batch.
 """
 
 import difflib
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from phicut._data.audit import MAX_CLASSES
-from phicut._data.cells.columns import cells_of, check_flat
-from phicut._data.cells.numbers import trimmed
+from phicut._data.cells.columns import cells_of
 from phicut._data.faults import OPPOSITES
 from phicut._data.ids import find_rows, read_ids
+from phicut._data.joining import JoinedTable, LateColumn, conflict, label_keys, label_text, rows_within
 from phicut._data.rows import Policy
 from phicut._data.table import Table, folded
 from phicut._errors import InputError, counted, excerpt, listed
@@ -43,29 +42,15 @@ class LabelFiles(NamedTuple):
         return " and ".join(table.name for table in self.tables)
 
 
-class _LateColumn(NamedTuple):
-    rows: Any  # positions in the table of scores, in order
-    cells: pl.Series  # null where a file lists the row and leaves it blank
-    sources: pl.DataFrame  # each cell's file, and its place there
-    unlisted: str | None = None
-
-
-class LabelledTable(Table):
-    """A table with the labels of other files in its columns of labels, which it need not have."""
+class LabelledTable(JoinedTable):
+    """A table with labels that are matched by an id, beside any that it has."""
 
     def __init__(self, base: Table, files: LabelFiles) -> None:
         others = [name for name in files.others if any(t.has(name) for t in files.tables)]
         spelled = {n: base.find(n) if base.has(n) else n for n in (*files.labels, *others)}
-        added = [name for name in spelled if not base.has(name)]
-        self.most_columns = base.most_columns + len(added)
-        super().__init__(base.name, [*base.columns, *added], base.options)
-        self.base, self.files, self.id = base, files, base.find(files.id)
-        self.file, self.headless = base.file, base.headless
-        self.declare_as(base)
-        self.decimal, self.mark_is_evident = base.decimal, base.mark_is_evident
-        self.guesses, self.remarks = base.guesses, base.remarks
+        super().__init__(base, files.tables, spelled.values())
+        self.files, self.id = files, base.find(files.id)
         self.labels = [spelled[name] for name in files.labels]
-        self.types = {n: kind for n, kind in base.types.items() if n not in spelled.values()}
         self._policy = Policy(files.positive, typed_by_hand=True)
 
         given = {own: self._read(name, name in files.labels) for name, own in spelled.items()}
@@ -77,38 +62,13 @@ class LabelledTable(Table):
             for name, entries in given.items()
         }
 
-    def frames(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pl.DataFrame]:
-        own = [name for name in names if name in self.base.places] or [self.id]
-        for start, frame in self.base.numbered(own, {*numeric} - self._late.keys()):
-            yield pl.DataFrame(
-                {n: self._filled(n, frame, start) if n in self._late else frame[n] for n in names}
-            )
-
-    def locate(self, row: int) -> str:
-        """A bad cell may be in any of the files that the row was joined from."""
-        sources = dict.fromkeys(
-            source
-            for column in self._late.values()
-            for source in column.sources[_within(column.rows, row, 1)].iter_rows()
-        )
-        late = " and ".join(self.files.tables[file].locate(place) for file, place in sources)
-        return f"{late} (for {self.base.locate(row)})" if late else self.base.locate(row)
-
-    def matrix(self, names: Sequence[str]) -> Any:
-        return self.base.matrix(names)
-
-    def omits(self, name: str) -> bool:
-        return self.base.omits(name)
-
     def notes(self) -> tuple[str, ...]:
-        self.base.dropped = self.dropped
         given, matched, unmatched = self.counts.values()
         told = f"Of {counted(given, 'id')} with a label in {self.files.name}, {matched:,} matched "
         told += f"a row, and {unmatched:,} matched none."
         if self.files.unlisted_negative:
             told += " Every other row with no label is taken as negative."
-        of_files = (note for table in self.files.tables for note in table.notes())
-        return (*self.base.notes(), *of_files, told)
+        return (*super().notes(), told)
 
     def _read(self, name: str, is_label: bool) -> pl.DataFrame:
         """Each ``id`` and ``cell`` of one column, with the ``file`` and the ``place`` in it."""
@@ -118,7 +78,7 @@ class LabelledTable(Table):
             id_name = table.columns[0] if lone else table.find(self.files.id)
             if table.has(name):
                 frame = table.whole([id_name, table.find(name)])
-                cells = _text(table, frame, table.find(name))
+                cells = label_text(table, frame, table.find(name))
             elif is_label and not any(map(table.has, self.files.labels)):
                 self._check_is_a_list(table, id_name)
                 frame = table.whole([id_name])
@@ -172,23 +132,13 @@ class LabelledTable(Table):
             )
         return {"n_ids": len(ids), "n_matched": matched, "n_unmatched": len(ids) - matched}
 
-    def _column(self, name: str, entries: pl.DataFrame) -> _LateColumn:
+    def _column(self, name: str, entries: pl.DataFrame) -> LateColumn:
         """``entries`` are those that name a row."""
         unlisted = self._classes_checked(name, entries) if name in self.labels else None
         if unlisted is not None:
             entries = entries.with_columns(pl.col("cell").replace(_LISTED, unlisted[1]))
-        entries = entries.with_columns(key=_keys(entries["cell"]))
-        entries = entries.sort("row", pl.col("cell").is_null(), maintain_order=True)
-        distinct = entries.drop_nulls("cell").unique(
-            ["row", "key"], keep="first", maintain_order=True
-        )
-        if len(clash := distinct.filter(pl.col("row").is_duplicated()).head(2)):
-            raise _conflict(
-                name, clash["id"][0], *map(self._described, clash.iter_rows(named=True))
-            )
-        entries = entries.unique("row", keep="first", maintain_order=True)
-        rows, sources = entries["row"].to_numpy(), entries.select("file", "place")
-        column = _LateColumn(rows, entries["cell"], sources, unlisted and unlisted[0])
+        entries = self._one_for_each_row(name, entries)
+        column = LateColumn.of(entries, unlisted and unlisted[0])
         if name in self.base.places:
             self._check_against_own(name, entries)
         return column
@@ -214,7 +164,7 @@ class LabelledTable(Table):
         for start, frame in self.base.numbered([name if has_own else self.id]):
             blank = pl.int_range(start, start + frame.height, eager=True)
             if has_own:
-                cells = _text(self.base, frame, name)
+                cells = label_text(self.base, frame, name)
                 blank = blank.filter(cells.is_null())
                 if len(own) <= MAX_CLASSES:
                     own = _by_key(cells.unique(maintain_order=True)) | own
@@ -247,56 +197,24 @@ class LabelledTable(Table):
     def _check_against_own(self, name: str, entries: pl.DataFrame) -> None:
         rows = entries["row"].to_numpy()
         for start, frame in self.base.numbered([name]):
-            within = _within(rows, start, frame.height)
-            late, own = entries[within], _text(self.base, frame[rows[within] - start], name)
-            keys = _keys(pl.concat([late["cell"], own]))
+            within = rows_within(rows, start, frame.height)
+            late, own = entries[within], label_text(self.base, frame[rows[within] - start], name)
+            keys = label_keys(pl.concat([late["cell"], own]))
             if len(clash := (keys.head(len(own)) != keys.tail(len(own))).arg_true()):
                 entry = late.row(clash[0], named=True)
                 first = f"{excerpt(own[clash[0]])} at {self.base.locate(entry['row'])}"
-                raise _conflict(name, entry["id"], first, self._described(entry))
-
-    def _described(self, entry: dict[str, Any]) -> str:
-        where = self.files.tables[entry["file"]].locate(entry["place"])
-        return f"{excerpt(entry['cell'])} at {where}"
+                raise conflict(name, entry["id"], first, self._described(entry))
 
     def _filled(self, name: str, frame: pl.DataFrame, start: int) -> pl.Series:
-        rows, late, _, unlisted = self._late[name]
-        within = _within(rows, start, frame.height)
-        # Each row takes a late cell or, from the end, what an unlisted row gets.
-        choices = pl.concat([late[within], pl.Series("cell", [unlisted], pl.String)])
-        chosen = np.full(frame.height, len(choices) - 1, np.uint32)
-        chosen[rows[within] - start] = np.arange(len(choices) - 1)
-        cells = choices.gather(chosen)
+        cells = super()._filled(name, frame, start)
         if name not in self.base.places:
             return cells
-        own = _text(self.base, frame, name)
+        own = label_text(self.base, frame, name)
         return own.zip_with(own.is_not_null(), cells)
-
-
-def _within(rows: Any, start: int, height: int) -> slice:
-    return slice(*np.searchsorted(rows, [start, start + height]).tolist())
-
-
-def _text(table: Table, frame: pl.DataFrame, name: str) -> pl.Series:
-    """A column as text, so that files of any types can be joined, and null where missing."""
-    cells = cells_of(frame, name)
-    check_flat(name, cells, "Give one value per row.")
-    if cells.dtype == pl.Duration:
-        cells = (cells.dt.total_milliseconds() / 1000).cast(pl.String) + " seconds"
-    text = trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells, table.options)
-    return text.alias("cell")
 
 
 def _by_key(cells: pl.Series) -> dict[Label, str]:
     return {loose_key(cell): cell for cell in cells.drop_nulls().head(MAX_CLASSES + 1)}
-
-
-def _keys(cells: pl.Series) -> pl.Series:
-    """Numbers that are equal for cells that mean the same, as 1 and 1.0 do."""
-    known: dict[Label, int] = {}
-    values = cells.drop_nulls().unique()
-    numbers = [known.setdefault(loose_key(value), len(known)) for value in values]
-    return cells.replace_strict(values, numbers, default=None, return_dtype=pl.Int64)
 
 
 def _opposite(cell: str) -> str | None:
@@ -311,9 +229,3 @@ def _one_class(cause: str) -> InputError:
         "{unlisted_negative}. Otherwise give labels of both classes."
     )
     return InputError(Message(template, cause))
-
-
-def _conflict(name: str, id: str, one: str, other: str) -> InputError:
-    return InputError(
-        f"The id {excerpt(id)} has two values of {name!r}: {one}, and {other}. Keep the right one."
-    )
