@@ -59,6 +59,8 @@ def score_column(table: "Table", given: list[str] | None, taken: Collection[str 
         )
     if given:
         return table.find(given[0])
+    if table.scores:
+        return _only("score", table, list(map(table.find, table.scores)))
     from phicut._data.cells.columns import NumberColumn
 
     names = free(table, taken)

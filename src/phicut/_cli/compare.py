@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
-from phicut._cli.labels import LateLabelFlags
+from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
     GUARANTEE,
@@ -80,6 +80,7 @@ def compare(
     cutting = {"pos_label": pos_label, "method": method, "guarantee": guarantee, "step": size}
     options = joining.offered(measuring.options(direction=side, **cutting))
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
+    columns = with_chances(columns, draw_of(table))
     own = {"direction": sides, "step": sizes}
     result = compare_columns(columns, table, options, rules, own, costs)
     showing.present(result, table.notes(), out, **joining.counts(table))

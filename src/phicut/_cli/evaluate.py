@@ -8,7 +8,7 @@ from phicut._cli import choosing
 from phicut._cli.capacity import CapacityFlags
 from phicut._cli.console import check_outputs, fail_check
 from phicut._cli.field import field_prevalence
-from phicut._cli.labels import LateLabelFlags
+from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
     FLAGGED,
@@ -115,7 +115,7 @@ def evaluate(
     table = joining.open(file, reading, measuring, label, expected, *classes)
     if recalled and rule.tuned_for and not table.has(recalled):
         raise recalling.needs_follow_up(rule.tuned_for)
-    counts = joining.counts(table)
+    counts, draw = joining.counts(table), draw_of(table)
     labels = choosing.label_columns(table, label, [*scores, *taken])
     if model is None:
         scores = rule_score_columns(table, rule, score, [*labels, *taken])
@@ -124,6 +124,7 @@ def evaluate(
         scores = rule._needs.score_names("\0score")
     table = _scored(table, model, scores)
     columns = measuring.columns_with(labels, scores).adding(by=segments, per=limiting.per)
+    columns = with_chances(columns, draw)
     if prevalence_from is not None:
         refuse_options("several scores per row", prevalence_from=len(scores) > 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, fail_check, tell
-from phicut._cli.labels import LateLabelFlags
+from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
     FLAGGED,
@@ -135,7 +135,7 @@ def monitor(
     remembered = rule.tuned_for.follow_up if rule.tuned_for and not measuring.horizon else None
     joined = replace(measuring, follow_up=measuring.follow_up or remembered)
     live = joining.open(file, reading, joined, labels if joining.files else [], expected, *classes)
-    counts = joining.counts(live)
+    counts, draw = joining.counts(live), draw_of(live)
     if joining.files:
         new = new._replace(labels=list(live.labels))
     if model is not None:
@@ -147,7 +147,7 @@ def monitor(
         others = *labels, *taken, period, joining.id, measuring.label_chance, joined.follow_up
         scores = rule_score_columns(live, rule, score, [n for n in others if n and live.has(n)])
     of_labels = {"label_chance": measuring.label_chance, "follow_up": measuring.follow_up}
-    new = new.adding(scores=scores, period=period, **of_labels)
+    new = with_chances(new.adding(scores=scores, period=period, **of_labels), draw)
     columns = Columns(labels, scores, measuring.weight, measuring.group)
     old = None if known is None else Input(rule, known, columns)
     written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None

@@ -7,7 +7,7 @@ from typing import ClassVar
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
-from phicut._cli.labels import LateLabelFlags
+from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     GUARANTEE,
     POSITIVE,
@@ -78,7 +78,7 @@ def triage(
     taken = [*measuring.columns, joining.id]
     labels = choosing.label_columns(table, label, [*(score or ()), *taken])[:1]
     scores = [choosing.score_column(table, score, [*labels, *taken])]
-    columns = measuring.columns_with(labels, scores)
+    columns = with_chances(measuring.columns_with(labels, scores), draw_of(table))
     if prevalence_from is not None:
         field = reading.open(prevalence_from, scores)
         options = replace(options, prevalence=field_prevalence(table, columns, field, options))

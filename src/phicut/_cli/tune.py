@@ -9,7 +9,7 @@ import phicut
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
-from phicut._cli.labels import LateLabelFlags
+from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
     LABEL,
@@ -29,9 +29,11 @@ from phicut._data.probabilities import as_probabilities
 from phicut._errors import InputError, refuse_options
 from phicut._labels import from_text
 from phicut._rules.base import renamed
+from phicut._stats.options import Options
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
+    from phicut._stats.sampling import Draw
 
 
 def tune(
@@ -100,12 +102,33 @@ def tune(
         several = several or choosing.name_the_classes(table, score, labels[0])
         scores = _score_columns(table, score, [*labels, *taken], several=several)
         columns = measuring.columns_with(labels, scores).adding(by=segments)
+        columns = with_chances(columns, draw := draw_of(table))
+        if draw is not None and costs is None:
+            options = _with_aim_of(draw, options, table)
         if cutting.prevalence_from is not None:
             refuse_options("several --score columns", prevalence_from=several)
             field = reading.open(cutting.prevalence_from, scores)
             options = replace(options, prevalence=field_prevalence(table, columns, field, options))
         result = tune_columns(columns, table, options, costs)
     showing.present(result, table.notes(), out, **joining.counts(table))
+
+
+def _with_aim_of(draw: "Draw", options: Options, table: "Table") -> Options:
+    """Where no aim was given, the one that the rows were last chosen for."""
+    aim = draw.rounds[-1].aim
+    if options.direction is None and aim.direction != options.direction_used:
+        options = replace(options, direction=aim.direction)
+    if options.metric is not None or options.constraints or aim.cuts is not None:
+        return options
+    told = [f"--metric {aim.metric}", *(f'--require "{text}"' for text in aim.constraints)]
+    if aim.guarantee:
+        told.append("--guarantee")
+    if options.confidence == Options.confidence != aim.confidence:
+        options = replace(options, confidence=aim.confidence)
+        told.append(f"--confidence {aim.confidence:g}")
+    table.remark(f"The aim is the one that the rows were chosen for: {' '.join(told)}.")
+    guarantee = options.guarantee or aim.guarantee
+    return replace(options, metric=aim.metric, constraints=aim.constraints, guarantee=guarantee)
 
 
 def _score_columns(

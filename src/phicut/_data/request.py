@@ -9,6 +9,7 @@ import numpy as np
 from phicut._errors import InputError, excerpt
 from phicut._rules.amounts import LARGEST, TOO_LARGE, Costs
 from phicut._stats.options import PrevalenceLike, Seed
+from phicut._stats.sampling import Draw
 from phicut.metrics._constraints import ConstraintsLike
 
 
@@ -108,7 +109,8 @@ class Columns(NamedTuple):
 
     def names(self) -> list[Any]:
         """Every column that is named, once."""
-        names = (check_name(name) for own in self.by_role().values() for name in each_name(own))
+        named = (own for own in self.by_role().values() if draw_in(own) is None)
+        names = (check_name(name) for own in named for name in each_name(own))
         return list(dict.fromkeys(names))
 
     def found_by(self, find: Callable[[str], str]) -> "Columns":
@@ -119,7 +121,7 @@ class Columns(NamedTuple):
                 return NamedScores({key: found(name) for key, name in given.items()})
             if isinstance(given, list | tuple):
                 return list(map(found, given))
-            return find(str(check_name(given)))
+            return draw_in(given) or find(str(check_name(given)))
 
         return self.adding(**{role: found(own) for role, own in self.by_role().items()})
 
@@ -144,6 +146,12 @@ class MeasuringKeywords(TypedDict, total=False):
     n_resamples: int
     random_state: Seed
     data: Any
+
+
+def draw_in(given: Any) -> Draw | None:
+    """The record of a sampling, if that was given in place of a column."""
+    draw = getattr(given, "_draw", given)
+    return draw if isinstance(draw, Draw) else None
 
 
 def each_name(given: Any) -> list[Any]:

@@ -1,0 +1,63 @@
+"""A round from a table of any size, in two passes."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from phicut._arrays import Array
+from phicut._data.audit import inspect
+from phicut._data.batches import RowReader
+from phicut._data.cells.columns import NumberColumn
+from phicut._data.drawn import asked_among
+from phicut._data.faults import two_classes
+from phicut._data.request import Columns
+from phicut._data.rows import POSITION, Policy, Rows
+from phicut._data.table import Table
+from phicut._sampling.drawing import Survey
+from phicut._sampling.rounds import NextRound
+from phicut._search.source import changed_between_passes
+from phicut._stats.sampling import Asked, Draw, fingerprint
+
+
+def surveyed(table: Table, score: str, seed: int) -> Draw:
+    """The first pass of the first round."""
+    survey = Survey(seed)
+    for start, rows in RowReader(table, Columns(None, score)):
+        survey.add(start, rows.scores[0])
+    return survey.finish()
+
+
+def asked_so_far(table: Table, label: str, score: str, draw: Draw, policy: Policy) -> Asked:
+    """The first pass of a later round, which also checks that the scores are the draw's."""
+    columns = Columns(label, score).adding(label_chance=draw)
+    batches = []
+    for _, rows in RowReader(table, columns, replace(policy, keeps_unlabelled=True, judging=True)):
+        extra = rows.extra_columns
+        batches.append(rows.take(np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"])))
+    rows = Rows.joined(batches)
+    positions = rows.extra_columns[POSITION]
+    origin = replace(rows.origin, locate=lambda place: table.locate(int(positions[place[1]])))
+    rows, audit, _ = inspect(rows)
+    two_classes(audit, origin)
+    return asked_among(rows)
+
+
+class Candidates:
+    """The second pass. It keeps, with all their columns, the rows that may yet be drawn."""
+
+    def __init__(self, table: Table, score: str, draw: Draw, next_round: NextRound) -> None:
+        column, frames, positions, seen = NumberColumn(table, score), [], [], 0
+        for start, shown, cells in table.verbatim([score]):
+            scores = column.read(cells, start)
+            kept, seen = next_round.add(start, scores), fingerprint(scores, start, seen)
+            if len(kept) or not frames:
+                frames.append(shown[kept])
+                positions.append(start + kept)
+        if seen != draw.fingerprint:
+            raise changed_between_passes()
+        self._rows = pl.concat(frames, how="vertical_relaxed")
+        self._positions = np.concatenate(positions)
+
+    def at(self, positions: Array) -> pl.DataFrame:
+        return self._rows[np.searchsorted(self._positions, positions)]
