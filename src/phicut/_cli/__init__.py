@@ -3,7 +3,7 @@
 import typer
 
 import phicut
-from phicut._cli import apply, compare, evaluate, fit, monitor, plan, triage, tune
+from phicut._cli import apply, compare, evaluate, fit, monitor, plan, sample, triage, tune
 from phicut._cli.console import guarded
 from phicut._cli.options import with_flag_groups
 from phicut._cli.repeats import StrictCommand
@@ -18,7 +18,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 _CHOOSING = compare.compare, tune.tune, triage.triage, fit.fit
-for command in (*_CHOOSING, evaluate.evaluate, apply.apply, monitor.monitor, plan.plan):
+for command in (
+    *_CHOOSING,
+    evaluate.evaluate,
+    apply.apply,
+    monitor.monitor,
+    plan.plan,
+    sample.sample,
+):
     app.command(cls=StrictCommand, no_args_is_help=True)(guarded(with_flag_groups(command)))
 
 

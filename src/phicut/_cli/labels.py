@@ -23,7 +23,8 @@ class LateLabelFlags:
     """Where the labels are, if they are not beside the scores."""
 
     label_files: list[str] | None = option(
-        "--labels FILE", "Labels that came later: a file from sample, or one matched by --id. May be repeated."
+        "--labels FILE",
+        "Labels that came later: a file from sample, or one matched by --id. May be repeated.",
     )
     id: str | None = option("--id COLUMN", "What names each row, in the scores and in --labels.")
     unlisted_negative: bool = switch(

@@ -35,7 +35,9 @@ def sample(
     guarantee: bool = switch("--guarantee", "Choose rows that can prove the constraints."),
     saved: str | None = option("--rule RULE", 'Audit this rule: saved, or such as "risk>=0.5".'),
     pos_label: str | None = POSITIVE,
-    direction: str | None = option("--direction SIDE", "Flag higher scores (the default) or lower."),
+    direction: str | None = option(
+        "--direction SIDE", "Flag higher scores (the default) or lower."
+    ),
     confidence: float = option("--confidence SHARE", "Of the guarantee.", Options.confidence),
     random_state: int = option("--seed N", "The same seed gives the same rows.", 0),
     as_json: bool = switch("--json", "Print the result as JSON."),
@@ -97,7 +99,9 @@ def sample(
     write_rows(as_sheet(rows, result.rows.tolist(), record), out, *output)
     given = " ".join(f"--labels {shlex.quote(str(each))}" for each in (*earlier, out))
     use = "tune" if saved is None else f"evaluate {shlex.quote(saved)}"
-    told = f"Fill in the column {label!r} of {out}. Then run: phicut {use} {shlex.quote(file)} {given}"
+    told = (
+        f"Fill in the column {label!r} of {out}. Then run: phicut {use} {shlex.quote(file)} {given}"
+    )
     show(result, as_json=as_json, notes=[*(sampled or base).notes(), told])
 
 

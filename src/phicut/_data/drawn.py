@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from phicut._data.audit import missing_labels
-from phicut._data.request import Columns
+from phicut._data.request import Columns, draw_in
 from phicut._data.rows import LABELLED, POSITION, UNASKED, Rows
 from phicut._errors import InputError
 from phicut._stats.sampling import Asked, Draw, as_floats, fingerprint
@@ -13,9 +13,8 @@ from phicut._stats.sampling import Asked, Draw, as_floats, fingerprint
 
 def without_draw(columns: Columns) -> tuple[Columns, Draw | None]:
     """The columns to read, and the record that ``label_chance`` is, if it is no column."""
-    given = columns.extra_columns.get("label_chance")
-    draw = getattr(given, "_draw", given)
-    return (columns.adding(label_chance=None), draw) if isinstance(draw, Draw) else (columns, None)
+    draw = draw_in(columns.extra_columns.get("label_chance"))
+    return (columns if draw is None else columns.adding(label_chance=None)), draw
 
 
 def drawn_by(draw: Draw, rows: Rows) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._data.rows import BIN_ROWS, LABELLED, POSITION, UNASKED, Coded, Rows
+from phicut._data.rows import BIN_ROWS, LABELLED, NO_POSITION, POSITION, UNASKED, Coded, Rows
 from phicut._data.segments import rows_by_segment
 from phicut._errors import InputError, counted
 from phicut._messages import Message
@@ -45,6 +45,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     )
     if (draw := rows.origin.draw) is not None:
         numbers, unasked = draw.numbers(extra[POSITION]), int(extra[UNASKED].sum())
+        numbers[extra[POSITION] == NO_POSITION] = 1  # no row of a bin was asked for
         return replace(labelling, draw=draw, numbers=numbers, unasked=unasked)
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)

@@ -14,7 +14,14 @@ from phicut._data.audit import MAX_CLASSES
 from phicut._data.cells.columns import cells_of
 from phicut._data.faults import OPPOSITES
 from phicut._data.ids import find_rows, read_ids
-from phicut._data.joining import JoinedTable, LateColumn, conflict, label_keys, label_text, rows_within
+from phicut._data.joining import (
+    JoinedTable,
+    LateColumn,
+    conflict,
+    label_keys,
+    label_text,
+    rows_within,
+)
 from phicut._data.rows import Policy
 from phicut._data.table import Table, folded
 from phicut._errors import InputError, counted, excerpt, listed

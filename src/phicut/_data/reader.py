@@ -9,6 +9,7 @@ from typing import Any
 
 from phicut._data.arrays import in_memory, rows_in_memory
 from phicut._data.audit import inspect_all
+from phicut._data.drawn import without_draw
 from phicut._data.remedies import DESIGNS, check_designs, designs_given, if_unlabelled
 from phicut._data.request import Columns, is_matrix
 from phicut._data.rows import Policy, Rows
@@ -20,6 +21,8 @@ from phicut._rules.base import Rule
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource
 from phicut._stats.options import Options
+
+_MOST_DRAWN_FROM = 2**18  # rows of a file, beyond which those that were not asked for are binned
 
 
 def read_rows(
@@ -68,7 +71,9 @@ def make_sample(
             "tune takes several."
         )
     policy = _with_labelling(policy_for(options.pos_label, rule), columns, options)
-    thresholds = None if held_for else _thresholds_for_bins(columns, options, rule)
+    thresholds = None
+    if options.partial_labels and not held_for:
+        thresholds = _cuts_for_bins(columns, options, rule)
     if data is None or in_memory(data):
         rows = rows_in_memory(columns, data, policy)
         if thresholds is None:
@@ -81,15 +86,17 @@ def make_sample(
     from phicut._data.sources import read_sample
 
     held_for = held_for or (option("partial_labels") if options.partial_labels else None)
+    plain, draw = without_draw(columns)
+    if draw is not None and draw.n_rows > _MOST_DRAWN_FROM and not held_for:
+        cuts = _cuts_for_bins(plain, options, rule)
+        thresholds = None if cuts is None else [*cuts, *draw.edges]
     return read_sample(columns, data, policy, options.design, focus, rule, held_for, thresholds)
 
 
-def _thresholds_for_bins(
-    columns: Columns, options: Options, rule: Rule | None
-) -> list[float] | None:
+def _cuts_for_bins(columns: Columns, options: Options, rule: Rule | None) -> list[float] | None:
     """Those that no bin of unlabelled rows may straddle, or None if each row must be kept."""
     only_scores = columns.by_role().keys() <= {"labels", "scores", "by"}
-    if not (options.partial_labels and only_scores and options.step is None):
+    if not (only_scores and options.step is None):
         return None
     cuts = rule._cuts if rule else ()
     return [cut.threshold for cut in cuts if cut.threshold is not None]

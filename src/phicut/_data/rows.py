@@ -22,6 +22,7 @@ LABELLED = "labelled"  # the role of a column that says which rows are, where so
 BIN_ROWS, BIN_HIGH = "bin_rows", "bin_high"
 # Where `sample` drew the rows: their positions, and which have a label that it did not ask for.
 POSITION, UNASKED = "position", "unasked"
+NO_POSITION = -1  # of a bin
 _POSITIVE_WORDS = ("yes", "positive")
 
 

@@ -44,7 +44,9 @@ class SampledTable(JoinedTable):
     def _entries(self, file: int, label: str) -> pl.DataFrame:
         table, places = self.tables[file], self.sheets.places[file]
         if not table.has(label):
-            template = "{} has no column {!r}. Name its labels with {label}, or rename their column."
+            template = (
+                "{} has no column {!r}. Name its labels with {label}, or rename their column."
+            )
             raise InputError(Message(template, table.name, label))
         name = table.find(label)
         cells = label_text(table, table.whole([name]), name)

@@ -160,7 +160,9 @@ def _places(table: Table, rounds: Sequence[str]) -> pl.DataFrame:
         if name is None or name == ROW:  # a second header comes of pasting files together
             found.append((name, None, None))
             continue
-        own = [at for at, each in enumerate(rounds) if number and _row_name(number - 1, each) == name]
+        own = [
+            at for at, each in enumerate(rounds) if number and _row_name(number - 1, each) == name
+        ]
         if not own:
             raise InputError(
                 f"{excerpt(name)}, in column {ROW!r} at {table.locate(place)}, names no row of "

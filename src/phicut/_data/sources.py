@@ -11,6 +11,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._data.audit import Audit, merged, sound_rows
 from phicut._data.batches import RowReader, checked_batches
+from phicut._data.drawn import without_draw
 from phicut._data.engines import dask, spark, stream
 from phicut._data.engines.passes import Engine, PassingSource
 from phicut._data.engines.spill import Spill
@@ -22,7 +23,7 @@ from phicut._data.request import Columns, NamedScores, check_counts, each_name, 
 from phicut._data.rows import Origin, Policy, Rows
 from phicut._data.sample import Sample, assemble, design_of
 from phicut._data.table import Header, ReadOptions, Table
-from phicut._data.unlabelled import binned
+from phicut._data.unlabelled import binned, kept_whole
 from phicut._errors import InputError, listed
 from phicut._messages import Message, Reworded, as_keyword, option, spelled
 from phicut._rules.base import Rule
@@ -90,6 +91,17 @@ def check_loaded(size: int, what: str) -> None:
         raise InputError(Message(template, what, MAX_LOADED_BYTES // 2**30))
 
 
+def _check_drawn_from(columns: Columns) -> None:
+    """Refuse at once to hold all the rows of a sampling, if they are too many."""
+    draw, most = without_draw(columns)[1], MAX_LOADED_BYTES // _BYTES_PER_LABEL
+    if draw is not None and draw.n_rows > most:
+        raise InputError(
+            f"This holds all {draw.n_rows:,} rows of the sampling in memory, and the limit is "
+            f"{most:,}. Use one score, with no weights, groups, costs or step, or sample from "
+            "fewer rows."
+        )
+
+
 def _asked_for(columns: Columns, rows: Any) -> Columns:
     """The columns to read, which may have a file's own weights."""
     check_counts(columns, {role: len(each_name(own)) for role, own in columns.by_role().items()})
@@ -111,6 +123,7 @@ def whole_rows(columns: Columns, data: Any, policy: Policy, rules: Mapping[Any, 
     """`read_rows`. ``rules`` has one for some of the named scores or, under None, one for all."""
     apart = isinstance(columns.scores, NamedScores)
     local_for = "compare" if apart and None not in rules else "Several score columns"
+    _check_drawn_from(columns)
     with opened(data, columns, local_for) as (table, _):
         names = _asked_for(columns, table).found_by(table.find)
         scores = each_name(names.scores)
@@ -190,6 +203,7 @@ def read_sample(
 
         def read() -> Sample:
             if thresholds is None:
+                _check_drawn_from(columns)
                 return _checked_sample(engine, origin, design, focus, held_for)
             return _binned_sample(engine, origin, design, focus, thresholds)
 
@@ -217,10 +231,11 @@ def _binned_sample(
     audit = Audit()
 
     def batches() -> Iterator[Rows]:
+        kept = 0
         for rows, found, _ in checked_batches(engine.header, engine.names, engine.origin.policy):
             audit.absorb(found)
-            labelled = sum(seen.rows for seen in audit.labels.values())
-            check_loaded(labelled * _BYTES_PER_LABEL, option("partial_labels"))
+            kept += np.count_nonzero(kept_whole(rows))
+            check_loaded(kept * _BYTES_PER_LABEL, option("partial_labels"))
             yield rows
 
     rows = replace(binned(batches(), thresholds, engine.header.name), origin=origin)

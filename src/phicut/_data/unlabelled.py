@@ -18,7 +18,16 @@ import numpy as np
 
 from phicut._arrays import Array, stacked
 from phicut._data.engines.temporary import discard, gathered, writing
-from phicut._data.rows import BIN_HIGH, BIN_ROWS, LABELLED, Coded, Rows
+from phicut._data.rows import (
+    BIN_HIGH,
+    BIN_ROWS,
+    LABELLED,
+    NO_POSITION,
+    POSITION,
+    UNASKED,
+    Coded,
+    Rows,
+)
 from phicut._search.cells import run_starts
 from phicut._search.source import thread_count
 from phicut._stats.resampling import sparse_table
@@ -42,6 +51,14 @@ def in_batches(rows: Rows) -> Iterator[Rows]:
     return (rows.take(slice(at, at + _RUN_ROWS)) for at in range(0, max(len(rows), 1), _RUN_ROWS))
 
 
+def kept_whole(rows: Rows) -> Array:
+    """The inspected rows that no bin may hold: those that have a label, or were asked for one."""
+    extra, draw = rows.extra_columns, rows.origin.draw
+    if draw is None:
+        return np.asarray(extra[LABELLED])
+    return np.asarray(extra[UNASKED] | (draw.numbers(extra[POSITION]) < extra["label_chance"]))
+
+
 def binned(batches: Iterator[Rows], thresholds: Sequence[float], name: str) -> Rows:
     """These inspected rows, with a row for each bin and segment if many lack a label."""
     first, unlabelled = [], 0
@@ -55,7 +72,7 @@ def binned(batches: Iterator[Rows], thresholds: Sequence[float], name: str) -> R
     kept: list[Rows] = []
 
     def without_labels(rows: Rows) -> _Run:
-        known, segments = rows.extra_columns[LABELLED], rows.extra_columns.get("by")
+        known, segments = kept_whole(rows), rows.extra_columns.get("by")
         kept.append(rows.take(np.flatnonzero(known)))
         return _Run(rows.scores[0][~known], segments and segments.codes[~known])
 
@@ -165,6 +182,14 @@ def _with_bins(labelled: Rows, runs: _SortedRuns, thresholds: Sequence[float]) -
         BIN_ROWS: np.append(np.ones(len(own)), counts[codes, bins]),
         BIN_HIGH: np.append(own.astype(marks.dtype), high[bins]),
     }
+    if (draw := labelled.origin.draw) is not None:
+        of_bins = {
+            "label_chance": draw.chance(low[bins]),
+            POSITION: np.full(len(bins), NO_POSITION),
+            UNASKED: no_label,
+        }
+        for role, column in of_bins.items():
+            extra_columns[role] = np.append(labelled.extra_columns[role], column)
     if isinstance(segments, Coded):
         extra_columns["by"] = segments._replace(codes=np.append(segments.codes, codes))
     return replace(

@@ -34,7 +34,9 @@ def asked_so_far(table: Table, label: str, score: str, draw: Draw, policy: Polic
     batches = []
     for _, rows in RowReader(table, columns, replace(policy, keeps_unlabelled=True, judging=True)):
         extra = rows.extra_columns
-        batches.append(rows.take(np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"])))
+        batches.append(
+            rows.take(np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"]))
+        )
     rows = Rows.joined(batches)
     positions = rows.extra_columns[POSITION]
     origin = replace(rows.origin, locate=lambda place: table.locate(int(positions[place[1]])))
