@@ -59,8 +59,8 @@ def score_column(table: "Table", given: list[str] | None, taken: Collection[str 
         )
     if given:
         return table.find(given[0])
-    if table.scores:
-        return _only("score", table, list(map(table.find, table.scores)))
+    if table.drawn_by is not None and table.has(table.drawn_by):
+        return table.find(table.drawn_by)
     from phicut._data.cells.columns import NumberColumn
 
     names = free(table, taken)

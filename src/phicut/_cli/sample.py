@@ -71,7 +71,7 @@ def sample(
         raise InputError("sample never chooses a row with no score. Leave --drop-missing out.")
     rule = None if saved is None else _audited(saved, pos_label)
     positive = options.pos_label if rule is None else rule._classes[1]
-    base = reading.open(file, score or (rule and rule._needs.scores))
+    base = reading.open(file, score if score or rule is None else rule._needs.scores)
     refuse_sheet(base)
     check_distinct_names(base)
     sampled = None
@@ -82,7 +82,7 @@ def sample(
     label = label or (rule and rule._needs.labels[0]) or "label"
     label = base.find(label) if base.has(label) else label
     name = _score_column(sampled or base, score, label, rule)
-    aim_of(options, rule, sampled and sampled.draw)
+    aim_of(options, rule, None if sampled is None else sampled.draw)
 
     if sampled is None:
         draw, asked, rounds = surveyed(base, name, seed_of(options)), Asked.none(), []

@@ -115,7 +115,9 @@ class RowReader:
             remedy = "Give that score, in the file just as it was then, or draw a new sample."
         elif begins_alike and n_rows > draw.n_rows:
             remedy = f"The added rows had no chance of a label. Keep the first {draw.n_rows:,}."
-        return InputError(" ".join(filter(None, [cause, self.table.on_other_scores, remedy])))
+        if self.table.drawn_by is not None:
+            cause += f" Its rows were chosen by a column called {self.table.drawn_by!r}."
+        return InputError(f"{cause} {remedy}")
 
     def _batches(self) -> Iterator[tuple[int, Rows]]:
         for start, frame in self.table.numbered(self.names, self._numeric):

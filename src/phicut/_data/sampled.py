@@ -23,10 +23,7 @@ class SampledTable(JoinedTable):
         super().__init__(base, sheets.tables, [name])
         self.sheets, self.draw = sheets, Draw.from_dict(sheets.record.sampling)
         self.labels, self._called = [name], " and ".join(table.name for table in self.tables)
-        self.scores = [sheets.record.score] if base.has(sheets.record.score) else []
-        self.on_other_scores = (
-            f"The rows of {self._called} were drawn by the column {sheets.record.score!r}."
-        )
+        self.drawn_by = sheets.record.score
         entries = pl.concat([self._entries(at, label) for at in range(len(self.tables))])
         entries = entries.with_columns(_spelled_alike(entries["cell"], positive))
         self._check_each_round_has_labels(entries)

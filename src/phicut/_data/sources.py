@@ -234,7 +234,7 @@ def _binned_sample(
         kept = 0
         for rows, found, _ in checked_batches(engine.header, engine.names, engine.origin.policy):
             audit.absorb(found)
-            kept += np.count_nonzero(kept_whole(rows))
+            kept += int(kept_whole(rows).sum())
             check_loaded(kept * _BYTES_PER_LABEL, option("partial_labels"))
             yield rows
 

@@ -99,7 +99,7 @@ class Header:
     most_columns = MAX_COLUMNS
     on_missing: str = Message("Fill those cells, or leave the rows out with {drop_missing}.")
     on_unknown = ""  # what else to try for a name that is not among the columns
-    on_other_scores = ""  # what is known of the scores that a sampling was drawn from
+    drawn_by: str | None = None  # the score by which the rows that have a label were chosen
     mark_is_evident = False  # whether other cells of the file show `decimal` to be right
 
     def __init__(self, name: str, columns: Sequence[str], options: ReadOptions) -> None:
@@ -111,7 +111,6 @@ class Header:
         self.decimal: str | None = options.decimal or "."  # where a column's cells leave it open
         # What the file itself declares.
         self.labels: list[str] = []
-        self.scores: list[str] = []
         self.weight: str | None = None
         self.weight_counts_rows = False
         self.meanings: Mapping[str, Mapping[Any, str]] = {}  # of each coded column's codes

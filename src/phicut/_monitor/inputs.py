@@ -103,8 +103,7 @@ def _score_names(given: Input) -> list[Any]:
 def _names_to_read(given: Input, has: Callable[[Any], bool]) -> tuple[Columns, list[bool] | None]:
     """Also which outputs have labels, if some may lack them."""
     own, inherited = given.columns.by_role(), given.inherited.by_role()
-    for role in own.keys() - {"labels", "scores"}:
-        check_name(own[role])
+    given.columns.adding(labels=None, scores=None).names()  # which checks that each is a name
     labels, labelled = each_name(own.get("labels")), None
     if not labels and "labels" in inherited:
         labelled = [has(name) for name in each_name(inherited["labels"])]

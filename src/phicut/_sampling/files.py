@@ -49,7 +49,8 @@ class Candidates:
     """The second pass. It keeps, with all their columns, the rows that may yet be drawn."""
 
     def __init__(self, table: Table, score: str, draw: Draw, next_round: NextRound) -> None:
-        column, frames, positions, seen = NumberColumn(table, score), [], [], 0
+        column, positions, seen = NumberColumn(table, score), [], 0
+        frames: list[pl.DataFrame] = []
         for start, shown, cells in table.verbatim([score]):
             scores = column.read(cells, start)
             kept, seen = next_round.add(start, scores), fingerprint(scores, start, seen)
