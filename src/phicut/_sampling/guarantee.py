@@ -21,14 +21,16 @@ from phicut._stats.sequential import Claim, DrawnRows
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._rates import PREDICTIVE, WITHIN_A_CLASS
 
-_EVENLY, _BY_RANK = 0.04, 0.06  # shares of the labels, which guard against a wrong guess
+_EVENLY, _BY_RANK = 0.03, 0.03  # shares of the labels, which guard against a wrong guess
 _SLOPES = 0.5, 0.8, 1.2, 2, 3, 5, 10  # of a curve's log odds, against those of the rank
 _MISSES = 0.02, 0.2, 0.45, 0.7, 1.2, 2.5  # at the very end, as multiples of what the limit allows
-_RARE, _SPREAD = 3.5, 1.7  # of the log odds of rank at which the classes are equally likely
-_AS_PROBABILITIES = 0.7  # the belief that scores between 0 and 1 are roughly that
+_RARE, _SPREAD = 3.8, 1.3  # of the log odds of rank at which the classes are equally likely
+_AS_PROBABILITIES = 0.8  # the belief that scores which could state risks roughly do
+_MOST_POSITIVES = 0.15  # as a share of the rows, for scores to be taken as log odds
 _TEMPER = 0.7  # what a label counts for, since no curve of the family is quite right
 _IN_THE_TAIL = 0.65  # about the share of the labels that the last cut is tested on
-_ERRORS = 3  # about the standard errors by which a rate must clear its limit
+_ERRORS = 2.5  # about the standard errors by which a rate must clear its limit
+_HELD = 0.4  # about the share of the error that reaches it
 _NEARLY = 0.9  # of the hits of the best cut, with which the aim counts as reached
 
 
@@ -47,7 +49,7 @@ class _Tail(NamedTuple):
         order = slice(None, None, -1 if (direction == "higher") == of_flagged else 1)
         sizes = np.array(draw.sizes, float)[order].clip(min=1)
         ranks, extent = logit((np.cumsum(sizes) - sizes / 2) / sizes.sum()), math.log(sizes.sum())
-        grid = np.meshgrid(np.arange(-extent, extent + 0.1, 0.1), _SLOPES, _MISSES)
+        grid = np.meshgrid(np.arange(-extent, extent + 0.1, 0.15), _SLOPES, _MISSES)
         middle, slope, misses = (each.reshape(-1, 1) for each in grid)
         top = (1 - misses * (1 - claim.limit)).clip(0.01, 1)
         curves = (top * expit(slope * (middle - ranks))).clip(1e-4, 1 - 1e-6)
@@ -57,9 +59,8 @@ class _Tail(NamedTuple):
 
         prior = -0.5 * ((middle[:, 0] + (_RARE if of_flagged else -_RARE)) / _SPREAD) ** 2
         prior -= np.logaddexp.reduce(prior)
-        if direction == "higher" and draw.edges and 0 <= draw.edges[0] <= draw.edges[-1] <= 1:
-            ends = np.array([draw.edges[0], *draw.edges, 1])
-            risks = ((ends[1:] + ends[:-1]) / 2)[order]
+        if direction == "higher" and (stated := _stated_risks(draw)) is not None:
+            risks = stated[order]
             trials = np.minimum(sizes / np.cumsum(sizes), 0.3) * 5  # so many for each e-fold
             guided = prior + fit(trials * (risks if of_flagged else 1 - risks), trials)
             guided += math.log(_AS_PROBABILITIES) - np.logaddexp.reduce(guided)
@@ -96,14 +97,24 @@ class _Tail(NamedTuple):
         meeting = np.flatnonzero(rates > self.claim.limit)
         if not len(meeting):
             return None
-        error *= min(3 / self.claim.start_count(rows[-1]), 1)  # about three starts reach a cut
         needed = np.full(len(meeting), math.inf)
         for at, last in enumerate(meeting):
-            if (chance := self.claim.trials_needed(rates[last], error) / rows[last]) <= 1:
+            if (chance := self.claim.trials_needed(rates[last], _HELD * error) / rows[last]) <= 1:
                 lacking = (chance - chances[self.order][: last + 1]).clip(min=0)
                 needed[at] = self.sizes[: last + 1] @ lacking / _IN_THE_TAIL
         hits = (rows * rates)[meeting]
         return needed.min(), needed[hits >= _NEARLY * hits.max()].min()
+
+
+def _stated_risks(draw: Draw) -> Array | None:
+    """Each stratum's, if the scores could be probabilities, or the log odds of a rare class."""
+    if not draw.edges:
+        return None
+    edges = np.array(draw.edges)
+    as_they_are = edges[0] >= 0 and edges[-1] <= 1
+    risks = edges if as_they_are else expit(edges)
+    risks = (np.append(risks[0], risks) + np.append(risks, 1)) / 2
+    return risks if as_they_are or np.average(risks, weights=draw.sizes) < _MOST_POSITIVES else None
 
 
 def _shares(weights: Array, sizes: Array, labels: int) -> Array:

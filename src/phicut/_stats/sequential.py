@@ -9,6 +9,7 @@ decided how far the labels go. docs/mathematics.md has the whole argument.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,13 @@ from phicut.metrics._constraints import Constraint
 from phicut.metrics._rates import PREDICTIVE, RATES
 
 # The rates that are set against a limit, as shares of the way from it to 1, and their weights.
-_GAINS = np.array([0.95, 0.7, 0.5, 0.38, 0.28, 0.2, 0.12, 0.06, 0.025, 0.01])
-_WEIGHTS = np.array([0.15, 0.15, 0.18, 0.18, 0.14, 0.08, 0.05, 0.04, 0.02, 0.01])
+_GAINS = np.array([0.95, 0.55, 0.36, 0.22, 0.1, 0.04, 0.01])
+_WEIGHTS = np.array([0.14, 0.25, 0.41, 0.12, 0.05, 0.02, 0.01])
 _LOOKS = 8  # at the evidence, for each doubling of the labels
 _START_EVIDENCE = 8  # the log of the evidence that the labels before a start can give
+# The shares of the rows around which most starts lie, and the spread of their logs.
+_USUAL_START, _USUAL_NPV_START, _START_SPREAD = 0.01, 0.25, 1.1
+_ANYWHERE = 0.2  # of the error, which all the starts share equally
 _TINY = 1e-300
 
 
@@ -54,13 +58,17 @@ class Claim(NamedTuple):
         enough = self.evidence(rate * trials, (1 - rate) * trials) >= -math.log(error)
         return float(trials[enough].min(initial=math.inf))
 
-    def start_depth(self, rows: float) -> int:
-        """How many of the rows that are looked at lie before each start of a sequence."""
-        perfect = _START_EVIDENCE / -math.log(min(max(self.limit, _TINY), 1 - 1e-12))
-        return max(math.ceil(min(perfect, rows / 2)), 1)
+    def starts(self, rows: float) -> tuple[int, Array]:
+        """The rows that are looked at before each start of a sequence, and its share of the error.
 
-    def start_count(self, rows: float) -> int:
-        return max(int(math.log2(rows / self.start_depth(rows))), 0) + 1
+        Each lies about twice as deep as the last. The shares favour a rare positive class.
+        """
+        perfect = _START_EVIDENCE / -math.log(min(max(self.limit, _TINY), 1 - 1e-12))
+        depth = max(math.ceil(min(perfect, rows / 2)), 1)
+        depths = depth * 2.0 ** np.arange(max(int(math.log2(rows / depth)), 0) + 1)
+        usual = _USUAL_START if self.hits[0] < 2 else _USUAL_NPV_START
+        likely = np.exp(-0.5 * (np.log(depths / (usual * rows)) / _START_SPREAD) ** 2)
+        return depth, (1 - _ANYWHERE) * likely / likely.sum() + _ANYWHERE / len(depths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +128,7 @@ class DrawnRows:
         evidence = _evidence_by_step(claim, joined, waiting, self.numbers[asked], reach)
         if name in PREDICTIVE:
             starts = list(_starts(claim, self.numbers[asked], reach, size))
-            passed = _in_sequences(evidence, starts, error / claim.start_count(size))
+            passed = _in_sequences(evidence, starts, error)
         else:
             passed = evidence >= -math.log(error)
         before = np.append(0, np.cumsum(np.bincount(ranks, self.rows)))
@@ -147,23 +155,23 @@ def _evidence_by_step(
     return evidence
 
 
-def _starts(claim: Claim, numbers: Array, reach: Array, size: float) -> Iterator[int]:
+def _starts(claim: Claim, numbers: Array, reach: Array, size: float) -> Iterator[tuple[int, float]]:
     """Each lies a fixed depth into the rows whose numbers are below 1, 1/2, 1/4 and so on.
 
     So no label has a say in where. One beyond the labels is lost, with its share of error.
     """
-    depth = claim.start_depth(size)
-    for chance in 0.5 ** np.arange(claim.start_count(size)):
-        steps = np.flatnonzero(numbers < chance)
-        if len(steps) > depth and reach[steps[depth]] >= chance:
-            yield int(steps[depth])
+    depth, shares = claim.starts(size)
+    for halvings, share in enumerate(shares):
+        steps = np.flatnonzero(numbers < 0.5**halvings)
+        if len(steps) > depth and reach[steps[depth]] >= 0.5**halvings:
+            yield int(steps[depth]), share
 
 
-def _in_sequences(evidence: Array, starts: list[int], share: float) -> Array:
-    """The steps that pass. Each start adds a ``share`` of error, kept until a test fails."""
-    passed, held, starts = np.zeros(len(evidence), bool), 0.0, sorted(starts)
-    for start, last in zip(starts, [*starts[1:], len(evidence) - 1], strict=False):
-        held += share
+def _in_sequences(evidence: Array, starts: list[tuple[int, float]], error: float) -> Array:
+    """The steps that pass. Each start adds its share of the error, kept until a test fails."""
+    passed, held = np.zeros(len(evidence), bool), 0.0
+    for (start, share), (last, _) in pairwise([*sorted(starts), (len(evidence) - 1, 0.0)]):
+        held += share * error
         unbroken = np.logical_and.accumulate(evidence[start : last + 1] >= -math.log(held))
         passed[start + 1 : last + 1] = unbroken[1:]  # a start speaks only for the cuts beyond it
         held *= unbroken[-1]
