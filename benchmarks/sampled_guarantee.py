@@ -23,7 +23,9 @@ USEFUL = 0.2  # the best recall, below which a pool counts only toward the guara
 # The risk of a row, by the share of the population that scores higher.
 MISLEADING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "just under the floor at every cut": lambda r: np.where(r < 0.08, 0.795, 0.002),
-    "a good top, then just under": lambda r: np.select([r < 0.005, r < 0.01, r < 0.08], [1, 0.59, 0.795]),
+    "a good top, then just under": lambda r: np.select(
+        [r < 0.005, r < 0.01, r < 0.08], [1, 0.59, 0.795]
+    ),
     "a bad top": lambda r: np.select([r < 0.002, r < 0.05], [0.2, 0.97], 0.002),
     "waves": lambda r: np.where(r < 0.08, 0.78 + 0.22 * np.cos(r * 300), 0.002),
     "a good top, then a slow fall": lambda r: (1 - 5 * r).clip(min=0.002),
@@ -130,13 +132,13 @@ def compare(data: Path, runs: int, large: int, *, each: bool) -> None:
                 found = [(y[a.flagged | a.labelled].sum(), y[a.flagged].sum()) for a in answers]
                 shares = (np.array(found) / best).clip(max=1).mean(axis=0)
                 reached.setdefault((name, kind), []).append(shares)
-                told.append("{:.2f} ({:.2f})".format(*shares))
+                told.append("{:.3f} ({:.2f})".format(*shares))
         if each and told:
             print(kind, pool, best, *told, sep=" | ", flush=True)
     kinds = {kind: len(own) for (_, kind), own in reached.items()}
     rows = [
         [name]
-        + ["{:.2f} ({:.2f})".format(*np.mean(reached[name, kind], axis=0)) for kind in kinds]
+        + ["{:.3f} ({:.2f})".format(*np.mean(reached[name, kind], axis=0)) for kind in kinds]
         + [f"{sum(broken[name])} of {len(broken[name])}"]
         for name in METHODS
     ]
