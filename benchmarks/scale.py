@@ -36,6 +36,13 @@ status = open("/proc/self/status")
 atexit.register(lambda: print(next(line.split()[1] for line in status if line.startswith("VmHWM"))))
 runpy.run_module("phicut", run_name="__main__")
 """
+PASSES_OF_COMMAND = """
+import atexit
+from phicut._data.formats.typed import Typed
+frames, heights = Typed.frames, []
+Typed.frames = lambda *given: (heights.append(f.height) or f for f in frames(*given))
+atexit.register(lambda: print(sum(heights)))
+""" + PEAK_OF_COMMAND
 
 
 def parquet_folder(root: Path, rows: int) -> Path:
@@ -188,6 +195,32 @@ def top(root: Path, sizes: tuple[int, ...] = (10**7, 10**8)) -> None:
     print_table(["Parquet rows", "`apply` with", "s", "peak MB"], rows)
 
 
+def sample(root: Path, size: int = 10**8) -> None:
+    scores, files, rows = root / f"{size}-to-label.parquet", [], []
+    if not scores.exists():
+        text = pl.format("The text of post {}", pl.int_range(pl.len()))
+        plain = pl.scan_parquet(parquet_folder(root, size))
+        plain.with_columns(text=text).sink_parquet(scores)
+
+    def measure(name: str, *arguments: Any) -> None:
+        earlier = [word for file in files for word in ("--labels", file)]
+        command = [sys.executable, "-c", PASSES_OF_COMMAND, *arguments, *earlier]
+        start = time.perf_counter()
+        *_, peak, read = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
+        figures = time.perf_counter() - start, int(peak) / 1024, int(read) / size
+        rows.append([name, *map(format, figures, (".1f", ".0f", ".1f"))])
+
+    with tempfile.TemporaryDirectory() as scratch:
+        for count in (170, 330):
+            out = Path(scratch, f"{count}.csv")
+            flags = "--score", "score", "--label", "truth", "--rows", str(count), "--out", out
+            measure(f"`sample`, round {len(files) + 1}", "sample", scores, *flags)
+            pl.read_csv(out).with_columns(truth="y").write_csv(out)
+            files.append(out)
+        measure("`tune --labels`", "tune", scores)
+    print_table([f"{size:.0e} rows of Parquet", "s", "peak MB", "passes"], rows)
+
+
 def best_mcc(tp: Any, flagged: Any, positives: float, rows: float) -> Any:
     spread = flagged * (rows - flagged) * (positives * (rows - positives))
     return (tp * rows - flagged * positives) / (spread + 1e-9) ** 0.5
@@ -246,12 +279,14 @@ def spark(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    measures = csv, parquet, passes, segments, labels, top, dask, spark
+    measures = csv, parquet, passes, segments, labels, top, sample, dask, spark
     parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", type=Path, help="to keep the files; parquet needs 9 GB")
+    parser.add_argument("--rows", type=int, default=10**8, help="for sample: a multiple of 1e7")
     options = parser.parse_args()
+    parts["sample"] = partial(sample, size=options.rows)
     print_machine("polars")
     with tempfile.TemporaryDirectory() as scratch:
         parts[options.part](options.folder or Path(scratch))

@@ -1,6 +1,7 @@
 """``phicut monitor``."""
 
 import copy
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +39,8 @@ from phicut._stats.options import Options
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
+
+_FIRST_AUDIT = 300  # rows, after which a round says how many more are needed
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,13 @@ def monitor(
     result = monitor_inputs(old, Input(rule, live, new, new=True, every=every), options, settings)
     of_reference = () if known is None else known.notes()
     notes = [*(Message("In the reference: {}", note) for note in of_reference), *live.notes()]
+    can_audit = model is None and len(rule._needs.subjects) == 1 and remembered is None
+    if result.advice == "label" and can_audit and file != "-":
+        named = [("--score", scores[0]), *(("--label", name) for name in labels[:1])]
+        if is_written(saved) and positive is not None:
+            named += [("--positive", str(own)) for own in getattr(positive, "members", [positive])]
+        named += [("--labels", own) for own in joining.files if draw is not None]
+        notes.append(_how_to_audit(saved, file, named))
     chosen = result.suggested or result.rule
     with showing.presenting(result, notes, counts):
         if out is not None and model is not None:
@@ -169,6 +179,15 @@ def monitor(
         tell(f"{out} has the suggested rule.")
     if check and not result.passed:
         fail_check()
+
+
+def _how_to_audit(saved: str, file: str, named: Sequence[tuple[str, str]]) -> str:
+    flags = [word for pair in named for word in pair]
+    command = shlex.join(["phicut", "sample", file, "--rule", saved, *flags])
+    return (
+        f"To choose the rows that tell most, run: {command} --rows {_FIRST_AUDIT} --out "
+        "to_label.csv\nThen fill that file in, and give it to monitor with --labels."
+    )
 
 
 def _check_no_reference_is_needed(rule: Rule, measuring: _MonitorFlags) -> None:
