@@ -36,13 +36,16 @@ status = open("/proc/self/status")
 atexit.register(lambda: print(next(line.split()[1] for line in status if line.startswith("VmHWM"))))
 runpy.run_module("phicut", run_name="__main__")
 """
-PASSES_OF_COMMAND = """
+PASSES_OF_COMMAND = (
+    """
 import atexit
 from phicut._data.formats.typed import Typed
 frames, heights = Typed.frames, []
 Typed.frames = lambda *given: (heights.append(f.height) or f for f in frames(*given))
 atexit.register(lambda: print(sum(heights)))
-""" + PEAK_OF_COMMAND
+"""
+    + PEAK_OF_COMMAND
+)
 
 
 def parquet_folder(root: Path, rows: int) -> Path:
