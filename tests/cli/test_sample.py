@@ -207,7 +207,7 @@ def test_the_advice_of_monitor_leads_to_an_audit(cli):
     before = cli.json("monitor", "rule.json", "live.csv", *QUICK)
     assert before["advice"] == "label"
     command = next(note for note in before["notes"] if "phicut sample" in note)
-    cli(*shlex.split(command.partition("run: phicut")[2].splitlines()[0]))
+    cli(*shlex.split(command.partition(": phicut")[2]))
     sheet = pl.read_csv("to_label.csv")
     sheet.with_columns(live["hidden"].gather(sheet["post"])).write_csv("to_label.csv")
     after = cli.json("monitor", "rule.json", "live.csv", "--labels", "to_label.csv")

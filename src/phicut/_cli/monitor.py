@@ -158,13 +158,12 @@ def monitor(
     result = monitor_inputs(old, Input(rule, live, new, new=True, every=every), options, settings)
     of_reference = () if known is None else known.notes()
     notes = [*(Message("In the reference: {}", note) for note in of_reference), *live.notes()]
-    can_audit = model is None and len(rule._needs.subjects) == 1 and remembered is None
-    if result.advice == "label" and can_audit and file != "-":
-        named = [("--score", scores[0]), *(("--label", name) for name in labels[:1])]
-        if is_written(saved) and positive is not None:
-            named += [("--positive", str(own)) for own in getattr(positive, "members", [positive])]
-        named += [("--labels", own) for own in joining.files if draw is not None]
-        notes.append(_how_to_audit(saved, file, named))
+    can_sample = model is None and len(scores) == 1 and remembered is None
+    if result.advice == "label" and can_sample:
+        command = ["phicut", "sample", file, "--score", scores[0]]
+        command += [word for name in labels for word in ("--label", name)]
+        command += [word for own in joining.files if draw for word in ("--labels", own)]
+        notes.append(_how_to_audit(command, saved, rule))
     chosen = result.suggested or result.rule
     with showing.presenting(result, notes, counts):
         if out is not None and model is not None:
@@ -181,12 +180,16 @@ def monitor(
         fail_check()
 
 
-def _how_to_audit(saved: str, file: str, named: Sequence[tuple[str, str]]) -> str:
-    flags = [word for pair in named for word in pair]
-    command = shlex.join(["phicut", "sample", file, "--rule", saved, *flags])
+def _how_to_audit(command: list[str], saved: str, rule: Rule) -> str:
+    has_a_cut = any(cut.threshold is not None for cut in rule._cuts)
+    words = [*command, *(["--rule", saved] if has_a_cut else [])]
+    if is_written(saved) or not has_a_cut:
+        positive = rule._classes[1]
+        for own in () if positive == 1 else getattr(positive, "members", [positive]):
+            words += "--positive", str(own)
     return (
-        f"To choose the rows that tell most, run: {command} --rows {_FIRST_AUDIT} --out "
-        "to_label.csv\nThen fill that file in, and give it to monitor with --labels."
+        "To choose the rows that tell most, fill in the file that this writes, and give it to "
+        f"monitor with --labels: {shlex.join(words)} --rows {_FIRST_AUDIT} --out to_label.csv"
     )
 
 

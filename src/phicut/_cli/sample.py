@@ -81,8 +81,8 @@ def sample(
         label = sampled.labels[0]
     label = label or (rule and rule._needs.labels[0]) or "label"
     label = base.find(label) if base.has(label) else label
+    aim_of(options, rule, None if sampled is None else sampled.draw)  # to refuse before reading
     name = _score_column(sampled or base, score, label, rule)
-    aim_of(options, rule, None if sampled is None else sampled.draw)
 
     if sampled is None:
         draw, asked, rounds = surveyed(base, name, seed_of(options)), Asked.none(), []
@@ -122,8 +122,6 @@ def _audited(saved: str, positive: str | None) -> Rule:
             f"{saved} is a model. Add its scores to the file with phicut apply, and write its cut "
             'as a rule, such as "score>=0.5".'
         )
-    if len(rule._needs.subjects) > 1:
-        raise InputError(f"{saved} takes several scores. Choose by one of them, with no --rule.")
     return rule
 
 

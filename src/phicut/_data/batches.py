@@ -29,7 +29,8 @@ def origin_of(header: Header, names: Columns, policy: Policy) -> Origin:
     """Of the rows that are read by these names, as the table spells them."""
     if names.labels is not None:
         refuse_sheet(header)
-    found = {role: each_name(own) for role, own in without_draw(names)[0].by_role().items()}
+    names, draw = without_draw(names)
+    found = {role: each_name(own) for role, own in names.by_role().items()}
     titles = {role: [_title(role, name) for name in own] for role, own in found.items()}
     if isinstance(names.scores, NamedScores):
         found["scores"] = list(names.scores)
@@ -38,7 +39,7 @@ def origin_of(header: Header, names: Columns, policy: Policy) -> Origin:
     )
     dropping = header.on_missing if header.typed_by_hand else Origin.dropping
     origin = Origin(policy, found, titles, lambda place: header.locate(place[1]), dropping)
-    return replace(origin, has_frequencies=header.has_frequencies)
+    return replace(origin, has_frequencies=header.has_frequencies, draw=draw)
 
 
 def _title(role: str, name: str) -> str:
@@ -60,9 +61,9 @@ class RowReader:
         policy: Policy | None = None,
         readers: Mapping[str, ColumnReader] = {},
     ) -> None:
-        names, self._draw = without_draw(names)
         self.table, self.names = table, names.names()
         self.origin = origin_of(table, names, policy or Policy())
+        names = without_draw(names)[0]
         self.scores = [NumberColumn(table, name) for name in each_name(names.scores)]
         self._readers: dict[str, list[ColumnReader]] = {}
         self._numeric = set(self.names)
@@ -78,9 +79,8 @@ class RowReader:
                 self._numeric -= set(own) - (table.flags if holds == "labels" else set())
 
     def __iter__(self) -> Iterator[tuple[int, Rows]]:
-        if self._draw is None:
-            return self._batches()
-        return self._with_draw(self._draw)
+        draw = self.origin.draw
+        return self._batches() if draw is None else self._with_draw(draw)
 
     def _with_draw(self, draw: Draw) -> Iterator[tuple[int, Rows]]:
         """Several scores need a pass to tell which drew the rows. One is checked as it is read."""
@@ -112,7 +112,10 @@ class RowReader:
                 f"The sampling was not drawn from {scores} of {name}: those are other scores, or "
                 "in another order."
             )
-            remedy = "Give that score, in the file just as it was then, or draw a new sample."
+            remedy = (
+                "Give that score, in the file just as it was then, or draw a new sample. To judge "
+                "another score of the same rows, give both to compare."
+            )
         elif begins_alike and n_rows > draw.n_rows:
             remedy = f"The added rows had no chance of a label. Keep the first {draw.n_rows:,}."
         if self.table.drawn_by is not None:
