@@ -5,11 +5,13 @@ asked for. The truth is what the tuned rule gets on the whole pool.
 """
 
 import argparse
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from real_scores import score_sets
+from scipy.stats import rankdata
 
 import phicut
 
@@ -64,8 +66,12 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=20, help="on each pool")
     parser.add_argument("--only", default="", help="the ways whose names hold this text")
     parser.add_argument("--each", action="store_true", help="print every pool")
+    parser.add_argument("--ranks", action="store_true", help="give ranks, and not probabilities")
     args = parser.parse_args()
     pools = [pool for pool in score_sets(args.data) if 0.005 <= pool[2].mean() <= 0.1]
+    if args.ranks:
+        pools = [(*pool[:3], rankdata(pool[3])) for pool in pools]
+    warnings.simplefilter("ignore", UserWarning)  # a few labels may make a score seem backwards
     print(f"{len(pools)} pools, {args.repeats} runs on each. MCC is in thousandths.\n")
     print("| labels | MCC lost | RMS error | bias | width | covered | on the worst pool |")
     print("|---" * 7 + "|")
@@ -80,7 +86,11 @@ def main() -> None:
             if args.each:
                 print(table, model, np.round(found[-1]))
         *means, covered = np.mean(found, axis=0)
-        cells = [*(f"{mean:.1f}" for mean in means), f"{covered:.1f}%", f"{np.min(found, axis=0)[-1]:.0f}%"]
+        cells = [
+            *(f"{mean:.1f}" for mean in means),
+            f"{covered:.1f}%",
+            f"{np.min(found, axis=0)[-1]:.0f}%",
+        ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

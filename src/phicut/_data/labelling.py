@@ -46,12 +46,25 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     if (draw := rows.origin.draw) is not None:
         numbers, unasked = draw.numbers(extra[POSITION]), int(extra[UNASKED].sum())
         numbers[extra[POSITION] == NO_POSITION] = 1  # no row of a bin was asked for
-        return replace(labelling, draw=draw, numbers=numbers, unasked=unasked)
+        own = chances_to_weigh_by(rows, known, labelling.positive)
+        return replace(labelling, draw=draw, numbers=numbers, own_chances=own, unasked=unasked)
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)
     elif labelling.chances is not None:
         check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
     return labelling
+
+
+def chances_to_weigh_by(rows: Rows, known: Array, positive: Array) -> Array:
+    """Of rows that `sample` drew, by whichever of their scores gives the chances that they have."""
+    draw, chances = rows.origin.draw, np.array(rows.extra_columns["label_chance"])
+    assert draw is not None
+    for scores in (own[known] for own in rows.scores):
+        if np.array_equal(draw.chance(scores), chances[known]):
+            positions = rows.extra_columns[POSITION][known]
+            chances[known] = draw.chances_without_own_label(positions, scores, positive[known])
+            break
+    return chances
 
 
 def numbered_segments(by: Coded | None, size: int) -> Array:

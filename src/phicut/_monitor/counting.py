@@ -11,8 +11,9 @@ import numpy as np
 from phicut._arrays import Array, missing_numbers
 from phicut._data.audit import Audit, find_faults, sound_rows
 from phicut._data.faults import raise_faults
+from phicut._data.labelling import chances_to_weigh_by
 from phicut._data.periods import check_count
-from phicut._data.rows import Coded, Rows, coded
+from phicut._data.rows import POSITION, Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
 from phicut._label_sets import LabelSet, check_negative, lists_labels, members_of
@@ -23,6 +24,7 @@ from phicut._rules.base import Rule
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
 from phicut._stats.design import StudyDesign
+from phicut._stats.sampling import Draw
 
 SummaryT = TypeVar("SummaryT")
 # Each after the number of rows before it. They have a column of labels for each output.
@@ -245,6 +247,8 @@ class Counting(Pass[PeriodCounts]):
         for batch, classes in zip(self.decided(rows), self.classes, strict=True):
             decided = self._labelled(batch, classes, rows, start)
             columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
+            if (draw := rows.origin.draw) is not None:
+                decided, columns["label_chance"] = _as_drawn(decided, rows, draw)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
             counted = []
@@ -317,6 +321,14 @@ class Counting(Pass[PeriodCounts]):
         known = np.where(stated & (times >= horizon), 0, UNLABELLED)
         known = np.where(happened & (times <= horizon), 1, known)
         return DecidedRows(batch.scores, batch.outcomes, known, batch.design)
+
+
+def _as_drawn(decided: DecidedRows, rows: Rows, draw: Draw) -> tuple[DecidedRows, Array]:
+    """With only the labels that `sample` asked for, and the chances by which those weigh."""
+    positions, chances = rows.extra_columns[POSITION], rows.extra_columns["label_chance"]
+    classes = np.where(draw.numbers(positions) < chances, decided.classes, UNLABELLED)
+    weighing = chances_to_weigh_by(rows, classes != UNLABELLED, classes == 1)
+    return decided._replace(classes=classes), weighing
 
 
 def _rows_by_period(column: Coded | None) -> Iterator[tuple[Label, Any]]:

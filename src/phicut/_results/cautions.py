@@ -7,6 +7,7 @@ from phicut._data.sample import Sample
 from phicut._errors import counted, warn
 from phicut._messages import Message
 from phicut._report import phrases
+from phicut._results.labelling import warnings_of
 from phicut._results.suspicions import input_warnings
 from phicut._search.cells import Cells, runs_backwards
 from phicut._stats.design import StudyDesign
@@ -91,7 +92,7 @@ def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
 
 def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
     unused = (ALL_LABELLED,) if options.partial_labels and sample.label_counts is None else ()
-    doubts = unused + input_warnings(sample, options)
+    doubts = unused + warnings_of(sample.label_counts) + input_warnings(sample, options)
     return doubts + size_warnings(sample) + design_warnings(sample.design, options)
 
 

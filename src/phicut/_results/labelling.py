@@ -34,7 +34,33 @@ def methods(counts: LabelCounts, positive: Label) -> list[str]:
         f"(1958), {strata}",
     }
     assumed = f"This assumes that {_assumed(counts)}."
+    if counts.rounds > 1:
+        how["chance"] += (
+            f". The rows were drawn in {counts.rounds} rounds, each guided by the labels before it"
+        )
     return [opening, f"{how[counts.kind]}.", assumed]
+
+
+def warnings_of(counts: LabelCounts | None) -> tuple[str, ...]:
+    if counts is None:
+        return ()
+    told = (on_blanks, counts.blank), (on_unasked, counts.unasked)
+    return tuple(warning(count) for warning, count in told if count)
+
+
+def on_blanks(count: int) -> str:
+    return (
+        f"No label was given for {counted(count, 'row')} that sample asked for. Estimates assume "
+        "that such rows are like the labelled ones of about their score, and a guarantee counts "
+        "them against the rule. Label them if you can."
+    )
+
+
+def on_unasked(count: int) -> str:
+    return (
+        f"The figures leave out {counted(count, 'label')} that sample did not ask for, since rows "
+        "that were labelled for another reason may differ from the rest."
+    )
 
 
 def _on_the_labels(counts: LabelCounts, positive: Label, rows: str = "") -> str:
@@ -60,6 +86,9 @@ def _assumed(counts: LabelCounts) -> str:
     if counts.kind == "censored":
         alike = "score and the same segment" if counts.by_segment else "score"
         return f"among rows of about the same {alike}, being censored says nothing of the risk"
+    if counts.rounds:
+        blanks = ", and that those left blank are like the others" if counts.blank else ""
+        return f"the labelled rows are those that sample drew at random{blanks}"
     if counts.kind != "partial":
         return "each row was labelled at random, with the chance that was given"
     score = "one of the scores" if counts.rival_scores else "the score"

@@ -6,6 +6,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError
+from phicut._sampling.allocation import Allocation
 from phicut._stats.sampling import Aim, Draw, Round, as_floats, fingerprint, random_numbers
 
 _KEPT = 2**17  # scores at each end, and as many at random, from which the strata are set
@@ -98,15 +99,12 @@ def _stratum_ends(count: int) -> Array:
 
 
 class Drawing:
-    """The second pass: it keeps the ``count`` new rows whose numbers are least, for their weights.
+    """The second pass: it keeps the new rows whose numbers are least, for their weights."""
 
-    ``weights`` say what the strata's chances should be in proportion to, after this round.
-    """
-
-    def __init__(self, draw: Draw, weights: Array, count: int, aim: Aim) -> None:
-        assert (weights > 0).all()
-        self._draw, self._weights, self._count, self._aim = draw, weights, count, aim
-        self._least, self._sizes = _Least(count + 1), np.zeros(len(weights), np.int64)
+    def __init__(self, draw: Draw, allocation: Allocation, count: int, aim: Aim) -> None:
+        assert (allocation.weights > 0).all()
+        self._draw, self._allocation, self._count, self._aim = draw, allocation, count, aim
+        self._least, self._sizes = _Least(count + 1), np.zeros(len(draw.sizes), np.int64)
 
     def add(self, start: int, scores: Array) -> Array:
         """Return the indices of this batch's rows that may be drawn."""
@@ -115,7 +113,8 @@ class Drawing:
         scored = ~np.isnan(scores)
         self._sizes += np.bincount(strata[scored], minlength=len(self._sizes))
         free = scored & (numbers >= self._draw.chances[strata])
-        return self._least.add(np.where(free, numbers / self._weights[strata], np.nan), positions)
+        keys = np.where(free, numbers / self._allocation.weights[strata], np.nan)
+        return self._least.add(keys, positions)
 
     def finish(self) -> tuple[Draw, Array]:
         """The draw with one more round, and the positions of that round's rows in random order."""
@@ -124,8 +123,13 @@ class Drawing:
             raise InputError("Every row has been asked for already, so there is none to choose.")
         # Up to the first row that is left out, as in priority sampling (Duffield et al., 2007).
         scale = keys[-1] * (1 - _ROUNDING) if len(keys) > self._count else np.inf
-        chances = np.maximum(draw.chances, (scale * self._weights).clip(max=1))
+        weights, without_one = self._allocation
+        chances = np.maximum(draw.chances, (scale * weights).clip(max=1))
+        factors = np.ones((2, len(weights)))
+        if without_one is not None:
+            factors = (scale * without_one).clip(max=1) / chances
         rows = positions[: self._count]
-        rounds = *draw.rounds, Round(len(rows), tuple(chances.tolist()), self._aim)
+        without = map(tuple, factors.round(2).tolist())
+        rounds = *draw.rounds, Round(len(rows), tuple(chances.tolist()), self._aim, *without)
         rows = rows[np.argsort(random_numbers(draw.seed ^ 2**62, rows))]
         return replace(draw, sizes=tuple(self._sizes.tolist()), rounds=rounds), rows

@@ -1,25 +1,24 @@
 """One round, from the labels so far to its result. The caller makes the passes over the scores."""
 
+import numbers
+from dataclasses import replace
+
 from phicut._arrays import Array
+from phicut._errors import InputError, excerpt
 from phicut._rules.base import Rule
-from phicut._sampling.allocation import for_metric
+from phicut._sampling.aims import aim_of as aim_of
+from phicut._sampling.aims import edges_at
+from phicut._sampling.allocation import Allocation, for_a_cut, for_an_audit
 from phicut._sampling.drawing import Drawing
+from phicut._sampling.findings import findings
 from phicut._sampling.guarantee import for_guarantee, guarantee_findings
 from phicut._sampling.result import Sampling
 from phicut._stats.options import Options
-from phicut._stats.sampling import Aim, Asked, Draw
+from phicut._stats.sampling import Asked, Draw
 
 
 def seed_of(options: Options) -> int:
     return int(options.generator().integers(2**48))
-
-
-def aim_of(options: Options, rule: Rule | None = None, after: Draw | None = None) -> Aim:
-    """Check what was asked for."""
-    goal = options.goal
-    constraints = tuple(constraint.text for constraint in goal.constraints)
-    direction = options.direction_used
-    return Aim(goal.metric.name, constraints, options.guarantee, direction, options.confidence)
 
 
 class NextRound(Drawing):
@@ -28,18 +27,28 @@ class NextRound(Drawing):
     def __init__(
         self, draw: Draw, asked: Asked, count: int, options: Options, rule: Rule | None = None
     ) -> None:
-        aim = aim_of(options, rule, draw)
+        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+            raise InputError(f"Ask for a whole number of rows from 1, not {excerpt(count)}.")
+        aim, options = aim_of(options, rule, draw)
+        draw = draw.split_at(edges_at(aim))
         if aim.guarantee:
-            weights = for_guarantee(draw, asked, count, aim, options)
+            allocation = Allocation(
+                for_guarantee(draw, asked, min(count, draw.n_rows), aim, options)
+            )
+        elif aim.cuts is None:
+            allocation = for_a_cut(draw, asked, options.goal)
         else:
-            weights = for_metric(draw, asked, aim, options.goal)
-        super().__init__(draw, weights, count, aim)
-        self._asked = asked
-        self._findings: tuple[str, ...] = ()
-        if aim.guarantee and rule is None:
-            self._findings = tuple(guarantee_findings(draw, asked, count, options))
+            allocation = for_an_audit(draw, asked, options.goal, edges_at(aim))
+        super().__init__(draw, allocation, int(count), aim)
+        self._asked: Asked = asked
+        self._options: Options = options
 
     def result(self, scores: Array | None = None, unasked: int = 0) -> Sampling:
         """``unasked`` counts the labels that were set aside, as no round asked for their rows."""
-        draw, rows = self.finish()
-        return Sampling.of(draw, rows, self._asked, self._findings, unasked, scores)
+        (draw, rows), asked, aim, options = self.finish(), self._asked, self._aim, self._options
+        before = replace(draw, rounds=draw.rounds[:-1])
+        if aim.guarantee and aim.cuts is None:
+            told = guarantee_findings(before, asked, len(rows), options)
+            return Sampling.of(draw, rows, self._count, asked, told, unasked, scores)
+        found = findings(before, asked, self._allocation.weights, aim, options)
+        return Sampling.of(draw, rows, self._count, asked, found, unasked, scores)

@@ -65,6 +65,9 @@ class LabelCounts(NamedTuple):
     horizon: Horizon | None
     by_segment: bool = False  # whether labels stand only for rows of their own segment
     rival_scores: bool = False
+    rounds: int = 0  # in which `sample` chose the rows
+    blank: int = 0  # rows that it asked for, and that have no label
+    unasked: int = 0  # labels that it did not ask for, which are set aside
 
     @property
     def estimated(self) -> bool:
@@ -127,6 +130,11 @@ class StudyDesign:
     def counts_rows(self) -> bool:
         """Whether a mass is a number of rows."""
         return self.weights is None or self.weight_kind == "frequency"
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether labels were aimed at a cut, so that a few far from it stand for most rows."""
+        return False
 
     @property
     def is_tallied(self) -> bool:

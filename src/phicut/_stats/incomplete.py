@@ -70,6 +70,10 @@ class IncompleteDesign(StudyDesign):
         return False
 
     @property
+    def is_aimed(self) -> bool:
+        return self.labelling.draw is not None
+
+    @property
     def is_tallied(self) -> bool:
         return False
 
@@ -97,9 +101,14 @@ class IncompleteDesign(StudyDesign):
         sizes = rows.sum(), rows @ labelling.known[own], rows @ labelling.positive[own]
         everyone, labelled, positives = (round(float(size)) for size in sizes)
         split, rivals = bool(labelling.segments.any()), len(labelling.scores) > 1
-        return LabelCounts(
+        counts = LabelCounts(
             labelling.kind, everyone, labelled, positives, self.horizon, split, rivals
         )
+        if labelling.draw is None:
+            return counts
+        blank = np.count_nonzero((labelling.asked & ~labelling.known)[own])
+        rounds = len(labelling.draw.rounds)
+        return counts._replace(rounds=rounds, blank=int(blank), unasked=labelling.unasked)
 
     def follow_up(self, times: Array, positive: Array) -> FollowUp:
         """Each piece is followed as its own row was, and has the event of its donor."""
@@ -237,6 +246,23 @@ class StratifiedTable(CountTable):
     ) -> tuple[CountTable, Array]:
         table = self.merged(outcomes, width)
         return table, table.replicates(replicates.shape[1], rng)
+
+    @cached_property
+    def unit_mass(self) -> Array:
+        """Where labels were aimed by the score, a row of either class weighs as its cell's do."""
+        usual = super().unit_mass
+        if not self.design.is_aimed:
+            return usual
+        typical = ratio((self.mass * self.row_mass).sum(axis=0), self.mass.sum(axis=0))
+        share = ratio(typical, typical + self.mass)
+        own = share * typical + (1 - share) * self.row_mass
+        return np.where((typical > 0) & (self.clusters is None), own, usual)
+
+    @property
+    def lightness_at_a_cut(self) -> Array | float:
+        if not self.design.is_aimed:
+            return 1.0
+        return np.asarray(self.design.row_masses.min() / self.unit_mass.ravel()).clip(max=1)
 
     def with_outcome_totals(self, tables: Array, totals: Array) -> Array:
         """Every row counts toward them, so what is added to a few heavy labels must not."""

@@ -18,6 +18,7 @@ from phicut.metrics._rates import measured
 
 Interval = tuple[float, float]
 
+_TOWARD_THE_CURVE = 0.75  # the share of the way that an estimate is moved
 _MOST_SHIFT = 1.5  # times the one seen on rows that were learnt, which may understate it
 
 
@@ -99,6 +100,18 @@ class Posterior(NamedTuple):
     def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
         return {metric.name: self.interval(metric, options) for metric in metrics}
 
+    def drawn_toward(self, curve: Counts) -> "Posterior":
+        """With the expected counts moved toward those of a fitted ``curve``, on each side.
+
+        They move by at most a standard error, as in Efron and Morris (1971), so a wrong curve does
+        little harm. The draws, and so the intervals, owe nothing to it.
+        """
+        tp, fp, fn, tn = self.expected
+        limits = np.std([self.draws.tp, self.draws.fn], axis=1)
+        moves = _TOWARD_THE_CURVE * np.array([curve.tp - tp, curve.fn - fn])
+        flagged, passed = moves.clip(-limits, limits).tolist()
+        return self._replace(expected=Counts(tp + flagged, fp - flagged, fn + passed, tn - passed))
+
     def shuffled(self, rng: np.random.Generator) -> "Posterior":
         return self._replace(draws=pick(self.draws, rng.permutation(len(self.draws.tp))))
 
@@ -133,7 +146,8 @@ def population_tables(
         draws = optimism.added_to(draws, rng)
     prior = np.broadcast_to(reachable / 2, expected.shape).ravel()
     if optimism is not None:  # the cut may have been put just past the last such row
-        prior = prior * (2 - 2 * expected.ravel() / unit_mass).clip(min=1)
+        beside = (1 - 2 * expected.ravel() / unit_mass).clip(min=0) * table.lightness_at_a_cut
+        prior = prior * (1 + beside)
     draws = draws + unit_mass * rng.standard_gamma(prior, draws.shape)
     draws = draws.reshape(len(draws), *expected.shape).swapaxes(0, 1)
     draws = table.with_outcome_totals(draws, replicates.sum(axis=0))

@@ -39,6 +39,7 @@ class Labelling:
     group_size: float = 1.0  # rows, which may have been chosen for a label together
     draw: Draw | None = None  # if `sample` chose the rows
     numbers: Array | None = None  # that the draw gave them
+    own_chances: Array | None = None  # `Draw.chances_without_own_label`, by which labels weigh
     unasked: int = 0  # labels that were set aside, since the draw did not ask for them
 
     @cached_property
@@ -102,7 +103,8 @@ class Labelling:
                     strata[rows] = found.strata + rows[0] * len(parts)
             return weights, _renumbered(strata), efficiency
         fewest = _FEWEST_EQUAL if self.chances is None else _FEWEST_UNEQUAL
-        strata, chances = self._strata(scores, parts, fewest), self.chances
+        strata = self._strata(scores, parts, fewest)
+        chances = self.chances if self.own_chances is None else self.own_chances
         np.divide(self.mass, 1 if chances is None else chances, out=weights, where=self.known)
         totals, donated = (np.bincount(strata + 1, own) for own in (self.mass, weights))
         return (

@@ -90,6 +90,11 @@ class CountTable:
         """The table and the replicates of a rule that gives each of these cells an outcome."""
         return self.merged(outcomes, width), sum_by(replicates, outcomes, width)
 
+    @property
+    def lightness_at_a_cut(self) -> Array | float:
+        """What a row beside a tuned cut weighs, as a share of each cell's `unit_mass`."""
+        return 1.0
+
     def with_outcome_totals(self, tables: Array, totals: Array) -> Array:
         """The ``tables``, with these totals of the outcomes if a label cannot change those."""
         return tables

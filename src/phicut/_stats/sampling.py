@@ -5,7 +5,7 @@ of the score has a chance, which only rises from round to round. A row has been 
 when its number is below its stratum's chance (Ohlsson, 1995).
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -36,6 +36,14 @@ class Round:
     size: int  # the rows that it asked for
     chances: tuple[float, ...]  # for each stratum, of being asked for in this round or before
     aim: Aim
+    # The factor by which each stratum's chance would differ, had one of its labels not been seen.
+    without_a_negative: tuple[float, ...]
+    without_a_positive: tuple[float, ...]
+
+    def of_strata(self, index: Array) -> Self:
+        columns = self.chances, self.without_a_negative, self.without_a_positive
+        chances, *without = (tuple(np.array(own)[index].tolist()) for own in columns)
+        return type(self)(self.size, chances, self.aim, *without)
 
 
 @dataclass(frozen=True)
@@ -77,12 +85,40 @@ class Draw:
             found[numbers < np.array(each.chances)[strata]] = at
         return np.where(np.isnan(scores), NOT_ASKED, found)
 
+    def chances_without_own_label(self, positions: Array, scores: Array, positive: Array) -> Array:
+        """For labelled rows, the chance that each would have reached had it never been labelled.
+
+        That is its true chance of being asked for, given the other rows' numbers. The chance that
+        it did reach would bias an estimate, since a positive raises the chance around itself.
+        """
+        strata, asked_in = self.strata(scores), self.round_asked(positions, scores)
+        found = np.zeros(len(strata))
+        for at, each in enumerate(self.rounds):
+            factors = np.array([each.without_a_negative, each.without_a_positive])
+            factor = np.where(asked_in < at, factors[positive.astype(int), strata], 1)
+            own = factor * np.array(each.chances)[strata]
+            found = np.maximum(found, own.clip(max=1))
+        return found
+
+    def split_at(self, edges: Sequence[float]) -> Self:
+        """With more strata, and the same chance for every row. Their sizes are then guesses."""
+        every = np.union1d(self.edges, edges)
+        parents = np.append(np.searchsorted(self.edges, every), len(self.edges))
+        sizes = -(-np.array(self.sizes) // np.bincount(parents))[parents]
+        rounds = tuple(each.of_strata(parents) for each in self.rounds)
+        return replace(
+            self, edges=tuple(every.tolist()), sizes=tuple(sizes.tolist()), rounds=rounds
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
-        rounds = (Round(**_tuples(r) | {"aim": Aim(**_tuples(r["aim"]))}) for r in saved["rounds"])
+        rounds = (
+            replace(Round(**_tuples(own)), aim=Aim(**_tuples(own["aim"])))
+            for own in saved["rounds"]
+        )
         return replace(cls(**_tuples(saved)), rounds=tuple(rounds))
 
 

@@ -62,7 +62,7 @@ def turn_of(cells: Cells, study: Study) -> Turn | None:
     evidence = np.where(np.sign(left) == np.sign(right), np.minimum(abs(left), abs(right)), 0)
     if not (evidence > _DEVIANCE).any():
         return None
-    best = int(np.where(evidence > _DEVIANCE, abs(left + right), 0).argmax())
+    best = int(np.where(evidence > _DEVIANCE, abs(left) + abs(right), 0).argmax())
     risks = _risk(np.column_stack([each[0, :, best] for each in (low, middle, high)]))
     sides = runs[0, :, : first[best] + 1], runs[0, :, : last[best] : -1]
     outermost = np.array([_outermost_risk(side) for side in sides])

@@ -5,13 +5,26 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._search.exact import Cut
+from phicut._search.lookup import split_counts
+from phicut._stats.intervals import Posterior
 from phicut._stats.objective import FAR, Objective, best_feasible
+from phicut._stats.options import Options
 from phicut._stats.risk_curve.fitting import CellRisks
 from phicut._stats.study import Study
 from phicut._threshold.bootstrap import Bootstrap
 
 _MISFIT = 3.5  # standard errors; noise seldom goes so far in any of a few hundred stretches
 _REFITS = 400  # replicates, which measure the optimism to about a tenth
+
+
+def steadied(posterior: Posterior, cut: Cut, study: Study, options: Options) -> Posterior:
+    """Where a few labels stand for most rows, the curve says more of those than the labels do."""
+    if not study.design.is_aimed or options.method_used != "smooth" or options.prevalence:
+        return posterior
+    risks, below = CellRisks.of(study, cut.cells).risks, np.arange(len(cut.cells)) < cut.edge
+    expected = cut.cells.mass.sum(axis=0) * np.array([1 - risks, risks])
+    return posterior.drawn_toward(split_counts(expected, below == (cut.direction == "lower")))
 
 
 class SmoothChoice:

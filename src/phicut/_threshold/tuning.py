@@ -29,6 +29,7 @@ from phicut._stats.options import Options
 from phicut._threshold import assumptions
 from phicut._threshold.evaluation import measure_cut
 from phicut._threshold.result import Tuning
+from phicut._threshold.smoothing import steadied
 from phicut._threshold.tuner import tune_threshold
 from phicut.metrics._catalog import flag_rate
 
@@ -61,7 +62,7 @@ def tune_sample(
         else:
             check_outcomes_known(rule, sample, "whether the best cut meets the constraints")
     posterior = table.posterior and table.posterior.varied(rule, options)
-    table = table._replace(posterior=posterior)
+    table = table._replace(posterior=posterior and steadied(posterior, cut, sample, options))
     if sample.design.unknown is not None:
         flags = rule._flags(sample.source.batch.scores)
         table = table._replace(unknown=Unknown.among(sample, flags))
