@@ -159,8 +159,9 @@ def test_guaranteed_rates_spend_no_more_than_the_chance_of_error():
     assert found.rule.low in SCORES[Y]
 
 
-def test_a_guarantee_holds_where_precision_is_just_too_low_everywhere():
+def test_a_guarantee_holds_where_precision_is_just_too_low_everywhere(monkeypatch):
     """The hardest case for a search: any rule that is returned breaks the constraint."""
+    monkeypatch.setattr("phicut._triage.aims.advice_for", lambda *_: "")  # it simulates studies
     rng, returned = np.random.default_rng(0), []
     for _ in range(150):
         y, scores = rng.random(300) < 0.699, rng.integers(100, size=300)

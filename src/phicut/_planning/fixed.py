@@ -33,8 +33,9 @@ def interval_widths(
     for counts in rng.multinomial(rows, shares, count):
         mass = as_table(counts)
         table = CountTable(mass, 1.0 * (mass > 0))
-        replicates = table.replicates(options.n_resamples, rng)
-        posterior = posterior_of(table, replicates, None, rng, constant=False)
+        own = Options().generator()  # as in `evaluate`, whose seed moves a width by a few percent
+        replicates = table.replicates(options.n_resamples, own)
+        posterior = posterior_of(table, replicates, None, own, constant=False)
         widths.append([high - low for low, high in posterior.intervals(metrics, options).values()])
     return np.asarray(np.median(np.where(np.isnan(widths), np.inf, widths), axis=0))
 

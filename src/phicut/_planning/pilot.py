@@ -29,7 +29,7 @@ def tuned_width(
     options = replace(options, n_resamples=_RESAMPLES, random_state=rng)
     shuffled = replace(populations, shares=rng.permutation(populations.shares, axis=1))
     widths = np.full(count, np.inf)
-    for at, mass in enumerate(shuffled.studies(rows, count, rng).swapaxes(0, 1)):
+    for at, mass in enumerate(shuffled.studies(rows, slice(count), rng).swapaxes(0, 1)):
         if not mass.any(axis=1).all():
             continue
         positive, cell = np.nonzero(mass)

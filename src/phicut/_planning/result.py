@@ -134,8 +134,8 @@ class Plan(Reportable):
     def _methods(self) -> list[str]:
         if self._pilot is not None:
             how = (
-                "Studies were simulated from a smooth curve of risk, which was fitted again to "
-                "resamples of the pilot to allow for its sampling error."
+                "Each simulated study was drawn from another resample of the pilot, whose labels "
+                "were averaged with a smooth curve of risk, to allow for its sampling error."
             )
         elif self._exact:
             how = (

@@ -98,9 +98,10 @@ class Guarantee:
                 tested[cuts[np.searchsorted(in_tail[cuts], ranks, "right") - 1]] = True
         return tested
 
-    def refuse(self, objective: Objective, *, but_trivially: bool = False) -> NoReturn:
+    def refuse(self, objective: Objective) -> NoReturn:
         wanted = " and ".join(constraint.text for constraint in self.goal.constraints)
-        unless = ", except by giving every row the same answer" if but_trivially else ""
+        some_pass = (self.margins(objective) >= 0).all(axis=0).any()
+        unless = ", except by giving every row the same answer" if some_pass else ""
         advice = advice_on_rows(objective.cells, [self.goal], self.passes_in)
         raise InfeasibleError(
             f"These {self.size:,.0f} rows are too few to guarantee {wanted} with "

@@ -45,6 +45,10 @@ class Objective:
     def direction(self, cut: int) -> str:
         return self.goal.directions[int(self.sides[cut])]
 
+    def is_constant(self, cut: int) -> bool:
+        """Whether it gives every row the same answer."""
+        return self.edges[cut] in (0, len(self.cells))
+
     def flags(self, cut: int) -> Array:
         """1 for each cell that the cut flags, and 0 for the rest."""
         above = np.arange(len(self.cells)) >= self.edges[cut]

@@ -1,13 +1,15 @@
 """How many rows a guarantee needs for a useful rule, by simulating studies like a pilot.
 
-The pilot's labels are replaced by their fitted risks, so that no lucky cut is taken for the truth.
-Each study comes from another refit of those, so the power allows for what the pilot leaves open.
+Each study comes from another resample of the pilot, so the power allows for what that leaves open.
+A resample's labels are averaged with their fitted risks. The labels alone would take a lucky cut
+for the truth, and the curve alone would miss the few positives that real scores rank far too low.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,7 +27,7 @@ USEFUL = 2 / 3  # of what the best allowed cut gains over giving every row one a
 USUAL_POWER = 0.8
 FEWEST_PLANNED, MOST_PLANNED = 4, 10**9  # rows
 _SHARES = expit(np.linspace(-11, 11, 360))  # of the rows, below the cuts that a study can make
-_FOR_ADVICE = 120  # studies of each size, which give the power to about 0.04
+_FOR_ADVICE = 0, 12, 36, 100  # studies of one size; the last give the power to about 0.04
 _MOST_ADVISED = 1000  # times the rows at hand
 
 # From a study's cells and the cuts that are of interest, which of those cuts pass, for each goal.
@@ -42,7 +44,7 @@ class Populations:
     @classmethod
     def of(cls, fit: CellRisks, replicates: Array) -> Self:
         cells, risks = fit.cells, fit.refitted(fit.risks, replicates)
-        mass = replicates.sum(axis=0) * np.array([1 - risks, risks])
+        mass = replicates + replicates.sum(axis=0) * np.array([1 - risks, risks])
         own = below(cells) / cells.mass.sum()
         # A larger study can cut between the pilot's scores, but never among equal ones.
         tied = cells.is_atom & (cells.mass.sum(axis=0) > 1)
@@ -56,9 +58,9 @@ class Populations:
         )
         return cls(scores, shares / shares.sum(axis=(0, 2), keepdims=True))
 
-    def studies(self, rows: int, count: int, rng: np.random.Generator) -> Array:
-        """The rows of one study from each of the first ``count``, laid out as the shares are."""
-        shares = np.hstack([*self.shares[:, :count]])
+    def studies(self, rows: int, among: slice, rng: np.random.Generator) -> Array:
+        """The rows of one study from each of these, laid out as the shares are."""
+        shares = np.hstack([*self.shares[:, among]])
         return np.array(np.hsplit(rng.multinomial(rows, shares), 2), np.float64)
 
     def cells(self, mass: Array) -> Cells:
@@ -99,15 +101,14 @@ class UsefulCuts:
     def _allowed_merits(self) -> Array:
         return np.where((self.values[1:] >= 0).all(axis=0), self.values[0], -FAR)
 
-    def merits_in(self, studies: Array) -> Array:
+    def merits_in(self, studies: Array, among: slice) -> Array:
         """By which each study would choose, or -inf for a cut that need not be tested."""
-        count = studies.shape[1]
         with np.errstate(all="ignore"):  # a small study may lack a class
             seen = self.objective.values(self.objective.counts(studies))
         # A smoothed choice lies between that of the study's counts and that of the truth.
-        merits = (seen[0] + self.values[0, :count]) / 2
+        merits = (seen[0] + self.values[0, among]) / 2
         allowed = (seen[1:] >= 0).all(axis=0)
-        least = np.where(allowed & self.useful[:count], merits, np.inf).min(axis=1, keepdims=True)
+        least = np.where(allowed & self.useful[among], merits, np.inf).min(axis=1, keepdims=True)
         return np.where(allowed & (merits >= least), merits, -np.inf)
 
 
@@ -119,20 +120,32 @@ class Simulation(NamedTuple):
 
     def power(self, rows: int, count: int, rng: np.random.Generator) -> float:
         """The share of ``count`` studies in which every cut is useful."""
+        return self._successes(rows, slice(count), rng) / count
+
+    def reaches(self, power: float, rng: np.random.Generator, rows: int) -> bool:
+        """Whether so many rows have this power. It stops as soon as that is clear."""
+        successes = 0
+        for start, end in itertools.pairwise(_FOR_ADVICE):
+            successes += self._successes(rows, slice(start, end), rng)
+            if abs(successes - power * end) > 2 * math.sqrt(power * (1 - power) * end):
+                break
+        return successes >= power * end
+
+    def _successes(self, rows: int, among: slice, rng: np.random.Generator) -> int:
         populations = self.aims[0].populations
-        studies = populations.studies(rows, count, rng)
-        merits, successes = [aim.merits_in(studies) for aim in self.aims], 0
-        for at in range(count):
+        studies = populations.studies(rows, among, rng)
+        merits, successes = [aim.merits_in(studies, among) for aim in self.aims], 0
+        for at in range(studies.shape[1]):
             cuts = [np.flatnonzero(own[at] > -np.inf) for own in merits]
             if not all(map(len, cuts)) or not studies[:, at].any(axis=1).all():
                 continue
             passes = self.test(populations.cells(studies[:, at]), cuts)
             passed = [own[met] for own, met in zip(cuts, passes, strict=True)]
             successes += all(
-                len(own) and aim.useful[at, own[merit[at, own].argmax()]]
+                len(own) and aim.useful[among][at, own[merit[at, own].argmax()]]
                 for aim, merit, own in zip(self.aims, merits, passed, strict=True)
             )
-        return successes / count
+        return successes
 
 
 def counts_at(cells: Cells, goal: Goal, cuts: Array) -> Counts:
@@ -154,16 +167,13 @@ def advice_on_rows(cells: Cells, goals: Sequence[Goal], test: StudyTest) -> str:
     sizes, rng = cells.mass.sum(axis=1), np.random.default_rng(0)
     if not sizes.all():
         return "Add rows of both classes."
-    replicates = rng.standard_gamma(cells.mass[:, None], (2, _FOR_ADVICE, len(cells)))
+    replicates = rng.standard_gamma(cells.mass[:, None], (2, _FOR_ADVICE[-1], len(cells)))
     populations = Populations.of(CellRisks(cells, sizes), replicates)
     simulation = Simulation([UsefulCuts(populations, goal) for goal in goals], test)
     size = round(sizes.sum())
     for power, often in ((USUAL_POWER, "four times in five"), (0.5, "half the time")):
-
-        def enough(rows: int, power: float = power) -> bool:
-            return simulation.power(rows, _FOR_ADVICE, rng) >= power
-
-        if found := fewest_rows(enough, size, size * _MOST_ADVISED, 1.12):
+        enough = partial(simulation.reaches, power, rng)
+        if found := fewest_rows(enough, size, size * _MOST_ADVISED, 1.15):
             rows, positives = (float(f"{found * share:.2g}") for share in (1, sizes[1] / size))
             return (
                 f"About {rows:,.0f} rows like them ({positives:,.0f} positives) would give a "

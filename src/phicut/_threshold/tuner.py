@@ -62,7 +62,8 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
         bounded = values.copy()
         bounded[1 : 1 + len(goal.constraints)] = guarantee.margins(objective)
         cut = int(best_feasible(bounded))
-        if (bounded[1:, cut] < 0).any():
+        trivial = objective.is_constant(cut) and not objective.is_constant(exact)
+        if trivial or (bounded[1:, cut] < 0).any():
             guarantee.refuse(objective)
 
     smooth = None
@@ -87,7 +88,7 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
             plain = unguarded.choose(None if bagged else exact)
         cut, optimism = choice.cut, Optimism.on_average(choice.optimism)
         at_cut = table.by_outcome(objective.flags(cut), 2, replicates, rng)
-        constant = objective.edges[cut] in (0, len(objective.cells))
+        constant = objective.is_constant(cut)
         posterior = posterior_of(*at_cut, prevalence, rng, optimism, constant=constant)
         uncertainty = Uncertainty(posterior, optimism, *_spread(bootstrap, cut, plain, options))
 

@@ -1,6 +1,6 @@
 """The two things that triage can be asked for: constraints on each cut, or a budget for review."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
@@ -21,7 +21,7 @@ from phicut._search.zones import (
     zone_widths,
 )
 from phicut._threshold.tuner import as_tested
-from phicut._triage.guarantee import TAILS, GuardedGoal
+from phicut._triage.guarantee import TAILS, GuardedGoal, advice_for
 from phicut.metrics._catalog import flag_rate
 from phicut.metrics._counts import Counts, at_prevalence, pick
 
@@ -34,6 +34,7 @@ class Constrained:
 
     ruling_out: GuardedGoal
     ruling_in: GuardedGoal
+    confidence: float | None = field(default=None, kw_only=True)  # of tests on random rows
     optimism_factor = 1.0
 
     def search(self, source: Source) -> tuple[TwoCuts, Thresholds]:
@@ -76,12 +77,16 @@ class Constrained:
                         raise InfeasibleError(Message(template, c.text, name))
                 template = (
                     "These {:,.0f} rows ({:,.0f} positives) are too few to guarantee {} for {}, "
-                    "though a cut meets it on them. Add rows, relax it, or lower {confidence!s}."
+                    "though a cut meets it on them. {} Or relax it, or lower {confidence!s}."
                 )
                 negatives, positives = source.survey.mass.sum(axis=1)
                 wanted = " and ".join(constraint.text for constraint in goal.constraints)
                 sizes = negatives + positives, positives
-                raise InfeasibleError(Message(template, *sizes, wanted, name))
+                advice = "Label more rows."
+                if self.confidence is not None:
+                    plain = [GuardedGoal.of(each) for each in goals.values()]
+                    advice = advice_for(source, plain, self.confidence)
+                raise InfeasibleError(Message(template, *sizes, wanted, name, advice))
         template = (
             "The cuts would cross: each one that meets {rule_in!s} flags more rows than any that "
             "meets {rule_out!s}. Check that the two are not swapped. Ruling out usually asks for "

@@ -17,7 +17,7 @@ Each cut has a fixed share of the allowed chance of error, which its constraints
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,11 +25,15 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InfeasibleError
+from phicut._search.cells import Cells
 from phicut._search.goal import Goal, fewest_first
 from phicut._search.source import Source
+from phicut._stats.candidates import quantile_cells
 from phicut._stats.drawn_guarantee import SLACK, DrawnGuarantee
 from phicut._stats.guarantee import Guarantee
+from phicut._stats.planning import advice_on_rows, counts_at
 from phicut._stats.sequential import DrawnRows
+from phicut.metrics._catalog import recall, specificity
 from phicut.metrics._constraints import Constraint
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._rates import PREDICTIVE, RATES, WITHIN_A_CLASS, hits_and_trials
@@ -81,6 +85,7 @@ class BandTest:
 
 
 Test = RangeTest | BandTest
+Split = Callable[[Cells, Array], Cells]
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,24 @@ class GuardedGoal(Goal):
 
 def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[GuardedGoal]:
     """The goals for ruling out and for ruling in, with their tests."""
-    negatives, positives = source.survey.mass.sum(axis=1).tolist()
+    return _guarded(source.survey, source.split, goals, confidence)
+
+
+def advice_for(source: Source, goals: Sequence[Goal], confidence: float) -> str:
+    """On the rows at which each cut would settle a useful share of those that it could."""
+
+    def passes_in(cells: Cells, cuts: Sequence[Array]) -> list[Array]:
+        tested = _guarded(cells, source.split, goals, confidence)  # they have no cell to split
+        return [g.feasible(counts_at(cells, g, at)) for g, at in zip(tested, cuts, strict=True)]
+
+    aims = [replace(g, metric=m) for g, m in zip(goals, (specificity, recall), strict=True)]
+    return advice_on_rows(quantile_cells(source, source.survey.mass.sum()), aims, passes_in)
+
+
+def _guarded(
+    cells: Cells, split: Split, goals: Sequence[Goal], confidence: float
+) -> list[GuardedGoal]:
+    negatives, positives = cells.mass.sum(axis=1).tolist()
     asked = [(side, c) for side, goal in enumerate(goals) for c in goal.constraints]
     size, goal, left = round(negatives + positives), goals[0], 0.0
     tests: dict[tuple[int, Constraint], Test] = {}
@@ -135,7 +157,9 @@ def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[Gu
         elif name == "flag_rate" and as_sampled:
             tests[side, constraint] = _rate_test(constraint, size, share)[0]
         elif name == TAILS[side] and constraint.side > 0 and as_sampled:
-            tests[side, constraint] = _tail_test(source, constraint, goal.directions[0], share)
+            tests[side, constraint] = _tail_test(
+                cells, split, constraint, goal.directions[0], share
+            )
         else:
             alone = replace(goal, constraints=(constraint,))
             tests[side, constraint] = BandTest(Guarantee(alone, 1 - share, size, at_any_rank=True))
@@ -198,8 +222,10 @@ def _start_ranks(size: float, limit: float, error: float) -> list[int]:
     return []
 
 
-def _tail_test(source: Source, constraint: Constraint, direction: str, error: float) -> RangeTest:
-    name, cells, limit = constraint.metric.name, source.survey, constraint.limit
+def _tail_test(
+    cells: Cells, split: Split, constraint: Constraint, direction: str, error: float
+) -> RangeTest:
+    name, limit = constraint.metric.name, constraint.limit
     starts = _start_ranks(cells.mass.sum(), limit, error)
     error /= max(len(starts), 1)
     order = fewest_first(direction)
@@ -221,4 +247,4 @@ def _tail_test(source: Source, constraint: Constraint, direction: str, error: fl
         wanted[at] |= _p_value(hits[at], misses[at + 1], limit) > error
         if not wanted.any():
             return RangeTest([*itertools.chain(*PREDICTIVE[name])], ranges, name)
-        cells = source.split(cells, wanted[order])
+        cells = split(cells, wanted[order])

@@ -184,4 +184,6 @@ def _constrained(sample: Sample, sides: Sides, options: Options) -> Constrained:
     sample.check_guarantee(options, by_sides=sample.drawn is not None)
     if sample.drawn is not None:
         return Constrained(*guarded_by_draw(sample.drawn, goals, options.confidence))
-    return Constrained(*guarded(sample.source, goals, options.confidence))
+    return Constrained(
+        *guarded(sample.source, goals, options.confidence), confidence=options.confidence
+    )
