@@ -24,7 +24,7 @@ USEFUL = 0.2  # the best recall, below which a pool counts only toward the guara
 MISLEADING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "just under the floor at every cut": lambda r: np.where(r < 0.08, 0.795, 0.002),
     "a good top, then just under": lambda r: np.select(
-        [r < 0.005, r < 0.01, r < 0.08], [1, 0.59, 0.795]
+        [r < 0.015, r < 0.03, r < 0.08], [1, 0.59, 0.795]
     ),
     "a bad top": lambda r: np.select([r < 0.002, r < 0.05], [0.2, 0.97], 0.002),
     "waves": lambda r: np.where(r < 0.08, 0.78 + 0.22 * np.cos(r * 300), 0.002),

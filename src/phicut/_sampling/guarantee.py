@@ -13,13 +13,15 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import counted
 from phicut._report import phrases
+from phicut._rules.threshold import ThresholdRule
 from phicut._stats.candidates import expit, logit
 from phicut._stats.drawn_guarantee import DrawnGuarantee, check_testable, on_one_class, within
 from phicut._stats.options import Options
 from phicut._stats.sampling import Aim, Asked, Draw
 from phicut._stats.sequential import Claim, DrawnRows
+from phicut._stats.sides import DrawnSides
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._rates import PREDICTIVE, WITHIN_A_CLASS
+from phicut.metrics._rates import PREDICTIVE, RATES, WITHIN_A_CLASS
 
 _EVENLY, _BY_RANK = 0.03, 0.03  # shares of the labels, which guard against a wrong guess
 _SLOPES = 0.5, 0.8, 1.2, 2, 3, 5, 10  # of a curve's log odds, against those of the rank
@@ -160,6 +162,33 @@ def guarantee_findings(draw: Draw, asked: Asked, count: int, options: Options) -
             tails = (_Tail.of(constraint, draw, asked, way) for way in goal.directions)
             needs = (tail.labels_needed(draw.chances, guarantee.error) for tail in tails)
             told.append(_for_a_tail(constraint, min(filter(None, needs), default=None)))
+    return told
+
+
+def audit_findings(draw: Draw, asked: Asked, aim: Aim, options: Options) -> list[str]:
+    """What the labels so far guarantee of a fixed rule, if it has one cut."""
+    if aim.cuts is None or len(aim.cuts) > 1 or not asked.known.any():
+        return []
+    drawn, goal, told = _drawn_rows(draw, asked), options.goal, []
+    flagged = ThresholdRule(aim.cuts[0], aim.direction)._flags(drawn.scores)
+    bounds = DrawnSides(drawn, flagged).bounds(goal, options.confidence)
+    for constraint in goal.constraints:
+        bound, text = bounds[constraint.text], constraint.text
+        met = constraint.admits(bound)
+        shown = f"The labels so far {'' if met else 'do not '}guarantee {text}"
+        told.append(f"{shown}: the bound is {phrases.figure(bound)}.")
+        if met or constraint.metric.name not in RATES.keys() - {"flag_rate"}:
+            continue
+        claim = Claim.of(constraint)
+        hits, misses = drawn.fixed_counts(claim, flagged).max(axis=1, initial=0)
+        if trials := hits + misses:
+            needed = claim.trials_needed(hits / trials, 1 - options.confidence)
+            more = max(draw.n_asked * (needed / trials - 1), 1)
+            told.append(
+                f"About {_about(more)} more, with this round's, would do if they are like these."
+                if draw.n_asked + more <= sum(draw.sizes)
+                else "More labels like these would not do."
+            )
     return told
 
 

@@ -119,7 +119,7 @@ class DrawnGuarantee(Guarantee):
             margin[~passes] = margin[~passes].clip(max=-1e-9)
         return margins
 
-    def refuse(self, objective: Objective) -> NoReturn:
+    def refuse(self, objective: Objective, *, but_trivially: bool = False) -> NoReturn:
         raise InfeasibleError(self.why_not(self.confidence))
 
     def why_not(self, confidence: float) -> str:
