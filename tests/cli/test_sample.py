@@ -95,7 +95,7 @@ def test_a_file_survives_what_people_do_to_it(cli, rounds):
     assert first["text"][0] == "'=1+1"
     expected = figures(cli, *BOTH)
     spelled = pl.col("truth").replace_strict({0: "N", 1: " yes"})
-    moved = second.with_columns(spelled, note=pl.lit("x")).sort("toxic")
+    moved = second.with_columns(spelled, pl.col("toxic").round(1), note=pl.lit("x")).sort("toxic")
     moved = moved.select(moved.columns[::-1])
     moved[:40].write_parquet("hers.parquet")
     moved[30:].write_csv("his.csv", separator=";")
@@ -128,8 +128,9 @@ def test_every_command_takes_the_files_and_none_takes_one_alone(cli, rounds):
         assert "150" in told
     for command in (*commands, ["tune"], ["fit", "--out=model.skops"]):
         assert "alone would be false" in cli.error(*command, "first.csv", "--label=truth")
-    with pytest.raises(phicut.InputError, match="alone would be false"):
-        phicut.tune("truth", "toxic", data="first.csv")
+    for data in "first.csv", rounds[0]:
+        with pytest.raises(phicut.InputError, match="alone would be false"):
+            phicut.tune("truth", "toxic", data=data)
 
 
 @pytest.mark.parametrize(
@@ -165,6 +166,7 @@ def test_files_that_do_not_make_one_sampling_are_refused(cli, rounds):
         "lost its column 'phicut_sampling'": second.drop("phicut_sampling"),
         "was changed": second.with_columns(pl.col("phicut_sampling").str.head(255)),
         "names no row": second.with_columns(pl.col("phicut_row").str.replace("row", "row1")),
+        "columns were sorted": second.with_columns(pl.col("toxic", "truth").sort_by("toxic")),
         "has two values": pl.concat([second, second[:1].with_columns(truth=1 - pl.col("truth"))]),
     }
     for cause, changed in changes.items():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.options import InputFlags, LabellingFlags, option, switch
-from phicut._data.request import Columns
+from phicut._data.request import ROW, Columns, refuse_chosen_rows
 from phicut._errors import InputError, listed, refuse_options
 from phicut._labels import Label
 from phicut._stats.options import Options
@@ -58,10 +58,11 @@ class LateLabelFlags:
     ) -> "Table":
         """The table of scores, with the labels joined to it. The columns are those named so far."""
         from phicut._data.late_labels import LabelFiles, LabelledTable
-        from phicut._data.sheets import ROW, is_sheet, refuse_sheet
+        from phicut._data.sheets import is_sheet
 
         if not self.files:
-            refuse_sheet(table := reading.open(file, [*labels, *scores]))
+            table = reading.open(file, [*labels, *scores])
+            refuse_chosen_rows(table.name, table.columns)
             return table
         tables = open_label_files(self.files, file, reading, self.id or ROW)
         designs = {name: getattr(measuring, name) for name in ("partial_labels", "label_chance")}
@@ -82,7 +83,7 @@ class LateLabelFlags:
         if self.unlisted_negative:
             refuse_options("--unlisted-negative, which gives every row a label", **designs)
         base = reading.open(file, [self.id, *scores])
-        refuse_sheet(base)
+        refuse_chosen_rows(base.name, base.columns)
         others = [] if measuring.follow_up is None else [measuring.follow_up]
         labels = labels or _label_column(tables, [self.id, *others])
         classes = self.unlisted_negative, positive, negative
@@ -106,9 +107,9 @@ def with_sheets(
 ) -> "SampledTable":
     """The table of scores, with the labels of the files that ``sample`` wrote."""
     from phicut._data.sampled import SampledTable
-    from phicut._data.sheets import ROW, Sheets, is_sheet, refuse_sheet
+    from phicut._data.sheets import Sheets, is_sheet
 
-    refuse_sheet(base)
+    refuse_chosen_rows(base.name, base.columns)
     for table in (table for table in tables if not is_sheet(table)):
         raise InputError(
             f"{table.name} has no column {ROW!r}, so it is not from phicut sample, and nothing "

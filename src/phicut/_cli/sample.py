@@ -9,6 +9,7 @@ from phicut._cli.console import check_outputs, show
 from phicut._cli.labels import open_label_files, with_sheets
 from phicut._cli.options import POSITIVE, SCORE, File, InputFlags, option, switch
 from phicut._cli.saved import open_saved, rule_score_columns
+from phicut._data.request import ROW, refuse_chosen_rows
 from phicut._errors import InputError
 from phicut._files import descriptor_of, is_replaced
 from phicut._rules.base import Rule
@@ -58,7 +59,7 @@ def sample(
     from phicut._apply.writing import check_distinct_names, new_format, write_rows
     from phicut._data.reader import policy_for
     from phicut._data.sampled import unused_labels
-    from phicut._data.sheets import ROW, SheetRecord, as_sheet, refuse_sheet
+    from phicut._data.sheets import SheetRecord, as_sheet
     from phicut._sampling.files import Candidates, asked_so_far, surveyed
     from phicut._sampling.rounds import NextRound, aim_of, seed_of
     from phicut._stats.sampling import Asked
@@ -72,7 +73,7 @@ def sample(
     rule = None if saved is None else _audited(saved, pos_label)
     positive = options.pos_label if rule is None else rule._classes[1]
     base = reading.open(file, score if score or rule is None else rule._needs.scores)
-    refuse_sheet(base)
+    refuse_chosen_rows(base.name, base.columns)
     check_distinct_names(base)
     sampled = None
     if earlier:

@@ -26,6 +26,7 @@ from phicut._data.request import (
     each_name,
     has_columns,
     is_matrix,
+    refuse_chosen_rows,
     role_of,
 )
 from phicut._data.rows import Coded, Column, Origin, Policy, Rows, coded, entries
@@ -69,15 +70,18 @@ def column_of(data: Any, name: Any) -> Any:
         if isinstance(data, Mapping):
             return list(zip(*map(_cells, parts), strict=True))
         return data.select(name) if _is_arrow(data) else data[list(name)]
-    if isinstance(data, Mapping):
-        known = list(data)
-    else:
-        known = list(data.column_names if _is_arrow(data) else data.columns)
+    known = _names_in(data)
     if check_name(name) not in known:
         raise unknown("column", name, [str(each) for each in known])
     if known.count(name) > 1:
         raise InputError(f"The column name {name!r} is repeated. Rename all but one.")
     return data[name]
+
+
+def _names_in(data: Any) -> list[Any]:
+    if isinstance(data, Mapping):
+        return list(data)
+    return list(data.column_names if _is_arrow(data) else data.columns)
 
 
 def _cells(column: Any) -> Any:
@@ -122,6 +126,8 @@ def rows_in_memory(
 
     ``titles`` say what messages call a role, where that is not the usual argument.
     """
+    if columns.labels is not None and "label_chance" not in columns.extra_columns:
+        refuse_chosen_rows("the data", [] if data is None else _names_in(data))
     columns, draw = without_draw(columns)
     matrix, asked = is_matrix(columns.scores, data), columns.by_role()
     whole = _score_matrix(asked.pop("scores"), remembered) if matrix and data is None else None

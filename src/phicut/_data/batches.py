@@ -9,15 +9,13 @@ from phicut._arrays import Array
 from phicut._data.audit import Inspected, inspect
 from phicut._data.cells.columns import GroupColumn, NumberColumn, SegmentColumn, read_labels
 from phicut._data.cells.duration_column import DurationColumn
-from phicut._data.drawn import with_draw, without_draw
+from phicut._data.drawn import without_draw
+from phicut._data.drawn_batches import drawn_batches
 from phicut._data.limits import LimitsFound
 from phicut._data.periods import PeriodColumn
-from phicut._data.request import Columns, NamedScores, each_name, role_of
+from phicut._data.request import Columns, NamedScores, each_name, refuse_chosen_rows, role_of
 from phicut._data.rows import Column, Origin, Policy, Rows
-from phicut._data.sheets import refuse_sheet
 from phicut._data.table import Header, Table
-from phicut._errors import InputError, listed
-from phicut._stats.sampling import Draw, fingerprint
 
 # Given a batch and the number of rows before it, one of its columns.
 ColumnReader = Callable[[pl.DataFrame, int], Column]
@@ -27,8 +25,8 @@ _NUMBERS = "scores", "weights", "floats"
 
 def origin_of(header: Header, names: Columns, policy: Policy) -> Origin:
     """Of the rows that are read by these names, as the table spells them."""
-    if names.labels is not None:
-        refuse_sheet(header)
+    if names.labels is not None and "label_chance" not in names.extra_columns:
+        refuse_chosen_rows(header.name, header.columns)
     names, draw = without_draw(names)
     found = {role: each_name(own) for role, own in names.by_role().items()}
     titles = {role: [_title(role, name) for name in own] for role, own in found.items()}
@@ -80,47 +78,9 @@ class RowReader:
 
     def __iter__(self) -> Iterator[tuple[int, Rows]]:
         draw = self.origin.draw
-        return self._batches() if draw is None else self._with_draw(draw)
-
-    def _with_draw(self, draw: Draw) -> Iterator[tuple[int, Rows]]:
-        """Several scores need a pass to tell which drew the rows. One is checked as it is read."""
-        score = 0
-        if len(self.scores) > 1:
-            for _ in self._checked(draw, prints := [0] * len(self.scores)):
-                pass
-            score = prints.index(draw.fingerprint)
-        for start, rows in self._checked(draw, [0] * len(self.scores)):
-            yield start, with_draw(rows, draw, start, score)
-
-    def _checked(self, draw: Draw, prints: list[int]) -> Iterator[tuple[int, Rows]]:
-        """``prints`` become each score's fingerprint, on as many rows as the draw had."""
-        n_rows = 0
-        for start, rows in self._batches():
-            for at, scores in enumerate(rows.scores):
-                prints[at] = fingerprint(scores[: max(draw.n_rows - start, 0)], start, prints[at])
-            n_rows = start + len(rows)
-            yield start, rows
-        if n_rows != draw.n_rows or draw.fingerprint not in prints:
-            raise self._other_scores(draw, n_rows, begins_alike=draw.fingerprint in prints)
-
-    def _other_scores(self, draw: Draw, n_rows: int, *, begins_alike: bool) -> InputError:
-        name, scores = self.table.name, listed([column.name for column in self.scores])
-        cause = f"The sampling was drawn from {draw.n_rows:,} rows, and {name} has {n_rows:,}."
-        remedy = "Give the file just as it was then, or draw a new sample from this one."
-        if n_rows == draw.n_rows:
-            cause = (
-                f"The sampling was not drawn from {scores} of {name}: those are other scores, or "
-                "in another order."
-            )
-            remedy = (
-                "Give that score, in the file just as it was then, or draw a new sample. To judge "
-                "another score of the same rows, give both to compare."
-            )
-        elif begins_alike and n_rows > draw.n_rows:
-            remedy = f"The added rows had no chance of a label. Keep the first {draw.n_rows:,}."
-        if self.table.drawn_by is not None:
-            cause += f" Its rows were chosen by a column called {self.table.drawn_by!r}."
-        return InputError(f"{cause} {remedy}")
+        if draw is None:
+            return self._batches()
+        return drawn_batches(self._batches, self.table, [own.name for own in self.scores], draw)
 
     def _batches(self) -> Iterator[tuple[int, Rows]]:
         for start, frame in self.table.numbered(self.names, self._numeric):

@@ -1,7 +1,7 @@
 """Which per-row columns to read, and what each one's role allows it to hold."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
@@ -60,6 +60,7 @@ ROLES = {
     ),
     **{cost: Role(f"The cost {cost}", "floats", *_AMOUNTS) for cost in Costs._fields},
 }
+ROW, RECORD = "phicut_row", "phicut_sampling"  # the columns that `sample` adds to a file
 MAIN_ROLES = "labels", "scores", "weights", "groups"  # any other is that of an extra column
 
 
@@ -146,6 +147,16 @@ class MeasuringKeywords(TypedDict, total=False):
     n_resamples: int
     random_state: Seed
     data: Any
+
+
+def refuse_chosen_rows(name: str, columns: Collection[Any]) -> None:
+    """The rows of a file from ``sample`` are no random sample, and so give no figure alone."""
+    if ROW in columns or RECORD in columns:
+        raise InputError(
+            f"The rows of {name} were chosen by phicut sample, and figures from them alone would be "
+            "false. Run phicut tune or phicut evaluate on the whole file of scores, and give the "
+            "filled-in files with --labels."
+        )
 
 
 def draw_in(given: Any) -> Draw | None:

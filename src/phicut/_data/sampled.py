@@ -1,10 +1,16 @@
 """A table of scores with the labels of the sheets that ``sample`` wrote for it."""
 
+import contextlib
+import copy
+from collections.abc import Iterator
+
 import polars as pl
 
+from phicut._data.cells.columns import NumberColumn
 from phicut._data.joining import JoinedTable, LateColumn, label_text
-from phicut._data.sheets import ROW, Sheets
-from phicut._data.table import Table
+from phicut._data.request import ROW
+from phicut._data.sheets import Sheets
+from phicut._data.table import CopiedScores, Table
 from phicut._errors import InputError, counted, excerpt
 from phicut._labels import Label, loose_key
 from phicut._messages import Message
@@ -24,6 +30,7 @@ class SampledTable(JoinedTable):
         self.sheets, self.draw = sheets, Draw.from_dict(sheets.record.sampling)
         self.labels, self._called = [name], " and ".join(table.name for table in self.tables)
         self.drawn_by = sheets.record.score
+        self.copied_scores = list(_copied_scores(sheets))
         entries = pl.concat([self._entries(at, label) for at in range(len(self.tables))])
         entries = entries.with_columns(_spelled_alike(entries["cell"], positive))
         self._check_each_round_has_labels(entries)
@@ -68,6 +75,18 @@ class SampledTable(JoinedTable):
         if name in self.base.places and label_text(self.base, frame, name).count():
             self.remark(unused_labels(self.base, name))
         return super()._filled(name, frame, start)
+
+
+def _copied_scores(sheets: Sheets) -> Iterator[CopiedScores]:
+    """By round, since each may have been rounded in its own way. They need not be legible."""
+    for table, places in zip(sheets.tables, sheets.places, strict=True):
+        with contextlib.suppress(InputError):
+            name, own = table.find(sheets.record.score), copy.copy(table)
+            own.guesses, own.remarks = {}, {}  # which are of no concern for this column
+            scores = NumberColumn(own, name).read_floats(own.whole([name]), 0)
+            named = places.with_columns(score=scores).drop_nulls().drop_nans().sort("row")
+            for rows in named.partition_by("round"):
+                yield CopiedScores(table.name, rows["row"].to_numpy(), rows["score"].to_numpy())
 
 
 def unused_labels(table: Table, name: str) -> str:

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from phicut._data.cells.numbers import trimmed
+from phicut._data.request import RECORD, ROW
 from phicut._data.table import Header, Table
 from phicut._errors import InputError, excerpt, listed
 from phicut._messages import Message
 
-ROW, RECORD = "phicut_row", "phicut_sampling"
 _PREFIX = "sampling1_"  # with the version of the record
 _MOST_COPIES = 1000  # of the record, so that a sheet of many rows stays small
 _MOST_BYTES = 2**20  # of a record once it is unpacked
@@ -80,16 +80,6 @@ def is_sheet(table: Header) -> bool:
     return table.has(ROW) or table.has(RECORD)
 
 
-def refuse_sheet(table: Header) -> None:
-    """Its rows are no random sample, so no figure can be taken from them alone."""
-    if is_sheet(table):
-        template = (
-            "{} holds rows that phicut sample chose, and figures from them alone would be false. "
-            "Name the whole file of scores, and give this one with {labels}."
-        )
-        raise InputError(Message(template, table.name))
-
-
 class Sheets(NamedTuple):
     """Filled-in sheets that make up every round of one sampling."""
 
@@ -115,13 +105,14 @@ class Sheets(NamedTuple):
 
 
 def _text(table: Table, name: str) -> pl.Series:
-    if not table.has(name):
-        raise InputError(
-            f"{table.name} has lost its column {name!r}, which phicut sample wrote. Restore it, or "
-            "run that command again with another --out, and copy the labels over."
-        )
-    cells = table.whole([table.find(name)]).to_series().alias("cell")
-    return trimmed(cells.cast(pl.String), table.options)
+    if table.has(name):
+        cells = table.whole([table.find(name)]).to_series().alias("cell")
+        if (text := trimmed(cells.cast(pl.String), table.options)).count():
+            return text
+    raise InputError(
+        f"{table.name} has lost its column {name!r}, which phicut sample wrote. Restore it, or "
+        "run that command again with another --out, and copy the labels over."
+    )
 
 
 def _records(table: Table) -> list[SheetRecord]:
@@ -130,7 +121,7 @@ def _records(table: Table) -> list[SheetRecord]:
     if records := [record for cell in cells if (record := SheetRecord.unpacked(cell))]:
         return records
     raise InputError(
-        f"Column {RECORD!r} of {table.name} is empty or was changed. Restore it from the file that "
+        f"Column {RECORD!r} of {table.name} was changed. Restore it from the file that "
         "phicut sample wrote, or run that command again with another --out to get a copy."
     )
 

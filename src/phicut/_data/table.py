@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 import polars as pl
 
@@ -86,6 +86,14 @@ class Format:
         return "encoding" in self.options
 
 
+class CopiedScores(NamedTuple):
+    """What a file of labels shows of its rows' scores."""
+
+    file: str
+    rows: Any  # their positions, in order
+    scores: Any
+
+
 class Encoded(Protocol):
     """A file of text, whose encoding may be known only once it has been read."""
 
@@ -100,6 +108,7 @@ class Header:
     on_missing: str = Message("Fill those cells, or leave the rows out with {drop_missing}.")
     on_unknown = ""  # what else to try for a name that is not among the columns
     drawn_by: str | None = None  # the score by which the rows that have a label were chosen
+    copied_scores: Sequence[CopiedScores] = ()  # of those rows
     mark_is_evident = False  # whether other cells of the file show `decimal` to be right
 
     def __init__(self, name: str, columns: Sequence[str], options: ReadOptions) -> None:
