@@ -153,8 +153,8 @@ def refuse_chosen_rows(name: str, columns: Collection[Any]) -> None:
     """The rows of a file from ``sample`` are no random sample, and so give no figure alone."""
     if ROW in columns or RECORD in columns:
         raise InputError(
-            f"The rows of {name} were chosen by phicut sample, and figures from them alone would be "
-            "false. Run phicut tune or phicut evaluate on the whole file of scores, and give the "
+            f"The rows of {name} were chosen by phicut sample, and figures from them alone would "
+            "be false. Run phicut tune or phicut evaluate on the whole file of scores, and give the "
             "filled-in files with --labels."
         )
 
