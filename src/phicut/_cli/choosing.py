@@ -17,6 +17,8 @@ def label_columns(
 ) -> list[str]:
     if given:
         return [table.find(name) for name in given]
+    if table.drawn_by is not None:
+        return table.labels
     if table.labels:
         return [_only("label", table, [name]) for name in table.labels]
     return [_only("label", table, two_valued(table, taken))]

@@ -13,6 +13,7 @@ from phicut._data.request import ROW, refuse_chosen_rows
 from phicut._errors import InputError
 from phicut._files import descriptor_of, is_replaced
 from phicut._rules.base import Rule
+from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import Options
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def sample(
       phicut sample live.csv --rule rule.json --rows 300 --out audit.csv
     """
     from phicut._apply.writing import check_distinct_names, new_format, write_rows
+    from phicut._data.cells.columns import NumberColumn
     from phicut._data.reader import policy_for
     from phicut._data.sampled import unused_labels
     from phicut._data.sheets import SheetRecord, as_sheet
@@ -90,6 +92,8 @@ def sample(
     else:
         draw, rounds = sampled.draw, sampled.sheets.record.rounds
         asked = asked_so_far(sampled, label, name, draw, policy_for(positive, None))
+    if isinstance(rule, ThresholdRule):
+        rule = rule._exact_for(NumberColumn(base, name).read(base.head([name]), 0).dtype)
     next_round = NextRound(draw, asked, n_rows, options, rule)
     candidates = Candidates(base, name, draw, next_round)
     result = next_round.result()

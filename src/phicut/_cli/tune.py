@@ -115,20 +115,16 @@ def tune(
 
 def _with_aim_of(draw: "Draw", options: Options, table: "Table") -> Options:
     """Where no aim was given, the one that the rows were last chosen for."""
+    from phicut._sampling.aims import with_last_aim
+
     aim = draw.rounds[-1].aim
     if options.direction is None and aim.direction != options.direction_used:
         options = replace(options, direction=aim.direction)
-    if options.metric is not None or options.constraints or aim.cuts is not None:
+        table.remark(f"The rows were chosen with --direction {aim.direction}, and so is the cut.")
+    if options.metric is not None or options.constraints:
         return options
-    told = [f"--metric {aim.metric}", *(f'--require "{text}"' for text in aim.constraints)]
-    if aim.guarantee:
-        told.append("--guarantee")
-    if options.confidence == Options.confidence != aim.confidence:
-        options = replace(options, confidence=aim.confidence)
-        told.append(f"--confidence {aim.confidence:g}")
-    table.remark(f"The aim is the one that the rows were chosen for: {' '.join(told)}.")
-    guarantee = options.guarantee or aim.guarantee
-    return replace(options, metric=aim.metric, constraints=aim.constraints, guarantee=guarantee)
+    table.remark("The aim is the one that the rows were chosen for. To change it, give --metric.")
+    return with_last_aim(options, aim)
 
 
 def _score_columns(

@@ -23,7 +23,7 @@ def aim_of(
         last = after.rounds[-1].aim
         options = replace(options, direction=options.direction or last.direction)
         if options.metric is None and not options.constraints:
-            cuts, options = last.cuts, _with_last_aim(options, last)
+            cuts, options = last.cuts, with_last_aim(options, last)
     if options.guarantee and not options.constraints:
         raise InputError(Message("{guarantee:True} needs a constraint, such as 'precision>=0.9'."))
     options.check("binary")
@@ -67,7 +67,7 @@ def _with_aim_of_rule(options: Options, rule: Rule) -> Options:
     return replace(options, constraints=options.constraints or aim.constraints)
 
 
-def _with_last_aim(options: Options, last: Aim) -> Options:
+def with_last_aim(options: Options, last: Aim) -> Options:
     try:
         metric = binary_metric(last.metric)
     except InputError:
