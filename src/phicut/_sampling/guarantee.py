@@ -33,6 +33,7 @@ _TEMPER = 0.7  # what a label counts for, since no curve of the family is quite 
 _IN_THE_TAIL = 0.65  # about the share of the labels that the last cut is tested on
 _ERRORS = 2.5  # about the standard errors by which a rate must clear its limit
 _HELD = 0.4  # about the share of the error that reaches it
+_FEW = 30  # labels, within which the number that is needed is not known
 _NEARLY = 0.9  # of the hits of the best cut, with which the aim counts as reached
 
 
@@ -154,14 +155,16 @@ def guarantee_findings(draw: Draw, asked: Asked, count: int, options: Options) -
     """What the labels so far show of a cut that is to be tuned, before ``count`` more are drawn."""
     goal, size = options.goal, float(sum(draw.sizes))
     guarantee = DrawnGuarantee(goal, options.confidence, size, drawn=_drawn_rows(draw, asked))
-    told = [_shown_so_far(guarantee)] if asked.known.any() else []
+    flagged, wanted = _flagged_so_far(guarantee), " and ".join(c.text for c in goal.constraints)
+    told = [_shown_so_far(flagged, wanted)] if asked.known.any() else []
     for constraint in goal.constraints:
         if constraint.metric.name in WITHIN_A_CLASS:
             told.append(_for_a_class(constraint, draw, asked, count, guarantee.error))
         elif constraint.metric.name in PREDICTIVE and asked.known.any():
             tails = (_Tail.of(constraint, draw, asked, way) for way in goal.directions)
             needs = (tail.labels_needed(draw.chances, guarantee.error) for tail in tails)
-            told.append(_for_a_tail(constraint, min(filter(None, needs), default=None)))
+            fewest = min(filter(None, needs), default=None)
+            told.append(_for_a_tail(constraint, fewest, shown=len(flagged) > 0))
     return told
 
 
@@ -208,35 +211,42 @@ def _drawn_rows(draw: Draw, asked: Asked) -> DrawnRows:
     )
 
 
-def _shown_so_far(guarantee: DrawnGuarantee) -> str:
-    wanted = " and ".join(constraint.text for constraint in guarantee.goal.constraints)
+def _flagged_so_far(guarantee: DrawnGuarantee) -> Array:
+    """How many rows are flagged at the ends of the ranges of cuts that pass every test."""
+    found = []
     for ranges in guarantee.ranges.values():
         ends = np.concatenate(ranges).ravel()
-        if len(ends := ends[np.all([within(ends, own) for own in ranges], axis=0)]):
-            fewest, most = _about(ends.min()), _about(ends.max())
-            return (
-                f"The labels so far guarantee {wanted}, for cuts that flag from about {fewest} "
-                f"to {most} rows."
-            )
-    return f"The labels so far do not guarantee {wanted}."
+        found.append(ends[np.all([within(ends, own) for own in ranges], axis=0)])
+    return np.concatenate(found)
 
 
-def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None) -> str:
+def _shown_so_far(flagged: Array, wanted: str) -> str:
+    if not len(flagged):
+        return f"The labels so far do not guarantee {wanted}."
+    return (
+        f"The labels so far guarantee {wanted}, for cuts that flag from about "
+        f"{_about(flagged.min())} to {_about(flagged.max())} rows."
+    )
+
+
+def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None, *, shown: bool) -> str:
+    """``shown`` says whether some cut passes already."""
     text, kind = constraint.text, "positives" if 0 in Claim.of(constraint).hits else "negatives"
-    if needs is None or math.isinf(needs[0]):
+    some, nearly = needs or (math.inf, math.inf)
+    if math.isinf(some) and not shown:
         return (
-            f"No cut seems to clear {text} by enough for these rows to show it. Relax it, or use "
-            "a better score."
+            f"So far, no cut seems to clear {text} by enough for these rows to show it. If more "
+            "labels agree, relax it or use a better score."
         )
-    some, nearly = needs
     good = f"a cut with {phrases.percent(_NEARLY)} of the {kind} of the best one that meets {text}"
-    if nearly == 0:
+    if shown and nearly < _FEW:
         return f"They are about enough for {good}."
+    some, nearly = max(some, _FEW), max(nearly, _FEW)
     if math.isinf(nearly):
         told = [f"Even a label on every row is unlikely to guarantee {good}."]
     else:
         told = [f"About {_about(nearly)} more, with this round's, would guarantee {good}."]
-    if 0 < some < nearly:
+    if some < nearly and not shown:
         told.append(f"About {_about(some)} more would guarantee some cut.")
     return " ".join(told)
 
