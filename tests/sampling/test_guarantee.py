@@ -124,6 +124,13 @@ def test_two_rounds_reach_most_of_the_best_recall(sign, step):
     assert flagged[y].mean() >= 0.8 * best.value
 
 
+@pytest.mark.parametrize("edges", [[2], [-1, 0, 2, 3]])
+def test_a_score_of_few_values_is_cut_where_the_chances_fall(edges):
+    y, scores = pool(5000, 0.2, 3.2)
+    labels, batch = labelled(y, grades := np.digitize(scores, edges))
+    assert ((tune(labels, grades, batch).rule.predict(grades) == 1) == (scores >= 2)).all()
+
+
 def test_a_bad_top_does_not_hide_the_good_cuts_below_it():
     y, scores = pool(prevalence=0.1, shift=4.0)
     y[np.argsort(-scores)[:60]] = False

@@ -113,30 +113,37 @@ class DrawnRows:
         ranks = np.unique(self.scores, return_inverse=True)[1]
         if (direction == "higher") == joins_flagged:
             ranks = ranks.max() - ranks
-        asked = self.asked
-        # Ties are broken at random, so that a rate passes through its limit and never jumps it.
-        asked = asked[np.lexsort([scrambled(self.numbers[asked].view(np.uint64)), ranks[asked]])]
-        least = np.ones(ranks.max() + 1)
-        np.minimum.at(least, ranks, self.chances)
-        # Step i is for the cuts between the first i rows that were asked for and the next.
-        reach = np.minimum.accumulate(least)[np.append(ranks[asked], -1)]
+        rows, numbers, reach = self._in_turn(ranks)
         if name not in PREDICTIVE:
             reach[:] = reach[-1]
-        joined, waiting = (
-            self.outcomes(claim, asked, f) for f in (joins_flagged, not joins_flagged)
-        )
-        evidence = _evidence_by_step(claim, joined, waiting, self.numbers[asked], reach)
+        joined = self.outcomes(claim, rows, joins_flagged)
+        waiting = self.outcomes(claim, rows, not joins_flagged)
+        evidence = _evidence_by_step(claim, joined, waiting, numbers, reach)
         if name in PREDICTIVE:
-            starts = list(_starts(claim, self.numbers[asked], reach, size))
-            passed = _in_sequences(evidence, starts, error)
+            passed = _in_sequences(evidence, list(_starts(claim, numbers, reach, size)), error)
         else:
             passed = evidence >= -math.log(error)
         before = np.append(0, np.cumsum(np.bincount(ranks, self.rows)))
-        fewest, most = np.append(0, before[ranks[asked] + 1]), np.append(before[ranks[asked]], size)
+        fewest, most = np.append(0, before[ranks[rows] + 1]), np.append(before[ranks[rows]], size)
         first, after = np.flatnonzero(np.diff(passed, prepend=False, append=False)).reshape(-1, 2).T
         ranges = np.column_stack([fewest[first], most[after - 1]])
         ranges = ranges[ranges[:, 0] <= ranges[:, 1]]
         return ranges if joins_flagged else size - ranges[::-1, ::-1]
+
+    def _in_turn(self, ranks: Array) -> tuple[Array, Array, Array]:
+        """The rows at which a test can change, their numbers, and the least chance at each step.
+
+        Step i is for the cuts between the first i of these rows and the next. They are those that
+        were asked for, and one with the number 1 wherever the least chance so far falls.
+        """
+        order = np.lexsort([self.chances, ranks])
+        least = np.minimum.accumulate(self.chances[order])
+        falls, asked = order[np.diff(least, prepend=2) < 0], self.asked
+        rows, numbers = np.append(falls, asked), np.append(np.ones(len(falls)), self.numbers[asked])
+        # Ties are broken at random, so that a rate passes through its limit and never jumps it.
+        turns = np.lexsort([scrambled(numbers.view(np.uint64)), numbers < 1, ranks[rows]])
+        reach = np.minimum.accumulate(np.append(1, self.chances[rows[turns]]))
+        return rows[turns], numbers[turns], reach
 
 
 def _evidence_by_step(
