@@ -259,6 +259,12 @@ def _result(
     warnings: tuple[str, ...] = (),
     **own: Any,
 ) -> Plan:
+    rarer = found.rows * min(prevalence, 1 - prevalence)
+    if power is None and rarer < cautions.FEWEST_ROWS - 0.5:
+        warnings += (
+            f"With fewer than {cautions.FEWEST_ROWS} rows of a class, an interval may be too "
+            "narrow to trust. Label enough rows for that many.",
+        )
     measured = power is None or own["expected"] is None
     return Plan(
         n_rows=found.rows,
