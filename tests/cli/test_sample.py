@@ -75,7 +75,7 @@ def test_the_files_give_what_python_does(cli, rounds):
 def test_two_rounds_in_workbooks_give_a_guarantee(cli):
     posts().write_parquet("scores.parquet")
     aim = "--metric", "recall", "--require", "precision>=0.5", "--guarantee"
-    flags = ["--score", "toxic", "--label", "truth", *aim]
+    flags, earlier = ["--score", "toxic", "--label", "truth", *aim], []
     for name, answers in ("first.xlsx", (" no", "Yes ")), ("second.xlsx", (False, True)):
         cli("sample", "scores.parquet", "--rows", 100, *flags, "--out", name)
         book = openpyxl.load_workbook(name)
@@ -83,7 +83,8 @@ def test_two_rounds_in_workbooks_give_a_guarantee(cli):
             assert (row[3].data_type, row[5].value) == ("s", None)
             row[5].value = answers[row[2].value]
         book.save(name)
-        flags = [*flags[len(aim) + 4 if "--guarantee" in flags else 0 :], "--labels", name]
+        earlier += "--labels", name
+        flags = earlier
     cli("tune", "scores.parquet", *flags, *QUICK, "--out", "rule.json")
     rule, pool = phicut.load_rule("rule.json"), posts()
     assert rule.tuned_for.guarantee
@@ -160,6 +161,7 @@ def test_files_that_do_not_make_one_sampling_are_refused(cli, rounds):
     assert "two different draws of round 2" in refusal("first", "second", "fork")
     assert "called 'toxic'" in cli.error("tune", "scores.csv", *BOTH, "--score=rival")
     assert "--partial-labels" in cli.error("tune", "scores.csv", *BOTH, "--partial-labels")
+    assert "Leave it out" in cli.error("tune", "scores.csv", *BOTH, "--prevalence-from=scores.csv")
     second = rounds[1]
     changes = {
         "Round 2, in second.csv, has no labels": second.with_columns(truth=None),
@@ -172,6 +174,12 @@ def test_files_that_do_not_make_one_sampling_are_refused(cli, rounds):
     for cause, changed in changes.items():
         changed.write_csv("second.csv")
         assert cause in refusal("first", "second")
+
+
+def test_a_round_can_follow_one_that_found_no_positive(cli, rounds):
+    rounds[0].with_columns(truth=0).write_csv("first.csv")
+    found = cli.json("sample", "scores.csv", "--labels=first.csv", "--rows=5", "--out=next.csv")
+    assert (found["round_sizes"], found["n_labelled"], found["n_positives"]) == ([60, 5], 60, 0)
 
 
 def test_labels_are_neither_lost_nor_copied(cli, rounds):

@@ -6,6 +6,7 @@ import phicut
 from phicut._cli import choosing
 from phicut._cli.console import tell
 from phicut._data.request import Columns
+from phicut._errors import refuse_options
 from phicut._monitor.result import PrevalenceEstimate
 from phicut._stats.options import Options
 
@@ -18,6 +19,8 @@ def field_prevalence(
 ) -> PrevalenceEstimate:
     from phicut._data.sources import read_complete
 
+    if "label_chance" in columns.extra_columns:
+        refuse_options("files from phicut sample, which label few rows", prevalence_from=True)
     only = len(field.columns) == 1 and not field.has(columns.scores)
     name = choosing.score_column(field, None if only else [columns.scores], [])
     new, _ = read_complete(field, [name])

@@ -24,6 +24,8 @@ _IS_YES = {loose_key(word): word == pair[1] for pair in _ANSWERS for word in pai
 class SampledTable(JoinedTable):
     """Its labels are the sheets' alone, since nothing says why any other row has one."""
 
+    on_missing = Message("Leave those rows out with {drop_missing}.")
+
     def __init__(self, base: Table, sheets: Sheets, label: str, positive: Label) -> None:
         name = base.find(label) if base.has(label) else label
         super().__init__(base, sheets.tables, [name])

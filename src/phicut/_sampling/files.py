@@ -6,16 +6,14 @@ import numpy as np
 import polars as pl
 
 from phicut._arrays import Array
-from phicut._data.audit import inspect
 from phicut._data.batches import RowReader
 from phicut._data.cells.columns import NumberColumn
-from phicut._data.drawn import asked_among
-from phicut._data.faults import two_classes
 from phicut._data.request import Columns
 from phicut._data.rows import POSITION, Policy, Rows
 from phicut._data.table import Table
 from phicut._sampling.drawing import Survey
 from phicut._sampling.rounds import NextRound
+from phicut._sampling.sample import checked_asked
 from phicut._search.source import changed_between_passes
 from phicut._stats.sampling import Asked, Draw, fingerprint
 
@@ -37,12 +35,7 @@ def asked_so_far(table: Table, label: str, score: str, draw: Draw, policy: Polic
         batches.append(
             rows.take(np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"]))
         )
-    rows = Rows.joined(batches)
-    positions = rows.extra_columns[POSITION]
-    origin = replace(rows.origin, locate=lambda place: table.locate(int(positions[place[1]])))
-    rows, audit, _ = inspect(rows)
-    two_classes(audit, origin)
-    return asked_among(rows)
+    return checked_asked(Rows.joined(batches))
 
 
 class Candidates:

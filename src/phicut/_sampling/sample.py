@@ -10,7 +10,7 @@ from phicut._data.audit import inspect_all, missing_labels
 from phicut._data.drawn import asked_among
 from phicut._data.faults import two_classes
 from phicut._data.request import Columns, is_matrix
-from phicut._data.rows import UNASKED, Policy, Rows
+from phicut._data.rows import POSITION, UNASKED, Policy, Rows
 from phicut._errors import InputError, excerpt
 from phicut._labels import Label
 from phicut._rules.base import Rule
@@ -106,7 +106,7 @@ def sample(
         survey.add(0, scores)
         draw, asked, unasked = survey.finish(), Asked.none(), 0
     else:
-        draw, asked = after._draw, _asked_so_far(rows)
+        draw, asked = after._draw, checked_asked(rows)
         unasked = int(rows.extra_columns[UNASKED].sum())
     if isinstance(rule, ThresholdRule):
         rule = rule._exact_for(rows.scores[0].dtype)
@@ -138,14 +138,16 @@ def _check_unlabelled(rows: Rows) -> None:
             )
 
 
-def _asked_so_far(rows: Rows) -> Asked:
+def checked_asked(rows: Rows) -> Asked:
+    """From unchecked rows that came with their draw, and include all that it asked for."""
     scored = np.flatnonzero(rows.extra_columns["label_chance"])
+    places = rows.extra_columns[POSITION][scored]
     origin, locate = rows.origin, rows.origin.locate
     rows, audit, _ = inspect_all(rows.take(scored))
     # Unlike a result, a round can do with labels of one class, or with none.
     policy = replace(origin.policy, keeps_unlabelled=False)
     if audit.labels:
         two_classes(
-            audit, replace(origin, policy=policy, locate=lambda at: locate((0, scored[at[1]])))
+            audit, replace(origin, policy=policy, locate=lambda at: locate((0, places[at[1]])))
         )
     return asked_among(rows)
