@@ -8,6 +8,7 @@ import argparse
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from real_scores import score_sets
@@ -25,7 +26,7 @@ WAYS = {
 
 
 def tuned(truth: np.ndarray, scores: np.ndarray, way: int | Sequence[int], seed: int):
-    options = {"n_resamples": 400, "direction": "higher", "random_state": seed}
+    options = {"n_resamples": 300, "direction": "higher", "random_state": seed}
     if isinstance(way, int):
         rows = np.random.default_rng(seed).choice(len(truth), way, replace=False)
         return phicut.tune(truth[rows] * 1.0, scores[rows], **options)
@@ -60,10 +61,11 @@ def measured(runs: np.ndarray, best: float) -> list[float]:
     ]
 
 
+@mock.patch("phicut._sampling.rounds.findings", lambda *_: ())  # only words, and half the time
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--repeats", type=int, default=20, help="on each pool")
+    parser.add_argument("--repeats", type=int, default=12, help="on each pool")
     parser.add_argument("--only", default="", help="the ways whose names hold this text")
     parser.add_argument("--each", action="store_true", help="print every pool")
     parser.add_argument("--ranks", action="store_true", help="give ranks, and not probabilities")

@@ -39,6 +39,8 @@ class Analysis(Reportable):
         if (horizon := labels.horizon) is not None:
             own["censored"] = labels.rows - labels.labelled
             own |= {"horizon": float(horizon), "horizon_unit": horizon.unit}
+        if labels.rounds:
+            own |= {name: getattr(labels, name) for name in ("rounds", "blank", "unasked")}
         return Frozen(own | {"counts_are_estimates": labels.estimated})
 
     def to_dict(self) -> dict[str, Any]:

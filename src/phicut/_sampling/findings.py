@@ -78,6 +78,8 @@ def findings(
 
     yield f"By the labels so far, {cut.subject} gets about these figures."
     yield _table(cut.posterior, options)
+    if aim.guarantee:  # whose exact test says what is settled
+        return
     for constraint in goal.constraints if aim.cuts is not None else ():
         low, high = cut.posterior.interval(constraint.metric, options)
         if (meets := constraint.admits(np.array(low))) == constraint.admits(np.array(high)):
@@ -87,8 +89,7 @@ def findings(
         reach = (low if constraint.limit <= estimate else high) - estimate
         labels = more(constraint.metric, (constraint.limit - estimate) / reach if reach else 0)
         yield f"{labels} settle whether the rule meets {constraint.text}."
-    if not aim.guarantee:
-        yield f"{more(goal.metric, 0.5)} halve the width of the interval for {goal.metric.name}."
+    yield f"{more(goal.metric, 0.5)} halve the width of the interval for {goal.metric.name}."
 
 
 def _table(posterior: Posterior, options: Options) -> TextTable:

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt
+from phicut._report.summary import Block
 from phicut._rules.base import Rule
 from phicut._sampling.aims import aim_of as aim_of
 from phicut._sampling.aims import edges_at
 from phicut._sampling.allocation import Allocation, for_a_cut, for_an_audit
 from phicut._sampling.drawing import Drawing
 from phicut._sampling.findings import findings
-from phicut._sampling.guarantee import for_guarantee, guarantee_findings
+from phicut._sampling.guarantee import audit_findings, for_guarantee, guarantee_findings
 from phicut._sampling.result import Sampling
 from phicut._stats.options import Options
 from phicut._stats.sampling import Asked, Draw
@@ -47,8 +48,11 @@ class NextRound(Drawing):
         """``unasked`` counts the labels that were set aside, as no round asked for their rows."""
         (draw, rows), asked, aim, options = self.finish(), self._asked, self._aim, self._options
         before = replace(draw, rounds=draw.rounds[:-1])
+        told: list[Block] = []
         if aim.guarantee and aim.cuts is None:
-            told = guarantee_findings(before, asked, len(rows), options)
-            return Sampling.of(draw, rows, self._count, asked, told, unasked, scores)
-        found = findings(before, asked, self._allocation.weights, aim, options)
-        return Sampling.of(draw, rows, self._count, asked, found, unasked, scores)
+            told += guarantee_findings(before, asked, len(rows), options)
+        else:
+            told += findings(before, asked, self._allocation.weights, aim, options)
+        if aim.guarantee and aim.cuts is not None:
+            told += audit_findings(before, asked, aim, options)
+        return Sampling.of(draw, rows, self._count, asked, told, unasked, scores)
