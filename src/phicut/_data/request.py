@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 from phicut._errors import InputError, excerpt
+from phicut._messages import Message
 from phicut._rules.amounts import LARGEST, TOO_LARGE, Costs
 from phicut._stats.options import PrevalenceLike, Seed
 from phicut._stats.sampling import Draw
@@ -152,11 +153,12 @@ class MeasuringKeywords(TypedDict, total=False):
 def refuse_chosen_rows(name: str, columns: Collection[Any]) -> None:
     """The rows of a file from ``sample`` are no random sample, and so give no figure alone."""
     if ROW in columns or RECORD in columns:
-        raise InputError(
-            f"The rows of {name} were chosen by phicut sample, and figures from them alone would "
-            "be false. Run phicut tune or phicut evaluate on the whole file of scores, and give the "
-            "filled-in files with --labels."
+        template = (
+            "The rows of {} were chosen by phicut sample, and figures from them alone would be "
+            "false. Run phicut tune or phicut evaluate on the whole file of scores, with the "
+            "filled-in files as {labels!s}."
         )
+        raise InputError(Message(template, name))
 
 
 def draw_in(given: Any) -> Draw | None:

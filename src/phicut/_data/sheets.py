@@ -109,10 +109,15 @@ def _text(table: Table, name: str) -> pl.Series:
         cells = table.whole([table.find(name)]).to_series().alias("cell")
         if (text := trimmed(cells.cast(pl.String), table.options)).count():
             return text
-    raise InputError(
-        f"{table.name} has lost its column {name!r}, which phicut sample wrote. Restore it, or "
-        "run that command again with another --out, and copy the labels over."
+    raise _damaged(f"{table.name} has lost its column {name!r}")
+
+
+def _damaged(cause: str) -> InputError:
+    template = (
+        "{}. Restore it as phicut sample wrote it, or run that command again with another {out}, "
+        "and copy the labels over."
     )
+    return InputError(Message(template, cause))
 
 
 def _records(table: Table) -> list[SheetRecord]:
@@ -120,10 +125,7 @@ def _records(table: Table) -> list[SheetRecord]:
     cells = _text(table, RECORD).drop_nulls().unique(maintain_order=True)
     if records := [record for cell in cells if (record := SheetRecord.unpacked(cell))]:
         return records
-    raise InputError(
-        f"Column {RECORD!r} of {table.name} was changed. Restore it from the file that "
-        "phicut sample wrote, or run that command again with another --out to get a copy."
-    )
+    raise _damaged(f"Column {RECORD!r} of {table.name} was changed")
 
 
 def _check_same_sampling(one: Table, own: list[str], other: Table, longest: list[str]) -> None:

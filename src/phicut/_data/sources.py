@@ -34,6 +34,7 @@ from phicut._stats.design import StudyDesign
 IN_MEMORY_BYTES = 2**28  # rows that take less are read once and kept: any machine can spare it
 MAX_LOADED_BYTES = 2**33  # for what needs all the rows at once: refuse before a laptop swaps
 _BYTES_PER_LABEL = 2**8  # of a labelled row and the bin beside it, with their donors
+_BYTES_PER_DRAWN_ROW = 2**9  # where none can be put in a bin
 _STREAMED = "labels", "scores", "weights"  # the roles that a pass over the rows can count
 
 
@@ -93,7 +94,7 @@ def check_loaded(size: int, what: str) -> None:
 
 def _check_drawn_from(columns: Columns) -> None:
     """Refuse at once to hold all the rows of a sampling, if they are too many."""
-    draw, most = without_draw(columns)[1], MAX_LOADED_BYTES // _BYTES_PER_LABEL
+    draw, most = without_draw(columns)[1], MAX_LOADED_BYTES // _BYTES_PER_DRAWN_ROW
     if draw is not None and draw.n_rows > most:
         raise InputError(
             f"This holds all {draw.n_rows:,} rows of the sampling in memory, and the limit is "

@@ -48,7 +48,8 @@ class Candidates:
             scores = column.read(cells, start)
             kept, seen = next_round.add(start, scores), fingerprint(scores, start, seen)
             if len(kept) or not frames:
-                frames.append(shown[kept])
+                # A copy, since texts that are only selected keep their whole batch in memory.
+                frames.append(pl.read_ipc(shown[kept].write_ipc(None).getvalue()))
                 positions.append(start + kept)
         if seen != draw.fingerprint:
             raise changed_between_passes()
