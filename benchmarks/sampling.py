@@ -61,7 +61,10 @@ def measured(runs: np.ndarray, best: float) -> list[float]:
     ]
 
 
-@mock.patch("phicut._sampling.rounds.findings", lambda *_: ())  # only words, and half the time
+def no_findings(*_: object) -> tuple[()]:
+    return ()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -97,4 +100,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # What each round says changes no draw, and takes half the time.
+    with mock.patch("phicut._sampling.rounds.findings", new=no_findings):
+        main()
