@@ -165,9 +165,9 @@ def mislead(runs: int, size: int = 10_000) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--runs", type=int, default=3, help="on each pool")
+    parser.add_argument("--runs", type=int, default=2, help="on each pool")
     parser.add_argument("--large", type=int, default=100_000, help="the rows of an enlarged pool")
-    parser.add_argument("--misleading", type=int, default=40, help="runs on each such score")
+    parser.add_argument("--misleading", type=int, default=20, help="runs on each such score")
     parser.add_argument("--each", action="store_true", help="print each pool's figures")
     args = parser.parse_args()
     if args.runs:
