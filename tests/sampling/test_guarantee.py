@@ -180,12 +180,15 @@ def test_a_round_says_what_tune_would_find():
 def test_an_audit_is_bounded_a_little_below_a_sample_of_fixed_size():
     y, scores = pool()
     rule, aim = phicut.ThresholdRule(2.5), {"constraints": "precision>=0.7", "guarantee": True}
-    labels, batch = labelled(y, scores, (100, 200), rule=rule, **aim)
-    seen = phicut.evaluate(rule, labels, scores, label_chance=batch, n_resamples=0, **aim)
-    own = labels[(scores >= 2.5) & ~np.isnan(labels)]
-    fixed = stats.beta.ppf(0.05, own.sum(), len(own) - own.sum() + 1)
-    assert len(own) > 270
-    assert fixed - 0.04 < seen.bounds["precision>=0.7"] < fixed
+    gaps = []
+    for seed in range(9):  # in any one draw, an early run of hits may give the higher bound
+        labels, batch = labelled(y, scores, (100, 200), rule=rule, random_state=seed, **aim)
+        seen = phicut.evaluate(rule, labels, scores, label_chance=batch, n_resamples=0, **aim)
+        own = labels[(scores >= 2.5) & ~np.isnan(labels)]
+        assert len(own) > 270
+        fixed = stats.beta.ppf(0.05, own.sum(), len(own) - own.sum() + 1)
+        gaps.append(fixed - seen.bounds["precision>=0.7"])
+    assert 0 < np.median(gaps) < 0.04
     assert seen.passed
 
 
@@ -226,3 +229,29 @@ def test_what_has_no_exact_test_is_refused():
     ]:
         with pytest.raises(phicut.InputError, match=told):
             tune(labels, scores, batch, **AIM | options)
+
+
+def test_the_test_stays_the_same_once_every_row_has_a_label():
+    y, scores = pool(1500, 0.2)
+    labels, batch = labelled(y, scores, (300, 1200))
+    rule = tune(labels, scores, batch).rule
+    asked = {"constraints": "precision>=0.8", "guarantee": True, "n_resamples": 0}
+    looked = phicut.evaluate(rule, labels, scores, label_chance=batch, **asked)
+    once = phicut.evaluate(rule, y, scores, **asked)
+    flagged = rule.predict(scores) == 1
+    in_turn = y[flagged][np.argsort(batch._draw.numbers(np.flatnonzero(flagged)))]
+    claim = Claim([0], [1], looked.bounds["precision>=0.8"])
+    most = claim.evidence(in_turn.cumsum(), (~in_turn).cumsum()).max()
+    assert most == pytest.approx(math.log(20), abs=1e-4)
+    assert looked.bounds != once.bounds
+    assert looked.metrics["recall"] == pytest.approx(once.metrics["recall"])
+
+
+def test_labels_at_one_end_give_no_auc_and_no_calibration():
+    y, scores = pool(50_000, 0.03)
+    scores = 1 / (1 + np.exp(8 - 3 * scores))
+    labels, batch = labelled(y, scores)
+    result = tune(labels, scores, batch)
+    assert math.isnan(result.auc)
+    assert (result.auc_interval, result.brier, result.to_dict()["auc"]) == (None, None, None)
+    assert "AUC is n/a, since too few" in " ".join(str(result).split())

@@ -197,3 +197,22 @@ def test_other_scores_are_refused(labelled):
 def test_bad_arguments_are_refused_by_name(given, cause):
     with pytest.raises(phicut.InputError, match=cause):
         phicut.sample(SCORES, **{"n_rows": 5} | given)
+
+
+def test_an_audit_does_not_draw_the_rows_that_tuned_the_rule(labelled):
+    labels, batch = labelled
+    rule = phicut.tune(labels, SCORES, label_chance=batch, n_resamples=0).rule
+    audit = phicut.sample(SCORES, 250, rule=rule)
+    by_chance = batch.chance @ audit.chance
+    assert np.isfinite(labels[audit.rows]).sum() < by_chance + 4 * by_chance**0.5
+
+
+def test_a_path_gives_the_rounds_that_its_columns_do(tmp_path):
+    labels, first = in_rounds([100])
+    path = tmp_path / "scores.parquet"
+    pl.DataFrame({"s": SCORES, "y": labels}).fill_nan(None).write_parquet(path)
+    assert phicut.sample("s", 100, data=path) == first
+    second = phicut.sample("s", 50, labels="y", after=first, data=path)
+    assert second == phicut.sample(SCORES, 50, labels=labels, after=first)
+    with pytest.raises(phicut.InputError, match="other scores"):
+        phicut.sample("s", 5, labels="y", after=phicut.sample(-SCORES, 9), data=path)

@@ -88,7 +88,7 @@ def sample(
     name = _score_column(sampled or base, score, label, rule)
 
     if sampled is None:
-        draw, asked, rounds = surveyed(base, name, seed_of(options)), Asked.none(), []
+        draw, asked, rounds = surveyed(base, name, seed_of(options, rule)), Asked.none(), []
     else:
         draw, rounds = sampled.draw, sampled.sheets.record.rounds
         asked = asked_so_far(sampled, label, name, draw, policy_for(positive, None))

@@ -46,7 +46,9 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     if (draw := rows.origin.draw) is not None:
         numbers, unasked = draw.numbers(extra[POSITION]), int(extra[UNASKED].sum())
         numbers[extra[POSITION] == NO_POSITION] = 1  # no row of a bin was asked for
-        own = chances_to_weigh_by(rows, known, labelling.positive)
+        own = np.ones(len(known))
+        if not known.all():
+            own = chances_to_weigh_by(rows, known, labelling.positive)
         return replace(labelling, draw=draw, numbers=numbers, own_chances=own, unasked=unasked)
     if times is not None and design.horizon is not None and not known.all():
         _check_horizon(labelling.rows, times, design.horizon)

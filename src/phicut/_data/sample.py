@@ -186,7 +186,9 @@ class IncompleteRows(NamedTuple):
 
     def completed(self, sample: Sample, outcomes: Array | None = None) -> Sample:
         """The sample, with each row's label taken from its donors."""
-        if self.labelling.known.all():
+        # The labels of a draw may have been tested before, which only its own test allows for.
+        sequential = self.labelling.draw is not None and self.design.guarantee
+        if self.labelling.known.all() and not sequential:
             return self._with_every_label(sample)
         return self.donated(sample, outcomes)
 

@@ -1,5 +1,6 @@
 """From a rule's table of counts and its replicates to a result."""
 
+import math
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ from phicut.metrics._counts import has_both_classes
 from phicut.metrics._rates import PREDICTIVE
 
 AnalysisT = TypeVar("AnalysisT", bound=Analysis)
+
+_WIDEST_AUC = 0.5  # an interval that could hold both a useless score and a perfect one
 
 
 def assemble(
@@ -129,6 +132,8 @@ def _score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]
     classes = distributions(sample, cut.cells)
     auc = Auc.of(classes, cut.direction)
     value, interval, error = auc.reported(sample, cut.cells, options.confidence)
+    if sample.design.is_aimed and interval and interval[1] - interval[0] >= _WIDEST_AUC:
+        return {"auc": math.nan, "auc_error": 0.0}  # the calibration rests on the same few labels
     found = {"auc": value, "auc_interval": interval, "auc_error": error}
     if cut.direction == "lower" or sample.source.dtype.kind != "f":
         return found

@@ -243,7 +243,7 @@ def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None, *, sh
         return f"They are about enough for {good}."
     some, nearly = max(some, _FEW), max(nearly, _FEW)
     if math.isinf(nearly):
-        told = [f"Even a label on every row is unlikely to guarantee {good}."]
+        told = [f"It is too early to say how many more, if any, would guarantee {good}."]
     else:
         told = [f"About {_about(nearly)} more, with this round's, would guarantee {good}."]
     if some < nearly and not shown:

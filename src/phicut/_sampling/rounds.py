@@ -3,6 +3,8 @@
 import numbers
 from dataclasses import replace
 
+import numpy as np
+
 from phicut._arrays import Array
 from phicut._errors import InputError, excerpt
 from phicut._report.summary import Block
@@ -15,11 +17,13 @@ from phicut._sampling.findings import findings
 from phicut._sampling.guarantee import audit_findings, for_guarantee, guarantee_findings
 from phicut._sampling.result import Sampling
 from phicut._stats.options import Options
-from phicut._stats.sampling import Asked, Draw
+from phicut._stats.sampling import Asked, Draw, fingerprint
 
 
-def seed_of(options: Options) -> int:
-    return int(options.generator().integers(2**48))
+def seed_of(options: Options, rule: Rule | None) -> int:
+    """An audit's depends on the rule, or it would draw the very rows that tuned the rule."""
+    cuts = aim_of(options, rule)[0].cuts if rule else None
+    return fingerprint(np.array(cuts or ()), 1, int(options.generator().integers(2**48)))
 
 
 class NextRound(Drawing):

@@ -64,8 +64,8 @@ def sample(
         As in `tune`.
     random_state : int, Generator or None
         That of the first round settles the later ones too.
-    data : frame or mapping of columns
-        In memory. For a file of any size, use the command ``phicut sample``.
+    data : frame, mapping of columns, or path
+        The columns are read into memory. For a file of any size, use the command ``phicut sample``.
 
     Returns
     -------
@@ -98,11 +98,17 @@ def sample(
         _, options = aim_of(options, rule)
     positive = rule._classes[1] if rule and pos_label is None else options.pos_label
     policy = Policy(positive, judging=True, keeps_unlabelled=True)
-    rows = rows_in_memory(Columns(labels, y_score).adding(label_chance=after), data, policy)
+    columns = Columns(labels, y_score).adding(label_chance=after)
+    if data is None or in_memory(data):
+        rows = rows_in_memory(columns, data, policy)
+    else:
+        from phicut._data.sources import whole_rows
+
+        rows = whole_rows(columns, data, policy, {} if rule is None else {None: rule})
     scores = as_floats(rows.scores[0])
     if after is None:
         _check_unlabelled(rows)
-        survey = Survey(seed_of(options))
+        survey = Survey(seed_of(options, rule))
         survey.add(0, scores)
         draw, asked, unasked = survey.finish(), Asked.none(), 0
     else:
@@ -116,11 +122,6 @@ def sample(
 
 
 def _check_arguments(y_score: Any, labels: Any, after: Any, data: Any) -> None:
-    if data is not None and not in_memory(data):
-        raise InputError(
-            "In Python, sample takes rows that are in memory. Read the scores first, or use the "
-            "command phicut sample, which takes a file of any size."
-        )
     if is_matrix(y_score, data):
         raise InputError("sample takes one score per row. Pass one column, such as proba[:, 1].")
     if after is not None and not isinstance(after, Sampling):

@@ -102,6 +102,7 @@ class StudyDesign:
     partial_labels: bool = False  # whether the score decided which rows have a label
     horizon: Horizon | None = None  # by which an event makes a row positive
     from_chances: bool = False  # whether these are only the rows that known chances gave a label
+    guarantee: bool = False  # whether an exact test is to be made on the rows
 
     def with_rows(self, weights: Array | None, groups: Array | None) -> Self:
         return replace(self, weights=weights, groups=groups)

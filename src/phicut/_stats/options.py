@@ -231,7 +231,11 @@ class Options:
         if share is not None and estimated is not None:
             in_field = Prevalence.estimated(share, estimated.interval, estimated.confidence)
         return StudyDesign(
-            self.weight_kind, in_field, partial_labels=self.partial_labels, horizon=self.horizon
+            self.weight_kind,
+            in_field,
+            partial_labels=self.partial_labels,
+            horizon=self.horizon,
+            guarantee=self.guarantee,
         )
 
     @cached_property

@@ -84,6 +84,8 @@ class ScoreFigures(Analysis):
     def _on_the_score(self) -> list[Block]:
         if self.auc is None:
             return []
+        if math.isnan(self.auc):
+            return ["The score's AUC is n/a, since too few of the labels lie far from the cut."]
         told = f"The score's AUC is {phrases.figure(self.auc)}"
         if self.auc_error:
             told += f", to within {self.auc_error:g}"
@@ -124,7 +126,8 @@ class Tuning(ScoreFigures, BaseTuning):
     peaks : tuple of float
         Where the metric has two distinct peaks on these rows: the exact best cut, then the other.
     auc : float
-        The area under the ROC curve, in the rule's direction.
+        The area under the ROC curve, in the rule's direction. NaN if the labels that `sample`
+        chose cannot show it.
     auc_interval : (float, float) or None
         From DeLong's variance, which allows for weights and groups.
     auc_error : float
