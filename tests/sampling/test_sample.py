@@ -216,3 +216,18 @@ def test_a_path_gives_the_rounds_that_its_columns_do(tmp_path):
     assert second == phicut.sample(SCORES, 50, labels=labels, after=first)
     with pytest.raises(phicut.InputError, match="other scores"):
         phicut.sample("s", 5, labels="y", after=phicut.sample(-SCORES, 9), data=path)
+
+
+@pytest.mark.filterwarnings("ignore:The labels contradict")  # as a few draws do by chance
+def test_monitor_measures_an_audit_as_closely_as_evaluate_does():
+    rng = np.random.default_rng(1)
+    truth = rng.random(40_000) < 0.03
+    scores = rng.normal(size=40_000) + 3.2 * truth
+    rule = phicut.tune(truth, scores, metric="recall", constraints="precision>=0.9").rule
+    labels, batch = in_rounds([300], scores, truth, rule=rule)
+    seen = phicut.evaluate(rule, labels, scores, label_chance=batch)
+    watched = phicut.monitor(rule, new_scores=scores, new_labels=labels, label_chance=batch)
+    low, high = seen.intervals["precision"]
+    line = next(line for line in str(watched).splitlines() if "Precision (PPV)" in line)
+    ends = [float(end) for end in line.rpartition("(")[2].rstrip(")").split(" to ")]
+    assert ends == pytest.approx([low, high], abs=0.02)

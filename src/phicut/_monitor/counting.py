@@ -249,6 +249,7 @@ class Counting(Pass[PeriodCounts]):
             columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
             if (draw := rows.origin.draw) is not None:
                 decided, columns["label_chance"] = _as_drawn(decided, rows, draw)
+                columns["aimed"] = np.ones(len(rows), bool)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
             counted = []

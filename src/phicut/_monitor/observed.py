@@ -68,6 +68,7 @@ class LabelledRows:
             entries.get("follow_up"),
             options.horizon,
             rows.sum() / design.n_groups if design.n_groups and self.is_exact else 1.0,
+            aimed="aimed" in entries,
         )
         if labelling.chances is not None:
             check_chances(labelling, labelling.chances, "The chance of a label", pending=True)

@@ -71,7 +71,7 @@ class IncompleteDesign(StudyDesign):
 
     @property
     def is_aimed(self) -> bool:
-        return self.labelling.draw is not None
+        return self.labelling.aimed or self.labelling.draw is not None
 
     @property
     def is_tallied(self) -> bool:

@@ -41,6 +41,7 @@ class Labelling:
     numbers: Array | None = None  # that the draw gave them
     own_chances: Array | None = None  # `Draw.chances_without_own_label`, by which labels weigh
     unasked: int = 0  # labels that were set aside, since the draw did not ask for them
+    aimed: bool = False  # whether `sample` chose the rows, though only a tally of them is left
 
     @cached_property
     def asked(self) -> Array:
