@@ -171,7 +171,8 @@ def advice_on_rows(cells: Cells, goals: Sequence[Goal], test: StudyTest) -> str:
     populations = Populations.of(CellRisks(cells, sizes), replicates)
     simulation = Simulation([UsefulCuts(populations, goal) for goal in goals], test)
     size = round(sizes.sum())
-    for power, often in ((USUAL_POWER, "four times in five"), (0.5, "half the time")):
+    # So few rows give the power only roughly, so the words claim no more than was measured.
+    for power, often in ((USUAL_POWER, "more often than not"), (0.5, "about half the time")):
         enough = partial(simulation.reaches, power, rng)
         if found := fewest_rows(enough, size, size * _MOST_ADVISED, 1.15):
             rows, positives = (float(f"{found * share:.2g}") for share in (1, sizes[1] / size))
