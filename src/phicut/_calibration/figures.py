@@ -11,10 +11,8 @@ from phicut._report.figures import (
     LINE_STYLES,
     finish,
     largest_segments,
-    legend,
     risk_curve,
     score_scale,
-    shortened,
 )
 from phicut._report.stops import Stops
 
@@ -33,9 +31,7 @@ def curves_by_segment(result: Any, ax: Axes) -> None:
         for value, (colour, dashes, _) in zip(shown, LINE_STYLES, strict=False)
     ]
     score_scale(ax, axis, result.score_column or "score")
-    ax.set_ylabel(f"probability of {result.positive}", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    legend(ax, lines, [shortened(segment_name(value)) for value in shown])
+    finish(ax, f"probability of {result.positive}", lines, [*map(segment_name, shown)])
 
 
 def _stops_of_curve(result: Any) -> Stops:

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from phicut._report.figures import BLUE, GREY, ORANGE
+from phicut._report.figures import BLUE, GREY, ORANGE, finish, name_across
 from phicut._report.phrases import figure, interval_heading
 
 
@@ -29,6 +29,5 @@ def risk(result: Any, ax: Axes) -> None:
     rule = result.rule
     ax.plot(rule.curve.scores, rule.curve.risks, color=BLUE)
     ax.set_ylim(bottom=0)
-    ax.set_xlabel(rule.score_column or "score", parse_math=False)
-    ax.set_ylabel(f"chance of {rule.positive}", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
+    name_across(ax, rule.score_column or "score")
+    finish(ax, f"chance of {rule.positive}")

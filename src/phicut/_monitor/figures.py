@@ -11,7 +11,7 @@ from phicut._monitor.evidence import COUNTED
 from phicut._monitor.findings import Findings, Period
 from phicut._monitor.headline import titled
 from phicut._monitor.wording import figure_by_labels
-from phicut._report.figures import BLUE, GREY, ORANGE, finish
+from phicut._report.figures import BLUE, GREY, ORANGE, finish, short_names
 from phicut._report.parts import Draw
 from phicut._rules.base import FEWEST_SHOWN
 from phicut.metrics._constraints import parse_with_labels
@@ -61,8 +61,8 @@ def over_time(result: Findings, ax: Axes, name: str) -> None:
         ax.vlines(beside, low, high, color="#1b1b1b", lw=size / 6)
         ax.plot(beside, seen, "x", color="#1b1b1b", ms=size, label="by the labels")
     ticks = at[:: -(-len(at) // _MOST_TICKS)]
-    names = [periods[t]._name[:_LONGEST_TICK] if result.periods else "new rows" for t in ticks]
-    ax.set_xticks(ticks, names, rotation=30, ha="right", parse_math=False)
+    names = [periods[t]._name if result.periods else "new rows" for t in ticks]
+    ax.set_xticks(ticks, short_names(names, _LONGEST_TICK), rotation=30, ha="right", parse_math=False)
     ax.set_xlim(-0.5, len(at) - 0.5)
     finish(ax, titled(name))
 

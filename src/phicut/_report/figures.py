@@ -1,5 +1,8 @@
 """What the figures of several features share. Lines differ in style as well as colour."""
 
+import os
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,8 @@ LINE_STYLES = list(
         strict=True,
     )
 )
+# In letters: what fits across a plot in a legend's type, and along each axis in a label's.
+_LEGEND_WIDTH, _LABEL_WIDTH, _LABEL_HEIGHT = 52, 48, 36
 
 
 def finish_roc(ax: Axes, fpr: float) -> None:
@@ -67,8 +72,31 @@ def risk_curve(fitted: Any, confidence: float, stops: Stops, ax: Axes) -> ScoreA
     return axis
 
 
-def shortened(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:23]}…"
+def shortened(name: str, most: int = 24) -> str:
+    """Without its middle, since names often differ only at one end."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def short_names(names: Iterable[str], most: int = 24) -> list[str]:
+    """Shortened so that no two read alike."""
+    whole = list(names)
+    cut = [shortened(name, most) for name in whole]
+    labels = []
+    for name, label in zip(whole, cut, strict=True):
+        alike = [other for other, own in zip(whole, cut, strict=True) if own == label]
+        if len(alike) > 1:  # show where they part, from the start of that word if it is near
+            shared = os.path.commonprefix(alike)
+            start = max(shared.rfind(" ") + 1, len(shared) - most // 3)
+            label = shortened(f"…{name[start:]}", most)
+        labels.append(label)
+    if len(set(labels)) < len(labels):
+        return [f"{at}. {label}" for at, label in enumerate(labels, 1)]
+    return labels
+
+
+def wrapped(text: str, width: int) -> str:
+    """On a few lines, so that it takes little of the plot's room."""
+    return textwrap.fill(shortened(text, 2 * width), width)
 
 
 def mark_cuts(result: Any, ax: Axes, axis: ScoreAxis, name: str) -> None:
@@ -87,16 +115,26 @@ def score_scale(ax: Axes, axis: ScoreAxis, name: str) -> None:
         crowded = max(map(len, ticks.values()), default=0) > 7
         ax.set_xticks(list(ticks), list(ticks.values()), rotation=20 if crowded else 0)
     ax.set_xlim(axis.scores[0], axis.scores[-1])
-    ax.set_xlabel(axis.title(name), parse_math=False)
+    name_across(ax, axis.title(name))
 
 
-def finish(ax: Axes, up: str) -> None:
-    ax.set_ylabel(up, parse_math=False)
+def name_across(ax: Axes, name: str) -> None:
+    ax.set_xlabel(wrapped(name, _LABEL_WIDTH), parse_math=False)
+
+
+def finish(ax: Axes, up: str, *entries: Any) -> None:
+    ax.set_ylabel(wrapped(up, _LABEL_HEIGHT), parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    legend(ax)
+    legend(ax, *entries)
 
 
 def legend(ax: Axes, *entries: Any) -> None:
-    above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False}
-    for text in ax.legend(*entries, fontsize="small", columnspacing=1, **above).get_texts():
+    """Above the plot, and no wider. ``entries`` are handles and labels, if not those of ``ax``."""
+    handles, labels = entries or ax.get_legend_handles_labels()
+    if not labels:
+        return
+    columns = 2 if 2 * max(map(len, labels)) < _LEGEND_WIDTH - 4 else 1
+    lines = [textwrap.fill(text, _LEGEND_WIDTH) for text in short_names(labels, 2 * _LEGEND_WIDTH)]
+    above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "frameon": False}
+    for text in ax.legend(handles, lines, fontsize="small", columnspacing=1, **above).get_texts():
         text.set_parse_math(False)

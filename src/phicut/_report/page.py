@@ -10,6 +10,7 @@ import jinja2
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from phicut import __version__
 from phicut._errors import InputError, listed
@@ -86,13 +87,26 @@ def _sql(rule: Rule, dialect: str) -> str:
     return sql if len(sql) < _LONGEST_SQL else "-- Too long to show."
 
 
+def _lay_out(figure: Figure) -> None:
+    """A legend adds to the picture, and takes nothing from the plot."""
+    legends = [legend for ax in figure.axes if (legend := ax.get_legend())]
+    for legend in legends:
+        legend.set_in_layout(False)
+    figure.set_layout_engine(engine := ConstrainedLayoutEngine())
+    engine.execute(figure)
+    figure.set_layout_engine("none")
+    for legend in legends:
+        legend.set_in_layout(True)
+
+
 def _image(draw: Draw, result: Any) -> str:
-    figure, content = Figure(figsize=(4.6, 3.6), layout="constrained"), io.BytesIO()
+    figure, content = Figure(figsize=(4.6, 3.2)), io.BytesIO()
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "phicut", "text.usetex": False}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
         draw(result, figure.subplots())
-        figure.savefig(content, format="svg", metadata={"Date": None})
+        _lay_out(figure)
+        figure.savefig(content, format="svg", bbox_inches="tight", metadata={"Date": None})
     # XML cannot hold control characters, which a label may.
     drawing = content.getvalue().translate(None, bytes(set(range(32)) - {9, 10, 13}))
     return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from phicut._report.figures import GREY, LINE_STYLES, finish, shortened
+from phicut._report.figures import GREY, LINE_STYLES, finish, short_names
 from phicut._report.phrases import figure
 
 
@@ -21,12 +21,13 @@ def kaplan_meier(result: Any, ax: Axes) -> None:
         ax.annotate(text, (time, 0), place, parse_math=False, **style)
 
     write("At risk", 0, 0, "black", heading=True)
+    headings = short_names(curves, 10)
     for line, (name, curve) in enumerate(curves.items(), 1):
         colour, dashes, marker = LINE_STYLES[line - 1]
-        label = f"predicted {shortened(name)}: {figure(float(curve.event_free[-1]))}"
+        label = f"predicted {name}: {figure(float(curve.event_free[-1]))}"
         style: Any = {"color": colour, "ls": dashes, "marker": marker, "markevery": [-1], "ms": 4}
         ax.step(curve.times, curve.event_free, where="post", label=label, **style)
-        write(name[:10], 0, line, colour, heading=True)
+        write(headings[line - 1], 0, line, colour, heading=True)
         for time, count in zip(curve.ticks, curve.at_risk, strict=True):
             write("–" if np.isnan(count) else f"{count:,.0f}", time, line, colour)
         ax.set_xticks(curve.ticks, [f"{time:g}" for time in curve.ticks])
