@@ -15,6 +15,7 @@ class TextTable(NamedTuple):
 
     rows: Sequence[Sequence[str]]
     whole: Sequence[Sequence[str]] | None = None  # for the page, where the rows are abridged
+    folded_under: str = ""  # a title: a page then folds the table away, and text leaves it out
 
 
 class Lead(str):
@@ -65,6 +66,7 @@ def as_text(blocks: Iterable[Block]) -> str:
         if isinstance(block, TextTable)
         else textwrap.fill(printable(block), _WIDTH, break_long_words=False, break_on_hyphens=False)
         for block in blocks
+        if not (isinstance(block, TextTable) and block.folded_under)
     )
 
 
@@ -91,4 +93,7 @@ def _html_block(block: Block) -> str:
     for name, *cells in body:
         lines.append(f'<th scope="row">{name}</th>' + "".join(f"<td>{c}</td>" for c in cells))
     first, *rest = (f"<tr>{line}</tr>" for line in lines)
-    return f"<table><thead>{first}</thead>{''.join(rest)}</table>"
+    table = f"<table><thead>{first}</thead>{''.join(rest)}</table>"
+    if not block.folded_under:
+        return table
+    return f"<details><summary>{html.escape(block.folded_under)}</summary>{table}</details>"

@@ -7,7 +7,7 @@ from typing import Any, Self
 from phicut._errors import counted
 from phicut._labels import Label
 from phicut._report import phrases
-from phicut._report.summary import Block, Lead, Sections
+from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
 from phicut._results.promises import Promise, promise_blocks
 from phicut._results.provenance import Provenance
@@ -53,7 +53,7 @@ class BaseEvaluation(Analysis):
         """Those that the summary shows for each segment."""
         return phrases.headline_names(self.metric, self.constraints)
 
-    def _metric_table(self, names: list[str], heading: str = "on these rows") -> Block:
+    def _metric_table(self, names: list[str], heading: str = "on these rows") -> TextTable:
         columns = {heading: self.metrics, phrases.interval_heading(self.confidence): self.intervals}
         return phrases.metric_table(names, columns)
 

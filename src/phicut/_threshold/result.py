@@ -13,7 +13,7 @@ from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
-from phicut._report.summary import Block, Lead, Sections
+from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.provenance import Provenance
@@ -24,7 +24,7 @@ from phicut._rules.threshold import ThresholdRule, spell
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import RATIOS, title_of
 from phicut.metrics._counts import Counts, has_both_classes
-from phicut.metrics._rates import is_of_no_rows, plain_rates
+from phicut.metrics._rates import hits_and_trials, is_of_no_rows, plain_rates
 
 _HOW = {
     "exact": "an exact search of the cuts",
@@ -303,13 +303,16 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     capacity: Capacity | None
 
     def _summary_sections(self) -> Sections:
-        names = list(dict.fromkeys([*self._metric_names(), *RATIOS, *self.metrics]))
+        volume = "flag_rate" if self.capacity is None else "lift"
+        usual = list(dict.fromkeys([*self._metric_names(), volume]))
+        rarer = [name for name in dict.fromkeys([*RATIOS, *self.metrics]) if name not in usual]
+        folded = self._with_counts(rarer)._replace(folded_under="More metrics")
         sections = (
             super()
             ._summary_sections()
             .replacing(
                 finding=self._finding(title_of(self.metric)),
-                metrics=[self._metric_table(names), *self._on_binomial_intervals()],
+                metrics=[self._with_counts(usual), *self._on_binomial_intervals(usual), folded],
                 counts=[phrases.confusion_table(self.rule, self.counts, self._counts_heading)],
             )
         )
@@ -327,6 +330,22 @@ class Evaluation(ScoreFigures, BaseEvaluation):
         if self.interval is not None:
             told.append("The intervals allow for the ranking having set the cut.")
         return sections.replacing(rule=told)
+
+    def _with_counts(self, names: list[str]) -> TextTable:
+        """The table of these metrics, in which a rate that is a share of rows has its count."""
+        table, basis = self._metric_table(names), self._provenance
+        fractional = any(count % 1 for count in self.counts)
+        if basis.estimated or basis.weight_kind == "importance" or fractional:
+            return table
+        counted = {
+            name: "/".join(map(phrases.amount, hits_and_trials(name, self.counts)))
+            for name in plain_rates(self.prevalence)
+            if name in names and not math.isnan(self.metrics[name])
+        }
+        if not counted:
+            return table
+        column = ["count", *(counted.get(name, "") for name in names)]
+        return TextTable([[*row, cell] for row, cell in zip(table.rows, column, strict=True)])
 
     def _on_the_capacity(self) -> str:
         assert self.capacity is not None
@@ -346,11 +365,11 @@ class Evaluation(ScoreFigures, BaseEvaluation):
             told += f" ({phrases.interval_heading(self.confidence)} {phrases.span(self.interval)})"
         return [Lead(f"{told}.")]
 
-    def _on_binomial_intervals(self) -> list[Block]:
+    def _on_binomial_intervals(self, names: list[str]) -> list[Block]:
         if self.interval_kind == "bootstrap":
             return []
         whose = "Wilson's" if self.interval_kind == "wilson" else "Clopper and Pearson's"
-        rates = "; ".join(map(title_of, plain_rates(self.prevalence)))
+        rates = "; ".join(title_of(name) for name in names if name in plain_rates(self.prevalence))
         rest = " The others are from the bootstrap." if self._provenance.n_resamples else ""
         return [f"These intervals are {whose}: {rates}.{rest}"]
 
