@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from types import FrameType
 
-from phicut._messages import Message, joined, option
+from phicut._messages import Message, joined, option, quoted
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -90,7 +90,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def excerpt(value: object) -> str:
-    text = repr(value)
+    text = quoted(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 

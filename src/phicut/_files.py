@@ -27,7 +27,9 @@ _MOST_LINKS = 40  # as many as Linux follows
 _MOST_PARSED = 2**25  # bytes, which no rule exceeds
 _RULE_START = re.compile(rb'\s*\{\s*"format"\s*:\s*"phicut-rule"')
 _PAGE_START = re.compile(
-    rb"<!doctype html>.*default-src 'none'.*<title>Decision rule</title>", re.DOTALL
+    rb"<!doctype html>.*default-src 'none'.*"
+    rb'(<meta name="generator" content="phicut">|<title>Decision rule</title>)',  # or an earlier one
+    re.DOTALL,
 )
 
 

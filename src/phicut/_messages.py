@@ -10,6 +10,7 @@ Speller = Callable[[str, str | None], str]
 
 _BRACKETED_OPTION = re.compile(r" \(\{[a-z_]+\}\)")
 _SENTENCE_END = re.compile(r"(?<=\.)(?= [A-Z{])")
+_JOINERS = "\u200c\u200d"  # unseen, but part of the spelling of Persian and Indic names
 
 
 class Message(str):
@@ -93,6 +94,14 @@ def for_readers(text: str) -> str:
     return "".join(kept)
 
 
+def quoted(value: object) -> str:
+    """As `repr`, but text keeps its own quotes and backslashes, as people write them."""
+    if not isinstance(value, str):
+        return repr(value)
+    text = "".join(c if c.isprintable() or c in _JOINERS else repr(c)[1:-1] for c in value)
+    return f'"{text}"' if "'" in text else f"'{text}'"
+
+
 def as_keyword(name: str, value: str | None) -> str:
     return name if value is None else f"{name}={value}"
 
@@ -115,6 +124,9 @@ class _Filler(string.Formatter):
     def fill(self, template: str, values: Sequence[Any]) -> str:
         nested = [spelled(v, self.speller) if isinstance(v, Message) else v for v in values]
         return self.format(template, *nested)
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        return quoted(value) if conversion == "r" else super().convert_field(value, conversion)
 
     def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return args[key] if isinstance(key, int) else _Option(key, self.speller)

@@ -128,7 +128,9 @@ def test_users_text_stays_text(visit):
 def test_classes_are_shown_before_and_after(visit):
     y = np.arange(300) % 3
     tuned = phicut.tune(y, np.eye(3)[y] + np.array([2, 0, 0]))
-    tables = [visit(tuned).inner_text(f"h2:text('{when}') + table") for when in ("Before", "After")]
+    tables = [
+        visit(tuned).inner_text(f"h2:text('{when}') + * + table") for when in ("Before", "After")
+    ]
     assert [table.split()[-3:] for table in tables] == [["100", "0", "0"], ["0", "0", "100"]]
 
 
@@ -191,10 +193,11 @@ def test_every_segment_is_saved_with_text_as_text_and_numbers_as_numbers(visit):
 def test_the_explorer_stops_at_multiples_and_shows_no_undefined_rate(visit):
     page, seen = visit(phicut.tune(Y, SCORES, step=0.5, n_resamples=50)), []
     page.press("#cut", "Home")
-    while (threshold := page.inner_text("#threshold")) != "none":
-        seen.append(float(threshold))
+    while (threshold := page.inner_text("#threshold")) != "above every score":
+        seen.append(threshold)
         page.press("#cut", "ArrowRight")
-    assert set(np.diff(seen[1:]) % 0.5) == {seen[1] % 0.5} == {0}
+    assert seen[0] == "below every score"
+    assert {float(threshold) % 0.5 for threshold in seen[1:]} == {0}
     assert page.inner_text("#explorer tr:has-text('PPV') td") == "n/a"
     page.emulate_media(media="print")
     assert page.locator("table:has-text('predicted'):visible").count() == 1

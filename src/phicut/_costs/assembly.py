@@ -10,12 +10,14 @@ import numpy as np
 from phicut._costs.cuts import cheapest_cut
 from phicut._costs.means import Population, Stated
 from phicut._costs.result import Baseline
+from phicut._costs.schedule import schedule
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
 from phicut._results.assembly import AnalysisT, assemble
 from phicut._results.base import Frozen
 from phicut._results.metrics import MeanCost, MeasuredCounts
 from phicut._rules.amounts import Costs
+from phicut._rules.costs import CostRule
 from phicut._stats.intervals import Variation
 from phicut._threshold.edge import Edge
 from phicut._threshold.evaluation import with_score_cells
@@ -38,6 +40,8 @@ def assemble_costs(
     sample, options, stated = population.sample, population.options, population.stated
     table = with_score_cells(table, sample, rule._direction)
     own["baselines"] = _baselines(population, rule._direction)
+    if isinstance(rule, CostRule) and options.capacity is None:
+        own["_schedule"] = tuple(schedule(rule, population.costs, stated))
     return assemble(kind, rule, table, sample, options, costs=Frozen(stated), _profile=None, **own)
 
 

@@ -42,6 +42,7 @@ class CostFigures(Analysis):
 
     costs: Mapping[str, float | str | None]
     baselines: Mapping[str, Baseline]
+    _schedule: tuple[Block, ...] = ()  # the cut at some typical amounts
 
     def _choices(self) -> dict[str, tuple[float, Interval | None]]:
         """The cost of this rule and of each baseline, by name."""
@@ -53,7 +54,11 @@ class CostFigures(Analysis):
         raise InputError("These plots are of one threshold's metric. For costs, use to_html().")
 
     def _summary_sections(self) -> Sections:
-        return super()._summary_sections().adding("finding", money=self._on_money())
+        return (
+            super()
+            ._summary_sections()
+            .adding("finding", money=self._on_money(), schedule=self._schedule)
+        )
 
     def _other_intervals(self: Any) -> list[str]:
         told = "The interval of a cost is that of a mean, with a gamma correction for skewness."

@@ -62,7 +62,9 @@ def over_time(result: Findings, ax: Axes, name: str) -> None:
         ax.plot(beside, seen, "x", color="#1b1b1b", ms=size, label="by the labels")
     ticks = at[:: -(-len(at) // _MOST_TICKS)]
     names = [periods[t]._name if result.periods else "new rows" for t in ticks]
-    ax.set_xticks(ticks, short_names(names, _LONGEST_TICK), rotation=30, ha="right", parse_math=False)
+    ax.set_xticks(
+        ticks, short_names(names, _LONGEST_TICK), rotation=30, ha="right", parse_math=False
+    )
     ax.set_xlim(-0.5, len(at) - 0.5)
     finish(ax, titled(name))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from phicut._monitor import wording
 from phicut._monitor.findings import Findings
+from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.phrases import interval_heading
 from phicut._report.summary import Block, Lead
@@ -66,6 +67,7 @@ class Monitoring(Findings, Reportable):
     labels: Mapping[str, "Monitoring"] | None = None
 
     __repr__ = Reportable.__repr__
+    _function = "monitor"
     _figures_title = "The new rows"
 
     def to_dict(self) -> dict[str, Any]:
@@ -93,7 +95,8 @@ class Monitoring(Findings, Reportable):
         return list(wording.ASSUMPTIONS)
 
     def _methods(self) -> list[str]:
-        return wording.methods(self)
+        rule = [*phrases.rule_in_methods(self.rule), *phrases.columns_in_methods(self.rule)]
+        return [*wording.methods(self), *rule]
 
     def _call(self) -> str:
         asked = f"metric={self.metric!r}, constraints={list(self.constraints)}"

@@ -64,6 +64,7 @@ class Plan(Reportable):
     _pilot: Pilot | None = None
     _exact: bool = False  # whether the power was summed, and not simulated
 
+    _function = "plan"
     _figures_title = "Other sizes"
 
     @property

@@ -85,7 +85,7 @@ def short_names(names: Iterable[str], most: int = 24) -> list[str]:
     for name, label in zip(whole, cut, strict=True):
         alike = [other for other, own in zip(whole, cut, strict=True) if own == label]
         if len(alike) > 1:  # show where they part, from the start of that word if it is near
-            shared = os.path.commonprefix(alike)
+            shared = os.path.commonprefix(alike)  # noqa: RUF071 (these are not paths)
             start = max(shared.rfind(" ") + 1, len(shared) - most // 3)
             label = shortened(f"…{name[start:]}", most)
         labels.append(label)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from phicut import __version__
-from phicut._errors import InputError, listed
+from phicut._errors import InputError
 from phicut._messages import for_readers
 from phicut._report.parts import Draw, Page
 from phicut._report.summary import Block, Lead, Omission, TextTable, as_html
@@ -32,6 +32,7 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template("_report/page.html").render(
+        title=page.title,
         leads=[block for block in summary if isinstance(block, Lead)],
         warnings=[for_readers(warning) for warning in page.warnings],
         summary=_html(block for block in summary if not isinstance(block, Lead)),
@@ -43,9 +44,7 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
         figures_title=page.figures_title,
         has_rates=page.has_rates,
         assumptions=page.assumptions,
-        methods=" ".join(
-            [*_columns(next(iter(page.rules.values()), None)), *page.methods, software]
-        ),
+        methods=" ".join([*page.methods, software]),
         command=page.command,
         dialect=dialect,
         sql={title: _sql(rule, dialect) for title, rule in page.rules.items()},
@@ -54,29 +53,13 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
 
 def _html(blocks: Iterable[Block]) -> Markup:
     shown = (
-        TextTable(block.whole or block.rows) if isinstance(block, TextTable) else for_readers(block)
+        block._replace(rows=block.whole or block.rows)
+        if isinstance(block, TextTable)
+        else for_readers(block)
         for block in blocks
         if not isinstance(block, Omission)
     )
     return Markup(as_html(shown))
-
-
-def _columns(rule: Rule | None) -> list[str]:
-    """What the methods paragraph is about."""
-    if rule is None:
-        return []
-    needs = rule._needs
-    named = {
-        "outcome": needs.labels,
-        "score": needs.scores,
-        "segment": [needs.extra_columns.get("by")],
-    }
-    known = {role: [name for name in names or () if name] for role, names in named.items()}
-    return [
-        f"The rule's {role}{'s were' if len(names) > 1 else ' was'} {listed(names, 25)}."
-        for role, names in known.items()
-        if names
-    ]
 
 
 def _sql(rule: Rule, dialect: str) -> str:

@@ -23,6 +23,7 @@ class Explorer(NamedTuple):
 class Page(NamedTuple):
     """All that a page shows."""
 
+    title: str  # of its tab
     summary: Sequence[Block]
     warnings: Sequence[str]
     appendix: Mapping[str, Sequence[Block]]  # by title

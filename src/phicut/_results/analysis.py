@@ -1,7 +1,7 @@
 """What every result that is measured on labelled rows says of them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from phicut._errors import counted
 from phicut._files import plain
@@ -18,6 +18,7 @@ _ARGUMENTS = (
     *("costs", "metric", "average", "method", "constraints"),
     *("guarantee", "prevalence", "step", "confidence"),
 )
+_CHOSE_DIRECTION = "Whether higher or lower scores point to a positive was chosen on these rows."
 
 
 class Analysis(Reportable):
@@ -28,7 +29,6 @@ class Analysis(Reportable):
 
     confidence: float
     _provenance: Provenance
-    _function: ClassVar[str]  # the public one that returns it
 
     @property
     def labelling(self) -> Mapping[str, Any] | None:
@@ -83,10 +83,13 @@ class Analysis(Reportable):
     def _method_sections(self) -> Sections:
         model, constraints = self._provenance.model, self._arguments()["constraints"]
         return Sections(
-            model=model.methods() if model else [],
             rows=self._on_the_rows(),
+            columns=self._on_the_columns(),
+            model=model.methods() if model else [],
             rule=[],
+            direction=[_CHOSE_DIRECTION] if self._provenance.chose_direction else [],
             constraints=self._requirement(constraints or ()),
+            stated=phrases.rule_in_methods(self._exported()),
             prevalence=self._on_the_prevalence(),
             intervals=self._on_the_intervals(),
         )
@@ -124,6 +127,8 @@ class Analysis(Reportable):
 
     def _call(self) -> str:
         given = {name: plain(value) for name, value in self._arguments().items() if value}
+        if self._provenance.chose_direction:
+            given["direction"] = "auto"
         given |= self._design_arguments()
         given["n_resamples"] = self._provenance.n_resamples
         if self._provenance.n_resamples and self._provenance.seed is not None:
@@ -157,6 +162,10 @@ class Analysis(Reportable):
             yield "No row was excluded for a missing value."
         if used.weight_kind:
             yield f"Rows carried {used.weight_kind} weights."
+
+    def _on_the_columns(self) -> list[str]:
+        rule = getattr(self, "rule", None)
+        return phrases.columns_in_methods(rule, self._provenance.segment_column)
 
     def _requirement(self, constraints: Iterable[str]) -> list[str]:
         if not (asked := " and ".join(constraints)):

@@ -15,6 +15,17 @@ from phicut._report.parts import Draw, Explorer, Page
 from phicut._report.summary import Block, as_html, as_text
 from phicut._rules.base import Rule
 
+_TITLES = {
+    "tune": "Tuned rule",
+    "evaluate": "Evaluation",
+    "triage": "Triage",
+    "compare": "Comparison",
+    "calibrate": "Calibration",
+    "monitor": "Monitoring",
+    "sample": "Rows to label",
+    "plan": "Study size",
+}
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
@@ -94,6 +105,7 @@ class Reportable(Result):
     """
 
     warnings: tuple[str, ...]
+    _function: ClassVar[str]  # the public one that returns it
     _figures_title: ClassVar[str] = "The scores"
     _has_rates: ClassVar[bool] = True  # such as sensitivity, which the page then explains
 
@@ -122,6 +134,7 @@ class Reportable(Result):
         from phicut._report.page import render_page
 
         page = Page(
+            title=self._page_title(),
             summary=[*self._summary(), *notes],
             warnings=self.warnings,
             appendix=self._appendix(),
@@ -135,6 +148,16 @@ class Reportable(Result):
             rules=self._rules_on_the_page(),
         )
         return render_page(page, self, dialect)
+
+    def _page_title(self) -> str:
+        """What was done, and to which columns, so that a reader can tell its tab from others."""
+        rule, title = getattr(self, "rule", None), _TITLES[self._function]
+        needs = None if rule is None else rule._needs
+        labels = [name for name in needs.labels if name] if needs else []
+        if not labels:
+            return title
+        scores = needs.scores if needs and self._function != "compare" else None
+        return f"{title}: {', '.join(labels)}" + (f" from {', '.join(scores)}" if scores else "")
 
     def _exported(self) -> Rule | None:
         """The rule to give as SQL, if it has one."""

@@ -34,6 +34,8 @@ class Provenance(NamedTuple):
     model: ScoreModel | None = None  # where the scores are those of ``phicut fit``
     labels: LabelCounts | None = None
     survival: Mapping[str, SurvivalCurve] | None = None  # for each of the rule's outcomes
+    segment_column: str | None = None
+    chose_direction: bool = False
 
     @property
     def labelled(self) -> int:
@@ -58,11 +60,13 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
         prevalence_interval=None if estimated is None else estimated.interval,
         n_resamples=options.n_resamples,
         seed=int(seed) if isinstance(seed, numbers.Integral) else None,
+        chose_direction=options.direction == "auto",
     )
 
 
 def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None) -> Provenance:
     found = provenance_of(sample.n_rows, sample.dropped, sample.design, options)
+    found = found._replace(segment_column=sample.extra_names.get("by"))
     if (labels := sample.label_counts) is None:
         return found._replace(positives=int(sample.source.survey.rows[1].sum()))
     survival = _survival(rule, sample, labels.horizon) if rule and labels.horizon else None

@@ -1,5 +1,6 @@
 """The rule that decides each row from its score and its costs."""
 
+import decimal
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -168,6 +169,8 @@ class CostRule(OneScoreRule):
     def __str__(self) -> str:
         if self._cut._is_constant:
             return str(self._cut)
+        if all(isinstance(cost, float) for cost in self._costs.values()):
+            return str(self._threshold_at(Costs(**self._costs), digits=5))
         enough = f"{spell(self.min_gain)} or more" if self.min_gain else "at least what it costs"
         return (
             f"Predict {self.positive} when that is expected to save {enough}, judging by "
@@ -222,6 +225,28 @@ class CostRule(OneScoreRule):
             block = slice(start, start + _BLOCK)
             gains[block] = costs.rows(block).gains(self.curve(scores[block].astype(np.float64)))
         return gains
+
+    def _threshold_at(self, costs: Costs, digits: int = 2) -> ThresholdRule:
+        """The rule for rows with these costs, to so many digits of the way between two knots.
+
+        It is rounded towards the flagged side, so a score of no more digits is decided alike.
+        """
+
+        def flags(scores: Any) -> Array:
+            return self._cut._flags(self._gains(np.array(scores, np.float64), costs))
+
+        knots = self.curve.scores
+        flagged = flags(knots)
+        if flagged[0] == flagged[-1]:
+            return replace(self._cut, threshold=-math.inf if flagged[0] else None)
+        at, higher = int(np.argmax(flagged != flagged[0])), bool(flagged[-1])
+        passed, cut = (knots[at - 1], knots[at]) if higher else (knots[at], knots[at - 1])
+        unit = decimal.Decimal(10) ** (math.floor(math.log10(abs(cut - passed))) - digits)
+        while (middle := passed / 2 + cut / 2) not in (passed, cut):
+            passed, cut = (passed, middle) if flags([middle])[0] else (middle, cut)
+        inwards = math.ceil if higher else math.floor
+        rounded = float(inwards(decimal.Decimal(repr(cut)) / unit) * unit)
+        return replace(self._cut, threshold=rounded, direction="higher" if higher else "lower")
 
     def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         column = np.asarray(scores[0])

@@ -47,6 +47,7 @@ class Sampling(Reportable):
     _findings: tuple[Block, ...]
     _strata: Array | None  # of each row, or one past the last if it has no score
 
+    _function = "sample"
     _has_rates: ClassVar[bool] = False
 
     @classmethod

@@ -1,5 +1,7 @@
 """The part of the page on which a reader moves one threshold."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,10 +42,10 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         pairs = zip(places, depth(np.asarray(heights)), strict=True)
         return " ".join(f"{100 * x:.2f},{y:.2f}" for x, y in pairs if np.isfinite(y))
 
-    def stop(edge: int, cut: float | None) -> dict[str, Any]:
+    def stop(edge: int, threshold: str) -> dict[str, Any]:
         return {
             "place": round(float(axis.places[edge]), 5),
-            "threshold": "none" if cut is None else spell(cut),
+            "threshold": threshold,
             "counts": [phrases.amount(count) for count in pick(profile.counts, edge)],
             "metrics": [phrases.figure(float(each[edge])) for each in values],
             "feasible": bool(profile.feasible[edge]),
@@ -56,7 +58,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         "rule": result.rule,
         "caution": caution,
         "step": step and spell(step),
-        "stops": [stop(edge, cut) for edge, cut in enumerate(profile.cuts)],
+        "stops": [stop(edge, cut) for edge, cut in enumerate(in_words(profile.cuts))],
         "chosen": profile.chosen,
         "titles": [title_of(name) for name in names],
         "line": points(axis.places, values[0]),
@@ -66,9 +68,19 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
         "barred": [(f"{start:.2f}", f"{end - start:.2f}") for start, end in barred],
         "half": 100 * float(axis.place(0.5)) if has_half else None,
-        "across": axis.title("threshold"),
+        "across": axis.title(f"threshold on {result.rule._subject()}"),
     }
     return Explorer("_threshold/explorer.html", data, figures.threshold)
+
+
+def in_words(cuts: Sequence[float | None]) -> list[str]:
+    """Each stop's threshold. The first and the last part no rows, and have no number."""
+    return [
+        f"{'above' if at else 'below'} every score"
+        if cut is None or math.isinf(cut)
+        else spell(cut)
+        for at, cut in enumerate(cuts)
+    ]
 
 
 def where_defined(name: str, values: Array, counts: Counts) -> Array:

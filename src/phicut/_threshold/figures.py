@@ -49,7 +49,7 @@ def threshold(result: Any, ax: Axes) -> None:
         ax.fill_between(axis.scores, 0, 1, where=~profile.feasible, **shade)
     if within_unit(profile.cells) and axis.scores[0] < 0.5 < axis.scores[-1]:
         ax.axvline(0.5, color=GREY, ls=":", label="0.5")
-    mark_cuts(result, ax, axis, "threshold")
+    mark_cuts(result, ax, axis, f"threshold on {result.rule._subject()}")
     finish(ax, title_of(result.metric))
 
 

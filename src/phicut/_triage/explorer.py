@@ -10,9 +10,8 @@ from phicut._report.axis import ScoreAxis
 from phicut._report.figures import BLUE, finish, mark_cuts
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
-from phicut._rules.threshold import spell
 from phicut._search.lookup import edge_of
-from phicut._threshold.explorer import where_defined
+from phicut._threshold.explorer import in_words, where_defined
 from phicut.metrics._catalog import CATALOG, get, title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import at_prevalence
@@ -39,7 +38,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         return {
             "title": side.replace("_", " "),
             "chosen": chosen,
-            "thresholds": ["none" if each is None else spell(each) for each in thresholds],
+            "thresholds": in_words(thresholds),
             "titles": [title_of(name) for name in names],
             "metrics": [shown(name) for name in names],
             "feasible": np.all([np.ones(len(thresholds), bool), *met], axis=0).tolist(),
@@ -62,7 +61,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         "below": below.tolist(),
         "lines": {name: line(name) for name in ("recall", "specificity")},
         "ticks": [(100 * float(axis.place(at)), text) for at, text in axis.ticks().items()],
-        "across": axis.title("cut"),
+        "across": axis.title(f"cut on {rule._ruling_in._subject()}"),
     }
     return Explorer("_triage/explorer.html", data, _two_rates)
 
@@ -73,5 +72,5 @@ def _two_rates(result: Any, ax: Axes) -> None:
     counts, axis = stops.counts, ScoreAxis.of(stops, for_classes=True)
     for name, colour, dashes in (("recall", BLUE, "-"), ("specificity", "#1b7f5c", ":")):
         ax.plot(axis.scores, CATALOG[name](*counts), color=colour, ls=dashes, label=title_of(name))
-    mark_cuts(result, ax, axis, "cut")
+    mark_cuts(result, ax, axis, f"cut on {result.rule._ruling_in._subject()}")
     finish(ax, "on these rows")
