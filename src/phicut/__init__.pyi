@@ -32,10 +32,12 @@ from ._rules.costs import CostRule as CostRule
 from ._rules.memory import TunedFor as TunedFor
 from ._rules.multilabel import MultilabelRule as MultilabelRule
 from ._rules.pair import PairRule as PairRule
+from ._rules.parsing import parse_rule as parse_rule
 from ._rules.segments import SegmentRule as SegmentRule
 from ._rules.storage import load_rule as load_rule
 from ._rules.threshold import ThresholdRule as ThresholdRule
 from ._rules.triage import TriageRule as TriageRule
+from ._rules.written import WrittenRule as WrittenRule
 from ._sampling.result import Sampling as Sampling
 from ._sampling.sample import sample as sample
 from ._segments.result import SegmentTuning as SegmentTuning

@@ -21,6 +21,7 @@ from phicut._rules.needs import remembered
 from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
+from phicut._rules.written import WrittenRule
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold.evaluation import evaluate_binary
 from phicut._threshold.result import Evaluation
@@ -41,7 +42,7 @@ class _EvaluateKeywords(MeasuringKeywords, total=False):
 
 @overload
 def evaluate(
-    rule: ThresholdRule | SegmentRule | CostRule,
+    rule: ThresholdRule | SegmentRule | CostRule | WrittenRule,
     y_true: Any = None,
     y_score: Any = None,
     **kw: Unpack[_EvaluateKeywords],
@@ -94,7 +95,7 @@ def evaluate(
     Parameters
     ----------
     rule : any kind of rule
-        It knows its positive class. Write a published cut as ``ThresholdRule(0.205)``.
+        It knows its positive class. For a published one, see `parse_rule`.
     y_true, y_score
         As in `tune`. With ``data=``, each defaults to the columns that the rule remembers. A
         figure that the rows cannot measure is NaN, and no constraint on it passes.
@@ -228,7 +229,7 @@ def evaluate_columns(
         case "multilabel":
             return evaluate_labels(rule, columns, data, options)
         case "triage":
-            return evaluate_zones(rule, columns, data, options)
+            return evaluate_zones(rule, columns, data, options, written)
     return evaluate_binary(rule, columns, data, options, written)
 
 

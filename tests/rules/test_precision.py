@@ -11,7 +11,7 @@ from helpers import SAMPLES
 
 import phicut
 from phicut import MultilabelRule, SegmentRule, ThresholdRule, TriageRule
-from phicut._rules.written import parse_rule
+from phicut._rules.parsing import parse_rule
 
 RNG = np.random.default_rng(0)
 Y = RNG.random(400) < 0.4

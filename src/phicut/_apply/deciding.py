@@ -52,12 +52,13 @@ class _CategoryColumn:
 
     def __init__(self, table: Table, category: Category) -> None:
         self.table, self.name, self.known = table, table.find(str(category.name)), category.known
+        self.spellings = category.spellings
         table.codes.add(self.name)
         self.unseen = self.missing = self.first_unseen = 0
         self.examples: dict[Label, None] = {}
 
     def read(self, frame: pl.DataFrame) -> pl.Series:
-        return tidied_names(self.table, self.name, group_cells(frame, self.name), self.known or ())
+        return tidied_names(self.table, self.name, group_cells(frame, self.name), self.spellings)
 
     def add(self, cells: pl.Series, decided: Array, start: int) -> None:
         if self.known is None:
@@ -114,6 +115,7 @@ class RuleDecider:
             for role, cost in needs.costs.items()
             if isinstance(cost, str)
         }
+        self.wanted = "a score or a finite cost" if self.amounts else "a score"  # by a blank row
         self.added = {output.name(column): output for output in rule._outputs}
         check_free(table, list(self.added), "prediction_name")
         self.tally: Counter[Label] = Counter()
@@ -224,9 +226,8 @@ class RuleDecider:
         told += "." + "".join(own.account() for own in self.categories.values())
         if not blanks.rows:
             return told
-        wanted = "a score or a finite cost" if self.amounts else "a score"
         return (
-            f"{told} Left {counted(blanks.rows, 'row')} blank for want of {wanted}, "
+            f"{told} Left {counted(blanks.rows, 'row')} blank for want of {self.wanted}, "
             f"first at {self.table.locate(blanks.first)}."
         )
 

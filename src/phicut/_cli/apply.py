@@ -24,6 +24,7 @@ from phicut._cli.saved import open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._files import descriptor_of
 from phicut._rules.base import with_columns
+from phicut._rules.written import WrittenRule
 
 
 def apply(
@@ -67,6 +68,7 @@ def apply(
     from phicut._apply.applying import apply_model, apply_rule
     from phicut._apply.deciding import RuleDecider
     from phicut._apply.ranking import CapacityDecider
+    from phicut._apply.written import WrittenDecider
     from phicut._data.table import Table
 
     check_outputs({"table": out}, [saved, file])
@@ -82,6 +84,8 @@ def apply(
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
 
     def make_decider(rows: Table, scores: Sequence[str]) -> RuleDecider:
+        if isinstance(rule, WrittenRule):
+            return WrittenDecider(rule, rows, scores, prediction_name)
         if capacity is None:
             return RuleDecider(rule, rows, scores, prediction_name)
         return CapacityDecider(rule, rows, scores, prediction_name, capacity, rank_name or "rank")

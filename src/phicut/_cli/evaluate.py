@@ -126,7 +126,7 @@ def evaluate(
     columns = measuring.columns_with(labels, scores).adding(by=segments, per=limiting.per)
     columns = with_chances(columns, draw)
     if prevalence_from is not None:
-        refuse_options("several scores per row", prevalence_from=len(scores) > 1)
+        refuse_options("several scores per row", prevalence_from=len(scores) != 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)
         known = options if is_written(saved) else replace(options, pos_label=rule._classes[1])
         options = replace(options, prevalence=field_prevalence(table, columns, field, known))

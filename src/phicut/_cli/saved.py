@@ -12,8 +12,9 @@ from phicut._files import ZIP
 from phicut._label_sets import LabelSet
 from phicut._labels import Label, from_text
 from phicut._rules.base import Rule, renamed
+from phicut._rules.decisions import outcomes_with
 from phicut._rules.storage import load_rule
-from phicut._rules.written import looks_written, parse_rule
+from phicut._rules.parsing import looks_written, parse_rule
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
@@ -39,7 +40,8 @@ def open_saved(
         if isinstance(positive, LabelSet):
             yes, no = positive, "other"
         no = no if negative is None else from_text(negative)
-        return renamed(parse_rule(given), [(no, yes)]), None
+        rule = parse_rule(given)
+        return renamed(rule, outcomes_with(rule, no, yes)), None
     path = Path(given)
     if not path.exists() and not path.suffix:
         raise InputError(

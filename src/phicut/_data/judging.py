@@ -20,13 +20,15 @@ from phicut._data.reader import make_sample, read_rows
 from phicut._data.request import Columns, is_matrix
 from phicut._data.rows import Coded, Rows
 from phicut._data.sample import Sample, assemble
+from phicut._data.written import on_decisions
 from phicut._errors import InputError, counted, listed
 from phicut._labels import Label, label_array, loose_key, segment_name
 from phicut._messages import Message, option
 from phicut._rules.base import Rule, Scores, in_own_types, with_columns
-from phicut._rules.decisions import decisions_of
+from phicut._rules.decisions import decisions_of, outcomes_with
 from phicut._rules.scale import Extent
 from phicut._rules.triage import TriageRule
+from phicut._rules.written import WrittenRule
 from phicut._search.cells import Cells
 from phicut._search.focus import Focus
 from phicut._search.lookup import cells_split_by
@@ -62,7 +64,10 @@ def read_two_classes(
     guesses: tuple[str, ...] = ()
     if (capacity := options.capacity) is not None:
         columns, guesses = with_numbered_periods(columns, data, capacity)
-    if len(rule._needs.subjects) > 1 and (is_matrix(columns.scores, data) or not rule._cuts):
+    if isinstance(rule, WrittenRule):
+        rows = read_rows(columns, data, options.pos_label, rule, options=options)
+        sample = _of_several_scores(on_decisions(rule), rows, options, {})
+    elif len(rule._needs.subjects) > 1 and (is_matrix(columns.scores, data) or not rule._cuts):
         rows = read_score_matrix(rule, columns, data, options)
         sample = _of_several_scores(rule, rows, options, costs or {})
     else:
@@ -84,7 +89,7 @@ def read_two_classes(
     if written:
         found = sample.rule_template
         negative = found.negative if written.negative is None else written.negative
-        rule = rule._renamed(found._needs, [(negative, found.positive)])
+        rule = rule._renamed(found._needs, outcomes_with(rule, negative, found.positive))
     return rule, replace(sample, notes=(*guesses, *sample.notes, *_check_segments(rule, sample)))
 
 

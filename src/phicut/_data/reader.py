@@ -3,6 +3,7 @@
 Polars is loaded only for rows that are not in memory.
 """
 
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,15 @@ from phicut._data.arrays import in_memory, rows_in_memory
 from phicut._data.audit import inspect_all
 from phicut._data.drawn import without_draw
 from phicut._data.remedies import DESIGNS, check_designs, designs_given, if_unlabelled
-from phicut._data.request import Columns, is_matrix
+from phicut._data.request import Columns, NamedScores, is_matrix
 from phicut._data.rows import Policy, Rows
 from phicut._data.sample import Sample, assemble, samples_of
+from phicut._data.written import read_decided
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._rules.base import Rule
+from phicut._rules.written import WrittenRule
 from phicut._search.focus import Focus
 from phicut._search.source import ArraySource
 from phicut._stats.options import Options
@@ -36,19 +39,28 @@ def read_rows(
     """All the rows, unchecked.
 
     ``rule`` is the one that they are to judge, if they are not to choose one. With `NamedScores`,
-    it may map some of the names to a rule each. ``options`` say how the labels came about.
+    it may map some of the names to a rule each. A written rule's score is its decisions.
+    ``options`` say how the labels came about.
     """
     one = rule if isinstance(rule, Rule) else None
     policy = policy_for(pos_label, one)
     if options is not None:
         policy = _with_labelling(policy, columns, options, *_designs_lacked(columns, data, one))
+    if isinstance(one, WrittenRule):
+        columns, rule = columns._replace(scores=NamedScores({"": columns.scores})), {"": one}
+    if isinstance(rule, Mapping) and any(isinstance(own, WrittenRule) for own in rule.values()):
+        return read_decided(functools.partial(_read, data), columns, data, policy, rule)
+    return _read(data, columns, policy, {None: rule} if isinstance(rule, Rule) else rule or {})
+
+
+def _read(data: Any, columns: Columns, policy: Policy, rules: Mapping[Any, Rule]) -> Rows:
     if data is None or in_memory(data):
+        one = rules.get(None)
         by_name = one is not None and data is None and is_matrix(columns.scores, data)
         remembered = one._needs.columns_of(columns.scores) if one and by_name else None
         return rows_in_memory(columns, data, policy, remembered)
     from phicut._data.sources import whole_rows
 
-    rules: Mapping[Any, Rule] = {None: rule} if isinstance(rule, Rule) else rule or {}
     return whole_rows(columns, data, policy, rules)
 
 
@@ -104,6 +116,8 @@ def _cuts_for_bins(columns: Columns, options: Options, rule: Rule | None) -> lis
 
 def _designs_lacked(columns: Columns, data: Any, rule: Rule | None) -> tuple[Collection[str], str]:
     """Those that rows of this shape cannot have, and what a refusal calls the shape."""
+    if isinstance(rule, WrittenRule):
+        return ("partial_labels",), "a written rule, which has no one score"
     if not is_matrix(columns.scores, data):
         return (), ""
     if is_matrix(columns.labels, data):
@@ -141,5 +155,5 @@ def _check_follow_up(columns: Columns, options: Options) -> None:
 def policy_for(pos_label: Label, rule: Rule | None) -> Policy:
     if rule is None:
         return Policy(pos_label)
-    known = {role: category.known or () for role, category in rule._needs.categories.items()}
+    known = {role: category.spellings for role, category in rule._needs.categories.items()}
     return Policy(pos_label, judging=True, categories=known)

@@ -21,10 +21,12 @@ from phicut._data.request import Columns, check_name, each_name, has_columns, ro
 from phicut._data.rows import Coded, Policy, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
+from phicut._data.written import decided_batches, on_decisions
 from phicut._errors import InputError
 from phicut._monitor.counting import Batches, Pass, SummaryT
 from phicut._rules.base import Rule
 from phicut._rules.needs import remembered
+from phicut._rules.written import WrittenRule
 from phicut._stats.horizon import Horizon
 
 MODEL_SCORE = "\0score"  # the stem of the names of a model's scores, which no file has
@@ -112,8 +114,15 @@ def _names_to_read(given: Input, has: Callable[[Any], bool]) -> tuple[Columns, l
         if role in inherited and has(inherited[role]):
             own.setdefault(role, inherited[role])
     scores = _score_names(given)
-    own |= {"labels": labels or None, "scores": scores if len(scores) > 1 else scores[0]}
+    own |= {"labels": labels or None, "scores": scores[0] if len(scores) == 1 else scores or None}
     return Columns(None, None).adding(**own, **given.rule._needs.extra_columns), labelled
+
+
+def _decided(given: Input, batches: Batches) -> Batches:
+    """With a written rule's decisions for a score. Its values must all be in the reference."""
+    if not isinstance(given.rule, WrittenRule):
+        return batches
+    return decided_batches(given.rule, batches, strict=not given.new)
 
 
 def _for_rule(rule: Rule, rows: Rows, labelled: Sequence[bool] | None) -> Rows:
@@ -163,7 +172,8 @@ def _open_in_memory(given: Input) -> OpenInput:
     )
     origin = replace(rows.origin, locate=lambda place: header.locate(place[1]))
     rows = replace(rows, groups=rows.groups and _hashed(rows.groups), origin=origin)
-    rows = _for_rule(given.rule, rows, labelled)
+    ((_, rows),) = _decided(given, iter([(0, rows)]))
+    rows = _for_rule(on_decisions(given.rule), rows, labelled)
     if period is None:
         return OpenInput(header, names, lambda job: job.run(_in_batches(rows)))
     table = period_table(period, str(names.extra_columns["period"]), given.name, rows.scores[0])
@@ -247,8 +257,8 @@ class _TableReading:
             readers["groups"] = lambda *batch: _hashed(_read_names(table, names.groups, (), *batch))
         if (period := names.extra_columns.get("period")) is not None:
             readers["period"] = PeriodColumn(table, period, self.given.every).read
-        for start, rows in RowReader(table, names, policy, readers):
-            yield start, _for_rule(self.given.rule, rows, self.labelled)
+        for start, rows in _decided(self.given, iter(RowReader(table, names, policy, readers))):
+            yield start, _for_rule(on_decisions(self.given.rule), rows, self.labelled)
 
 
 def _read_names(
@@ -260,6 +270,11 @@ def _read_names(
 
 
 def _open_cluster(given: Input, cluster: Any, frame: Any) -> OpenInput:
+    if isinstance(given.rule, WrittenRule) and given.rule._equalities and not given.new:
+        raise InputError(
+            "A rule with == or != is checked against all the rows of the reference, which cannot "
+            f"be done with {cluster.name}. Collect them, or write them to Parquet, and pass that."
+        )
     header = cluster.header_of(frame)
     reading = _TableReading.of(given, header)
     names = reading.names

@@ -8,6 +8,7 @@ from phicut._data.periods import in_order
 from phicut._data.request import Columns, each_name
 from phicut._data.rows import Origin
 from phicut._data.sample import check_several_groups
+from phicut._data.written import on_decisions
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._messages import Message, option
@@ -42,8 +43,8 @@ def read_reference(
     """For each output, its reference and its classes as those rows spell them; and the columns."""
     references, classes = [], []
     with open_input(given, notes) as opened:
-        kept = opened.run(Collecting(given.rule, options.design))
-        titles = ["The reference's score"] * len(given.rule._needs.subjects)
+        kept = opened.run(Collecting(on_decisions(given.rule), options.design))
+        titles = ["The reference's score"] * len(on_decisions(given.rule)._needs.subjects)
         check_dropped(kept.audit.scores, Origin(titles={"scores": titles}), options.design)
         notes += _checked_scales(given, opened.names, kept.extents)
         outputs, columns = monitored_outputs(given.rule), each_name(opened.names.labels)
@@ -85,7 +86,9 @@ def count_new_rows(
         tallied = len(classes[0]) == 2 and (has_labels or ranked)
         binnings = [reference.binning for reference in references]
         counts = opened.run(
-            Counting(rule, design, binnings, classes, period, tallied, tuned_for.censored)
+            Counting(
+                on_decisions(rule), design, binnings, classes, period, tallied, tuned_for.censored
+            )
         )
         notes += _checked_scales(new, names, counts.extents)
         by_output = [

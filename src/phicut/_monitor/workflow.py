@@ -22,6 +22,7 @@ from phicut._monitor.result import TOLERANCE, Monitoring
 from phicut._results.recalling import NONE
 from phicut._rules.base import Rule, renamed
 from phicut._rules.capacity import EVERY
+from phicut._rules.decisions import outcomes_with
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._stats.horizon import Horizon
 from phicut._stats.options import Options
@@ -72,7 +73,9 @@ def monitor_inputs(
     if settings.written is not None:
         negative, positive = classes[0]
         negative = negative if settings.written.negative is None else settings.written.negative
-        rule = renamed(rule, [(negative, positive)], labels=each_name(old_names.labels))
+        rule = renamed(
+            rule, outcomes_with(rule, negative, positive), labels=each_name(old_names.labels)
+        )
     counts, periods, names = count_new_rows(new, aim, references, classes, notes)
     if old_names.groups is not None and names.groups is None:
         notes.append(

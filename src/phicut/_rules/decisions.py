@@ -12,7 +12,8 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError
-from phicut._rules.base import Rule, Scores
+from phicut._labels import Label
+from phicut._rules.base import Outcomes, Rule, Scores
 
 _N_OUTCOMES = {"binary": 2, "multilabel": 2, "triage": 3}
 
@@ -49,6 +50,11 @@ def reachable_cells(rule: Rule) -> Array:
     if rule._task == "multiclass":
         return np.repeat(outcomes, len(rule._classes), axis=0)
     return np.repeat(outcomes.T if rule._task == "triage" else outcomes[:, ::-1], 2, axis=1)
+
+
+def outcomes_with(rule: Rule, negative: Label, positive: Label) -> Outcomes:
+    """Those of a rule for two classes, under these names. Any third outcome keeps its own."""
+    return [(negative, *rule._outputs[0].outcomes[1:-1], positive)]
 
 
 def is_constant(rule: Rule) -> bool:

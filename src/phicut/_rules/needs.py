@@ -1,6 +1,6 @@
 """The columns that a rule reads, and the columns of decisions that it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phicut._arrays import names_of
@@ -10,11 +10,21 @@ from phicut._rules.column_names import named_order
 from phicut._rules.segment_values import BySegment
 
 
+class NamedValues(tuple[str, ...]):
+    """The values that a written rule looks for in a column. Any other NA or null is missing."""
+
+
 class Category(NamedTuple):
     """A column whose values are names, such as a segment's."""
 
     name: str | None
     known: BySegment[Any] | None = None  # if any other value gets a default
+    named: NamedValues | tuple[()] = ()
+
+    @property
+    def spellings(self) -> Collection[Any]:
+        """The values that are to be read as the rule spells them."""
+        return self.known or self.named
 
 
 class Needs(NamedTuple):

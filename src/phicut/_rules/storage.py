@@ -17,9 +17,17 @@ from phicut._rules.reference import ReferenceSummary
 from phicut._rules.segments import SegmentRule
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.triage import TriageRule
+from phicut._rules.written import WrittenRule
 
 AnyRule = (
-    ThresholdRule | PairRule | MulticlassRule | MultilabelRule | CostRule | SegmentRule | TriageRule
+    ThresholdRule
+    | PairRule
+    | MulticlassRule
+    | MultilabelRule
+    | CostRule
+    | SegmentRule
+    | TriageRule
+    | WrittenRule
 )
 KINDS: dict[str, type[AnyRule]] = {kind._kind: kind for kind in get_args(AnyRule)}
 
@@ -36,7 +44,7 @@ def load_rule(path: PathLike) -> AnyRule:
 
     Returns
     -------
-    ThresholdRule, PairRule, MulticlassRule, MultilabelRule, CostRule, SegmentRule or TriageRule
+    any kind of rule
         Equal to the rule that was saved.
 
     Raises

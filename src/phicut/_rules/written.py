@@ -1,38 +1,246 @@
-"""A rule as people write it on a command line, such as ``s100b>=0.205``."""
+"""The rule that is written as comparisons, such as ``crp>=90 or fever==yes``."""
 
-import math
-import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
-from phicut._errors import InputError, excerpt
-from phicut._rules.threshold import ThresholdRule
+import numpy as np
 
-_FORM = re.compile(r"(.*?)\s*(>=|<=|=>|=<|[<>≥≤])\s*([^<>≥≤]*)", re.DOTALL)
+from phicut._arrays import (
+    Array,
+    as_array,
+    as_number_column,
+    check_lengths,
+    check_paired,
+    is_scalar,
+    names_of,
+    refuse_rows,
+)
+from phicut._errors import InputError, excerpt, listed, unknown, warn
+from phicut._label_sets import positive_class
+from phicut._labels import Label, factorised_segments, label_array, native
+from phicut._rules.base import Outcomes, Rule, Scores
+from phicut._rules.capacity import Capacity
+from phicut._rules.conditions import (
+    TRUE,
+    UNKNOWN,
+    Comparison,
+    Condition,
+    Equality,
+    Inequality,
+    as_text,
+    category_key,
+    combined,
+    comparisons,
+)
+from phicut._rules.expressions import polars_case
+from phicut._rules.grammar import Parser
+from phicut._rules.needs import Category, NamedValues, Needs, Output
+from phicut._rules.sql import Dialect
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FEWEST_ROWS = 10  # fewer may well lack a value
 
 
-def looks_written(text: str) -> bool:
-    return _FORM.fullmatch(text) is not None
+@dataclass(frozen=True)
+class WrittenRule(Rule):
+    """Flags the rows that meet a condition on their columns. `parse_rule` makes one.
+
+    A value matches whatever its case and padding, and ``1`` matches ``1.0`` and ``"01"``. A missing
+    cell leaves a row undecided unless the other comparisons settle it.
+
+    Parameters
+    ----------
+    condition : str
+        As in `parse_rule`.
+    positive, negative, label_column
+        As in `ThresholdRule`.
+
+    Examples
+    --------
+    >>> print(WrittenRule("crp>=90 or age>62 and fever==yes", "admit", "discharge"))
+    Predict admit when crp >= 90 or (age > 62 and fever == yes); otherwise discharge.
+    """
+
+    _kind = "written"
+
+    condition: str = field(compare=False)
+    positive: Label = 1
+    negative: Label = 0
+    label_column: str | None = field(default=None, compare=False)
+    _parsed: Condition = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        labels = {"positive": positive_class(self.positive), "negative": native(self.negative)}
+        vars(self).update(labels, _parsed=Parser(self.condition).condition())
+        if self.positive == self.negative:
+            raise InputError(
+                f"Both of the rule's labels are {excerpt(self.positive)}. "
+                "Name the positive one and the negative one."
+            )
+
+    def __str__(self) -> str:
+        return f"Predict {self.positive} when {as_text(self._parsed)}; otherwise {self.negative}."
+
+    def predict(self, scores: Any, *, top: int | None = None, per: Any = None) -> Any:
+        """Return one of the two labels for each row. A row that is left undecided is an error.
+
+        Parameters
+        ----------
+        scores : frame, mapping or array-like
+            The rule's columns, by name. An array has them in the order in which they are written.
+            A mapping may hold the values of one row.
+        top, per
+            They are refused, since the rule does not put the rows in one order.
+
+        Returns
+        -------
+        ndarray of shape (n,), or one label
+        """
+        if Capacity.of(top, per):
+            self._ranking()
+        given = self._columns_in(scores)
+        if all(own is None or is_scalar(own) for own in given.values()):
+            return self.predict({name: [own] for name, own in given.items()}).tolist()[0]
+        check_paired({repr(name): own for name, own in given.items()})
+        numbers = [as_number_column(given[name], f"Column {name!r}") for name in self._numeric]
+        categories = {role: given[name] for role, name in self._needs.extra_columns.items()}
+        coded = {r: factorised_segments(own, r) for r, own in categories.items()}
+        lengths = {role: codes for role, (codes, _) in coded.items()}
+        check_lengths(dict(zip(map(repr, self._numeric), numbers, strict=True)) | lengths)
+        truth = self._truth(numbers, categories)
+        held = {role: held_values(*own) for role, own in coded.items()}
+        if (warnings := self._check_values(held)) and len(truth) >= _FEWEST_ROWS:
+            warn(*warnings)
+        remedy = "Drop or fill those rows, or use to_polars, which gives them null."
+        refuse_rows(truth == UNKNOWN, "A value that the rule needs is missing", remedy)
+        return label_array(self._classes).take(truth == TRUE)
+
+    @cached_property
+    def _comparisons(self) -> list[Comparison]:
+        return list(comparisons(self._parsed))
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys(each.column for each in self._comparisons))
+
+    @cached_property
+    def _numeric(self) -> tuple[str, ...]:
+        return tuple({c.column: None for c in self._comparisons if isinstance(c, Inequality)})
+
+    @cached_property
+    def _equalities(self) -> list[Equality]:
+        return [each for each in self._comparisons if isinstance(each, Equality)]
+
+    @property
+    def _needs(self) -> Needs:
+        values: dict[str, list[str]] = {}
+        for each in self._equalities:
+            values.setdefault(each.column, []).append(each.value)
+        categories = {_role(n): Category(n, named=NamedValues(own)) for n, own in values.items()}
+        return Needs(self._numeric, self._numeric, [self.label_column], categories)
+
+    @property
+    def _outputs(self) -> list[Output]:
+        return [Output((self.negative, self.positive))]
+
+    def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
+        return [self._truth(scores, extra_columns) == TRUE]
+
+    def _truth(
+        self, scores: Scores, extra_columns: Mapping[str, Any], sides: Sequence[Array | None] = ()
+    ) -> Array:
+        """`TRUE`, `FALSE` or `UNKNOWN` for each row, any of whose cells may be missing.
+
+        ``sides`` say which scores lie anywhere below (-1) or above (1) a detection limit.
+        """
+
+        def truth_of(part: Comparison) -> Array:
+            if isinstance(part, Equality):
+                return part.truth(extra_columns[_role(part.column)])
+            at = self._numeric.index(part.column)
+            truth = part.truth(scores[at])
+            if sides and (side := sides[at]) is not None:
+                far_is_flagged = side == part.cut._direction_sign
+                truth[(side != 0) & (far_is_flagged != (truth == TRUE))] = UNKNOWN
+            return truth
+
+        return np.asarray(combined(self._parsed, truth_of, np.minimum, np.maximum))
+
+    def _columns_in(self, given: Any) -> dict[str, Any]:
+        """Each column that it reads, from a frame or a mapping by name, or else by position."""
+        wanted = self._columns
+        if names := list(given) if isinstance(given, Mapping) else names_of(given):
+            for name in (name for name in wanted if name not in names):
+                raise unknown("column", name, list(map(str, names)))
+            return {name: given[name] for name in wanted}
+        if len(wanted) == 1:
+            return {wanted[0]: given}
+        matrix = as_array(given, "scores")
+        if matrix.ndim != 2 or matrix.shape[1] != len(wanted):
+            raise InputError(f"This rule reads the columns {listed(wanted)}. Give a frame of them.")
+        return dict(zip(wanted, matrix.T, strict=True))
+
+    def _check_values(
+        self, held: Mapping[str, Collection[Label]], *, strict: bool = False
+    ) -> list[str]:
+        """Stop at a value that its column never holds. ``held`` has each role's distinct cells.
+
+        A batch may lack a value by chance, so unless it is ``strict`` that is only a warning,
+        provided that the value could be one of the column's.
+        """
+        warnings = []
+        for each in self._equalities:
+            cells = {category_key(cell): cell for cell in held[_role(each.column)]}
+            cells.pop(None, None)
+            if not cells or any(map(each.matches, cells)):
+                continue
+            told = (
+                f"The rule has {each}, but column {each.column!r} never holds {each.value!r}: it "
+                f"holds {listed(sorted(cells.values(), key=str))}."
+            )
+            if strict or _is_mistaken(each.key, cells):
+                raise InputError(f"{told} Spell them alike, or leave that comparison out.")
+            warnings.append(f"{told} Check that they are spelled alike.")
+        return warnings
+
+    def _renamed(self, needs: Needs, outcomes: Outcomes) -> Self:
+        negative, positive = outcomes[0]
+        return replace(self, positive=positive, negative=negative, label_column=needs.labels[0])
+
+    def _sql(self, sql: Dialect, scores: Sequence[str]) -> list[str]:
+        names = dict(zip(self._numeric, scores, strict=True))
+        holds = as_text(self._parsed, lambda part: part.sql(sql, names), str.upper)
+        positive, negative = sql.literals([self.positive, self.negative])
+        return [f"CASE WHEN {holds} THEN {positive}\n  WHEN NOT ({holds}) THEN {negative} END"]
+
+    def _polars(self, scores: Sequence[str]) -> "list[pl.Expr]":
+        names = dict(zip(self._numeric, scores, strict=True))
+        holds = combined(self._parsed, lambda part: part.polars(names))
+        return [polars_case([holds], (self.positive, self.negative))]
 
 
-def parse_rule(text: str) -> ThresholdRule:
-    """It predicts 1 and 0. A strict limit becomes the next float beyond it."""
-    parts = _FORM.fullmatch(text.strip())
-    try:
-        limit = float(parts[3]) if parts and parts[1] else math.nan
-    except ValueError:
-        limit = math.nan
-    if parts is None or not math.isfinite(limit):
-        raise InputError(
-            f"Cannot read the rule {excerpt(text)}. Write a column, >= or <=, and a number with a "
-            'decimal point and no unit, such as "s100b>=0.205".'
-        )
-    if re.match(r"[-+.\d]+\s*(<=|>=|[<>≤≥])", parts[1]):
-        raise InputError(
-            f"{excerpt(text)} has two cuts, and only one can be written here. In Python, save them "
-            'with phicut.TriageRule(low, high).save("zones.json"), and give that file.'
-        )
-    higher = not {">", "≥"}.isdisjoint(parts[2])
-    if abs(limit) >= 2**53 and parts[3].lstrip("+-").isdecimal():
-        limit = int(parts[3]) + (parts[2] == ">") - (parts[2] == "<")
-    elif parts[2] in "<>":
-        limit = math.nextafter(limit, math.inf if higher else -math.inf)
-    return ThresholdRule(limit, "higher" if higher else "lower", score_column=parts[1])
+def held_values(codes: Array, values: Sequence[Label]) -> list[Label]:
+    """Those that some row has."""
+    return [values[at] for at in np.unique(codes)]
+
+
+def _role(column: str) -> str:
+    return f"column {column!r}"
+
+
+def _is_mistaken(key: Label, cells: Iterable[Label]) -> bool:
+    """Whether it is a word among numbers, a number among words, or a cell with letters swapped."""
+    words = [cell for cell in cells if _is_word(cell)]
+    if not _is_word(key):
+        return words == list(cells)
+    letters = sorted(str(key))
+    is_swapped = str(key).isalpha() and len(letters) > 2 and letters in map(sorted, map(str, words))
+    return is_swapped or not words
+
+
+def _is_word(key: Label) -> bool:
+    return isinstance(key, str) and not key.isdecimal()

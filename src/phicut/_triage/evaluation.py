@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, cast
 
-from phicut._data.judging import DECISIONS, read_two_classes
+from phicut._data.judging import DECISIONS, WrittenLabels, read_two_classes
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
 from phicut._errors import InputError
@@ -25,10 +25,13 @@ from phicut.metrics._constraints import parse_constraints
 _ON_DECISIONS = TriageRule(0.5, 1.5)
 
 
-def evaluate_zones(rule: Rule, columns: Columns, data: Any, options: Options) -> TriageEvaluation:
+def evaluate_zones(
+    rule: Rule, columns: Columns, data: Any, options: Options, written: WrittenLabels | None = None
+) -> TriageEvaluation:
     options.check("triage")
     check_pooled(options)
-    cuts, sample = read_two_classes(rule, columns, data, options)
+    cuts, sample = read_two_classes(rule, columns, data, options, written)
+    rule = cuts
     check_exact_bounds(sample, options)
     renamed = assumptions.check_classes(rule, sample, options)
     if not rule._cuts:

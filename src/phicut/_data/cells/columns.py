@@ -16,6 +16,7 @@ from phicut._data.segments import check_count
 from phicut._data.table import ReadOptions, Table
 from phicut._errors import InputError, counted, excerpt, listed, refusal
 from phicut._labels import SPACES, Label, from_text, plain_name
+from phicut._rules.needs import NamedValues
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 _MOST_LEVELS = 25
@@ -277,6 +278,8 @@ def tidied_names(
     tidy = tidied(table, cells, known)
     if table.options.missing is not None or tidy.null_count() == cells.null_count():
         return tidy
+    if isinstance(known, NamedValues):
+        return tidy
     as_names = tidy_text(cells, replace(table.options, missing=()), known)
     if as_names.null_count() == tidy.null_count():
         return tidy
@@ -339,14 +342,16 @@ class SegmentColumn(GroupColumn):
     def read(self, frame: pl.DataFrame, own: Collection[Any] = ()) -> Coded:
         """``own`` are the segments of the rule that the rows are to judge."""
         codes = super().read(frame, own).codes
-        check_count(len(self.known) - 1)
+        if not isinstance(own, NamedValues):  # which are only compared, and so may be many
+            check_count(len(self.known) - 1)
+            codes = codes.astype(np.int16)
         typed = self.table.typed_by_hand and not self.table.types.get(self.name)
         # A rule that was tuned on a frame may tell the text 1.1 from 1.10.
         typed = typed and all(from_text(v) == v for v in own if isinstance(v, str))
         values = [
             from_text(v) if typed and isinstance(v, str) else plain_name(v, own) for v in self.known
         ]
-        return Coded(codes.astype(np.int16), values, [0])
+        return Coded(codes, values, [0])
 
 
 def read_labels(table: Table, cells: pl.Series, pos_label: Label = None) -> Array | Coded:
