@@ -15,11 +15,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from phicut._report.parts import Draw
 from phicut._results.base import Result, no_plot
+from phicut._results.forest import checked_forest
 
 __all__ = [
     "calibration",
     "decision_curve",
+    "forest",
     "mcc_f1",
     "precision_recall",
     "roc",
@@ -215,11 +218,44 @@ def decision_curve(result: Any, *, ax: Axes | None = None) -> Axes:
     return _drawn("decision_curve", result, ax)
 
 
+def forest(result: Any, *, metric: str = "auc", ax: Axes | None = None) -> Axes:
+    """One figure in each of the 20 largest segments and in all the rows, with its intervals.
+
+    Parameters
+    ----------
+    result : Evaluation or SegmentTuning
+        The result of `evaluate` or `tune` with ``by``.
+    metric : str
+        ``"auc"``, ``"calibration_slope"``, ``"calibration_intercept"``,
+        ``"observed_to_expected"``, or one of the rule's metrics, such as ``"recall"``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import phicut
+    >>> from matplotlib.figure import Figure
+    >>> y, scores, site = [0, 1] * 10, range(20), ["north"] * 10 + ["south"] * 10
+    >>> seen = phicut.evaluate(phicut.ThresholdRule(9), y, list(scores), by=site)
+    >>> phicut.plot.forest(seen, ax=Figure().subplots()).get_xlabel()
+    'AUC'
+    """
+    return _on_axes(checked_forest(result, metric), result, ax)
+
+
 def _drawn(plot: str, result: Any, ax: Axes | None) -> Axes:
     result = getattr(result, "tuning_", result)
     if not isinstance(result, Result):
         raise no_plot(result)
-    draw = result._figure_for(plot)
+    return _on_axes(result._figure_for(plot), result, ax)
+
+
+def _on_axes(draw: Draw, result: Result, ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 

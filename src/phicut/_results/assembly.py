@@ -1,23 +1,21 @@
 """From a rule's table of counts and its replicates to a result."""
 
-import math
 from dataclasses import fields
 from typing import Any, TypeVar
 
 from phicut._data.sample import Sample
 from phicut._report.profile import Profile
-from phicut._results import cautions, gates
+from phicut._results import cautions, gates, validation
 from phicut._results.analysis import Analysis
 from phicut._results.metrics import Figures, MeasuredCounts, figures_of, reported_metrics
 from phicut._results.provenance import Provenance, sample_provenance
 from phicut._results.tuning import InSample, TunedAnalysis
 from phicut._results.unknown import unknown_warnings
 from phicut._rules.base import Rule
-from phicut._search.exact import Cut
 from phicut._stats.auc import Auc
 from phicut._stats.distributions import distributions
 from phicut._stats.options import Options
-from phicut._stats.reliability import reliability
+from phicut._stats.reliability import Reliability
 from phicut.metrics._counts import has_both_classes
 from phicut.metrics._rates import PREDICTIVE
 
@@ -62,9 +60,11 @@ def assemble(
     if table.unknown:  # the score's own figures need every row
         own["_profile"] = None
     elif table.cut is not None:
-        shared |= _score_figures(sample, table.cut, options)
+        shared |= _score_figures(sample, table, options, tuned=tuned)
         if "_profile" not in own:
             shared["_profile"] = Profile.of(table.cut, sample, options.goal)
+    if not tuned and (reason := validation.why_no_figures(table)):
+        shared["score_reason"] = reason
     provenance, metric = sample_provenance(sample, options, rule), options.goal.metric.name
     return result_of(kind, rule, metric, figures, provenance, options, **shared | own)
 
@@ -128,13 +128,24 @@ def _table_warnings(
     return cautions.trivial_warnings(table.counts, table.posterior, options) + handful
 
 
-def _score_figures(sample: Sample, cut: Cut, options: Options) -> dict[str, Any]:
+def _score_figures(
+    sample: Sample, table: MeasuredCounts, options: Options, *, tuned: bool
+) -> dict[str, Any]:
+    cut = table.cut
+    assert cut is not None
     classes = distributions(sample, cut.cells)
     auc = Auc.of(classes, cut.direction)
     value, interval, error = auc.reported(sample, cut.cells, options.confidence)
     if sample.design.is_aimed and interval and interval[1] - interval[0] >= _WIDEST_AUC:
-        return {"auc": math.nan, "auc_error": 0.0}  # the calibration rests on the same few labels
+        # The calibration rests on the same few labels.
+        return validation.no_auc(None if tuned else validation.FAR_FROM_THE_CUT)
+    if not tuned and table.whole is not None and validation.fewest(table) < 2:
+        return validation.no_auc("one of the classes has a single row")
     found = {"auc": value, "auc_interval": interval, "auc_error": error}
     if cut.direction == "lower" or sample.source.dtype.kind != "f":
         return found
-    return found | reliability(classes, options.goal.prevalence)._asdict()
+    if (fit := Reliability.of(classes, options.goal.prevalence)) is None:
+        return found
+    if tuned:
+        return found | fit.figures()
+    return found | validation.calibration_figures(fit, sample, table, options.confidence)

@@ -19,7 +19,7 @@ from phicut._stats.gaps import widest_gap
 from phicut._stats.intervals import Interval
 from phicut.metrics._catalog import CATALOG, RATIOS, title_of
 
-_MOST_SHOWN = 40  # segments in a summary
+_MOST_SHOWN = 20  # segments in a summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +117,10 @@ def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block
     return abridged(rows, page)
 
 
-def abridged(rows: list[list[str]], page: list[list[str]]) -> list[Block]:
-    """A table with a row for each segment. The ``page`` has every row and column."""
-    table, more = [row[:6] for row in rows[: _MOST_SHOWN + 1]], len(rows) - 1 - _MOST_SHOWN
+def abridged(rows: list[list[str]], page: list[list[str]], totals: int = 0) -> list[Block]:
+    """A table with a row for each segment, after so many ``totals``. The ``page`` has it all."""
+    most = 1 + totals + _MOST_SHOWN
+    table, more = [row[:6] for row in rows[:most]], len(rows) - most
     left_out = [Omission(f"The result's segments hold {more:,} more.")] if more > 0 else []
     return [TextTable(table, whole=page), *left_out]
 

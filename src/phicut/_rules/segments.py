@@ -210,9 +210,12 @@ class SegmentRule(OneScoreRule):
             return str(self.default)
         subject, segment = self.default._subject(), self.segment_column or "segment"
         if len(self.rules) > _MOST_LISTED:
+            default = "flag nothing"
+            if self.default.threshold is not None:
+                default = f"predict {self.positive} when it is {self.default._range()}"
             return (
                 f"Predict {self.positive} or {self.negative} from {subject}, by a threshold for "
-                f"each {segment} ({len(self.rules):,} of them) and a default for any other."
+                f"each {segment} ({len(self.rules):,} of them). For any other {segment}, {default}."
             )
         named = list(
             zip([*map(str, self.rules), f"any other {segment}"], self._in_order, strict=True)

@@ -98,9 +98,9 @@ class SegmentTuning(Tuning):
         return super()._guarantees(constraint) and parsed.scope == "each" and known
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._segments.figures import by_segment
+        from phicut._results.forest import forest_of
 
-        return {"Each segment": by_segment} | super()._figures()
+        return {"Each segment": forest_of(self.metric)} | super()._figures()
 
     def _assumption_sections(self) -> Sections:
         told = [

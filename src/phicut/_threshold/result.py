@@ -3,7 +3,7 @@
 import decimal
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections, TextTable
+from phicut._results import validation
 from phicut._results.analysis import Analysis
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.provenance import Provenance
@@ -85,20 +86,22 @@ class ScoreFigures(Analysis):
         if self.auc is None:
             return []
         if math.isnan(self.auc):
-            return ["The score's AUC is n/a, since too few of the labels lie far from the cut."]
+            reason = getattr(self, "score_reason", validation.FAR_FROM_THE_CUT)
+            return [f"The score's AUC is n/a, since {reason}."]
         told = f"The score's AUC is {phrases.figure(self.auc)}"
         if self.auc_error:
             told += f", to within {self.auc_error:g}"
         if self.auc_interval is not None:
             heading = phrases.interval_heading(self.confidence)
             told += f" ({heading} {phrases.span(self.auc_interval)})"
-        if self.brier is None:
-            return [f"{told}."]
+        return [f"{told}."] if self.brier is None else self._with_calibration(told)
+
+    def _with_calibration(self, on_the_auc: str) -> list[Block]:
         brier, slope, intercept = map(
             phrases.figure, (self.brier, self.calibration_slope, self.calibration_intercept)
         )
         return [
-            f"{told}. Taken as a probability, it has a Brier score of {brier}, a calibration "
+            f"{on_the_auc}. Taken as a probability, it has a Brier score of {brier}, a calibration "
             f"slope of {slope} (ideally 1) and an intercept of {intercept} (ideally 0)."
         ]
 
@@ -273,7 +276,13 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     gaps : mapping of str to Gap, or None
         With ``by=``, each metric's largest difference between two segments.
     auc, auc_interval, auc_error, brier, calibration_slope, calibration_intercept
-        As in `Tuning`. With one class they are None.
+        As in `Tuning`. With one class they are None, and the last two need five rows of each.
+    observed_to_expected : float or None
+        The share of positives over the mean score, where the scores could be probabilities.
+    calibration_slope_interval, calibration_intercept_interval, observed_to_expected_interval
+        From their linearised variances, which allow for the study's design.
+    score_reason : str or None
+        Why these rows do not give the AUC or a figure of calibration.
     labelling : mapping or None
         As in `Tuning`.
     capacity : record or None
@@ -301,6 +310,12 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     bounds: Mapping[str, float] | None
     interval_kind: str
     capacity: Capacity | None
+    _: KW_ONLY
+    calibration_slope_interval: Interval | None = None
+    calibration_intercept_interval: Interval | None = None
+    observed_to_expected: float | None = None
+    observed_to_expected_interval: Interval | None = None
+    score_reason: str | None = None
 
     def _summary_sections(self) -> Sections:
         volume = "flag_rate" if self.capacity is None else "lift"
@@ -315,6 +330,7 @@ class Evaluation(ScoreFigures, BaseEvaluation):
                 metrics=[self._with_counts(usual), *self._on_binomial_intervals(usual), folded],
                 counts=[phrases.confusion_table(self.rule, self.counts, self._counts_heading)],
             )
+            .adding("segments", validation=validation.across_segments(self))
         )
         if self.capacity is None:
             return sections
@@ -346,6 +362,25 @@ class Evaluation(ScoreFigures, BaseEvaluation):
             return table
         column = ["count", *(counted.get(name, "") for name in names)]
         return TextTable([[*row, cell] for row, cell in zip(table.rows, column, strict=True)])
+
+    def _with_calibration(self, on_the_auc: str) -> list[Block]:
+        brier = phrases.figure(self.brier)
+        told = f"{on_the_auc}. Taken as a probability, it has a Brier score of {brier}."
+        # With segments, their table has the calibration of all the rows too.
+        return [told] if self.segments else [told, *validation.calibration_table(self)]
+
+    def _score_methods(self) -> Iterator[str]:
+        yield from super()._score_methods()
+        if self.observed_to_expected_interval is not None:
+            yield validation.METHOD
+
+    def _figures(self) -> dict[str, Draw]:
+        from phicut._results.forest import forest_of
+
+        names = validation.names_across_segments(self)
+        titles = {name: validation.FIGURES[name].title for name in names}
+        forests = {f"{title} in each segment": forest_of(name) for name, title in titles.items()}
+        return forests | super()._figures()
 
     def _on_the_capacity(self) -> str:
         assert self.capacity is not None
