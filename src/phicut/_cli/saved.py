@@ -13,8 +13,8 @@ from phicut._label_sets import LabelSet
 from phicut._labels import Label, from_text
 from phicut._rules.base import Rule, renamed
 from phicut._rules.decisions import outcomes_with
-from phicut._rules.storage import load_rule
 from phicut._rules.parsing import looks_written, parse_rule
+from phicut._rules.storage import load_rule
 
 if TYPE_CHECKING:
     from phicut._data.table import Table

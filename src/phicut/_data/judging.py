@@ -26,6 +26,7 @@ from phicut._labels import Label, label_array, loose_key, segment_name
 from phicut._messages import Message, option
 from phicut._rules.base import Rule, Scores, in_own_types, with_columns
 from phicut._rules.decisions import decisions_of, outcomes_with
+from phicut._rules.needs import Category
 from phicut._rules.scale import Extent
 from phicut._rules.triage import TriageRule
 from phicut._rules.written import WrittenRule
@@ -193,7 +194,7 @@ def _with_both_labels(sample: Sample, negative: Label) -> Sample:
 
 def _check_segments(rule: Rule, sample: Sample) -> list[str]:
     """Warn of segments that the rule lacks, or stop if they plainly are of another column."""
-    own, known = rule._needs.categories.get("by", (None, None))
+    own, known, _ = rule._needs.categories.get("by", Category(None))
     if known is None:
         return []
     parts, given, warnings = sample.segments or {}, sample.segment_column, list[str]()

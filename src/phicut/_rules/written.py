@@ -110,7 +110,7 @@ class WrittenRule(Rule):
         categories = {role: given[name] for role, name in self._needs.extra_columns.items()}
         coded = {r: factorised_segments(own, r) for r, own in categories.items()}
         lengths = {role: codes for role, (codes, _) in coded.items()}
-        check_lengths(dict(zip(map(repr, self._numeric), numbers, strict=True)) | lengths)
+        check_lengths({**dict(zip(map(repr, self._numeric), numbers, strict=True)), **lengths})
         truth = self._truth(numbers, categories)
         held = {role: held_values(*own) for role, own in coded.items()}
         if (warnings := self._check_values(held)) and len(truth) >= _FEWEST_ROWS:
