@@ -28,7 +28,7 @@ _MOST_PARSED = 2**25  # bytes, which no rule exceeds
 _RULE_START = re.compile(rb'\s*\{\s*"format"\s*:\s*"phicut-rule"')
 _PAGE_START = re.compile(
     rb"<!doctype html>.*default-src 'none'.*"
-    rb'(<meta name="generator" content="phicut">|<title>Decision rule</title>)',  # or an earlier one
+    rb'(<meta name="generator" content="phicut">|<title>Decision rule</title>)',  # or an older one
     re.DOTALL,
 )
 

@@ -49,6 +49,12 @@ class Reworded(str):
         return reworded
 
 
+class Advice(str):
+    """Words for whoever runs phicut, though they name no option. A page leaves them out."""
+
+    __slots__ = ()
+
+
 def option(name: str) -> Message:
     """The option of this name, for a message in which that varies."""
     return Message("{" + name + "}")
@@ -78,6 +84,8 @@ def for_readers(text: str) -> str:
     >>> for_readers(Message("Read {} ({encoding}). If not, give {format}.", "{cv}. It"))
     'Read {cv}. It.'
     """
+    if isinstance(text, Advice):
+        return ""
     if isinstance(text, Reworded):
         return for_readers(text.original)
     if not isinstance(text, Message):

@@ -32,7 +32,7 @@ from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options
 from phicut._labels import Label
-from phicut._messages import Message
+from phicut._messages import Advice, Message
 from phicut._monitor.result import TOLERANCE
 from phicut._rules.base import Rule, with_columns
 from phicut._stats.options import Options
@@ -187,7 +187,7 @@ def _how_to_audit(command: list[str], saved: str, rule: Rule) -> str:
         positive = rule._classes[1]
         for own in () if positive == 1 else getattr(positive, "members", [positive]):
             words += "--positive", str(own)
-    return (
+    return Advice(
         "To choose the rows that tell most, fill in the file that this writes, and give it to "
         f"monitor with --labels: {shlex.join(words)} --rows {_FIRST_AUDIT} --out to_label.csv"
     )

@@ -57,8 +57,13 @@ class CostFigures(Analysis):
         return (
             super()
             ._summary_sections()
-            .adding("finding", money=self._on_money(), schedule=self._schedule)
+            .adding("finding", schedule=self._schedule, money=self._on_money())
         )
+
+    def _method_sections(self) -> Sections:
+        costs = (f"A {outcome} cost {cost}." for outcome, cost in cost_table(self.costs)[1:])
+        rule = phrases.rule_in_methods(self._exported(), with_table=False)
+        return super()._method_sections().replacing(stated=[*rule, *costs])
 
     def _other_intervals(self: Any) -> list[str]:
         told = "The interval of a cost is that of a mean, with a gamma correction for skewness."

@@ -31,9 +31,8 @@ def schedule(rule: CostRule, costs: Costs, stated: Stated) -> list[Block]:
         rows.append([*map(spell, amounts), _scores_flagged(cut)])
     if not rows:
         return []
-    told = "The cut depends on the row's costs. Here it is, rounded, at some typical amounts."
-    heading = f"predict {rule.positive} when {rule._cut._subject()} is"
-    return [told, TextTable([[*columns, heading], *rows])]
+    told = f"The cut on {rule._cut._subject()} moves with the costs. At some typical ones:"
+    return [told, TextTable([[*columns, "flag when the score is"], *rows])]
 
 
 def _typical(amounts: Array, shares: tuple[float, ...]) -> list[float]:

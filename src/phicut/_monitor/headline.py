@@ -1,7 +1,7 @@
 """What the reader must not miss: whether the aim is met, what has changed, and what to do."""
 
 from phicut._errors import counted, listed
-from phicut._messages import Message
+from phicut._messages import Advice, Message
 from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING
 from phicut._monitor.findings import Findings, Verdict
 from phicut._report import phrases
@@ -168,10 +168,10 @@ def _why_no_suggestion(result: Findings) -> str | None:
         )
     if aim.lacks_function:
         template = (
-            "This rule was tuned for your own function {!r}, of which it keeps only the name. For "
-            "another cut, pass it as metric= in Python."
+            "This rule was tuned for your own function {!r}, of which it keeps only the name.{}"
         )
-        return Message(template, aim.tuned_for.metric)
+        remedy = Advice(" For another cut, pass it as metric= in Python.")
+        return Message(template, aim.tuned_for.metric, remedy)
     if not aim.allows_suggestions:
         return "No new rule is suggested, since this aim needs all the cuts to be tuned together."
     return "No other cut is shown to mend it." if result.failing else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from phicut._errors import listed
+from phicut._messages import Message
 from phicut._monitor.aim import Aim
 from phicut._monitor.findings import Period, worst
 from phicut._monitor.result import Monitoring
@@ -82,7 +83,7 @@ def _shared_warnings(labels: Mapping[str, Monitoring]) -> tuple[str, ...]:
     for name, each in labels.items():
         for warning in each.warnings:
             whose.setdefault(warning, []).append(name)
-    return tuple(f"For {listed(names)}: {warning}" for warning, names in whose.items())
+    return tuple(Message("For {}: {}", listed(names), warning) for warning, names in whose.items())
 
 
 def _mean_period(names: Sequence[str], parts: Sequence[Period]) -> Period:

@@ -108,7 +108,7 @@ def _checked_scales(given: Input, names: Columns, extents: Sequence[Extent]) -> 
         warnings = given.rule._check_scales(extents, each_name(names.scores))
     except InputError as error:
         raise InputError(f"For {given.name}: {error}") from None
-    return [f"For {given.name}: {warning}" for warning in warnings]
+    return [Message("For {}: {}", given.name, warning) for warning in warnings]
 
 
 def _check_some_rows(

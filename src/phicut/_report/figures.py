@@ -1,7 +1,7 @@
 """What the figures of several features share. Lines differ in style as well as colour."""
 
 import os
-import textwrap
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -95,8 +95,13 @@ def short_names(names: Iterable[str], most: int = 24) -> list[str]:
 
 
 def wrapped(text: str, width: int) -> str:
-    """On a few lines, so that it takes little of the plot's room."""
-    return textwrap.fill(shortened(text, 2 * width), width)
+    """On a few lines, which end at a space or, in a column's name, at an underscore."""
+    lines = [""]
+    for word in re.findall(rf"[^ _]{{1,{width}}}[ _]*|[ _]+", shortened(text, 2 * width)):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def mark_cuts(result: Any, ax: Axes, axis: ScoreAxis, name: str) -> None:
@@ -134,7 +139,7 @@ def legend(ax: Axes, *entries: Any) -> None:
     if not labels:
         return
     columns = 2 if 2 * max(map(len, labels)) < _LEGEND_WIDTH - 4 else 1
-    lines = [textwrap.fill(text, _LEGEND_WIDTH) for text in short_names(labels, 2 * _LEGEND_WIDTH)]
+    lines = [wrapped(text, _LEGEND_WIDTH) for text in short_names(labels, 2 * _LEGEND_WIDTH)]
     above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "frameon": False}
     for text in ax.legend(handles, lines, fontsize="small", columnspacing=1, **above).get_texts():
         text.set_parse_math(False)

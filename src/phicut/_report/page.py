@@ -34,7 +34,7 @@ def render_page(page: Page, result: Any, dialect: str) -> str:
     return environment.get_template("_report/page.html").render(
         title=page.title,
         leads=[block for block in summary if isinstance(block, Lead)],
-        warnings=[for_readers(warning) for warning in page.warnings],
+        warnings=[told for warning in page.warnings if (told := for_readers(warning))],
         summary=_html(block for block in summary if not isinstance(block, Lead)),
         sections={title: _html(blocks) for title, blocks in page.appendix.items()},
         explorer_template=explorer and explorer.template,
@@ -59,7 +59,7 @@ def _html(blocks: Iterable[Block]) -> Markup:
         for block in blocks
         if not isinstance(block, Omission)
     )
-    return Markup(as_html(shown))
+    return Markup(as_html(block for block in shown if block))
 
 
 def _sql(rule: Rule, dialect: str) -> str:

@@ -128,12 +128,12 @@ def columns_in_methods(rule: Rule | None, segment_column: str | None = None) -> 
     return told
 
 
-def rule_in_methods(rule: Rule | None) -> list[str]:
+def rule_in_methods(rule: Rule | None, *, with_table: bool = True) -> list[str]:
     """With its cuts, so that the paragraph can be copied without the rest of the page."""
     if rule is None:
         return []
     told = [f"The rule was as follows. {rule}"]
-    head, *rows = rule._parameters() or [[]]
+    head, *rows = (with_table and rule._parameters()) or [[]]
     if len(rows) > _MOST_IN_METHODS:
         return [*told, f"Its table has a row for each {head[0]}."]
     for name, *cells in rows:

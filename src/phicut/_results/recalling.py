@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._errors import InputError, refuse_options
-from phicut._messages import Message
+from phicut._messages import Advice, Message
 from phicut._results.by_segment import EvaluationT
 from phicut._results.gates import Breach
 from phicut._results.promises import promises_of, shortfalls
@@ -104,9 +104,10 @@ def with_remembered_metric(rule: Rule, options: Options, costs: Any) -> tuple[Op
         return replace(options, metric=aim.metric), []
     template = (
         "This rule was tuned for your own function {!r}, of which it keeps only the name, so the "
-        "metric here is MCC. To measure yours, pass it as metric= in Python."
+        "metric here is MCC.{}"
     )
-    return options, [Message(template, aim.metric)]
+    remedy = Advice(" To measure yours, pass it as metric= in Python.")
+    return options, [Message(template, aim.metric, remedy)]
 
 
 def with_promises(result: EvaluationT, aim: TunedFor, *, judged: bool) -> EvaluationT:

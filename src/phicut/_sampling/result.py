@@ -12,6 +12,7 @@ from phicut._report.summary import Block, Lead
 from phicut._results.base import Reportable
 from phicut._results.labelling import on_blanks, on_unasked
 from phicut._stats.sampling import Aim, Asked, Draw
+from phicut.metrics._catalog import title_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,7 +129,7 @@ def _purpose(aim: Aim) -> str:
     if aim.cuts is not None:
         return f"to audit the rule{f' for a guarantee of {limits}' * aim.guarantee}"
     held = f" with {limits}{' guaranteed' * aim.guarantee}" if limits else ""
-    return f"to find the best cut for {aim.metric}{held}"
+    return f"to find the best cut for {title_of(aim.metric)}{held}"
 
 
 def _warnings(draw: Draw, wanted: int, blank: int, unasked: int) -> Iterator[str]:

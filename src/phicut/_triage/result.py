@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from phicut._errors import InputError
-from phicut._messages import Message
+from phicut._messages import Advice, Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
@@ -254,12 +254,13 @@ class Triage(_Zoned, TunedAnalysis):
         if self.chances is None:
             return ["These are the rows that chose the cuts, so the figures flatter them."]
         held = "{} holds on these rows; the chance that it holds on the population is {}."
-        templates = [held] * len(self.chances)
+        told = [Message(held, text, phrases.chance(p)) for text, p in self.chances.items()]
         if min(self.chances.values()) < phrases.SURE_ENOUGH:
-            remedy = "use {guarantee:True}" if self._can_guarantee else "ask for a stricter limit"
-            templates[-1] += f" To be surer, {remedy}."
-        told = zip(templates, self.chances.items(), strict=True)
-        return [Message(template, text, phrases.chance(p)) for template, (text, p) in told]
+            remedy: str = Advice(" To be surer, ask for a stricter limit.")
+            if self._can_guarantee:
+                remedy = Message(" To be surer, use {guarantee:True}.")
+            told[-1] = Message("{}{}", told[-1], remedy)
+        return [*told]
 
     def _explorer(self) -> Explorer | None:
         return self._two_cuts(CHOSE_THE_RULE, self.max_undecided)
