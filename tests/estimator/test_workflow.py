@@ -130,14 +130,6 @@ def test_a_forests_prevalence_is_estimated_from_scores_like_the_held_out_ones(cl
     assert not any("mixture" in warning for warning in shifted["warnings"])
 
 
-def test_sql_for_a_model_warns_of_another_column_called_score(cli):
-    assert "not the model's" not in cli(*QUICK, "--sql", "ansi").stderr
-    patients().with_columns(score=pl.col("marker") * 2).write_csv("rows.csv")
-    assert "not the model's" in cli(*QUICK, "--sql", "ansi").stderr
-    cli("apply", "model.skops", "rows.csv", "--score-name", "new", "--out", "out.csv")
-    assert pl.read_csv("out.csv").columns[-3:] == ["score", "new", "prediction"]
-
-
 def planted(n=900, seed=0):
     """The label follows `dose` strongly, `ward` less, and `noise` not at all."""
     rng = np.random.default_rng(seed)

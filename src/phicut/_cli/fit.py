@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
 from phicut._cli.console import check_outputs, tell
@@ -16,8 +17,11 @@ from phicut._cli.options import (
     option,
 )
 from phicut._data.request import Columns
-from phicut._errors import InputError
+from phicut._errors import InputError, listed
 from phicut._files import FileKind
+
+if TYPE_CHECKING:
+    from phicut._data.table import Table
 
 
 def fit(
@@ -31,6 +35,9 @@ def fit(
     ),
     model: str = option(
         "--model NAME", "auto, which blends logistic, forest, boosting and svm.", "auto"
+    ),
+    feature: list[str] | None = option(
+        "--feature COLUMN", "Learn from this column. May be repeated. By default, all the others."
     ),
     ignore: list[str] | None = option("--ignore COLUMN", "Not a feature. May be repeated."),
     category: list[str] | None = option("--category COLUMN", "Holds codes. May be repeated."),
@@ -48,6 +55,7 @@ def fit(
     \b
     Examples:
       phicut fit compounds.csv --label active --ignore compound_id --out model.skops
+      phicut fit ward.csv --label sepsis --feature crp --feature age --model logistic --out m.skops
       phicut fit claims.parquet --label fraud --group customer --model boosting --out model.skops
       phicut fit claims.parquet --label fraud --time reported --out model.skops
       phicut fit claims.parquet --label fraud --out model.skops --scores-out scored.parquet
@@ -59,11 +67,21 @@ def fit(
         "page": showing.report,
     }
     check_outputs(outputs, [file, cutting.prevalence_from])
+    if showing.sql is not None and model != "logistic":
+        raise InputError(
+            f"--sql cannot write the model {model!r}. Give --model logistic, or leave --sql out: "
+            "phicut.load_rule(path).to_sql() gives the rule alone, for the scores that apply adds."
+        )
     options = measuring.options(**vars(cutting))
     table = reading.open(file, label)
     time, ignored = time and table.find(time), list(map(table.find, ignore or ()))
     labels = choosing.label_columns(table, label, [*measuring.columns, time])
-    features = choosing.feature_columns(table, [*labels, *measuring.columns, time, *ignored])
+    taken = [*labels, *measuring.columns, time, *ignored]
+    if feature:
+        features = _named_features(table, feature, taken)
+        ignored += choosing.free(table, [*taken, *features])  # one may yet name the patients
+    else:
+        features = choosing.feature_columns(table, taken)
     field = None if cutting.prevalence_from is None else reading.open(cutting.prevalence_from)
     from phicut._cli.held_out import ScoresFile
     from phicut._estimator.workflow import FitRequest, fit_table
@@ -77,14 +95,10 @@ def fit(
     saved, result, facts, told, held_out = fit_table(request, options, tell)
     shares = (f"{name} {share:.0%}" for name, share in facts.shares.items())
     tell(f"The model: {', '.join(shares)}.")
+    extra: dict[str, Any] = {"model": facts.to_dict()}
     if showing.sql is not None:
-        tell("The SQL holds the rule, not the model: it needs the scores that phicut apply adds.")
-        if taken := list(filter(table.has, result.rule._needs.scores)):
-            tell(
-                f"Warning: {table.name} already has a column {taken[0]!r}, which is not the "
-                "model's. In the SQL, change it to the name that you give apply with --score-name."
-            )
-    extra, failure = {"model": facts.to_dict()}, None
+        extra["sql"] = saved.to_sql(dialect=showing.sql)
+    failure = None
     if scores is not None:
         scores.columns = columns._replace(groups=columns.groups or facts.found_groups)
         extra["held_out_scores"] = scores.to_dict(saved.rule_, held_out)
@@ -101,3 +115,13 @@ def fit(
         raise failure
     if scores is not None:
         tell(*scores.summary(saved.rule_, held_out))
+
+
+def _named_features(table: "Table", names: list[str], taken: list[str | None]) -> list[str]:
+    features, free = list(dict.fromkeys(map(table.find, names))), set(choosing.free(table, taken))
+    if clashing := [name for name in features if name not in free]:
+        raise InputError(
+            f"--feature names {listed(clashing)}, which is ignored or has another role, such as "
+            "the label's. Give each column one role."
+        )
+    return features

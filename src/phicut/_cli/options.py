@@ -206,7 +206,7 @@ class OutputFlags:
         told: Collection[str] = (),
     ) -> Iterator[None]:
         """Prepare every form, let the block save the result, and only then give them."""
-        if self.sql is not None:
+        if self.sql is not None and "sql" not in extra:
             extra = {**extra, "sql": (result._exported() or result.rule).to_sql(dialect=self.sql)}
         with contextlib.ExitStack() as stack:
             if self.report is not None:

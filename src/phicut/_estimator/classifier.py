@@ -39,6 +39,8 @@ from phicut._estimator.members import (
     held_out_scores,
     tested_rows,
 )
+from phicut._estimator.panel.equation import Equation, why_no_equation
+from phicut._estimator.panel.inference import Unpenalised, of_deployed
 from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
 from phicut._estimator.refit import Refit
 from phicut._estimator.repeats import check_independent
@@ -110,6 +112,9 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         held out. For two classes they are the positive one's.
     threshold_, best_threshold_ : float
         For two classes. Infinite if the rule flags nothing.
+    equation_
+        For ``"logistic"`` and two classes. It prints as an equation in the columns' own units,
+        and has ``intercept``, ``coefficients``, and ``terms`` with their odds ratios.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -131,6 +136,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
     _held_costs: dict[str, Any] | None = None
     _follow_up: FollowUp | None = None  # which only `phicut fit` gives
     _refit: Refit | None = None  # None if the held-out scores are the model's own
+    _unpenalised: Unpenalised | None = None  # for a model that has an equation
 
     _merged: Any = None  # the two classes, where several labels are positive
 
@@ -245,6 +251,8 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         self._held_out = rows._replace(X=None).take(tested)._replace(X=folds.scores)
         self._is_held_out = np.isin(np.arange(len(rows.y)), tested)
         self._held_costs = targets.costs_of(self._held_costs, tested)
+        if not why_no_equation(self.estimator_):
+            self._unpenalised = of_deployed(folds, options.design, self._follow_up)
         if not self._scored_by_itself:
             self._allow_for_the_refit(folds, rng)
         return folds
@@ -305,6 +313,13 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
     def _saved(self) -> SavedModel:
         check_is_fitted(self)
         return SavedModel(self.estimator_, self.rule_, self._inputs, self._classes, self._response)
+
+    def _equation(self) -> Equation:
+        return self._equation_as(self._saved())
+
+    def _equation_as(self, saved: SavedModel) -> Equation:
+        """With its own intervals, and the names that ``saved`` gives to the features."""
+        return saved._equation(self._unpenalised, self.tuning_.confidence)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows that are decided rightly, in every label that they have.

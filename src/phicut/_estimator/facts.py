@@ -4,13 +4,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from phicut._errors import counted
+from phicut._errors import counted, listed
+from phicut._estimator.panel.equation import Equation
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results.base import Record
 from phicut._stats.intervals import Interval
 
 _MOST_SHOWN = 10  # features, in a terminal
+_MOST_NAMED = 50  # features, in the methods
+_MODELS = {
+    "logistic": "logistic regression with a ridge penalty",
+    "forest": "a forest of extremely randomised trees",
+    "boosting": "histogram gradient boosting",
+    "svm": "a support vector machine with a Gaussian kernel",
+}
 _FILLS = {
     "median": "the rounded median, {}",
     "zero": "0",
@@ -68,16 +76,30 @@ class ModelFacts(Record):
     filled: tuple[Filled, ...]
     found_groups: str | None  # the column that was taken to name groups, though none was given
     n_censored: int = 0  # rows, before the horizon
+    features: tuple[str, ...] = ()
+    _equation: Equation | None = None
+    _no_equation: str | None = None  # why a logistic model has none
+
+    def to_dict(self) -> dict[str, Any]:
+        own = self._equation.to_dict() if self._equation else {}
+        return super().to_dict() | own
 
     def blocks(self, tuning: Any) -> list[Block]:
         return [
             *self._on_steps(tuning._title),
+            *(self._equation._blocks() if self._equation else []),
+            *(
+                [f"The model has no equation, since {self._no_equation}."]
+                if self._no_equation
+                else []
+            ),
             *self._on_features(tuning.confidence),
             *self._on_gaps(),
         ]
 
     def methods(self) -> list[str]:
-        learners = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
+        each = ", ".join(f"{_MODELS[name]} ({share:.0%})" for name, share in self.shares.items())
+        model = f"a blend of {each}" if len(self.shares) > 1 else _MODELS[next(iter(self.shares))]
         how = "held out from its training"
         if self.time:
             how = (
@@ -94,7 +116,9 @@ class ModelFacts(Record):
         )
         size = f"{counted(self.n_rows, 'row')} and {counted(self.n_features, 'feature')}"
         return [
-            f"A model ({learners}) was learnt from {size}.",
+            f"The model was {model}.",
+            f"It was developed on {size}: {listed(self.features, _MOST_NAMED)}.",
+            *(self._equation._on_the_penalty() if self._equation else []),
             *self._on_preparation(),
             f"The rule was tuned on scores {how}.",
             *([refitted] if self.n_splits > 1 else []),

@@ -42,6 +42,12 @@ class Inputs(NamedTuple):
         marked = [n for n, column in zip(names, columns, strict=True) if is_categorical(column)]
         return cls(names, len(names), library, list(map(_type_of, columns)), marked)
 
+    @property
+    def dates(self) -> list[str]:
+        """The columns that the frame typed as dates."""
+        typed = zip(self.names or (), self.types, strict=False)
+        return [name for name, kind in typed if kind.startswith("date")]
+
     def found_in(self, X: Any) -> list[Array] | None:
         """The columns in their order, if the model and the rows both have names."""
         records = isinstance(X, list) and bool(X) and isinstance(X[0], Mapping)

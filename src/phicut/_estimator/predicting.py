@@ -8,9 +8,19 @@ import numpy as np
 from phicut._arrays import Array, check_paired, reject_nan
 from phicut._containers import unwrapped
 from phicut._errors import InputError
-from phicut._estimator.decisions import margins, predictions, rule_scores, within_capacity
+from phicut._estimator.decisions import (
+    margins,
+    positive_index,
+    predictions,
+    rule_scores,
+    within_capacity,
+)
+from phicut._estimator.panel.equation import Equation, why_no_equation
+from phicut._estimator.panel.sql import model_sql
 from phicut._estimator.responses import respond
 from phicut._rules.capacity import Capacity
+from phicut._rules.sql import get_dialect
+from phicut._rules.threshold import ThresholdRule
 
 
 class PredictorMixin:
@@ -23,6 +33,10 @@ class PredictorMixin:
 
     def _checked(self, X: Any) -> Any:
         """New rows, in the form that ``estimator_`` takes."""
+        raise NotImplementedError
+
+    def _equation(self) -> Equation:
+        """Of a model that has one."""
         raise NotImplementedError
 
     def predict(
@@ -90,6 +104,36 @@ class PredictorMixin:
         """
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))
+
+    def to_sql(self, *, dialect: str = "ansi") -> str:
+        """Return a SQL expression that decides from the features, as `predict` does.
+
+        It holds the model and its rule, so the model must have an ``equation_``.
+
+        Parameters
+        ----------
+        dialect : str
+            As in `ThresholdRule.to_sql`.
+
+        Returns
+        -------
+        str
+        """
+        sql, rule = get_dialect(dialect), self.rule_
+        reason = why_no_equation(self.estimator_)
+        if reason or not isinstance(rule, ThresholdRule):
+            raise InputError(
+                f"This model cannot be written as SQL, since {reason or 'its rule has costs'}. "
+                "The rule alone can, on the model's scores: phicut.load_rule(path).to_sql()."
+            )
+        flipped = not positive_index(self.estimator_.classes, rule.positive)
+        return model_sql(self._equation(), rule, sql, flipped=flipped)
+
+    @property
+    def equation_(self) -> Equation:
+        if reason := why_no_equation(self.estimator_):
+            raise AttributeError(f"This model has no equation, since {reason}.")
+        return self._equation()
 
     @property
     def threshold_(self) -> float:

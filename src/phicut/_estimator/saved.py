@@ -17,6 +17,8 @@ from phicut._estimator.auto.text_features import TextColumns
 from phicut._estimator.decisions import rule_scores
 from phicut._estimator.expectations import DriftCounter, FeatureSummary, expected_of
 from phicut._estimator.inputs import TEXT, ByColumn, Inputs
+from phicut._estimator.panel.equation import Equation, equation_of
+from phicut._estimator.panel.inference import Unpenalised
 from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
 from phicut._estimator.storage.model_file import ModelContents, read_model, write_model
 from phicut._files import PathLike
@@ -67,6 +69,8 @@ class SavedModel(PredictorMixin):
     rule_
     threshold_ : float
         For two classes.
+    equation_
+        As in `PlugInClassifier`, but with no intervals.
     estimator_, classes_, n_features_in_, feature_names_in_
         As in `PlugInClassifier`.
 
@@ -129,6 +133,12 @@ class SavedModel(PredictorMixin):
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(multi_label=True),
             input_tags=InputTags(sparse=True, allow_nan=True, string=True),
+        )
+
+    def _equation(self, inferred: Unpenalised | None = None, confidence: float = 0.95) -> Equation:
+        dates = [name for name, kind in self._kinds.items() if kind.dates] + self._inputs.dates
+        return equation_of(
+            self.estimator_, self._features, dates, self.rule_.positive, inferred, confidence
         )
 
     def _scored(self, table: Table, names: Sequence[str]) -> Table:

@@ -35,6 +35,7 @@ from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.leakage import copied_rows_warnings, leakage_warnings
 from phicut._estimator.members import UNLABELLED, CrossValidation
+from phicut._estimator.panel.equation import why_no_equation
 from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel, ScoredTable
 from phicut._label_sets import LabelSet, merged_labels
@@ -159,6 +160,7 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     # The estimator was given the follow-up as an array, and the statuses as two classes.
     aim = replace(rule.tuned_for, **follow_up_of(columns, options))
     rule = remembering(rule, aim, rule._reference)
+    saved, no_equation = with_rule(rule), why_no_equation(blend)
     facts = ModelFacts(
         n_rows=len(folds.rows.y),
         n_features=len(features),
@@ -170,13 +172,16 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
         filled=_filled(X, blend.encoder, features, expected),
         found_groups=repeats and repeats.name,
         n_censored=0 if follow_up is None else int(follow_up.censored.sum()),
+        features=tuple(features),
+        _equation=None if no_equation else fitted._equation_as(saved),
+        _no_equation=no_equation if request.model == "logistic" else None,
     )
     provenance = fitted.tuning_._provenance._replace(dropped=table.dropped, model=facts)
     tuning = replace(fitted.tuning_, rule=rule, warnings=warnings + later, _provenance=provenance)
     placed = np.full((len(placed), len(scores)), np.nan)
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
-    return FitOutcome(with_rule(rule), tuning, facts, warnings, held_out)
+    return FitOutcome(saved, tuning, facts, warnings, held_out)
 
 
 def _check_follow_up_request(request: FitRequest) -> None:

@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from phicut import _progress
 from phicut._arrays import Array
 from phicut._errors import InputError
+from phicut._estimator.auto import ridge
 from phicut._estimator.auto.blend import MARGIN_SCALE, Blend, Mix
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import Logistic
@@ -62,6 +63,7 @@ class Trainer(NamedTuple):
     n_jobs: int | None
     rng: np.random.Generator
     follow_up: FollowUp | None = None
+    equation: Learner | None = None  # takes the place of "logistic", once the rows are encoded
 
     def cross_fit(self, rows: Examples, splits: Sequence[Split]) -> CrossValidation:
         """The held-out scores are such that nothing in the model was chosen on them.
@@ -85,10 +87,13 @@ class Trainer(NamedTuple):
         return CrossValidation(rows, splits, [model], model, scores, again)
 
     def _encoder(self, rows: Examples) -> Encoder:
-        counts = rows.present
+        return Encoder.fitted(rows.X, self._counts(rows), rows.groups)
+
+    def _counts(self, rows: Examples) -> Array:
+        counts = rows.present * 1.0
         if (copies := self._copies(rows)) is not None:
             counts = counts * copies.reshape(len(counts), -1).max(axis=1)
-        return Encoder.fitted(rows.X, counts, rows.groups)
+        return counts
 
     def _copies(self, rows: Examples) -> Array | None:
         """How many rows each one stands for, if its weight says so."""
@@ -98,6 +103,16 @@ class Trainer(NamedTuple):
         self, given: Examples, splits: Sequence[Split], encoder: Encoder
     ) -> CrossValidation:
         rows = given._replace(X=encoder(given.X))
+        if self.name == "logistic" and not ridge.obstacle(encoder, self.classes):
+            own = rows if len(splits) > 1 else rows.take(splits[0][0])
+            learner = ridge.learner_for(encoder, own.X, self._counts(own), own.groups)
+            return self._replace(equation=learner)._blended(given, rows, splits, encoder)
+        return self._blended(given, rows, splits, encoder)
+
+    def _blended(
+        self, given: Examples, rows: Examples, splits: Sequence[Split], encoder: Encoder
+    ) -> CrossValidation:
+        """``rows`` are the ``given`` ones, encoded."""
         names, seed = learners_for(self.name, rows.X, self.classes), int(self.rng.integers(2**31))
         members, scores = {}, {}
         for step, name in enumerate(names, 1):
@@ -128,7 +143,7 @@ class Trainer(NamedTuple):
         self, name: str, rows: Examples, splits: Sequence[Split], seed: int
     ) -> tuple[list[Member], list[Array]]:
         """Each split's model, and its scores of that split's test rows."""
-        learner, n_jobs = LEARNERS[name], self._jobs(len(rows.y))
+        learner, n_jobs = self.equation or LEARNERS[name], self._jobs(len(rows.y))
         with ExitStack() as stack:
             stack.enter_context(sklearn.config_context(enable_metadata_routing=False))
             if n_jobs is None and learner.threads != "native" and len(rows.y) > _ROWS_FOR_THREADS:
