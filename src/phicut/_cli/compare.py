@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs
+from phicut._cli.console import check_outputs, fail_check
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
@@ -19,6 +19,7 @@ from phicut._cli.options import (
     cost_columns,
     option,
     parse_costs,
+    switch,
 )
 from phicut._cli.saved import open_saved
 from phicut._errors import InputError, excerpt, listed
@@ -33,7 +34,10 @@ def compare(
     label: str | None = option("--label COLUMN", "The true classes."),
     score: list[str] | None = option("--score COLUMN", "A rival score. Repeat it for each."),
     rule: list[str] | None = option(
-        "--rule RULE", 'A fixed rule, saved or such as "risk>=0.5", for the column that it names.'
+        "--rule RULE", 'A fixed rule, saved or such as "crp>=90 or fever==yes". Repeat it for each.'
+    ),
+    margin: float | None = option(
+        "--margin SIZE", "Test non-inferiority to the first rule, in sensitivity and specificity."
     ),
     measuring: LabellingFlags,
     joining: LateLabelFlags,
@@ -48,32 +52,36 @@ def compare(
     ),
     guarantee: bool = GUARANTEE,
     out: Path | None = option("--out FILE", "Save the best score's rule, as JSON."),
+    check: bool = switch("--check", "Exit with status 3 unless every rule is non-inferior."),
     showing: OutputFlags,
     reading: InputFlags,
 ) -> None:
-    """Tune each of several scores on the same rows, and say which is best and how surely.
+    """Compare scores or fixed rules on the same rows, and say which is best and how surely.
 
     \b
     Examples:
       phicut compare markers.csv --label outcome --positive Poor --score s100b --score ndka
       phicut compare scores.csv --label fraud --rule champion.json --score challenger --json
+      phicut compare study.csv --label sick --rule doctor==yes --rule "crp>=90" --margin 0.05
     """
     from phicut._compare.compare import compare_columns
 
     check_outputs({"rule": out, "page": showing.report}, [file, *(rule or ()), *joining.files])
+    if check and margin is None:
+        raise InputError("--check needs something to check, such as --margin 0.05.")
+    if rule and len(set(rule)) < len(rule):
+        raise InputError(f"Give each rule once, not {listed(rule)}.")
     fixed, costs = [_fixed_rule(text) for text in rule or ()], parse_costs(cost)
-    wanted = [*(score or ()), *(each._needs.scores[0] for each in fixed)]
+    read = [name for each in fixed for name in _columns_of(each)]
     positive = pos_label or next((own for r in fixed if (own := r._classes[1]) != 1), None)
+    wanted = [*(score or ()), *read]
     table = joining.open(file, reading, measuring, [label] if label else [], wanted, positive)
-    rules = {table.find(each._needs.scores[0]): each for each in fixed}
-    if len(rules) < len(fixed):
-        raise InputError("Two rules name one column. Evaluate each apart, or copy the column.")
     scores = [table.find(name) for name in score or ()]
-    scores += [name for name in rules if name not in scores]
+    rules = _by_name(table, dict(zip(rule or (), fixed, strict=True)), scores)
     remembered = [name for each in fixed for name in each._needs.labels if name and table.has(name)]
     named = [label] if label else [] if joining.files else remembered[:1]
     labels = choosing.label_columns(
-        table, named, [*scores, *measuring.columns, joining.id, *cost_columns(costs)]
+        table, named, [*map(table.find, wanted), *measuring.columns, joining.id, *cost_columns(costs)]
     )
     side, sides = _by_score(table, direction, str)
     size, sizes = _by_score(table, step, _number)
@@ -82,8 +90,32 @@ def compare(
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
     columns = with_chances(columns, draw_of(table))
     own = {"direction": sides, "step": sizes}
-    result = compare_columns(columns, table, options, rules, own, costs)
+    result = compare_columns(columns, table, options, rules, own, costs, margin)
     showing.present(result, table.notes(), out, **joining.counts(table))
+    if check and result.non_inferior and not all(result.non_inferior.values()):
+        fail_check()
+
+
+def _columns_of(rule: Any) -> list[str]:
+    needs = rule._needs
+    return [*(needs.scores or ()), *(category.name for category in needs.categories.values())]
+
+
+def _by_name(table: "Table", given: dict[str, Any], scores: list[str]) -> dict[str, Any]:
+    """A cut is named after its column, and any other rule by its text or its file.
+
+    So are cuts that share a column, and one whose only rival is its own column, tuned.
+    """
+    from phicut._compare.reading import is_decided
+
+    cuts = {text: rule for text, rule in given.items() if not is_decided(rule)}
+    columns = {text: table.find(rule._needs.scores[0]) for text, rule in cuts.items()}
+    rules = {}
+    for text, rule in given.items():
+        column = columns.get(text)
+        shared = list(columns.values()).count(column) > 1 or (len(given), scores) == (1, [column])
+        rules[text if column is None or shared else column] = rule
+    return rules
 
 
 def _fixed_rule(text: str) -> Any:
@@ -93,7 +125,7 @@ def _fixed_rule(text: str) -> Any:
             f"{text} is a model. Add its scores to the file with phicut apply, and write its cut "
             'as a rule, such as "score>=0.5".'
         )
-    if not rule._needs.scores:
+    if rule._needs.subjects and not rule._needs.scores:
         raise InputError(f'{text} remembers no score column. Write it out, such as "risk>=0.5".')
     return rule
 

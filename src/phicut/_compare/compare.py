@@ -5,42 +5,39 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from phicut._arrays import names_of
 from phicut._compare.by_costs import ByCosts
+from phicut._compare.reading import is_decided, rivals_of, values_of
 from phicut._compare.result import Comparison
 from phicut._compare.rivals import ByMetric, compare_samples
 from phicut._costs.assembly import as_stated, with_amounts
 from phicut._costs.means import Stated
 from phicut._costs.tuning import check_tuning
-from phicut._data.arrays import column_of
 from phicut._data.judging import focus_on
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns, NamedScores
 from phicut._data.sample import samples_of
-from phicut._errors import InputError, excerpt, listed, unknown
+from phicut._errors import InputError, check_share, listed, unknown
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._results.base import Frozen
 from phicut._results.remembering import with_memory
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule, remembering
-from phicut._rules.costs import CostRule
 from phicut._rules.memory import Expected
-from phicut._rules.threshold import ThresholdRule
 from phicut._search.focus import Focus
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import COST_PER_ROW, ConstraintsLike
 
-MAX_SCORES = 100  # which make 4,950 pairs
 BY_SCORE = ("direction", "step")  # the options that each score may have its own value of
 
 
 def compare(
     y_true: Any,
-    y_scores: Any,
+    y_scores: Any = None,
     *,
-    rules: Mapping[str, ThresholdRule | CostRule] | None = None,
+    rules: Mapping[str, Rule] | None = None,
+    margin: float | None = None,
     metric: MetricLike | None = None,
     costs: Mapping[str, Any] | None = None,
     method: str | None = None,
@@ -63,16 +60,22 @@ def compare(
     random_state: Seed = 0,
     data: Any = None,
 ) -> Comparison:
-    """Tune each of several scores on the same rows, and say which is best and how surely.
+    """Compare scores or fixed rules on the same rows, and say which is best and how surely.
 
     Parameters
     ----------
     y_true : array-like of shape (n,), or a column's name
         Labels of two classes.
     y_scores : mapping of name to array-like, or a data frame
-        With ``data=``, a list of columns' names. There may be from 2 to 100.
-    rules : mapping of name to ThresholdRule or CostRule
-        The scores that come with a fixed rule, as a champion does. These are not tuned.
+        With ``data=``, a list of columns' names. Each is tuned, unless it has a rule.
+    rules : mapping of name to ThresholdRule, WrittenRule or CostRule
+        Fixed rules, which are not tuned. One that is named after a score is for that score. Any
+        other reads the columns that it names, in ``data`` or else in ``y_scores``, where they are
+        then no rivals. There may be from 2 to 100 rivals in all.
+    margin : float
+        Test whether each other rule is non-inferior to the first in ``rules``: whether both its
+        sensitivity and its specificity are less than this far below. It is an absolute
+        difference, and the test is one-sided, at 2.5% for the usual ``confidence``.
     costs : mapping
         As in `tune`, to compare the scores by their cost per row. A `CostRule` then decides by
         these costs too.
@@ -100,9 +103,13 @@ def compare(
     Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
     Statistics 6(2), 65–70.
 
+    Tango (1998). Equivalence test and confidence interval for the difference in proportions for
+    the paired-sample design. Statistics in Medicine 17(8), 891–908.
+
     Examples
     --------
     >>> import numpy as np
+    >>> from phicut import ThresholdRule
     >>> rng = np.random.default_rng(0)
     >>> sick = rng.random(1000) < 0.2
     >>> old, new = rng.normal(size=(2, 1000)) + np.outer([1, 2], sick)
@@ -114,7 +121,7 @@ def compare(
     own = {name: given.pop(name) for name in BY_SCORE if isinstance(given[name], Mapping)}
     columns = Columns.among(given)._replace(scores=y_scores)
     return compare_columns(
-        columns, data, Options.among(given), {} if rules is None else rules, own, costs
+        columns, data, Options.among(given), {} if rules is None else rules, own, costs, margin
     )
 
 
@@ -125,11 +132,12 @@ def compare_columns(
     rules: Mapping[str, Any],
     own: Mapping[str, Mapping[str, Any]],
     costs: Any = None,
+    margin: float | None = None,
 ) -> Comparison:
     """`compare`, for a caller that holds its options. ``own`` has those of `BY_SCORE`."""
     options.check_tuning("binary")
-    names = _names(columns.scores, data)
-    _check_rules(rules, names, costs)
+    rivals = rivals_of(columns.scores, rules, data, costs)
+    names, margin = list(rivals), _checked_margin(margin, rivals.keys() - rules.keys())
     _check_horizon(rules, options)
     each = {name: _options_of(name, names, options, rules, own) for name in names}
     if costs is not None:
@@ -143,17 +151,19 @@ def compare_columns(
     pos_label = options.pos_label
     if pos_label is None:
         pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)
-    scores = {name: column_of(columns.scores, name) if data is None else name for name in names}
+    scores = values_of(rivals, columns.scores) if data is None else rivals
     columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
     rows = read_rows(columns, data, pos_label, rules, options=options)
+    named = {**rows.origin.names, "scores": [own or name for name, own in rivals.items()]}
+    rows = replace(rows, origin=replace(rows.origin, names=named))
     focuses = [Focus() if costs else _focus(rules.get(name), each[name]) for name in names]
     samples = dict(zip(names, samples_of(rows, options.design, focuses), strict=True))
     if costs is None:
-        found = compare_samples(ByMetric(), samples, rules, each, options)
+        found = compare_samples(ByMetric(), samples, rules, each, options, margin)
     else:
         stated = as_stated(costs, samples[names[0]])
         priced = {name: _at_costs(rule, stated) for name, rule in rules.items()}
-        found = compare_samples(ByCosts(stated), samples, priced, each, options)
+        found = compare_samples(ByCosts(stated), samples, priced, each, options, margin)
     if (fixed := rules.get(found.best)) is not None and fixed == found.rule:
         found = replace(found, rule=remembering(found.rule, fixed.tuned_for, fixed._reference))
     return _with_memories(found, columns, {n: each[n] for n in names if n not in rules})
@@ -175,7 +185,7 @@ def _with_memories(found: Comparison, columns: Columns, tuned: Mapping[str, Opti
 
 
 def _focus(rule: Rule | None, options: Options) -> Focus | None:
-    return Focus(options.goal) if rule is None else focus_on(rule)
+    return Focus(options.goal) if rule is None else None if is_decided(rule) else focus_on(rule)
 
 
 def _at_costs(rule: Rule, stated: Stated) -> Rule:
@@ -184,43 +194,16 @@ def _at_costs(rule: Rule, stated: Stated) -> Rule:
     return rule._renamed(rule._needs._replace(costs=costs), [rule._outputs[0].outcomes])
 
 
-def _names(scores: Any, data: Any) -> list[str]:
-    if data is not None:
-        names = list(scores) if isinstance(scores, list | tuple) else None
-    else:
-        names = (
-            list(scores) if isinstance(scores, Mapping) else list(names_of(scores) or ()) or None
+def _checked_margin(margin: Any, tuned: set[str]) -> float | None:
+    if margin is None:
+        return None
+    if tuned:
+        template = (
+            "{margin} tests fixed rules, and {} would be tuned on these same rows. Give a rule "
+            "that was chosen beforehand."
         )
-    if names is None or not all(isinstance(name, str) for name in names):
-        raise InputError(
-            "compare takes scores that have names: a dict such as {'old': a, 'new': b}, a data "
-            f"frame or, with data=, a list of columns. It was given {excerpt(scores)}."
-        )
-    if not 2 <= len(set(names)) == len(names) <= MAX_SCORES:
-        raise InputError(
-            f"compare takes from 2 to {MAX_SCORES} scores, each once, not "
-            f"{listed(names) or 'none'}. For one score, use tune or evaluate. To compare two "
-            "rules on one score, copy its column under another name."
-        )
-    return names
-
-
-def _check_rules(rules: Any, names: Sequence[str], costs: Any) -> None:
-    if not isinstance(rules, Mapping):
-        raise InputError("rules must map a score's name to its rule, as in {'old': rule}.")
-    for name, rule in rules.items():
-        if name not in names:
-            raise unknown("score", name, names)
-        if not (isinstance(rule, Rule) and _flags_by_one_score(rule)):
-            given = excerpt(rule)
-            if isinstance(rule, Rule):
-                given = f"a {type(rule).__name__}. Measure that with evaluate"
-            raise InputError(
-                f"The rule of {name!r} must be one threshold on one score, not {given}."
-            )
-        if rule._needs.costs and costs is None:
-            template = "The rule of {!r} decides by costs. Give them with {costs}."
-            raise InputError(Message(template, name))
+        raise InputError(Message(template, listed(sorted(tuned))))
+    return check_share("margin", margin)
 
 
 def _check_horizon(rules: Mapping[str, Rule], options: Options) -> None:
@@ -232,11 +215,6 @@ def _check_horizon(rules: Mapping[str, Rule], options: Options) -> None:
                 "every row's outcome by then, write the rule's cut out in its place."
             )
             raise InputError(Message(template, name, rule.tuned_for.horizon))
-
-
-def _flags_by_one_score(rule: Rule) -> bool:
-    needs, ranks = rule._needs, rule._direction is not None
-    return rule._task == "binary" and ranks and len(needs.subjects) == 1 and not needs.categories
 
 
 def _options_of(

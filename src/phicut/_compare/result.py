@@ -1,60 +1,27 @@
 """What `compare` returns."""
 
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
+from phicut._compare import wording
+from phicut._compare.difference import Difference
 from phicut._errors import InputError, unknown
 from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
-from phicut._results.base import Record, check_has_profile
+from phicut._results.base import check_has_profile
 from phicut._results.provenance import Provenance
-from phicut._rules.decisions import when_flagged
+from phicut._rules.decisions import is_constant, when_flagged
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Evaluation, Tuning, auc_method
 from phicut.metrics._catalog import title_of
 from phicut.metrics._constraints import COST_PER_ROW
+from phicut.metrics._counts import has_both_classes
 
 _ALL_PAIRS = 10  # with more, a summary shows only the winner's
-
-
-@dataclass(frozen=True, eq=False)
-class Difference(Record):
-    """One score less another, on the same rows.
-
-    Attributes
-    ----------
-    first, second : str
-    estimate : float
-        In the metric that their rules will get on new rows.
-    interval : (float, float) or None
-        For this pair alone, from resampling the rows, so that the two stay paired.
-    auc : float
-    auc_interval : (float, float) or None
-    auc_p_value : float
-        Of DeLong's test that the two AUCs are equal.
-    auc_p_adjusted : float
-        By Holm's method, for all the pairs.
-    """
-
-    first: str
-    second: str
-    estimate: float
-    interval: Interval | None
-    auc: float
-    auc_interval: Interval | None
-    auc_p_value: float
-    auc_p_adjusted: float
-
-    def _reversed(self) -> Self:
-        spans = (span and (-span[1], -span[0]) for span in (self.interval, self.auc_interval))
-        interval, auc_interval = spans
-        turned = replace(self, first=self.second, second=self.first, estimate=-self.estimate + 0.0)
-        return replace(turned, interval=interval, auc=-self.auc + 0.0, auc_interval=auc_interval)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,19 +32,26 @@ class Comparison(Analysis):
     ----------
     best : str
         The score whose rule has the best estimate, among those that meet the constraints.
-    rule : ThresholdRule or CostRule
+    rule : a rule for two classes
         Its rule.
     estimate : float or None
         The metric to expect from that rule on new rows, allowing for its having been picked.
     interval : (float, float) or None
     settled : bool
         Whether these rows show it to be better than each of the others.
+    tied : tuple of str
+        The others whose estimate equals the best. A fixed rule wins a tie, and of those the first.
     results : mapping of str to Tuning or Evaluation
         Each score alone: an `Evaluation` where its rule was fixed. A score that no cut lets meet
         the constraints is left out, with a warning.
     differences : tuple of Difference
         One for each pair.
-    metric, confidence
+    non_inferior : mapping of str to bool, or None
+        With a margin, whether each other rule is shown to be non-inferior to the first, in both
+        sensitivity and specificity.
+    non_inferior_in : mapping of str to tuple of str, or None
+        The rates in which each is.
+    margin, metric, confidence
         What was asked for.
     warnings : tuple of str
 
@@ -94,12 +68,17 @@ class Comparison(Analysis):
     estimate: float | None
     interval: Interval | None
     settled: bool
+    tied: tuple[str, ...]
     results: Mapping[str, Tuning | Evaluation]
     differences: tuple[Difference, ...]
+    margin: float | None
+    non_inferior: Mapping[str, bool] | None
+    non_inferior_in: Mapping[str, tuple[str, ...]] | None
     metric: str
     confidence: float
     warnings: tuple[str, ...]
     _rivals: tuple[str, ...]  # those that the winner is not shown to beat
+    _exact: bool  # whether the rows are independent, and all have a label
     _provenance: Provenance
 
     _function = "compare"
@@ -128,47 +107,65 @@ class Comparison(Analysis):
     def _is_by_costs(self) -> bool:
         return self.metric == COST_PER_ROW.name
 
+    @property
+    def _all_fixed(self) -> bool:
+        return all(isinstance(result, Evaluation) for result in self.results.values())
+
+    @property
+    def _standard(self) -> str | None:
+        """The rule that the others are to be non-inferior to."""
+        others = self.non_inferior
+        return None if others is None else next(n for n in self.results if n not in others)
+
     def _summary_sections(self) -> Sections:
         title = "cost per row" if self._is_by_costs else title_of(self.metric)
         heading, value = phrases.interval_heading(self.confidence), phrases.figure(self.estimate)
         what = f"a cost of {value} per row" if self._is_by_costs else f"{title} {value}"
         expected = phrases.expectation(what, self.interval, self.confidence)
         where = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
-        each = f"Each score as if it were the only one, {where}:"
-        sections = (
-            super()
-            ._summary_sections()
-            .replacing(
-                rule=[Lead(self._verdict()), Lead(self.rule)],
-                finding=[
-                    Lead(f"{told} This allows for its having been picked here.")
-                    for told in expected
-                ],
-                metrics=[each, self._each(title), self._rates()],
-            )
+        each = f"Each {'rule' if self._all_fixed else 'score'} as if it were the only one, {where}:"
+        verdict, rule = Lead(self._verdict()), Lead(self.rule)
+        finding = [Lead(f"{told} This allows for its having been picked here.") for told in expected]
+        leads: list[Block] = [verdict, rule]
+        if self.margin is not None:  # the question is then not which is best
+            leads, finding = [*map(Lead, wording.non_inferiority(self)), str(verdict)], []
+        sections = super()._summary_sections()
+        sections = sections.replacing(
+            rule=leads, finding=finding, metrics=[each, self._each(title), self._rates()]
         )
-        return sections.adding("metrics", pairs=self._pairs(title) if self.differences else [])
+        return sections.adding("metrics", pairs=wording.pairs(self, self._shown_pairs(), title))
 
     def _figure_for(self, plot: str) -> Draw:
         if self._is_by_costs:
             return self.results[self.best]._figure_for(plot)
-        for result in self.results.values():
-            check_has_profile(result)
-        if plot != "roc":
-            raise InputError(
-                "Only plot.roc draws a whole comparison. Give one score's result, such as "
-                f"results[{self.best!r}]."
-            )
-        from phicut._compare.figures import rival_rocs
+        from phicut._compare.figures import rival_decision_curves, rival_rocs
 
-        return rival_rocs
+        if plot not in ("roc", "decision_curve"):
+            raise InputError(
+                "Only plot.roc and plot.decision_curve draw a whole comparison. Give one score's "
+                f"result, such as results[{self.best!r}]."
+            )
+        for result in self._undrawable():
+            check_has_profile(result)
+        return rival_rocs if plot == "roc" else rival_decision_curves
+
+    def _undrawable(self) -> list[Tuning | Evaluation]:
+        """A rule with no one score has no curve, but its counts place it among the others."""
+        return [
+            own
+            for own in self.results.values()
+            if own._profile is None
+            and not (isinstance(own, Evaluation) and has_both_classes(own.counts))
+        ]
 
     def _figures(self) -> dict[str, Draw]:
-        from phicut._compare.figures import rival_rocs
+        from phicut._compare.figures import rival_decision_curves, rival_rocs
 
-        on_curves = all(result._profile is not None for result in self.results.values())
-        own = {"ROC curves, with each rule's point": rival_rocs} if on_curves else {}
-        return own | super()._figures()
+        own: dict[str, Draw] = {
+            "ROC curves, with each rule's point": rival_rocs,
+            "Decision curves": rival_decision_curves,
+        }
+        return ({} if self._is_by_costs or self._undrawable() else own) | super()._figures()
 
     def _assumption_sections(self) -> Sections:
         picked = "The winner's estimate allows for picking among these, and for no earlier choice."
@@ -177,14 +174,22 @@ class Comparison(Analysis):
         told = [f"These are all the scores that were tried on these rows. {picked}"]
         if any(isinstance(result, Evaluation) for result in self.results.values()):
             told.append("Each fixed rule was chosen without these rows.")
+        if self.margin is not None:
+            told.append("The margin was chosen before these rows were seen.")
         return super()._assumption_sections().replacing(rule=told)
 
     def _method_sections(self) -> Sections:
-        sections = super()._method_sections().replacing(rule=self._on_the_rules())
+        stated = (
+            f"The rule of {name} was: {own.rule}"
+            for name, own in self.results.items()
+            if name == self.best or isinstance(own, Evaluation)
+        )
+        sections = super()._method_sections().replacing(rule=self._on_the_rules(), stated=stated)
         return sections.adding("intervals", differences=self._on_the_differences())
 
     def _on_the_rules(self) -> Iterator[str]:
-        yield f"The scores compared on these rows were {', '.join(self.results)}."
+        kind = "rules" if self._all_fixed else "scores"
+        yield f"The {kind} compared on these rows were {', '.join(self.results)}."
         alike: dict[str, list[str]] = {}
         for name, result in self.results.items():
             if isinstance(result, Tuning):
@@ -193,17 +198,23 @@ class Comparison(Analysis):
             alike["the rule was fixed beforehand"] = fixed
         yield from (f"For {', '.join(names)}, {how}." for how, names in alike.items())
 
+    def _other_intervals(self) -> list[str]:
+        return self.results[self.best]._other_intervals()
+
     def _on_the_differences(self) -> Iterator[str]:
         if self.estimate is not None:
-            paired = "by the normal approximation" if self._is_by_costs else "on the same resamples"
-            yield (
-                f"Differences are paired, {paired}. Each tuned rule's estimate was "
-                "corrected for the optimism of choosing its threshold, and the winner's also for "
-                "that of picking the best score."
-            )
-        if self.results[self.best].auc_interval is not None:
+            if self._is_by_costs:
+                yield "Differences in cost are paired, by the normal approximation."
+            elif not self._all_fixed:
+                yield "Differences are paired, on the same resamples."
+            if not self._all_fixed:
+                yield "Each tuned rule's estimate was corrected for the optimism of choosing it."
+            if self.margin is None:
+                yield "The winner's estimate was corrected for the optimism of picking the best."
+        yield from wording.paired_methods(self)
+        if any(result.auc_interval is not None for result in self.results.values()):
             yield auc_method(self._provenance)
-        if self.differences:
+        if wording.with_auc_test(self.differences):
             holm = ", with Holm's adjustment of the p-values" if len(self.differences) > 1 else ""
             test = "DeLong's paired test"
             if self._provenance.estimated:
@@ -212,15 +223,18 @@ class Comparison(Analysis):
 
     def _arguments(self) -> dict[str, Any]:
         its_own = dict.fromkeys(["method", "step", "interval"])
-        return self.results[self.best]._arguments() | its_own
+        return self.results[self.best]._arguments() | its_own | {"margin": self.margin}
 
     def _verdict(self) -> str:
         best = f"{self.best} has the best {title_of(self.metric)}"
         best = f"{self.best} costs least" if self._is_by_costs else best
-        if self.estimate is None:
-            return f"{best} on these rows."
+        if self.tied:
+            measure = "cost" if self._is_by_costs else title_of(self.metric)
+            return f"{', '.join([self.best, *self.tied[:-1]])} and {self.tied[-1]} tie in {measure}."
         if self.settled:
             return f"{best}, and these rows settle it."
+        if self.estimate is None:
+            return f"{best} on these rows."
         if not self._rivals:
             return f"{self.best} is the only score that meets the constraints."
         *others, last = self._rivals
@@ -230,7 +244,10 @@ class Comparison(Analysis):
     def _each(self, title: str) -> TextTable:
         rows = [["", "flag when", title, "AUC"]]
         for name, result in self.results.items():
-            cut = when_flagged(result.rule) + ("" if isinstance(result, Tuning) else " (fixed)")
+            cut, scores = when_flagged(result.rule), result.rule._needs.scores or ()
+            if result.rule._cuts and not is_constant(result.rule) and scores and scores != (name,):
+                cut = f"{scores[0]} {cut}"
+            cut += "" if isinstance(result, Tuning) or self._all_fixed else " (fixed)"
             own = phrases.with_span(expected_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
         return TextTable(rows)
@@ -244,20 +261,12 @@ class Comparison(Analysis):
             rows.append([score, *rates, phrases.figure(own["flag_rate"])])
         return TextTable(rows)
 
-    def _pairs(self, title: str) -> list[Block]:
-        pairs, several = list(self.differences), len(self.differences) > 1
-        if len(pairs) > _ALL_PAIRS:
-            pairs = [self.difference(self.best, n) for n in self.results if n != self.best]
-        rows = [["", title, "AUC", "p", "adjusted"]]
-        for pair in pairs:
-            spans = (pair.estimate, pair.interval), (pair.auc, pair.auc_interval)
-            cells = [phrases.with_span(*each) for each in spans]
-            cells += map(_p_value, (pair.auc_p_value, pair.auc_p_adjusted))
-            rows.append([f"{pair.first} less {pair.second}", *cells])
-        whose = "" if self._provenance.estimated else "DeLong's, "
-        told = f"Paired differences. The p-value is {whose}for the AUCs"
-        told += ", and is adjusted by Holm's method:" if several else ":"
-        return [told, TextTable(rows if several else [row[:-1] for row in rows])]
+    def _shown_pairs(self) -> list[Difference]:
+        if (standard := self._standard) is not None:
+            return [self.difference(name, standard) for name in self.results if name != standard]
+        if len(self.differences) > _ALL_PAIRS:
+            return [self.difference(self.best, name) for name in self.results if name != self.best]
+        return list(self.differences)
 
 
 def expected_value(result: Tuning | Evaluation) -> float:
@@ -265,7 +274,3 @@ def expected_value(result: Tuning | Evaluation) -> float:
     if isinstance(result, Evaluation):
         return result.value
     return result.in_sample.value if result.estimate is None else result.estimate
-
-
-def _p_value(p: float) -> str:
-    return "n/a" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

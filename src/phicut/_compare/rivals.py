@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,11 @@ import numpy as np
 
 from phicut import _progress
 from phicut._arrays import Array
-from phicut._compare.result import Comparison, Difference, expected_value
-from phicut._data.judging import with_checked_scale, with_decisions
+from phicut._compare.difference import RATES, Difference
+from phicut._compare.paired import PairedTests, replicated_together
+from phicut._compare.reading import is_decided
+from phicut._compare.result import Comparison, expected_value
+from phicut._data.judging import DECISIONS, with_checked_scale, with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, listed
 from phicut._labels import loose_key
@@ -26,15 +29,16 @@ from phicut._stats.distributions import distributions
 from phicut._stats.intervals import Interval, posterior_of
 from phicut._stats.optimism import MOST_ERRORS, Optimism
 from phicut._stats.options import Options
-from phicut._stats.resampling import CountTable, ratio
-from phicut._stats.study import Study
+from phicut._stats.resampling import ratio
 from phicut._threshold.assumptions import check_directions
 from phicut._threshold.evaluation import evaluate_sample
 from phicut._threshold.result import Evaluation, Tuning
 from phicut._threshold.tuning import tune_sample
+from phicut.metrics._constraints import COST_PER_ROW
 from phicut.metrics._counts import as_table
 
 Results = dict[str, Tuning | Evaluation]
+Flags = dict[str, Array]
 
 
 class ByMetric:
@@ -46,27 +50,30 @@ class ByMetric:
     def evaluated(self, rule: Any, sample: Sample, options: Options) -> Evaluation:
         return evaluate_sample(rule, sample, options)
 
+    def flags(self, results: Results, samples: Mapping[str, Sample], options: Options) -> Flags:
+        """Which rows each rival's rule flags."""
+        return flags_of(results, samples)
+
     def paired_draws(
-        self, results: Results, samples: Mapping[str, Sample], options: Options
+        self, results: Results, flags: Flags, rows: Sample, options: Options
     ) -> dict[str, Array]:
         """What each rule's metric may be on the population, in the same replicates of the rows."""
-        rng, first = options.generator(), next(iter(samples.values()))
-        flags = flags_of(results, samples)
-        tables = _paired_tables(flags, first, options.n_resamples, rng)
-        prevalence, draws = first.design.prevalence_draws(options.n_resamples, rng), {}
+        rng = options.generator()
+        tables = replicated_together(flags, rows, options.n_resamples, rng)
+        prevalence, draws = rows.design.prevalence_draws(options.n_resamples, rng), {}
         noise: dict[bytes, Array] = {}
-        for (name, result), table, flagged in zip(results.items(), tables, flags, strict=True):
+        for name, result in results.items():
             optimism = (
                 Optimism(as_table(result._optimism())) if isinstance(result, Tuning) else None
             )
             found = posterior_of(
-                *table, prevalence, rng, optimism, constant=is_constant(result.rule)
+                *tables[name], prevalence, rng, optimism, constant=is_constant(result.rule)
             )
             # With partial labels, a rule's own estimate also counts the rows that have none.
             centre = options.goal.value(found.expected)
             shift = expected_value(result) - centre if np.isfinite(centre) else 0.0
             draws[name] = options.goal.metric(*found.draws) + shift
-            draws[name] = add_optimism_noise(draws[name], result, flagged, noise, rng)
+            draws[name] = add_optimism_noise(draws[name], result, flags[name], noise, rng)
         return draws
 
     def span(self, result: Tuning | Evaluation, draws: Array, options: Options) -> Array:
@@ -76,10 +83,13 @@ class ByMetric:
 
 def flags_of(
     results: Results, samples: Mapping[str, Sample], costs: Mapping[str, Any] = {}
-) -> list[Array]:
-    """Which rows each rival's rule flags."""
-    each = ((result.rule, samples[name].source.batch.scores) for name, result in results.items())
-    return [np.asarray(rule._decide([scores], costs)[0], bool) for rule, scores in each]
+) -> Flags:
+    flags = {}
+    for name, result in results.items():
+        scores = samples[name].source.batch.scores
+        own = scores if is_decided(result.rule) else result.rule._decide([scores], costs)[0]
+        flags[name] = np.asarray(own, bool)
+    return flags
 
 
 def add_optimism_noise(
@@ -106,6 +116,7 @@ def compare_samples(
     rules: Mapping[str, Rule],
     each: Mapping[str, Options],
     options: Options,
+    margin: float | None,
 ) -> Comparison:
     check_directions(samples, {name: own for name, own in each.items() if name not in rules})
     results, left_out = _alone(measure, samples, rules, each)
@@ -117,36 +128,79 @@ def compare_samples(
     }
     for name, result in results.items():
         if math.isnan(values[name]) and samples[name].incomplete:
-            check_known(with_decisions(result.rule, samples[name]), "the comparison")
+            check_known(_decided(result.rule, samples[name]), "the comparison")
     if not merits:
         raise InfeasibleError(
             Message("No score has a rule that will do. {}", *left_out[:1] or [""])
         )
-    # The AUC parts equal estimates, such as infinite ones.
-    best = max(merits, key=lambda name: (merits[name], results[name].auc or 0.0))
+    leaders = [n for n in merits if math.isclose(merits[n], max(merits.values()), abs_tol=1e-14)]
+    # The AUC parts equal estimates, such as infinite ones, but says nothing of a fixed rule.
+    best = max(leaders, key=lambda name: math.inf if name in rules else results[name].auc or 0.0)
     shared = {name: sample.labelled_rows() for name, sample in samples.items()}
-    draws = measure.paired_draws(results, shared, options) if options.n_resamples else {}
-    differences = _differences(results, shared, draws, options)
-    estimate, interval, rivals = None, None, [name for name in merits if name != best]
+    rows, flags = shared[best], measure.flags(results, shared, options)
+    draws = measure.paired_draws(results, flags, rows, options) if options.n_resamples else {}
+    fixed = {name: own for name, own in results.items() if isinstance(own, Evaluation)}
+    tests = PairedTests(fixed, flags, rows, options)
+    differences = _differences(results, shared, draws, tests, options)
+    estimate, interval = None, None
     if draws:
         span = measure.span(results[best], draws[best], options)
         estimate, interval = _allowing_for_the_pick(best, span, merits, draws, options)
-        gains = {name: options.goal.sign * (draws[best] - draws[name]) for name in rivals}
-        rivals = [name for name in rivals if not options.span_holding(gains[name], 1.0)[0] > 0]
+    rivals = [name for name in merits if name != best]
+    for pair in differences:
+        if best in (pair.first, pair.second):
+            lead = pair if pair.first == best else pair._reversed()
+            discordant = rows.design.count_units(flags[best] != flags[lead.second])
+            if lead.second in rivals and _is_shown(lead, discordant, draws, options):
+                rivals.remove(lead.second)
+    shown = None if margin is None else _non_inferior_rates(tests, list(rules), margin)
     return Comparison(
         best=best,
         rule=results[best].rule,
         estimate=estimate,
         interval=interval,
         settled=len(merits) > 1 and not rivals,
+        tied=tuple(name for name in leaders if name != best),
         results=Frozen(results),
         differences=differences,
+        margin=margin,
+        non_inferior=shown and Frozen({name: own == RATES for name, own in shown.items()}),
+        non_inferior_in=shown and Frozen(shown),
         metric=options.goal.metric.name,
         confidence=options.confidence,
         warnings=_warnings(results, merits) + left_out,
         _rivals=tuple(rivals),
+        _exact=tests.exact,
         _provenance=results[best]._provenance,
     )
+
+
+def _is_shown(
+    lead: Difference, discordant: float, draws: Mapping[str, Array], options: Options
+) -> bool:
+    """Whether the first is shown to be better. They part on so many rows, or groups."""
+    level, sign = 1 - options.confidence, options.goal.sign
+    if not math.isnan(lead.p_value):
+        return lead.p_value < level
+    # If chance could put all the discordant rows on one side, no interval may say otherwise.
+    if lead.interval is None or 2 * 0.5**discordant >= level:
+        return False
+    if lead.sensitivity is not None:
+        return all(sign * end > 0 for end in lead.interval)
+    return options.span_holding(sign * (draws[lead.first] - draws[lead.second]), 1.0)[0] > 0
+
+
+def _non_inferior_rates(
+    tests: PairedTests, names: list[str], margin: float
+) -> dict[str, tuple[str, ...]]:
+    """The rates in which each rule is shown to be within the margin of the first."""
+    if not (tests.exact or tests.options.n_resamples):
+        raise InputError(Message("{margin} needs resamples for these rows. Drop {n_resamples:0}."))
+    standard, *others = names
+    return {
+        name: tuple(rate for rate in RATES if tests.is_non_inferior(name, standard, rate, margin))
+        for name in others
+    }
 
 
 def _alone(
@@ -162,8 +216,8 @@ def _alone(
         _progress.tick(f"Measuring {name}")
         try:
             if name in rules:
-                rule, rows = _named(rules[name], sample), with_checked_scale(rules[name], sample)
-                results[name] = measure.evaluated(rule, with_decisions(rule, rows), each[name])
+                rule = _named(name, rules[name], sample)
+                results[name] = measure.evaluated(rule, _decided(rule, sample), each[name])
             else:
                 results[name] = measure.tuned(sample, each[name])
         except InfeasibleError as error:
@@ -171,15 +225,23 @@ def _alone(
     return results, tuple(left_out)
 
 
-def _named(rule: Rule, sample: Sample) -> Rule:
+def _decided(rule: Rule, sample: Sample) -> Sample:
+    if not is_decided(rule):
+        return with_decisions(rule, with_checked_scale(rule, sample))
+    columns = {**sample.extra_columns, DECISIONS: sample.source.batch.scores.astype(np.int8)}
+    return replace(sample, extra_columns=columns).given_outcomes(DECISIONS)
+
+
+def _named(name: str, rule: Rule, sample: Sample) -> Rule:
     """The same decisions, under these rows' names."""
     template = sample.rule_template
     if loose_key(rule._classes[1]) == loose_key(template.negative):
         raise InputError(
-            f"The rule of {template.score_column!r} flags {rule._classes[1]!r}, but the positive "
+            f"The rule of {name!r} flags {rule._classes[1]!r}, but the positive "
             f"class here is {template.positive!r}. All the rules must flag the same class."
         )
-    return rule._renamed(template._needs, [template._outputs[0].outcomes])
+    own = rule._needs._replace(labels=template._needs.labels)
+    return rule._renamed(own if is_decided(rule) else template._needs, [template._outputs[0].outcomes])
 
 
 def _allowing_for_the_pick(
@@ -203,12 +265,37 @@ def _allowing_for_the_pick(
 
 
 def _differences(
-    results: Results, samples: Mapping[str, Sample], draws: Mapping[str, Array], options: Options
+    results: Results,
+    samples: Mapping[str, Sample],
+    draws: Mapping[str, Array],
+    tests: PairedTests,
+    options: Options,
 ) -> tuple[Difference, ...]:
-    names, values = list(results), [expected_value(result) for result in results.values()]
-    studies = [samples[name] for name in names]
+    aucs, metric, found = _auc_differences(results, samples, options), options.goal.metric, []
+    for (first, second), in_auc in aucs.items():
+        estimate = expected_value(results[first]) - expected_value(results[second])
+        pair = Difference(first, second, estimate, None, *in_auc)
+        are_fixed = {first, second} <= tests.results.keys()
+        if are_fixed:
+            rates: Any = {rate: tests.in_rate(first, second, rate) for rate in RATES}
+            pair = replace(pair, **rates)
+        if are_fixed and metric.name != COST_PER_ROW.name:
+            interval, p_value = tests.in_metric(first, second, metric, estimate)
+            pair = replace(pair, interval=interval, p_value=p_value)
+        elif draws:
+            gains = draws[first] - draws[second]
+            pair = replace(pair, interval=options.span_holding(gains, estimate))
+        found.append(pair)
+    return tuple(found)
+
+
+def _auc_differences(
+    results: Results, samples: Mapping[str, Sample], options: Options
+) -> dict[tuple[str, str], tuple[float, Interval | None, float, float]]:
+    """For each pair: the difference, its interval, and its raw and adjusted p-values."""
+    names, studies = list(results), [samples[name] for name in results]
     aucs = [
-        Auc.of(distributions(study, study.source.survey), result.rule._direction)
+        Auc.of(distributions(study, study.source.survey), result.rule._direction or "higher")
         for study, result in zip(studies, results.values(), strict=True)
     ]
     spread = covariance(aucs, studies)
@@ -216,17 +303,15 @@ def _differences(
         math.nan if result.auc is None else auc.value if result.auc_error else result.auc
         for auc, result in zip(aucs, results.values(), strict=True)
     ]
-    found = []
+    columns = [study.rule_template.score_column for study in studies]
+    found = {}
     for i, j in itertools.combinations(range(len(names)), 2):
-        estimate = values[i] - values[j]
-        interval = (
-            options.span_holding(draws[names[i]] - draws[names[j]], estimate) if draws else None
-        )
+        gap = math.nan if columns[i] == columns[j] else areas[i] - areas[j]
         variance = spread[i, i] + spread[j, j] - 2 * spread[i, j]
-        test = _delong(areas[i] - areas[j], variance, options.confidence)
-        found.append(Difference(names[i], names[j], estimate, interval, *test, math.nan))
-    adjusted = holm(np.array([pair.auc_p_value for pair in found])).tolist()
-    return tuple(replace(pair, auc_p_adjusted=p) for pair, p in zip(found, adjusted, strict=True))
+        found[names[i], names[j]] = _delong(gap, variance, options.confidence)
+    adjusted = np.array([p_value for *_, p_value in found.values()])
+    adjusted[~np.isnan(adjusted)] = holm(adjusted[~np.isnan(adjusted)])
+    return {pair: (*own, p) for (pair, own), p in zip(found.items(), adjusted.tolist(), strict=True)}
 
 
 def _delong(gap: float, variance: float, confidence: float) -> tuple[float, Interval | None, float]:
@@ -252,19 +337,6 @@ def _warnings(results: Results, eligible: Mapping[str, float]) -> tuple[str, ...
             "these rows must be able to measure it."
         )
     return tuple(dict.fromkeys(told))
-
-
-def _paired_tables(
-    flags: Sequence[Array], study: Study, count: int, rng: np.random.Generator
-) -> list[tuple[CountTable, Array]]:
-    """Each rule's table of passed and flagged rows, and its counts in the same replicates."""
-    places = [2 * study.source.batch.positive + flagged for flagged in flags]
-    entries = [(4 * at + own, None) for at, own in enumerate(places)]
-    together = study.design.tabulate_together(entries, (2 * len(flags), 2))
-    replicates = np.split(together.replicates(count, rng), len(flags))
-    return [
-        (study.design.tabulate(own, (2, 2)), r) for own, r in zip(places, replicates, strict=True)
-    ]
 
 
 def _winners_optimism(merits: Array, errors: Array) -> float:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from phicut._arrays import Array
 from phicut._report.axis import ScoreAxis
 from phicut._report.figures import BLUE, GREY, ORANGE, finish, finish_roc, mark_cuts, risk_curve
 from phicut._report.parts import Draw
@@ -14,6 +13,7 @@ from phicut._report.stops import Stops
 from phicut._results.base import check_has_profile
 from phicut._stats.candidates import within_unit
 from phicut._stats.risk_curve.fitting import CellRisks, FittedCurve
+from phicut._threshold.net_benefit import decision_axes, net_benefit, net_benefit_of_each_cut
 from phicut.metrics._catalog import CATALOG, title_of
 from phicut.metrics._counts import at_prevalence, pick
 
@@ -77,26 +77,12 @@ def roc(result: Any, ax: Axes) -> None:
 
 def decision_curve(result: Any, ax: Axes) -> None:
     profile = Stops.of_result(result)
-    counts = at_prevalence(profile.counts, result.prevalence)
-    tp, fp = (count / sum(counts) for count in counts[:2])
-    share, risks = tp.max(), np.arange(1, 100) / 100
-    if share < 0.02:  # treating all is worth something only at risks below the prevalence
-        risks = np.geomspace(share / 10, 0.99, 200)
-        ax.set_xscale("log")
-
-    def benefit(edges: Any, risks: Array) -> Any:
-        return tp[edges] - fp[edges] * risks / (1 - risks)
-
-    ax.plot(risks, benefit(profile.chosen, risks), color=ORANGE, lw=2, label="this rule")
+    own, prevalence = pick(profile.counts, profile.chosen), result.prevalence
+    risks = decision_axes(own, prevalence, ax)
+    ax.plot(risks, net_benefit(own, prevalence, risks), color=ORANGE, lw=2, label="this rule")
     if result.brier is not None:
-        own = np.append(0, profile.thresholds[1:-1])
-        edges = np.flatnonzero(own < 1)
-        line = own[edges], benefit(edges, own[edges])
+        line = net_benefit_of_each_cut(profile, prevalence)
         ax.plot(*line, color=BLUE, ls="-.", label="score cut at each risk")
-    everyone = (tp + fp).argmax()
-    ax.plot(risks, benefit(everyone, risks), color=GREY, ls="--", label="treat all")
-    ax.plot(risks, np.zeros_like(risks), color="black", ls=":", label="treat none")
-    ax.set(xlim=(risks[0], 1), ylim=(-share / 5, 1.05 * share), xlabel="Threshold probability")
     finish(ax, "Net benefit")
 
 
