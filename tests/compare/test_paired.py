@@ -120,6 +120,16 @@ def test_agreement_shows_non_inferiority_only_on_enough_cases(design):
     assert math.isnan(few.differences[0].sensitivity.p_value) == (design != "independent")
 
 
+def test_labels_that_either_test_prompted_are_refused():
+    sick, scores = rows((100, 50, 50, 20), (500, 50, 50, 10))
+    verified = np.where(scores["old"] + scores["new"] > 0, sick, np.nan)
+    with pytest.raises(phicut.InputError, match="one score alone decided"):
+        phicut.compare(verified, scores, rules=RULES, partial_labels=True)
+    rules = {"old": RULES["old"], "both": parse_rule("old>=1 and new>=1")}
+    with pytest.raises(phicut.InputError, match="'new' is read only by the rule 'both'"):
+        phicut.compare(verified, scores, rules=rules, partial_labels=True)
+
+
 def test_resampled_intervals_are_about_as_wide_as_tangos():
     counts = (200, 30, 20, 50), (80, 0, 0, 20)
     exact, resampled = (

@@ -81,7 +81,9 @@ def compare(
     remembered = [name for each in fixed for name in each._needs.labels if name and table.has(name)]
     named = [label] if label else [] if joining.files else remembered[:1]
     labels = choosing.label_columns(
-        table, named, [*map(table.find, wanted), *measuring.columns, joining.id, *cost_columns(costs)]
+        table,
+        named,
+        [*map(table.find, wanted), *measuring.columns, joining.id, *cost_columns(costs)],
     )
     side, sides = _by_score(table, direction, str)
     size, sizes = _by_score(table, step, _number)
@@ -112,9 +114,9 @@ def _by_name(table: "Table", given: dict[str, Any], scores: list[str]) -> dict[s
     columns = {text: table.find(rule._needs.scores[0]) for text, rule in cuts.items()}
     rules = {}
     for text, rule in given.items():
-        column = columns.get(text)
+        column = columns.get(text, text)
         shared = list(columns.values()).count(column) > 1 or (len(given), scores) == (1, [column])
-        rules[text if column is None or shared else column] = rule
+        rules[text if shared else column] = rule
     return rules
 
 

@@ -46,7 +46,9 @@ class ByCosts(ByMetric):
         errors = rng.standard_normal((options.n_resamples, len(flags))) @ root
         noise: dict[bytes, Array] = {}
         return {
-            name: add_optimism_noise(expected_value(result) + error, result, flags[name], noise, rng)
+            name: add_optimism_noise(
+                expected_value(result) + error, result, flags[name], noise, rng
+            )
             for (name, result), error in zip(results.items(), errors.T, strict=True)
         }
 

@@ -18,7 +18,8 @@ _OTHERS = "the other scores"
 
 def rival_rocs(comparison: Any, ax: Axes) -> None:
     """A rule that has no one score is only a point."""
-    entries, rates = {}, []
+    entries: dict[str, Any] = {}
+    rates = []
     for name, result, style in _styled(comparison):
         if result._profile is None:
             counts, chosen = Counts(*np.array(result.counts)[:, None]), 0
@@ -38,7 +39,8 @@ def rival_rocs(comparison: Any, ax: Axes) -> None:
 
 def rival_decision_curves(comparison: Any, ax: Axes) -> None:
     """A tuned score that is a probability is cut at each risk. Any other line is of one rule."""
-    entries, prevalence = {}, comparison._provenance.prevalence
+    entries: dict[str, Any] = {}
+    prevalence = comparison._provenance.prevalence
     risks = decision_axes(_counts(comparison.results[comparison.best]), prevalence, ax)
     usual = {str(line.get_label()): line for line in ax.lines}
     for name, result, style in _styled(comparison):

@@ -113,7 +113,7 @@ class PairedTests:
         replicated, one_more, prevalence = self._draws
         pair = replicated[first], replicated[second]
         unit_mass = np.maximum(*(each.table.unit_mass for each in pair)).max(axis=1)
-        ends = []
+        ends: list[float] = []
         for truth, first_flags in np.ndindex(2, 2):
             values = []
             for each, flagged in zip(pair, (first_flags, 1 - first_flags), strict=True):

@@ -15,6 +15,7 @@ from phicut._results.base import check_has_profile
 from phicut._results.provenance import Provenance
 from phicut._rules.decisions import is_constant, when_flagged
 from phicut._rules.threshold import ThresholdRule
+from phicut._rules.written import WrittenRule
 from phicut._stats.intervals import Interval
 from phicut._threshold.result import Evaluation, Tuning, auc_method
 from phicut.metrics._catalog import title_of
@@ -125,7 +126,9 @@ class Comparison(Analysis):
         where = "on these rows" if self.estimate is None else f"on new rows, with {heading}s"
         each = f"Each {'rule' if self._all_fixed else 'score'} as if it were the only one, {where}:"
         verdict, rule = Lead(self._verdict()), Lead(self.rule)
-        finding = [Lead(f"{told} This allows for its having been picked here.") for told in expected]
+        finding = [
+            Lead(f"{told} This allows for its having been picked here.") for told in expected
+        ]
         leads: list[Block] = [verdict, rule]
         if self.margin is not None:  # the question is then not which is best
             leads, finding = [*map(Lead, wording.non_inferiority(self)), str(verdict)], []
@@ -226,18 +229,20 @@ class Comparison(Analysis):
         return self.results[self.best]._arguments() | its_own | {"margin": self.margin}
 
     def _verdict(self) -> str:
-        best = f"{self.best} has the best {title_of(self.metric)}"
-        best = f"{self.best} costs least" if self._is_by_costs else best
+        name = wording.called(self.best)
+        best = f"{name} has the best {title_of(self.metric)}"
+        best = f"{name} costs least" if self._is_by_costs else best
         if self.tied:
             measure = "cost" if self._is_by_costs else title_of(self.metric)
-            return f"{', '.join([self.best, *self.tied[:-1]])} and {self.tied[-1]} tie in {measure}."
+            *others, last = map(wording.called, (self.best, *self.tied))
+            return f"{', '.join(others)} and {last} tie in {measure}."
         if self.settled:
             return f"{best}, and these rows settle it."
         if self.estimate is None:
             return f"{best} on these rows."
         if not self._rivals:
-            return f"{self.best} is the only score that meets the constraints."
-        *others, last = self._rivals
+            return f"{name} is the only score that meets the constraints."
+        *others, last = map(wording.called, self._rivals)
         rivals = f"{', '.join(others)} or {last}" if others else last
         return f"{best}, but these rows do not settle it: {rivals} may be as good."
 
@@ -247,6 +252,8 @@ class Comparison(Analysis):
             cut, scores = when_flagged(result.rule), result.rule._needs.scores or ()
             if result.rule._cuts and not is_constant(result.rule) and scores and scores != (name,):
                 cut = f"{scores[0]} {cut}"
+            elif isinstance(result.rule, WrittenRule):
+                cut = "as written" if result.rule.condition == name else result.rule.condition
             cut += "" if isinstance(result, Tuning) or self._all_fixed else " (fixed)"
             own = phrases.with_span(expected_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])

@@ -14,6 +14,7 @@ from phicut._compare.difference import RATES, Difference
 from phicut._compare.paired import PairedTests, replicated_together
 from phicut._compare.reading import is_decided
 from phicut._compare.result import Comparison, expected_value
+from phicut._compare.verification import check_verification
 from phicut._data.judging import DECISIONS, with_checked_scale, with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, listed
@@ -119,6 +120,7 @@ def compare_samples(
     margin: float | None,
 ) -> Comparison:
     check_directions(samples, {name: own for name, own in each.items() if name not in rules})
+    check_verification(samples, rules)
     results, left_out = _alone(measure, samples, rules, each)
     values = {name: expected_value(result) for name, result in results.items()}
     merits = {
@@ -153,7 +155,7 @@ def compare_samples(
             discordant = rows.design.count_units(flags[best] != flags[lead.second])
             if lead.second in rivals and _is_shown(lead, discordant, draws, options):
                 rivals.remove(lead.second)
-    shown = None if margin is None else _non_inferior_rates(tests, list(rules), margin)
+    shown = {} if margin is None else _non_inferior_rates(tests, list(rules), margin)
     return Comparison(
         best=best,
         rule=results[best].rule,
@@ -164,8 +166,8 @@ def compare_samples(
         results=Frozen(results),
         differences=differences,
         margin=margin,
-        non_inferior=shown and Frozen({name: own == RATES for name, own in shown.items()}),
-        non_inferior_in=shown and Frozen(shown),
+        non_inferior=Frozen({name: own == RATES for name, own in shown.items()}) or None,
+        non_inferior_in=Frozen(shown) or None,
         metric=options.goal.metric.name,
         confidence=options.confidence,
         warnings=_warnings(results, merits) + left_out,
@@ -241,7 +243,9 @@ def _named(name: str, rule: Rule, sample: Sample) -> Rule:
             f"class here is {template.positive!r}. All the rules must flag the same class."
         )
     own = rule._needs._replace(labels=template._needs.labels)
-    return rule._renamed(own if is_decided(rule) else template._needs, [template._outputs[0].outcomes])
+    return rule._renamed(
+        own if is_decided(rule) else template._needs, [template._outputs[0].outcomes]
+    )
 
 
 def _allowing_for_the_pick(
@@ -311,7 +315,9 @@ def _auc_differences(
         found[names[i], names[j]] = _delong(gap, variance, options.confidence)
     adjusted = np.array([p_value for *_, p_value in found.values()])
     adjusted[~np.isnan(adjusted)] = holm(adjusted[~np.isnan(adjusted)])
-    return {pair: (*own, p) for (pair, own), p in zip(found.items(), adjusted.tolist(), strict=True)}
+    return {
+        pair: (*own, p) for (pair, own), p in zip(found.items(), adjusted.tolist(), strict=True)
+    }
 
 
 def _delong(gap: float, variance: float, confidence: float) -> tuple[float, Interval | None, float]:

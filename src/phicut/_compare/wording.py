@@ -10,22 +10,28 @@ from phicut._report.summary import Block, TextTable
 from phicut._stats.paired import MOST_ENUMERATED
 
 
+def called(name: str) -> str:
+    """In a sentence, where a name such as ``a>1 or b>2`` would read as two."""
+    return f'"{name}"' if {"and", "or"} & set(name.lower().split()) else name
+
+
 def non_inferiority(comparison: Any) -> Iterator[str]:
     standard, margin = comparison._standard, comparison.margin
-    within = f"non-inferior to {standard}, within {margin:g},"
+    within = f"non-inferior to {called(standard)}, within {margin:g},"
     for name, shown in comparison.non_inferior_in.items():
         if not (lacking := [rate for rate in RATES if rate not in shown]):
-            yield f"{name} is {within} in both sensitivity and specificity."
+            yield f"{called(name)} is {within} in both sensitivity and specificity."
             continue
-        told = f"{name} is not shown to be {within} in {' or '.join(lacking)}."
-        told += f" It is in {shown[0]}." if shown else ""
+        told = f"{called(name)} is not shown to be {within} in {' or '.join(lacking)}."
         for rate in lacking:
-            low, high = getattr(comparison.difference(name, standard), rate).interval or (math.nan,) * 2
+            low, high = (
+                getattr(comparison.difference(name, standard), rate).interval or (math.nan,) * 2
+            )
             if low > -margin:
                 told += f" The interval in {rate} just clears the margin, but the exact test fails."
             elif high < -margin:
                 told += f" Its {rate} is shown to be worse by more than that."
-        yield told
+        yield told + "".join(f" It is non-inferior in {rate}." for rate in shown)
 
 
 def with_auc_test(differences: Sequence[Difference]) -> bool:
@@ -51,7 +57,7 @@ def _of_scores(comparison: Any, shown: Sequence[Difference], title: str) -> list
         spans = (pair.estimate, pair.interval), (pair.auc, pair.auc_interval)
         cells = [phrases.with_span(*each) for each in spans]
         cells += map(_p_value, (pair.auc_p_value, pair.auc_p_adjusted))
-        rows.append([f"{pair.first} less {pair.second}", *cells])
+        rows.append([_less(pair), *cells])
     if not with_auc_test(shown):
         return ["Paired differences:", TextTable([row[:2] for row in rows])]
     several = len(comparison.differences) > 1
@@ -73,7 +79,7 @@ def _of_fixed_rules(comparison: Any, pair: Difference, title: str) -> list[Block
         rows.append([title, phrases.with_span(pair.estimate, pair.interval), "", p_value])
     kind = "labelled rows" if comparison._provenance.estimated else "rows"
     told = (
-        f"{pair.first} less {pair.second}. The discordant {kind} are those that only the first "
+        f"{_less(pair)}. The discordant {kind} are those that only the first "
         "gets right, and only the second"
     )
     if comparison._exact:
@@ -95,7 +101,7 @@ def paired_methods(comparison: Any) -> Iterator[str]:
         elif comparison.estimate is not None and not comparison._is_by_costs:
             yield f"The interval of their difference in the chosen metric is from {resampled}."
     elif comparison.estimate is not None:
-        yield f"The intervals of differences in fixed rules' rates and metrics are from {resampled}."
+        yield f"The intervals of fixed rules' differences in a metric are from {resampled}."
     if comparison.margin is not None:
         level = phrases.percent((1 - comparison.confidence) / 2)
         yield (
@@ -107,6 +113,10 @@ def paired_methods(comparison: Any) -> Iterator[str]:
                 f"With up to {MOST_ENUMERATED} rows in a class, the exact p-value of Tango's "
                 "statistic, at the restricted estimates, had to meet that level too."
             )
+
+
+def _less(pair: Difference) -> str:
+    return f"{called(pair.first)} less {called(pair.second)}"
 
 
 def _p_value(p: float) -> str:
