@@ -137,6 +137,21 @@ def test_a_forest_plot_names_what_it_lacks():
 
 def test_a_rule_with_many_segments_states_its_default_cut():
     tuned = phicut.tune(Y, P, by=np.arange(len(Y)) % 6, method="exact", n_resamples=0)
-    assert f"any other segment, predict True when it is {tuned.rule.default._range()}" in str(
-        tuned.rule
-    )
+    assert str(tuned.rule).endswith(f"the score is {tuned.rule.default._range()}.")
+
+
+def test_a_rule_with_a_cut_for_each_centre_has_their_figures_and_no_total():
+    rule = phicut.tune(Y, P, by=SITE, method="exact", n_resamples=0).rule
+    seen = phicut.evaluate(rule, Y, P, by=SITE, n_resamples=0)
+    assert (
+        intervals(seen.segments["west"]) == intervals(evaluated(by=SITE).segments["west"])
+    ).all()
+    assert "observed/expected" in str(seen)
+    assert "n/a in" not in str(seen)
+    assert len(phicut.plot.forest(seen, ax=Figure().subplots()).get_yticks()) == 3
+
+
+def test_a_centre_that_is_one_group_has_no_interval():
+    seen = evaluated(by=SITE, groups=SITE)
+    assert seen.segments["west"].calibration_slope_interval is None
+    assert "No interval in 'north', 'south', 'west': " in str(seen)

@@ -14,7 +14,7 @@ from phicut._messages import Message
 from phicut._report.figures import BLUE, GREY, ORANGE, finish, largest_segments, short_names
 from phicut._report.parts import Draw
 from phicut._report.phrases import interval_heading
-from phicut._results.validation import ALL_ROWS, FIGURES, figure_of
+from phicut._results.validation import ALL_ROWS, FIGURES, figure_of, has_total
 from phicut.metrics._catalog import title_of
 
 _MOST_SEGMENTS = 20  # whose names fit beside one figure
@@ -39,15 +39,19 @@ def checked_forest(result: Any, name: str) -> Draw:
 
 def _draw(name: str, result: Any, ax: Axes) -> None:
     shown = largest_segments(result, _MOST_SEGMENTS)
-    found = [figure_of(each, name) for each in (*map(result.segments.get, shown), result)]
+    titles = [segment_name(value) for value in shown]
+    found = [figure_of(result.segments[value], name) for value in shown]
+    if has_total(result, name):
+        titles.append(ALL_ROWS)
+        found.append(total := figure_of(result, name))
+        ax.plot(total[0], len(shown), "D", color=ORANGE, ms=5, zorder=3)
+        ax.axvline(total[0], color=ORANGE, ls=":", lw=1, label=ALL_ROWS)
     values, places = np.array([value for value, _ in found]), np.arange(len(found))
-    ends = np.array([interval or (math.nan, math.nan) for _, interval in found])
+    ends = np.array([interval or (math.nan, math.nan) for _, interval in found]).reshape(-1, 2)
     if (drawn := np.isfinite(ends).all(axis=1) & ~np.isnan(values)).any():
         heading = interval_heading(result.confidence)
         ax.hlines(places[drawn], *ends[drawn].T, color=BLUE, label=heading)
-    ax.plot(values[:-1], places[:-1], "s", color=BLUE, ms=4)
-    ax.plot(values[-1], places[-1], "D", color=ORANGE, ms=5)
-    ax.axvline(values[-1], color=ORANGE, ls=":", lw=1, label=ALL_ROWS)
+    ax.plot(values[: len(shown)], places[: len(shown)], "s", color=BLUE, ms=4, label="a segment")
     for place in places[np.isnan(values)]:
         beside: Any = {"transform": ax.get_yaxis_transform(), "va": "center", "color": GREY}
         ax.text(0.02, place, "n/a", fontsize="small", **beside)
@@ -56,9 +60,8 @@ def _draw(name: str, result: Any, ax: Axes) -> None:
         ax.axvline(ideal, color=GREY, ls="--", lw=1, label="ideal")
     if name == "observed_to_expected":
         _ratio_scale(ax)
-    names = short_names([*map(segment_name, shown), ALL_ROWS])
-    ax.set_yticks(places, names, fontsize="small", parse_math=False)
-    ax.set(ylim=(len(found) - 0.5, -0.5), xlabel=title)
+    ax.set_yticks(places, short_names(titles), fontsize="small", parse_math=False)
+    ax.set(ylim=(max(len(found), 1) - 0.5, -0.5), xlabel=title)
     finish(ax, f"the {len(shown)} largest" if len(shown) < len(result.segments) else "")
 
 

@@ -95,12 +95,23 @@ def names_across_segments(result: Any) -> list[str]:
     if not result.segments:
         return []
     # One segment's scores may lie between 0 and 1 by chance, so all the rows decide if they can.
-    measured = not math.isnan(figure_of(result, "auc")[0])
+    too_coarse = result.auc_error and result.brier is None
+    measured = not math.isnan(figure_of(result, "auc")[0]) and not too_coarse
     judges = [result] if measured else list(result.segments.values())
     judges = [each for each in judges if not math.isnan(figure_of(each, "auc")[0])]
     if not judges:
         return []
     return list(FIGURES) if all(each.brier is not None for each in judges) else ["auc"]
+
+
+def has_total(result: Any, name: str) -> bool:
+    """Whether all the rows together have this figure, or a reason to lack it.
+
+    A rule with a cut for each segment does not put their scores on one scale.
+    """
+    return (
+        name not in FIGURES or result.auc is not None or bool(getattr(result, "score_reason", ""))
+    )
 
 
 def calibration_table(result: Any) -> list[Block]:
@@ -121,10 +132,11 @@ def across_segments(result: Any) -> list[Block]:
     if not (names := names_across_segments(result)):
         return []
     rows = [["", *(FIGURES[name].heading for name in names)]]
-    for title, each in [(ALL_ROWS, result), *_by_name(result.segments).items()]:
+    total = {ALL_ROWS: result} if has_total(result, "auc") else {}
+    for title, each in [*total.items(), *_by_name(result.segments).items()]:
         rows.append([title, *(phrases.with_span(*figure_of(each, name)) for name in names)])
     small = phrases.too_small(result.segments)
-    page = phrases.withheld(rows, [False, *(value in small for value in result.segments)], 1)
+    hidden = [False] * len(total) + [value in small for value in result.segments]
     told = f"The score in each segment, with its {phrases.interval_heading(result.confidence)}."
     if len(names) > 1:
         told += " Calibrated probabilities have a slope of 1, an intercept of 0 and a ratio of 1."
@@ -132,8 +144,8 @@ def across_segments(result: Any) -> list[Block]:
     withheld = {value: each for value, each in result.segments.items() if value in small}
     return [
         told,
-        *abridged(rows, page, totals=1),
-        *_reasons({ALL_ROWS: result} | _by_name(shown), names),
+        *abridged(rows, phrases.withheld(rows, hidden, 1), len(total)),
+        *_reasons(total | _by_name(shown), names),
         *map(Omission, _reasons(_by_name(withheld), names)),
     ]
 
@@ -143,9 +155,12 @@ def _by_name(segments: Mapping[Label, Any]) -> dict[str, Any]:
 
 
 def _reasons(segments: Mapping[str, Any], names: list[str]) -> list[str]:
-    whose: dict[str, list[str]] = {}
+    whose: dict[tuple[str, str], list[str]] = {}
     for title, each in segments.items():
         if any(math.isnan(figure_of(each, name)[0]) for name in names):
             reason = each.score_reason or "the scores were binned too coarsely"
-            whose.setdefault(reason, []).append(title)
-    return [f"n/a in {listed(titles, 5)}: {reason}." for reason, titles in whose.items()]
+            whose.setdefault(("n/a", reason), []).append(title)
+        elif each.auc_interval is None:
+            reason = "one of the classes has a single group or row"
+            whose.setdefault(("No interval", reason), []).append(title)
+    return [f"{what} in {listed(titles, 5)}: {why}." for (what, why), titles in whose.items()]

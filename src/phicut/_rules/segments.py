@@ -212,7 +212,7 @@ class SegmentRule(OneScoreRule):
         if len(self.rules) > _MOST_LISTED:
             default = "flag nothing"
             if self.default.threshold is not None:
-                default = f"predict {self.positive} when it is {self.default._range()}"
+                default = f"predict {self.positive} when {subject} is {self.default._range()}"
             return (
                 f"Predict {self.positive} or {self.negative} from {subject}, by a threshold for "
                 f"each {segment} ({len(self.rules):,} of them). For any other {segment}, {default}."
