@@ -9,6 +9,7 @@ import phicut
 from phicut import ThresholdRule
 
 FILES = sorted(SAMPLES.glob("rule-v*.json"))
+WITH_A_SCALE = [path for path in FILES if path.stem != "rule-v3-written"]
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
@@ -17,10 +18,11 @@ def test_each_sample_is_saved_again_whole(path, tmp_path):
     rule.save(tmp_path / "rule.json")
     stored, again = (json.loads(each.read_text()) for each in (path, tmp_path / "rule.json"))
     assert again == stored | {"version": 3}
-    assert (rule.probabilities is None) == (stored["version"] < 3)
+    if path in WITH_A_SCALE:
+        assert (rule.probabilities is None) == (stored["version"] < 3)
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", WITH_A_SCALE, ids=lambda path: path.stem)
 def test_what_a_rule_remembers_does_not_make_it_another(path):
     rule = phicut.load_rule(path)
     other = replace(rule, probabilities=not rule.probabilities)

@@ -81,7 +81,11 @@ def read_decided(
 
 
 def decided_batches(
-    rule: WrittenRule, batches: Iterable[tuple[int, Rows]], *, strict: bool
+    rule: WrittenRule,
+    batches: Iterable[tuple[int, Rows]],
+    tell: Callable[[str], object],
+    *,
+    strict: bool,
 ) -> Iterator[tuple[int, Rows]]:
     """Of rows that have one rule's columns. Its values are checked after the last batch."""
     held: dict[str, set[Label]] = defaultdict(set)
@@ -93,7 +97,8 @@ def decided_batches(
         origin = replace(rows.origin, titles={**rows.origin.titles, "scores": [_title(rule)]})
         decisions = _decisions(rule, list(rows.scores), own)
         yield start, replace(rows, scores=[decisions], extra_columns=others, origin=origin)
-    rule._check_values(held, strict=strict)
+    for warning in rule._check_values(held, strict=strict):
+        tell(warning)
 
 
 def _sources(rule: WrittenRule, given: Any, data: Any) -> dict[str, Any]:

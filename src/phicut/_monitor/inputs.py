@@ -22,7 +22,7 @@ from phicut._data.rows import Coded, Policy, Rows
 from phicut._data.sources import for_python, opened
 from phicut._data.table import BATCH_ROWS, Header, ReadOptions, Table
 from phicut._data.written import decided_batches, on_decisions
-from phicut._errors import InputError
+from phicut._errors import InputError, warn
 from phicut._monitor.counting import Batches, Pass, SummaryT
 from phicut._rules.base import Rule
 from phicut._rules.needs import remembered
@@ -118,11 +118,11 @@ def _names_to_read(given: Input, has: Callable[[Any], bool]) -> tuple[Columns, l
     return Columns(None, None).adding(**own, **given.rule._needs.extra_columns), labelled
 
 
-def _decided(given: Input, batches: Batches) -> Batches:
+def _decided(given: Input, batches: Batches, tell: Callable[[str], object]) -> Batches:
     """With a written rule's decisions for a score. Its values must all be in the reference."""
     if not isinstance(given.rule, WrittenRule):
         return batches
-    return decided_batches(given.rule, batches, strict=not given.new)
+    return decided_batches(given.rule, batches, tell, strict=not given.new)
 
 
 def _for_rule(rule: Rule, rows: Rows, labelled: Sequence[bool] | None) -> Rows:
@@ -172,7 +172,7 @@ def _open_in_memory(given: Input) -> OpenInput:
     )
     origin = replace(rows.origin, locate=lambda place: header.locate(place[1]))
     rows = replace(rows, groups=rows.groups and _hashed(rows.groups), origin=origin)
-    ((_, rows),) = _decided(given, iter([(0, rows)]))
+    ((_, rows),) = _decided(given, iter([(0, rows)]), warn)
     rows = _for_rule(on_decisions(given.rule), rows, labelled)
     if period is None:
         return OpenInput(header, names, lambda job: job.run(_in_batches(rows)))
@@ -257,7 +257,8 @@ class _TableReading:
             readers["groups"] = lambda *batch: _hashed(_read_names(table, names.groups, (), *batch))
         if (period := names.extra_columns.get("period")) is not None:
             readers["period"] = PeriodColumn(table, period, self.given.every).read
-        for start, rows in _decided(self.given, iter(RowReader(table, names, policy, readers))):
+        read = iter(RowReader(table, names, policy, readers))
+        for start, rows in _decided(self.given, read, table.remark):
             yield start, _for_rule(on_decisions(self.given.rule), rows, self.labelled)
 
 

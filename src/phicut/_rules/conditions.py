@@ -29,9 +29,9 @@ KEYWORDS = "and", "or", "not"
 _BLANKS = "", "nan"  # text that is no value. A database spells a NaN so.
 
 
-def quoted(text: str) -> str:
+def quoted(text: str, *, always: bool = False) -> str:
     plain = re.fullmatch(WORD, text) and text.casefold() not in KEYWORDS
-    return text if plain else '"' + text.replace('"', '""') + '"'
+    return text if plain and not always else '"' + text.replace('"', '""') + '"'
 
 
 def category_key(cell: Any) -> Label:
@@ -77,13 +77,15 @@ class Equality:
     column: str
     value: str = field(compare=False)  # as it was written
     negated: bool = False
+    in_quotes: bool = field(default=False, compare=False)  # so SQL takes a number for text
     key: Label = field(init=False)
 
     def __post_init__(self) -> None:
         vars(self).update(key=category_key(self.value))
 
     def __str__(self) -> str:
-        return f"{quoted(self.column)} {'!=' if self.negated else '=='} {quoted(self.value)}"
+        value = quoted(self.value, always=self.in_quotes)
+        return f"{quoted(self.column)} {'!=' if self.negated else '=='} {value}"
 
     @functools.cached_property
     def _codes(self) -> Codes:
@@ -108,25 +110,20 @@ class Equality:
         return np.asarray(np.array(each, np.int8)[codes])
 
     def sql(self, sql: Dialect, names: Mapping[str, str]) -> str:
-        column, among = sql.name(self.column), "NOT IN" if self.negated else "IN"
-        if type(self.key) in (int, float):
-            equal = f"{column} {among} ({', '.join(map(sql.number, self._keys))})"
-            return sql.case([sql.is_missing(column)], [equal], (1, 0)) + " = 1"
-        text, spellings = sql.as_text(column, trimmed=True), self._spellings()
-        # Some databases lower only the letters of ASCII.
-        for letter in sorted({c for c in "".join(spellings) if not c.isascii()}):
-            if letter != (capital := letter.upper()) and len(capital) == 1:
-                text = f"REPLACE({text}, {sql.literal(capital)}, {sql.literal(letter)})"
-        text = f"LOWER({text})"
-        for blank in _BLANKS:
-            text = f"NULLIF({text}, '{blank}')"
-        return f"{text} {among} ({', '.join(map(sql.literal, spellings))})"
+        column = sql.name(self.column)
+        if type(self.key) in (int, float) and not self.in_quotes:
+            missing = sql.is_missing(column)
+            equal = f"{column} IN ({', '.join(map(sql.number, self._keys))})"
+        else:
+            missing = f"{column} IS NULL OR {sql.is_among(column, _BLANKS)}"
+            equal = sql.is_among(column, self._spellings())
+        return f"{sql.case([missing], [equal], (1, 0))} = {int(not self.negated)}"
 
     def _spellings(self) -> list[str]:
         """How a database may spell the value, in lower case."""
         texts = [str(self.key).lower(), self.value.strip().lower()]
         texts += [unicodedata.normalize("NFD", text) for text in texts]
-        for number in [self.key] if isinstance(self.key, bool) else self._codes.padded:
+        for number in [self.key] if isinstance(self.key, int) else self._codes.padded:
             texts += f"{number:d}", f"{number:d}.0"
         return list(dict.fromkeys(texts))
 
@@ -153,8 +150,10 @@ class Junction:
     parts: tuple["Condition", ...]
 
     def __eq__(self, other: object) -> bool:
-        alike = isinstance(other, Junction) and other.word == self.word
-        return alike and isinstance(other, Junction) and set(other.parts) == set(self.parts)
+        return isinstance(other, Junction) and (other.word, {*other.parts}) == (
+            self.word,
+            {*self.parts},
+        )
 
     def __hash__(self) -> int:
         return hash((self.word, frozenset(self.parts)))

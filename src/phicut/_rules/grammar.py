@@ -24,7 +24,7 @@ from phicut._rules.conditions import (
 )
 from phicut._rules.threshold import ThresholdRule
 
-MAX_LENGTH, MAX_DEPTH = 2000, 8  # characters, and brackets within brackets
+MAX_LENGTH, MAX_DEPTH = 2000, 12  # characters, and brackets within brackets
 ORDERINGS = {
     ">=": ">=",
     "=>": ">=",
@@ -166,7 +166,7 @@ class Parser:
             )
         value = self._next.name or ""
         if symbol in _IS_NEGATED:
-            equality = Equality(column, value, _IS_NEGATED[symbol])
+            equality = Equality(column, value, _IS_NEGATED[symbol], self._next.kind == "quoted")
             if equality.key is None:
                 self._refuse("A value should come here. If it has signs or spaces, quote it.")
             self.at += 1

@@ -33,7 +33,7 @@ def parse_rule(text: str) -> ThresholdRule | WrittenRule | TriageRule:
         column with ``>=``, ``>``, ``<=`` or ``<`` and a number, or with ``==`` or ``!=`` and a
         value. Quote a name or a value that has spaces or signs. A pair of cuts for triage is
         written as ``rule out troponin<5, rule in troponin>=52``. The limits are 2,000 characters,
-        and brackets 8 deep.
+        and brackets 12 deep.
 
     Returns
     -------

@@ -71,6 +71,16 @@ class Dialect:
             text = f"TRIM({text})"
         return f"({text} COLLATE {self.collation})" if self.collation else text
 
+    def is_among(self, term: str, lowered: Sequence[str]) -> str:
+        """Whether it reads as one of these texts, whatever its case and padding."""
+        text = self.as_text(term, trimmed=True)
+        # Some databases lower only the letters of ASCII.
+        for letter in sorted({c for c in "".join(lowered) if not c.isascii()}):
+            if letter != (capital := letter.upper()) and len(capital) == 1:
+                text = f"REPLACE({text}, {self.literal(capital)}, {self.literal(letter)})"
+        literals = (self.literal(each) if each else "''" for each in lowered)
+        return f"LOWER({text}) IN ({', '.join(literals)})"
+
     def as_moment(self, term: str) -> str:
         return self.moment_format.format(term)
 
@@ -139,6 +149,21 @@ class _Oracle(Dialect):
         # A literal is a NUMBER, whose range is narrower. Text has no point, which varies by locale.
         digits, exponent = f"{value:.16e}".split("e")
         return f"TO_BINARY_DOUBLE('{digits.replace('.', '')}e{int(exponent) - 16}')"
+
+
+class _Sqlite(Dialect):
+    def is_among(self, term: str, lowered: Sequence[str]) -> str:
+        """By patterns, since its parser cannot hold many nested calls within many brackets."""
+
+        def pattern(letter: str) -> str:
+            if letter == " ":
+                return f"[ {SPACES}]"
+            cases = letter + letter.upper() if len(letter.upper()) == 1 else letter
+            return f"[{cases}]" if letter.isalpha() or letter in "*?[" else letter
+
+        text = f"TRIM({term}, {self.literal(' ' + SPACES)})"
+        patterns = ("".join(map(pattern, each)) for each in lowered)
+        return " OR ".join(f"{text} GLOB {self.literal(each)}" for each in patterns)
 
 
 class _SqlServer(Dialect):
@@ -216,7 +241,7 @@ DIALECTS = {
     "spark": _SPARK,
     # SQLite takes an unknown double-quoted name for a string, and may misround the
     # shortest spelling of a double.
-    "sqlite": Dialect(
+    "sqlite": _Sqlite(
         "``",
         booleans=("0", "1"),
         float_format=".18g",

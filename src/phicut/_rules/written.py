@@ -1,6 +1,7 @@
 """The rule that is written as comparisons, such as ``crp>=90 or fever==yes``."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import difflib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FEWEST_ROWS = 10  # fewer may well lack a value
+_ANSWERS: list[set[Label]] = [{1, 0}, {"yes", "no"}, {"y", "n"}, {"positive", "negative"}]
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ class WrittenRule(Rule):
                 f"The rule has {each}, but column {each.column!r} never holds {each.value!r}: it "
                 f"holds {listed(sorted(cells.values(), key=str))}."
             )
-            if strict or _is_mistaken(each.key, cells):
+            if strict or _is_mistaken(each.key, set(cells)):
                 raise InputError(f"{told} Spell them alike, or leave that comparison out.")
             warnings.append(f"{told} Check that they are spelled alike.")
         return warnings
@@ -232,15 +234,13 @@ def _role(column: str) -> str:
     return f"column {column!r}"
 
 
-def _is_mistaken(key: Label, cells: Iterable[Label]) -> bool:
-    """Whether it is a word among numbers, a number among words, or a cell with letters swapped."""
-    words = [cell for cell in cells if _is_word(cell)]
-    if not _is_word(key):
-        return words == list(cells)
-    letters = sorted(str(key))
-    is_swapped = str(key).isalpha() and len(letters) > 2 and letters in map(sorted, map(str, words))
-    return is_swapped or not words
-
-
-def _is_word(key: Label) -> bool:
-    return isinstance(key, str) and not key.isdecimal()
+def _is_mistaken(key: Label, cells: set[Label]) -> bool:
+    """Whether a value that no cell has is plainly another spelling, and not one that is rare."""
+    word, words = str(key), list(map(str, cells))
+    for answers in _ANSWERS:
+        if key in answers or not cells <= answers:
+            continue
+        is_near = word.isalpha() and difflib.get_close_matches(word, words, cutoff=0.8)
+        if is_near or any(key in other for other in _ANSWERS):
+            return True
+    return word.isalpha() and len(word) > 2 and sorted(word) in map(sorted, words)

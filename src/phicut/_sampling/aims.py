@@ -45,8 +45,9 @@ def _cuts_of(rule: Rule) -> tuple[float, ...]:
         raise InputError(Message(template, excerpt(rule)))
     if len(rule._needs.subjects) > 1 or not rule._cuts:
         template = (
-            "sample audits thresholds on one score, and a {} decides by more than that. Leave "
-            "{rule} out, and choose by one score: evaluate can judge any rule on those labels."
+            "sample audits thresholds on one score, and a {} decides by more than that. Add its "
+            "decisions as 1 and 0, as phicut apply does, and audit the rule prediction>=1. Or "
+            "leave {rule} out, and choose by one score: evaluate can judge any rule on the labels."
         )
         raise InputError(Message(template, type(rule).__name__))
     cuts = {float(cut.threshold) for cut in rule._cuts if cut.threshold is not None}

@@ -17,6 +17,7 @@ from engine_checks import (
     monitors_as_in_memory,
     same_as_in_memory,
 )
+from written_rules import random_rules
 
 import phicut
 from phicut import InputError
@@ -162,6 +163,12 @@ class TestSpark:
         frame = pl.DataFrame({"s": 0.5, "g": ["a\u00a0b\u3000", "7", "ab"]})
         rows = spark.createDataFrame(frame.to_arrow()).select(rule.to_spark()).collect()
         assert [row[0] for row in rows] == [1, 1, 0]
+
+    def test_random_written_rules_decide_alike(self, spark):
+        rows, texts, decisions = random_rules(12)
+        columns = (phicut.parse_rule(text).to_spark() for text in texts)
+        decided = spark.createDataFrame(rows.to_arrow()).select(*columns).collect()
+        assert list(map(tuple, decided)) == list(zip(*decisions, strict=True))
 
     def test_every_answer_is_the_one_in_memory(self, spark, monkeypatch):
         monkeypatch.undo()
