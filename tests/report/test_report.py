@@ -1,46 +1,16 @@
 import csv
 import pickle
-import shutil
 from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 from helpers import AWKWARD, binormal
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 
 import phicut
 
 Y, SCORES = binormal(5000)
 NASTY = "</script><img src=x onerror=alert(1)>$\\frac{"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-background-networking"]
-        )
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    page, events = browser.new_page(viewport={"width": 360, "height": 700}), []
-    for event in ("request", "pageerror", "dialog", "console"):
-        page.on(event, lambda what: events.append(getattr(what, "url", str(what))))
-
-    def go(result):
-        result.to_html(tmp_path / "report.html")
-        page.goto((tmp_path / "report.html").as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        return page
-
-    yield go
-    page.close()
-    assert [event for event in events if not event.startswith(("file:", "data:"))] == []
 
 
 @pytest.mark.parametrize("direction", ["higher", "lower"])
@@ -167,13 +137,7 @@ def test_only_what_was_asked_for_is_explained():
     assert "The guarantee" not in floored
 
 
-def saved(page, link):
-    with page.expect_download() as download:
-        link.click()
-    return download.value.path().read_text("utf-8-sig")
-
-
-def test_every_segment_is_saved_with_text_as_text_and_numbers_as_numbers(visit):
+def test_every_segment_is_saved_with_text_as_text_and_numbers_as_numbers(visit, saved):
     names = np.array(["=1+1", 'a,"b', "@x", *(f"s{at}" for at in range(42))])
     by, rule = names[np.arange(len(Y)) % 45], phicut.ThresholdRule(0.5, "lower")
     found = phicut.evaluate(rule, Y, SCORES, by=by, n_resamples=50)

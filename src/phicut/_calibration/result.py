@@ -19,7 +19,6 @@ from phicut._arrays import (
 )
 from phicut._errors import InputError, refuse_options
 from phicut._labels import Label, factorised_segments, segment_name
-from phicut._messages import quoted
 from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Lead, Sections, TextTable
@@ -191,14 +190,6 @@ class Calibration(Analysis):
         )
         told = [fitted, _BY_SEGMENT] if self._is_by_segment else [fitted]
         return super()._method_sections().replacing(rule=told, intervals=[])
-
-    def _on_the_columns(self) -> list[str]:
-        name = self.score_column
-        told = [f"The scores were read from the column {quoted(name)}."] if name else []
-        return [*told, *super()._on_the_columns()]
-
-    def _page_title(self) -> str:
-        return super()._page_title() + (f": {self.score_column}" if self.score_column else "")
 
     @property
     def _is_by_segment(self) -> bool:

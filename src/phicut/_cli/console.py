@@ -7,6 +7,7 @@ import functools
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import stat
@@ -48,6 +49,16 @@ def as_flag(name: str, value: str | None) -> str:
         entries = ast.literal_eval(value).items()
         return " ".join(f"{flag} {shlex.quote(f'{key}={own}')}" for key, own in entries)
     return flag + " " + value.strip("'")
+
+
+def as_typed(words: Iterable[str]) -> str:
+    """A line for a shell, in which a name such as O'Brien can still be read."""
+    return " ".join(
+        '"' + re.sub(r'([\\"$`])', r"\\\1", word) + '"'
+        if "'" in word and "!" not in word
+        else shlex.quote(word)
+        for word in words
+    )
 
 
 def in_flags(message: object) -> str:

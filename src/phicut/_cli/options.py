@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import inspect
 import re
-import shlex
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from phicut._cli.console import show
+from phicut._cli.console import as_typed, show
 from phicut._data.remedies import DESIGNS
 from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, refuse_options
@@ -210,7 +209,7 @@ class OutputFlags:
             extra = {**extra, "sql": (result._exported() or result.rule).to_sql(dialect=self.sql)}
         with contextlib.ExitStack() as stack:
             if self.report is not None:
-                command = shlex.join(["phicut", *sys.argv[1:]])
+                command = as_typed(["phicut", *sys.argv[1:]])
                 page = result._page(command, self.sql or "ansi", notes)
                 stack.enter_context(whole_file(self.report, "page")).write(
                     page.encode(errors="replace")

@@ -85,8 +85,8 @@ def classed(rows: Rows, design: StudyDesign, classes: Any, *, tuning: bool = Tru
     if order is None or order == sorted(order):
         return matrix
     template = (
-        "The columns {} were taken for the classes {}, as {classes!s} says, but their names point "
-        "to another order. If the names are right, leave it out."
+        "The columns {} were taken for the classes {}, as was asked, but their names point "
+        "to another order. If the names are right, leave {classes} out."
     )
     warned = warn(Message(template, listed(headed or ()), listed(names)))
     return matrix._replace(notes=matrix.notes + warned)

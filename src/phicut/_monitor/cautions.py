@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from phicut._errors import counted, listed
+from phicut._messages import quoted
 from phicut._monitor.findings import Period
 from phicut._monitor.history import History
 from phicut._results.gates import unchecked
@@ -22,7 +23,7 @@ def warnings_of(history: History, whole: Period, periods: Sequence[Period]) -> t
         )
     if whole.n_missing:
         numbers = [n for role, n in needs.extra_columns.items() if role not in needs.categories]
-        needed = " or ".join(["a score", *(f"a value of {name!r}" for name in numbers)])
+        needed = " or ".join(["a score", *(f"a value of {quoted(name)}" for name in numbers)])
         told.append(
             f"Left out {counted(whole.n_missing, 'new row')} for want of {needed}. Find out "
             "why they lack it."

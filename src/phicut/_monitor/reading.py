@@ -11,7 +11,7 @@ from phicut._data.sample import check_several_groups
 from phicut._data.written import on_decisions
 from phicut._errors import InputError
 from phicut._labels import Label
-from phicut._messages import Message, option
+from phicut._messages import Message, option, quoted
 from phicut._monitor.aim import Aim
 from phicut._monitor.counting import Collecting, Counted, Counting, labelled_rows
 from phicut._monitor.inputs import Input, open_input
@@ -52,7 +52,7 @@ def read_reference(
             subject = output.output.subject
             column = str(subject) if subject in columns else columns[min(at, len(columns) - 1)]
             rows, spelled = labelled_rows([batch[at] for batch in kept.batches], output, column)
-            whose = "The reference" if subject is None else f"The reference for {column!r}"
+            whose = "The reference" if subject is None else f"The reference for {quoted(column)}"
             check_several_groups(rows.design.groups, whose)
             shape = len(output.output.outcomes), len(spelled)
             references.append(Reference.of(rows, *shape, output.sign))
@@ -116,8 +116,8 @@ def _check_some_rows(
 ) -> None:
     if any(counted.histogram.n_rows for counted in by_period.values()):
         return
-    others = (f"a value of {name!r}" for name in output.rule._needs.extra_columns.values())
-    whose = "" if output.output.subject is None else f" for {output.output.subject!r}"
+    others = (f"a value of {quoted(name)}" for name in output.rule._needs.extra_columns.values())
+    whose = "" if output.output.subject is None else f" for {quoted(output.output.subject)}"
     raise InputError(
         f"There is no row with {' and '.join(['a score', *others])}{whose} in {source}. "
         "Find out why, and give some."

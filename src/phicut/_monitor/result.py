@@ -82,6 +82,9 @@ class Monitoring(Findings, Reportable):
     def _exported(self) -> Rule | None:
         return self.suggested or self.rule
 
+    def _subject_of_page(self) -> str:
+        return ", ".join(self.rule._needs.scores or ())
+
     def _rules_on_the_page(self) -> dict[str, Rule]:
         rules = {"The present rule": self.rule, "The suggested rule": self.suggested}
         return {name: rule for name, rule in rules.items() if rule is not None}
@@ -95,8 +98,7 @@ class Monitoring(Findings, Reportable):
         return list(wording.ASSUMPTIONS)
 
     def _methods(self) -> list[str]:
-        rule = [*phrases.rule_in_methods(self.rule), *phrases.columns_in_methods(self.rule)]
-        return [*wording.methods(self), *rule]
+        return [*wording.methods(self), *phrases.rule_in_methods(self.rule)]
 
     def _call(self) -> str:
         asked = f"metric={self.metric!r}, constraints={list(self.constraints)}"

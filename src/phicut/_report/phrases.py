@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from phicut._labels import Label
-from phicut._messages import quoted
 from phicut._report.summary import Block, Lead, TextTable
 from phicut._rules.base import FEWEST_ALIKE, FEWEST_SHOWN, Rule
 from phicut.metrics._catalog import title_of
@@ -16,7 +15,7 @@ from phicut.metrics._counts import Counts
 from phicut.metrics._rates import is_of_no_rows
 
 CLINICAL = ("recall", "specificity", "precision", "npv")
-_MOST_IN_METHODS = 12  # rows of a rule's table, beyond which a paragraph cannot hold them
+MOST_IN_METHODS = 12  # rows of a rule's table, beyond which a paragraph cannot hold them
 SURE_ENOUGH = 0.9  # below this chance that a constraint holds, the summary gives advice
 
 
@@ -115,26 +114,13 @@ def rule_table(rule: Rule) -> list[Block]:
     return [TextTable(rows)] if (rows := rule._parameters()) else []
 
 
-def columns_in_methods(rule: Rule | None, segment_column: str | None = None) -> list[str]:
-    """Where the labels and the segments were read from. The rule names its own scores."""
-    labels = [name for name in rule._needs.labels if name] if rule else []
-    by = segment_column or (rule._needs.extra_columns.get("by") if rule else None)
-    told = []
-    if labels:
-        columns = f"column{'s' * (len(labels) > 1)} {', '.join(map(quoted, labels))}"
-        told.append(f"The true classes were read from the {columns}.")
-    if by:
-        told.append(f"The segments were the values of the column {quoted(by)}.")
-    return told
-
-
 def rule_in_methods(rule: Rule | None, *, with_table: bool = True) -> list[str]:
     """With its cuts, so that the paragraph can be copied without the rest of the page."""
     if rule is None:
         return []
     told = [f"The rule was as follows. {rule}"]
     head, *rows = (with_table and rule._parameters()) or [[]]
-    if len(rows) > _MOST_IN_METHODS:
+    if len(rows) > MOST_IN_METHODS:
         return [*told, f"Its table has a row for each {head[0]}."]
     for name, *cells in rows:
         values = ", ".join(f"{title} {cell}" for title, cell in zip(head[1:], cells, strict=True))

@@ -6,6 +6,7 @@ from typing import Any
 from phicut._errors import counted
 from phicut._files import plain
 from phicut._labels import Label, segment_name
+from phicut._messages import quoted
 from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Sections
@@ -163,9 +164,29 @@ class Analysis(Reportable):
         if used.weight_kind:
             yield f"Rows carried {used.weight_kind} weights."
 
-    def _on_the_columns(self) -> list[str]:
-        rule = getattr(self, "rule", None)
-        return phrases.columns_in_methods(rule, self._provenance.segment_column)
+    def _columns_read(self) -> dict[str, list[str]]:
+        """The names that are known, by what the columns held."""
+        used, rule = self._provenance, getattr(self, "rule", None)
+        labels, scores = [used.label_column], [used.score_column]
+        if rule is not None and len(rule._needs.subjects) > 1:
+            # Only a rule that was tuned here is sure to name the columns that were read.
+            tuned, needs = self._function == "tune", rule._needs
+            labels = needs.labels if tuned else labels
+            scores = (tuned and needs.scores) or []
+        if used.model is not None or self._function == "compare":  # which name their own
+            scores = []
+        named = {"true classes": labels, "scores": scores, "segments": [used.segment_column]}
+        return {held: [name for name in names if name] for held, names in named.items()}
+
+    def _subject_of_page(self) -> str:
+        labels, scores, _ = map(", ".join, self._columns_read().values())
+        return " from ".join(filter(None, [labels, scores]))
+
+    def _on_the_columns(self) -> Iterator[str]:
+        for held, names in self._columns_read().items():
+            if names:
+                columns = f"column{'s' * (len(names) > 1)} {', '.join(map(quoted, names))}"
+                yield f"The {held} were read from the {columns}."
 
     def _requirement(self, constraints: Iterable[str]) -> list[str]:
         if not (asked := " and ".join(constraints)):

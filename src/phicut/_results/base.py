@@ -134,7 +134,7 @@ class Reportable(Result):
         from phicut._report.page import render_page
 
         page = Page(
-            title=self._page_title(),
+            title=": ".join(filter(None, [_TITLES[self._function], self._subject_of_page()])),
             summary=[*self._summary(), *notes],
             warnings=self.warnings,
             appendix=self._appendix(),
@@ -149,15 +149,9 @@ class Reportable(Result):
         )
         return render_page(page, self, dialect)
 
-    def _page_title(self) -> str:
-        """What was done, and to which columns, so that a reader can tell its tab from others."""
-        rule, title = getattr(self, "rule", None), _TITLES[self._function]
-        needs = None if rule is None else rule._needs
-        labels = [name for name in needs.labels if name] if needs else []
-        if not labels:
-            return title
-        scores = needs.scores if needs and self._function != "compare" else None
-        return f"{title}: {', '.join(labels)}" + (f" from {', '.join(scores)}" if scores else "")
+    def _subject_of_page(self) -> str:
+        """The columns that it is about, by which a reader can tell its tab from others."""
+        return ""
 
     def _exported(self) -> Rule | None:
         """The rule to give as SQL, if it has one."""

@@ -5,7 +5,7 @@ import numpy as np
 from phicut._data.remedies import ALL_LABELLED
 from phicut._data.sample import Sample
 from phicut._errors import counted, warn
-from phicut._messages import Message
+from phicut._messages import Message, quoted
 from phicut._report import phrases
 from phicut._results.labelling import warnings_of
 from phicut._results.suspicions import input_warnings
@@ -54,7 +54,9 @@ def size_warnings(sample: Sample) -> tuple[str, ...]:
     label = (sample.rule_template.negative, sample.rule_template.positive)[scarce]
     noun, labels = sample.row_noun, sample.label_counts
     if not sizes[scarce]:
-        return (f"No {noun} is of the class {label!r}, so the figures that need one are n/a.",)
+        return (
+            f"No {noun} is of the class {quoted(label)}, so the figures that need one are n/a.",
+        )
     size = f"is worth only {counted(round(sizes[scarce]), 'independent row')}"
     if labels is not None and labels.estimated:
         seen = (labels.labelled - labels.positives, labels.positives)[scarce]
@@ -63,7 +65,7 @@ def size_warnings(sample: Sample) -> tuple[str, ...]:
     elif design.groups is None and design.weights is None:
         size = f"has only {counted(round(sizes[scarce]), 'row')}"
     return (
-        f"The class {label!r} {size}, too few to say much. "
+        f"The class {quoted(label)} {size}, too few to say much. "
         f"Even the intervals may be too narrow; {FEWEST_ROWS} or more of each class are needed.",
     )
 

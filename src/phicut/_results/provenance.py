@@ -34,6 +34,8 @@ class Provenance(NamedTuple):
     model: ScoreModel | None = None  # where the scores are those of ``phicut fit``
     labels: LabelCounts | None = None
     survival: Mapping[str, SurvivalCurve] | None = None  # for each of the rule's outcomes
+    label_column: str | None = None  # these three as they were read, whatever a rule remembers
+    score_column: str | None = None
     segment_column: str | None = None
     chose_direction: bool = False
 
@@ -66,7 +68,11 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
 
 def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None) -> Provenance:
     found = provenance_of(sample.n_rows, sample.dropped, sample.design, options)
-    found = found._replace(segment_column=sample.extra_names.get("by"))
+    found = found._replace(
+        label_column=sample.rule_template.label_column,
+        score_column=sample.rule_template.score_column,
+        segment_column=sample.extra_names.get("by"),
+    )
     if (labels := sample.label_counts) is None:
         return found._replace(positives=int(sample.source.survey.rows[1].sum()))
     survival = _survival(rule, sample, labels.horizon) if rule and labels.horizon else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from phicut._data.sample import Sample
 from phicut._errors import counted
-from phicut._messages import Message
+from phicut._messages import Message, quoted
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells
 from phicut._search.lookup import cells_split_by
@@ -32,10 +32,10 @@ def input_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
 def _dropped_classes(sample: Sample) -> Iterator[str]:
     negatives, positives = sample.dropped_by_class
     if negatives or positives:
-        rule = sample.rule_template
+        negative, positive = map(quoted, sample.rule_template._classes)
         yield (
-            f"The rows that were dropped include {positives:,} of the class {rule.positive!r} and "
-            f"{negatives:,} of the class {rule.negative!r}, which the figures leave out. If a row "
+            f"The rows that were dropped include {positives:,} of the class {positive} and "
+            f"{negatives:,} of the class {negative}, which the figures leave out. If a row "
             "has no score because nothing was detected, give it a score that the "
             "rule does not flag, and evaluate the rule on all the rows."
         )
@@ -97,4 +97,4 @@ def _written(number: float) -> str:
 
 def _score(sample: Sample) -> str:
     column = sample.rule_template.score_column
-    return "score" if column is None else f"score in {column!r}"
+    return "score" if column is None else f"score in {quoted(column)}"

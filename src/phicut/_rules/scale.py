@@ -8,6 +8,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, counted
+from phicut._messages import quoted
 
 _FEWEST_ROWS = 10  # fewer may all lie in one range by chance
 _FEWEST_OUTSIDE = 3  # one or two may be the odd rows of a marker that is seldom above 1
@@ -105,8 +106,9 @@ class Scale(NamedTuple):
         if not changed:
             return []
         where = f"at {first:.6g}" if first == last else f"between {first:.6g} and {last:.6g}"
+        subject = "The score" if name is None else f"Column {quoted(name)}"
         return [
-            f"{'The score' if name is None else f'Column {name!r}'} runs from {seen.low:.3g} to "
+            f"{subject} runs from {seen.low:.3g} to "
             f"{seen.high:.3g}, and the rule cuts {where}. Check that it has the scale and the "
             "unit that the rule was tuned on."
         ]
@@ -129,7 +131,7 @@ def look_like_probabilities(scores: Array, rows: float | None = None) -> bool | 
 
 
 def _not_probabilities(seen: Extent, name: str | None) -> str:
-    where = "" if name is None else f" in column {name!r}"
+    where = "" if name is None else f" in column {quoted(name)}"
     return (
         f"The rule was tuned on probabilities, but {seen.outside:,} of {counted(seen.rows, 'row')} "
         f"{'has' if seen.outside == 1 else 'have'} a score outside 0 to 1{where}, as far out as "

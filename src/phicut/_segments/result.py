@@ -117,7 +117,20 @@ class SegmentTuning(Tuning):
             f"{title_of(self.metric)} by {_HOW[self.method]}{self._on_the_step()}."
         )
         sections = super()._method_sections().replacing(rule=[chosen])
+        sections = sections.adding("stated", cuts=self._cuts_in_methods())
         return sections.adding("score", gaps=gap_methods(self.segments, self.gaps))
+
+    def _cuts_in_methods(self) -> list[str]:
+        """Those that the rule's own sentence has no room for."""
+        rules = self.rule.rules
+        if len(rules) > phrases.MOST_IN_METHODS:
+            return []
+        cuts = (
+            f"{'none' if rule.threshold is None else rule._range()} for {value}"
+            for value, rule in rules.items()
+        )
+        untold = "; ".join(cut for cut in cuts if cut not in str(self.rule))
+        return [f"The scores that it flagged were {untold}."] if untold else []
 
     def _arguments(self) -> dict[str, Any]:
         return {"by": self.rule.segment_column} | super()._arguments()

@@ -8,7 +8,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InputError, listed, warn
 from phicut._label_sets import LabelSet, check_negative, members_of
 from phicut._labels import Codes, Label, loose_key, segment_name
-from phicut._messages import Message
+from phicut._messages import Message, quoted
 from phicut._report import phrases
 from phicut._results.cautions import direction_warnings
 from phicut._rules.base import Rule
@@ -27,7 +27,7 @@ def check_direction(
     """Stop if no direction was given, and the usual one is clearly wrong. Warn if it seems so."""
     if _is_backwards(sample, options, 1):
         column = sample.rule_template.score_column
-        whose = "scores" if column is None else f"values of {column!r}"
+        whose = "scores" if column is None else f"values of {quoted(column)}"
         raise _backwards_error(sample.rule_template.positive, whose, "lower", otherwise)
     return direction_warnings(sample, options)
 
@@ -63,14 +63,14 @@ def check_classes(rule: Rule, sample: Sample, options: Options) -> tuple[str, ..
         for label in members_of(found) if sample.sizes[0] else ():
             check_negative(label, rule._classes)
         return ()
-    told = f"The rule's negative class is {negative!r}, but these rows have {found!r}"
+    told = f"The rule's negative class is {quoted(negative)}, but these rows have {quoted(found)}"
     direction = rule._cuts[0].direction if rule._cuts else "higher"
     ranked = sample if rule._cuts else sample.rescored(sample.extra_columns[DECISIONS])
     if clearly_backwards(ranked, replace(options, direction=direction)):
         raise InputError(
-            f"{told}, and those are the ones whose scores point to {positive!r}. The labels "
-            f"seem to be coded in another way: write them as {positive!r} for the class to "
-            f"flag and {negative!r} for the other."
+            f"{told}, and those are the ones whose scores point to {quoted(positive)}. The labels "
+            f"seem to be coded in another way: write them as {quoted(positive)} for the class to "
+            f"flag and {quoted(negative)} for the other."
         )
     return warn(f"{told}, which was taken for it.")
 
@@ -109,15 +109,15 @@ def _turns(sample: Sample, cells: Cells) -> Iterable[tuple[str, Turn]]:
         if part.sizes.min() >= _FEWEST_FOR_A_TURN:
             own = quantile_cells(part.source, part.sizes.sum())
             if (turn := turn_of(own, part)) is not None:
-                yield f" in the segment {segment_name(value)!r}", turn
+                yield f" in the segment {quoted(segment_name(value))}", turn
 
 
 def _described(turn: Turn, sample: Sample) -> str:
     low, middle, high = (f"{100 * risk:.3g}%" for risk in turn.risks)
     first, last = (phrases.figure(float(start)) for start in turn.starts)
     return (
-        f"the share of rows that are {sample.rule_template.positive!r} is {low} below {first}, "
-        f"{middle} from there to {last}, and {high} beyond"
+        f"the share of rows that are {quoted(sample.rule_template.positive)} is {low} below "
+        f"{first}, {middle} from there to {last}, and {high} beyond"
     )
 
 

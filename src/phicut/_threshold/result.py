@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._messages import Message
+from phicut._messages import Advice, Message
 from phicut._report import phrases
 from phicut._report.parts import Draw, Explorer
 from phicut._report.profile import Profile
@@ -228,19 +228,18 @@ class Tuning(ScoreFigures, BaseTuning):
             return [f"Guaranteed on the population, with {sure} confidence: {held}."]
         if self.chances is None:
             return [f"{text} holds on these rows." for text in self.constraints]
-        held = "{} holds on these rows; the chance that it holds on the population is {}."
+        held = "{} holds on these rows; the chance that it holds on the population is {}.{}"
         told: list[Block] = []
         for text, chance in self.chances.items():
             if math.isnan(chance):
                 told.append(f"{text} cannot be checked in every segment, so it may not hold.")
                 continue
-            remedy = (
-                "use {guarantee:True}" if self._guarantees(text) else "ask for a stricter limit"
-            )
-            template = (
-                f"{held} To be surer of it, {remedy}." if chance < phrases.SURE_ENOUGH else held
-            )
-            told.append(Message(template, text, phrases.chance(chance)))
+            remedy: str = Advice(" To be surer of it, ask for a stricter limit.")
+            if chance >= phrases.SURE_ENOUGH:
+                remedy = ""
+            elif self._guarantees(text):
+                remedy = Message(" To be surer of it, use {guarantee:True}.")
+            told.append(Message(held, text, phrases.chance(chance), remedy))
         return told
 
     def _guarantees(self, constraint: str) -> bool:

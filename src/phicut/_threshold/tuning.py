@@ -9,7 +9,7 @@ from phicut._arrays import Array
 from phicut._data.judging import with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError
-from phicut._messages import joined
+from phicut._messages import Advice, Message, joined
 from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble
@@ -101,9 +101,9 @@ def _rule_warnings(constant: bool, direction_share: float, options: Options) -> 
         remedy = "Relax a constraint" if options.constraints else "Check the metric"
         if options.guarantee:
             remedy = "Relax a constraint or the confidence, or add rows"
-        yield (
-            "This rule gives every row the same answer, since no allowed cut does better. "
-            f"{remedy}, or use a better score."
+        yield Message(
+            "This rule gives every row the same answer, since no allowed cut does better.{}",
+            Advice(f" {remedy}, or use a better score."),
         )
 
 
