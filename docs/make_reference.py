@@ -10,7 +10,7 @@ import typer
 import phicut
 from phicut._classes.result import JointInSample
 from phicut._cli import app
-from phicut._compare import result as comparison
+from phicut._compare.difference import Difference, RateDifference
 from phicut._costs import result as costs
 from phicut._monitor import findings
 from phicut._results.metrics import ClassFigures
@@ -27,7 +27,7 @@ RESULTS = [
     *(phicut.Evaluation, phicut.Curve, phicut.BayesClassifier, phicut.PrevalenceEstimate),
     *(phicut.JointTuning, JointInSample, phicut.JointEvaluation, ClassFigures),
     *(phicut.TunedFor, phicut.Promise),
-    *(Gap, phicut.Comparison, comparison.Difference, phicut.Calibration),
+    *(Gap, phicut.Comparison, Difference, RateDifference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
     *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, findings.Period),
 ]

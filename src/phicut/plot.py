@@ -197,8 +197,9 @@ def decision_curve(result: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    result : Tuning, Evaluation or PlugInClassifier
+    result : Tuning, Evaluation, Comparison or PlugInClassifier
         The result of `tune` or `evaluate` for two classes, or a classifier fitted on two.
+        That of `compare` gives the rivals' curves together.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 

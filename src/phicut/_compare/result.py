@@ -254,7 +254,7 @@ class Comparison(Analysis):
                 cut = f"{scores[0]} {cut}"
             elif isinstance(result.rule, WrittenRule):
                 cut = "as written" if result.rule.condition == name else result.rule.condition
-            cut += "" if isinstance(result, Tuning) or self._all_fixed else " (fixed)"
+            cut += "" if isinstance(result, Tuning) else " (fixed)"
             own = phrases.with_span(expected_value(result), result.interval)
             rows.append([name, cut, own, phrases.with_span(result.auc, result.auc_interval)])
         return TextTable(rows)
