@@ -145,6 +145,9 @@ def study(kind, rng, n=300):
         groups = np.arange(n) // 5
         X, noise = X[groups] + 0.3 * rng.normal(size=(n, 2)), noise[groups]
         design = design.with_rows(None, groups)
+    if kind == "many terms":
+        X = rng.normal(size=(500, 30))
+        noise = rng.logistic(size=500) - 0.4 * X[:, 1:].sum(axis=1)
     event_at = np.exp((noise + 0.5 - 1.5 * X[:, 0]) / 1.5)
     event, follow_up = event_at < 1, None
     if kind == "weights":
@@ -154,13 +157,14 @@ def study(kind, rng, n=300):
         left_at = rng.exponential(2.5 * np.exp(-0.5 * X[:, 1]))
         event &= event_at < left_at
         follow_up = FollowUp(np.minimum(event_at, left_at), event, 1, np.arange(2))
-    return X, np.arange(2), event, design, follow_up
+    return X, np.arange(X.shape[1]), event, design, follow_up
 
 
 @pytest.mark.parametrize(
     ("kind", "runs"),
     [
         ("plain", 200),
+        ("many terms", 100),
         ("groups", 100),
         ("weights", 100),
         pytest.param("follow-up", 25, marks=pytest.mark.slow),

@@ -21,6 +21,7 @@ _MOST_TERMS, _MOST_CELLS = 100, 2**26
 _EVENTS_A_TERM, _FEWEST_GROUPS = 5, 10
 _BLOCKS = 50  # that the jackknife leaves out in turn
 _MOST_STEPS = 200
+_SLIGHT_BIAS = 0.25  # standard errors, which cost a 95% interval under one point of coverage
 _RIDGE = 1e-12  # keeps the equations solvable where the rows do not fix a coefficient
 _UNFIXED = 1e4  # one row's standard error, of a standardised coefficient that only the ridge fixes
 
@@ -28,14 +29,14 @@ _UNFIXED = 1e4  # one row's standard error, of a standardised coefficient that o
 class Unpenalised(NamedTuple):
     """The log odds ratios of the second class, by encoded column, where the rows fix them."""
 
-    estimates: dict[int, tuple[float, float]]  # each with its standard error
+    estimates: dict[int, tuple[float, float, float]]  # each with its bias and standard error
     method: str  # how the errors were found, or why there are none
     freedom: float = math.inf
 
     def interval(self, column: int, confidence: float) -> Interval:
-        estimate, error = self.estimates[column]
+        estimate, bias, error = self.estimates[column]
         reach = float(stats.t.isf((1 - confidence) / 2, self.freedom)) * error
-        return estimate - reach, estimate + reach
+        return estimate - bias - reach, estimate - bias + reach
 
 
 def of_deployed(
@@ -71,7 +72,8 @@ def unpenalised(
     found = rows.maximum(shares, np.zeros(len(columns) + 1))
     if np.isnan(found).any():
         return Unpenalised({}, "the fit with no penalty does not converge")
-    per_row = np.sqrt(np.abs(np.diag(np.linalg.inv(rows.derivatives(shares, found)[1]))))
+    covariance = np.linalg.inv(rows.derivatives(shares, found)[1])
+    per_row = np.sqrt(np.abs(np.diag(covariance)))
     if design.counts_rows and design.groups is None and follow_up is None:
         errors, freedom, method = per_row / np.sqrt(total), math.inf, "Wald intervals"
     else:
@@ -82,8 +84,15 @@ def unpenalised(
         units = "rows" if design.groups is None else "whole groups"
         method = f"jackknife intervals (leaving out {len(changes)} sets of {units} in turn)"
     fixed = (per_row < _UNFIXED) & (errors < _UNFIXED)
-    each = zip(columns.tolist(), found[1:] / scales, errors[1:] / scales, fixed[1:], strict=True)
-    estimates = {at: (float(value), float(error)) for at, value, error, kept in each if kept}
+    size = total if design.counts_rows else 1 / (shares @ shares)
+    bias = rows.bias(shares, found, covariance) / size
+    if (np.abs(bias) > _SLIGHT_BIAS * errors)[1:][fixed[1:]].any():
+        method = f"bias-corrected {method}"
+    else:
+        bias[:] = 0
+    figures = (np.array([found, bias, errors])[:, 1:] / scales).T.tolist()
+    each = zip(columns.tolist(), figures, fixed[1:], strict=True)
+    estimates = {at: tuple(own) for at, own, kept in each if kept}
     if not estimates:
         return Unpenalised({}, "the terms separate the classes, or repeat each other")
     return Unpenalised(estimates, method, freedom)
@@ -145,6 +154,12 @@ class _Likelihood(NamedTuple):
             if abs(step @ gradient) < 1e-14:
                 return found
         return np.full(len(start), np.nan)
+
+    def bias(self, shares: Array, found: Array, covariance: Array) -> Array:
+        """Of the maximum, times the number of rows (Cordeiro and McCullagh 1991)."""
+        risk = expit(self.X @ found)
+        leverages = shares * risk * (1 - risk) * np.sum(self.X @ covariance * self.X, axis=1)
+        return np.asarray(covariance @ (self.X.T @ (leverages * (risk - 0.5))))
 
     def changes_without(self, blocks: Array, shares: Array, found: Array) -> Array:
         """How the maximum moves as each block is left out."""
