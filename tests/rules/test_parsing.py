@@ -10,6 +10,7 @@ from phicut._rules.parsing import looks_written
 def test_a_lone_cut_takes_any_name_with_or_without_quotes(name):
     wanted = ThresholdRule(0.5, "lower", score_column=name)
     assert parse_rule(f"{name} <= 0.5") == parse_rule(f'("{name}"≤.5)') == wanted
+    assert wanted.predict({"other": [1, 0], name: [0, 1]}).tolist() == [1, 0]
 
 
 def test_and_binds_before_or_and_the_spelling_plays_no_part():

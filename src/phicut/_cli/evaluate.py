@@ -69,6 +69,8 @@ def evaluate(
     Examples:
       phicut evaluate rule.json held_out.csv --check
       phicut evaluate "s100b>=0.205" study.csv --label outcome --positive Poor --by gender
+      phicut evaluate "crp>=90 or (age>62 and fever==yes)" study.csv --label infected
+      phicut evaluate "rule out troponin<5, rule in troponin>=52" study.csv --label infarction
       phicut evaluate "nodes>=4" study.csv --label status --follow-up days --horizon 1826
       phicut evaluate rule.json held_out.csv --top 384 --per date --every month
       phicut evaluate model.skops held_out.csv --require "precision>=0.8" --check --json

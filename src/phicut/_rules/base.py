@@ -15,6 +15,7 @@ from phicut._arrays import (
     as_number_column,
     check_paired,
     is_scalar,
+    names_of,
     reject_nan,
 )
 from phicut._errors import InputError, excerpt, listed, needs_extra, refuse_options, warn
@@ -323,6 +324,9 @@ class Rule(ABC):
         """What `predict` was given, as columns."""
         needs = self._needs
         if list(needs.subjects) == [None]:
+            held = scores if isinstance(scores, Mapping) else names_of(scores) or ()
+            if needs.scores and needs.scores[0] in held:
+                scores = scores[needs.scores[0]]
             return [as_number_column(scores, "scores")]
         names = needs.columns_of(scores)
         matrix = as_matrix(scores, "scores", len(needs.subjects), names)
