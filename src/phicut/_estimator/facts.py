@@ -6,6 +6,7 @@ from typing import Any
 
 from phicut._errors import counted, listed
 from phicut._estimator.panel.equation import Equation
+from phicut._messages import quoted
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results.base import Record
@@ -103,8 +104,8 @@ class ModelFacts(Record):
         how = "held out from its training"
         if self.time:
             how = (
-                f"from {self.n_splits} steps forward in {self.time!r}, each scored by a model of "
-                "the earlier rows; the final model was fitted on all rows"
+                f"from {self.n_splits} steps forward in {quoted(self.time)}, each scored by a "
+                "model of the earlier rows; the final model was fitted on all rows"
             )
         elif self.n_splits > 1:
             how = (
@@ -128,7 +129,7 @@ class ModelFacts(Record):
     def _on_preparation(self) -> Iterator[str]:
         if self.filled:
             each = [
-                f"{gaps.n_cells:,} of {gaps.feature!r} with {gaps._with_what()}"
+                f"{gaps.n_cells:,} of {quoted(gaps.feature)} with {gaps._with_what()}"
                 for gaps in self.filled
             ]
             if (more := len(each) - _MOST_SHOWN) > 0:
@@ -142,8 +143,8 @@ class ModelFacts(Record):
             )
         if self.found_groups is not None:
             yield (
-                f"Each value of {self.found_groups!r} tended to keep one label, so its rows were "
-                "taken for one group, and never split between training and testing."
+                f"Each value of {quoted(self.found_groups)} tended to keep one label, so its "
+                "rows were taken for one group, and never split between training and testing."
             )
 
     def _count_of_gaps(self) -> str:

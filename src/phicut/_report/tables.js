@@ -10,7 +10,7 @@
     text.replaceWith(...text.data.split(/(?<=_)/).flatMap((part) => [part, document.createElement("wbr")]));
   }
   // A figure's interval stays on one line, and a long name gets room for several words.
-  for (const cell of document.querySelectorAll("tbody th, td")) {
+  for (const cell of document.querySelectorAll("th[scope=row], td")) {
     const text = cell.textContent, parts = /^(\S+ )(\(\S+ to \S+\))$/.exec(text);
     if (parts) {
       cell.replaceChildren(parts[1], Object.assign(document.createElement("span"), { textContent: parts[2] }));

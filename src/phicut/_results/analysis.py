@@ -168,11 +168,10 @@ class Analysis(Reportable):
         """The names that are known, by what the columns held."""
         used, rule = self._provenance, getattr(self, "rule", None)
         labels, scores = [used.label_column], [used.score_column]
-        if rule is not None and len(rule._needs.subjects) > 1:
-            # Only a rule that was tuned here is sure to name the columns that were read.
-            tuned, needs = self._function == "tune", rule._needs
-            labels = needs.labels if tuned else labels
-            scores = (tuned and needs.scores) or []
+        if rule is not None and self._function == "tune":  # so it names the columns that were read
+            labels, scores = rule._needs.labels, rule._needs.scores or []
+        elif rule is not None and len(rule._needs.subjects) > 1:
+            scores = []
         if used.model is not None or self._function == "compare":  # which name their own
             scores = []
         named = {"true classes": labels, "scores": scores, "segments": [used.segment_column]}

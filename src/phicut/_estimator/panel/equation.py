@@ -15,6 +15,7 @@ from phicut._estimator.auto.ridge import category_columns, obstacle
 from phicut._estimator.decisions import positive_index
 from phicut._estimator.panel.inference import Unpenalised
 from phicut._labels import Label
+from phicut._messages import quoted
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable, as_text
 from phicut._results.base import Record
@@ -71,7 +72,8 @@ class Equation(Record):
         ]
         if not self._has_intervals:
             rows = [row[:3] for row in rows]
-        opening = f"The score is the probability of {self.positive!r}, 1 / (1 + exp(-L)), where L"
+        positive = quoted(self.positive)
+        opening = f"The score is the probability of {positive}, 1 / (1 + exp(-L)), where L"
         if whole or len(self.terms) <= _MOST_SHOWN:
             blocks: list[Block] = [f"{opening} is the log odds:", self._formula(), TextTable(rows)]
         else:
