@@ -200,7 +200,10 @@ def test_the_decision_curve_is_the_net_benefit_of_the_rows():
     risks, sick = 1 / (1 + np.exp(-SCORES)), Y == 1
     found = phicut.evaluate(phicut.ThresholdRule(0.6), Y, risks, n_resamples=0)
     lines = phicut.plot.decision_curve(found, ax=Figure().subplots()).lines
-    for line, cut in zip(lines, (0.6, None, 0, 2), strict=True):
+    cuts = {"this rule": 0.6, "score cut at each risk": None, "treat all": 0, "treat none": 2}
+    assert {line.get_label() for line in lines} == set(cuts)
+    for line in lines:
+        cut = cuts[line.get_label()]
         assert len(line.get_xdata()) > 50
         for risk, benefit in line.get_xydata():
             flags = risks >= (risk if cut is None else cut)
