@@ -89,15 +89,15 @@ def main():
         worst = [max(worst_error(n, margin, each) for n in sizes) for each in verdicts]
         power = [chance_of_passing(100, margin, 0, 0.1, each)[0] for each in verdicts]
         print(f"{margin:6}  {worst[0]:6.2%}  {worst[1]:11.2%}  {power[0]:6.1%}  {power[1]:11.1%}")
-    print("\nFor 60 cases: false non-inferiority at 0.1, power, and a false winner in MCC")
-    rng = np.random.default_rng(0)
+    print("\nFor 60 cases: false non-inferiority at 0.1 and, for equal rules, power and a winner")
     for design in DESIGNS if asked.runs else ():
+        rng = np.random.default_rng(0)
         runs = [
             [study(design, 60, *shares, rng, margin=0.1) for _ in range(asked.runs)]
-            for shares in ((0.11, 0.01), (0.0, 0.08), (0.04, 0.04))
+            for shares in ((0.11, 0.01), (0.04, 0.04))
         ]
-        passed = [np.mean([each.non_inferior["new"] for each in own]) for own in runs[:2]]
-        settled = np.mean([each.settled for each in runs[2]])
+        passed = [np.mean([each.non_inferior["new"] for each in own]) for own in runs]
+        settled = np.mean([each.settled for each in runs[1]])
         print(f"{design:15} {passed[0]:6.1%} {passed[1]:6.1%} {settled:6.1%}")
 
 
