@@ -35,7 +35,7 @@ def patients(n=400):
 
 
 ROWS = patients()
-SOME = ROWS.with_columns(fever=pl.when(pl.col("days") > 100).then("fever"))
+SOME = ROWS.with_columns(fever=pl.when(pl.col("days") > 60).then("fever"))
 
 
 def counts(rows, flags=FLAGS):
@@ -129,6 +129,26 @@ def test_only_undecided_rows_are_refused_dropped_or_left_blank(cli):
     assert watch.flag_rate == pytest.approx(SOME.select(FLAGS.mean()).item())
 
 
+def test_dropping_is_refused_where_the_rows_left_would_flatter_the_rule(cli):
+    half = ROWS.with_columns(fever=pl.when(pl.col("days") > 450).then("fever"))
+    half.write_csv("rows.csv")
+    lost = len(half.filter(pl.col("fever").is_null(), pl.col("crp") < 90))
+    asked = "crp>=90 or fever==yes", "rows.csv", "--label", "ill", "--drop-missing"
+    assert f"Dropping the {lost} rows" in cli.error("evaluate", *asked)
+
+
+def test_a_score_stands_in_only_for_a_column_that_is_absent(cli):
+    text, told = "crp>=90 or fever==yes", "'age' cannot be read in its place"
+    ROWS.write_csv("rows.csv")
+    assert told in cli.error("apply", text, "rows.csv", "--score", "age", "--out", "decided.csv")
+    with pytest.raises(InputError, match=told):
+        phicut.evaluate(parse_rule(text), "ill", "age", data=ROWS)
+    ROWS.rename({"crp": "protein"}).write_csv("rows.csv")
+    found = cli.json("evaluate", text, "rows.csv", "--label", "ill", "--score", "protein")
+    flags = (pl.col("crp") >= 90) | (pl.col("fever") == "Yes")
+    assert tuple(found["counts"].values()) == counts(ROWS, flags)
+
+
 def test_a_cell_beyond_a_detection_limit_is_blank_only_where_it_matters(cli):
     Path("rows.csv").write_text("x,y\n<5,0\n<5,9\n<1,0\n>4,0\n2,0\n")
     lines = cli("apply", "x>1 and x<3 or y>5", "rows.csv").stdout.splitlines()
@@ -181,8 +201,11 @@ def test_each_design_gives_what_it_gives_for_a_column_of_the_decisions(design):
 
 
 def test_partial_labels_are_refused_by_name():
-    with pytest.raises(InputError, match=r"partial_labels.*a written rule"):
+    with pytest.raises(InputError, match=r"partial_labels.*a written rule.*label_chance"):
         phicut.evaluate(parse_rule(TEXT), "ill", data=ROWS, partial_labels=True)
+    unlabelled = ROWS.with_columns(ill=pl.when(pl.col("crp") > 60).then("ill"))
+    with pytest.raises(InputError, match="chance with label_chance"):
+        phicut.evaluate(parse_rule(TEXT), "ill", data=unlabelled)
 
 
 def test_it_is_audited_by_a_column_of_its_decisions(cli):

@@ -15,6 +15,7 @@ from phicut._rules.base import Rule, renamed
 from phicut._rules.decisions import outcomes_with
 from phicut._rules.parsing import looks_written, parse_rule
 from phicut._rules.storage import load_rule
+from phicut._rules.written import WrittenRule
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
@@ -81,6 +82,10 @@ def rule_score_columns(
 ) -> list[str]:
     names = given or list(rule._needs.scores or ())
     wanted = len(rule._needs.subjects)
+    if isinstance(rule, WrittenRule) and given and len(given) == wanted:
+        own = {table.find(name): name for name in rule._numeric if table.has(name)}
+        read = [own.get(name, name) for name in map(table.find, given)]
+        rule._check_stand_ins(rule._needs.in_order(read), own.values())
     if wanted == 1:
         return [choosing.score_column(table, names, taken)]
     if len(names) != wanted:

@@ -134,6 +134,8 @@ def _with_labelling(
     check_designs(given, lacked, task)
     _check_follow_up(columns, options)
     offered = options._remedies - {*(DESIGNS if given else lacked)}
+    if not given and "partial_labels" in options._remedies - offered:
+        offered |= set() if "label_chance" in lacked else {"only_chance"}
     policy = replace(policy, if_unlabelled=if_unlabelled(offered))
     kept = options.partial_labels or "label_chance" in columns.extra_columns
     censored = options.censored or ()

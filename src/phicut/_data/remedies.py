@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from phicut._data.request import Columns
-from phicut._errors import refuse_options
+from phicut._errors import InputError, refuse_options
 from phicut._messages import Message, joined, option
 from phicut._stats.options import Options
 
@@ -15,6 +15,7 @@ _IF_PARTIAL = {
         "If only some rows were labelled, give {partial_labels:True} where the score alone "
         "decided which, or else each row's chance with {label_chance}."
     ),
+    "only_chance": "If only some rows were labelled, give each row's chance with {label_chance}.",
     "tune": (
         "If only some rows were labelled, or follow-up has not finished, use tune, which takes "
         "{partial_labels:True}, {label_chance} and {follow_up}."
@@ -41,6 +42,12 @@ def designs_given(columns: Columns, options: Options) -> list[str]:
 
 def check_designs(given: list[str], lacked: Collection[str], task: str) -> None:
     """Refuse those that the task lacks, and any two together."""
+    if given == ["partial_labels"] and "partial_labels" in lacked and "label_chance" not in lacked:
+        template = (
+            "{partial_labels} cannot be used with {}. Give each row's chance of a label with "
+            "{label_chance} instead."
+        )
+        raise InputError(Message(template, task))
     refuse_options(task, **{name: name in lacked for name in given})
     if len(given) > 1:
         refuse_options(option(given[1]), **{given[0]: True})

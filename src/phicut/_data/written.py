@@ -11,18 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from phicut._arrays import Array
+from phicut._arrays import Array, missing_numbers, names_of
 from phicut._data.request import Columns, NamedScores, each_name
 from phicut._data.rows import Coded, Policy, Rows
 from phicut._errors import InputError, listed
 from phicut._labels import Label, label_array
 from phicut._rules.base import Rule
-from phicut._rules.conditions import TRUE, UNKNOWN, Inequality
+from phicut._rules.conditions import TRUE, UNKNOWN, Inequality, category_key
 from phicut._rules.needs import NamedValues
 from phicut._rules.threshold import ThresholdRule
 from phicut._rules.written import WrittenRule, held_values
 
 Reader = Callable[[Columns, Policy, Mapping[Any, Rule]], Rows]
+_MOST_UNDECIDED = 0.05  # the share of rows whose loss moves a rate by too little to stop for
 
 
 def on_decisions(rule: Rule) -> Rule:
@@ -65,7 +66,10 @@ def read_decided(
     for name, rule in written.items():
         own = {role: rows.extra_columns[role] for role in rule._needs.categories}
         rule._check_values({role: held_values(*c[:2]) for role, c in own.items()}, strict=True)
-        held[name] = _decisions(rule, [held[key] for key in numbers[name]], own)
+        read_by_rule = [held[key] for key in numbers[name]]
+        held[name] = _decisions(rule, read_by_rule, own)
+        if rows.origin.policy.drop_missing:
+            _check_dropping(rule, held[name], read_by_rule, own)
         titles[name], dtypes[name] = _title(rule), held[name].dtype
     names = list(columns.scores)
     coarse = [list(scores)[at] for at in rows.origin.bfloat16]
@@ -106,7 +110,9 @@ def _sources(rule: WrittenRule, given: Any, data: Any) -> dict[str, Any]:
     if data is None:
         return rule._columns_in(given)
     names = rule._needs.in_order(each_name(given) or rule._numeric)
-    return dict(zip(rule._numeric, _one_for_each(rule, names), strict=True))
+    sources = dict(zip(rule._numeric, _one_for_each(rule, names), strict=True))
+    rule._check_stand_ins(names, names_of(data) or ())
+    return sources
 
 
 def _one_for_each(rule: WrittenRule, scores: Sequence[Any]) -> Sequence[Any]:
@@ -124,6 +130,24 @@ def _decisions(
     cells = {role: label_array(own.values)[own.codes] for role, own in categories.items()}
     truth = rule._truth(_one_for_each(rule, scores), cells)
     return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+
+
+def _check_dropping(
+    rule: WrittenRule, decisions: Array, scores: Sequence[Array], categories: Mapping[str, Coded]
+) -> None:
+    """A row with a gap is kept or dropped by its other values, so those kept are no fair sample."""
+    gaps = [missing_numbers(own) for own in scores]
+    for own in categories.values():
+        gaps.append(np.array([category_key(cell) is None for cell in own.values], bool)[own.codes])
+    in_part = np.any(gaps, axis=0) & ~np.all(gaps, axis=0)
+    undecided = int(np.isnan(decisions[in_part]).sum())
+    if _MOST_UNDECIDED * len(decisions) < undecided < in_part.sum():
+        raise InputError(
+            f"Dropping the {undecided:,} rows that a missing value leaves undecided would give "
+            f"false figures, since {in_part.sum() - undecided:,} more have a gap too, and would be "
+            "kept because their other values settle them. Fill the cells. Or, if they are missing "
+            f"by chance, remove every row that lacks one of {listed(rule._columns)}."
+        )
 
 
 def _title(rule: WrittenRule) -> str:

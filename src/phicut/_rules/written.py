@@ -186,6 +186,15 @@ class WrittenRule(Rule):
             raise InputError(f"This rule reads the columns {listed(wanted)}. Give a frame of them.")
         return dict(zip(wanted, matrix.T, strict=True))
 
+    def _check_stand_ins(self, given: Sequence[Any], available: Collection[Any]) -> None:
+        """Another column may be read for one of its own only if the data lack that."""
+        for own, other in zip(self._numeric, given, strict=False):
+            if isinstance(other, str) and other != own and own in available:
+                raise InputError(
+                    f"The rule names the column {own!r}, so {other!r} cannot be read in its place. "
+                    "Name no score, or write the rule with that column."
+                )
+
     def _check_values(
         self, held: Mapping[str, Collection[Label]], *, strict: bool = False
     ) -> list[str]:

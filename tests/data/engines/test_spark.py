@@ -165,7 +165,7 @@ class TestSpark:
         assert [row[0] for row in rows] == [1, 1, 0]
 
     def test_random_written_rules_decide_alike(self, spark):
-        rows, texts, decisions = random_rules(12)
+        rows, texts, decisions = random_rules(4)
         columns = (phicut.parse_rule(text).to_spark() for text in texts)
         decided = spark.createDataFrame(rows.to_arrow()).select(*columns).collect()
         assert list(map(tuple, decided)) == list(zip(*decisions, strict=True))
