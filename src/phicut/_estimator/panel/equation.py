@@ -111,7 +111,7 @@ class Equation(Record):
         others = {term.feature for term in self.terms if term.kind == "other"}
         plain = [t.feature for t in self.terms if t.kind == "reference" and t.feature not in others]
         if plain:
-            yield f"In {listed(plain, 25)}, a blank or value with no term counts as the reference."
+            yield f"In {listed(plain, 25)}, whatever has no term counts as the reference."
         if unused := [term.name for term in numbers if not term.coefficient]:
             yield f"Too few rows differ in {listed(unused, 25)} to give it a coefficient."
 
