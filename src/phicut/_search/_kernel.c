@@ -29,6 +29,7 @@
 #define STAGE 2048 /* rows that take each step together, and stay in cache for the next */
 #define SIGN 0x8000000000000000ULL
 #define WHOLE 64 /* the shift of a range of one bin */
+#define POWER_OF_TWO(exponent) ((int64_t)(1023 + (exponent)) << 52) /* the bits of that float */
 enum { FLOATS, SIGNED, UNSIGNED };
 
 typedef struct { uint64_t low, high, shift, bias; } Range;
@@ -285,6 +286,56 @@ VECTORISED static Py_ssize_t locate_rows(const Grid grid, const uint64_t *scores
     return found;
 }
 
+INLINE int64_t bits_of(double value) {
+    int64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE int64_t clipped(int64_t value, int64_t least, int64_t most) {
+    value = value < least ? least : value;
+    return value > most ? most : value;
+}
+
+INLINE int64_t from_zero(int64_t magnitude, int64_t shift) {
+    const int64_t least = POWER_OF_TWO(-64), most = POWER_OF_TWO(32);
+    return ((clipped(magnitude, least, most) - least) >> shift) + (magnitude >> (shift + 8));
+}
+
+/* A score's bin in the grid of fixed_grid.py, counted from that of zero. */
+INLINE int64_t fixed_bin(double score, int64_t shift) {
+    const int64_t nearest = POWER_OF_TWO(-54), half = POWER_OF_TWO(-1);
+    int64_t away = from_zero(bits_of(score) & INT64_MAX, shift);
+    int64_t toward_one = (half - clipped(bits_of(1 - score), nearest, half)) >> shift;
+    return (away + toward_one) ^ -(int64_t)(score < 0);
+}
+
+/* A row whose side is above 1 goes to the `spare` bin. Scores are float32 if `narrow`. */
+VECTORISED static void count_fixed_rows(const Rows rows, int narrow, const Tally tally,
+                                        int64_t shift, uint32_t spare, uint32_t *found) {
+    const int64_t zero = from_zero(POWER_OF_TWO(1024), shift) + 1;
+    double widened[STAGE];
+    uint64_t keys[STAGE];
+    uint32_t bins[STAGE];
+    uint8_t sides[STAGE];
+    for (Py_ssize_t start = 0; start < rows.n; start += STAGE) {
+        int n = rows.n - start < STAGE ? (int)(rows.n - start) : STAGE;
+        const uint8_t *given = rows.positive + start;
+        const float *floats = (const float *)rows.scores + start;
+        const double *scores = narrow ? widened : (const double *)rows.scores + start;
+        const uint64_t *next = rows.scores + (start + STAGE) / (narrow ? 2 : 1);
+        for (int i = 0; narrow && i < n; i++) widened[i] = floats[i];
+        for (int i = 0; i < n; i++) {
+            keys[i] = key_of((uint64_t)bits_of(scores[i]), FLOATS);
+            bins[i] = (uint32_t)(zero + fixed_bin(scores[i], shift));
+        }
+        for (int i = 0; i < n; i++) bins[i] = given[i] > 1 ? spare : bins[i], sides[i] = given[i] & 1;
+        if (rows.weights) add_rows(tally, bins, keys, sides, rows.weights + start, n, next);
+        else add_rows(tally, bins, keys, sides, NULL, n, next);
+        if (found) memcpy(found + start, bins, n * sizeof *bins);
+    }
+}
+
 VECTORISED static void match_rows(const uint64_t *__restrict labels, Py_ssize_t n, uint64_t one,
                                   uint64_t other, uint8_t *__restrict is_one, uint64_t *found) {
     uint64_t ones = 0, others = 0;
@@ -361,6 +412,25 @@ static PyObject *locate(PyObject *self, PyObject *args) {
     return PyLong_FromSsize_t(found);
 }
 
+static PyObject *count_fixed(PyObject *self, PyObject *args) {
+    enum { FLOATS_IN, SIDES, WEIGHTS, FOUND, BINS, SUMS, ALL };
+    Py_buffer in[ALL];
+    int bits;
+    if (!PyArg_ParseTuple(args, "y*y*y*w*w*w*i", in + FLOATS_IN, in + SIDES, in + WEIGHTS, in + FOUND,
+                          in + BINS, in + SUMS, &bits))
+        return NULL;
+    Rows rows = {in[FLOATS_IN].buf, in[SIDES].buf, in[WEIGHTS].len ? in[WEIGHTS].buf : NULL,
+                 in[SIDES].len};
+    Tally tally = {.bins = in[BINS].buf, .sums = in[SUMS].buf, .unit = 1};
+    uint32_t spare = (uint32_t)(in[BINS].len / sizeof(Bin) - 1);
+    Py_BEGIN_ALLOW_THREADS
+    count_fixed_rows(rows, in[FLOATS_IN].len == 4 * rows.n, tally, 52 - bits, spare,
+                     in[FOUND].len ? in[FOUND].buf : NULL);
+    Py_END_ALLOW_THREADS
+    release(in, ALL);
+    Py_RETURN_NONE;
+}
+
 static PyObject *match(PyObject *self, PyObject *args) {
     enum { LABELS, IS_ONE, ALL };
     Py_buffer in[ALL];
@@ -376,6 +446,7 @@ static PyObject *match(PyObject *self, PyObject *args) {
 
 static PyMethodDef methods[] = {
     {"count", count, METH_VARARGS, "Add rows to their bins; keep and count those in the window."},
+    {"count_fixed", count_fixed, METH_VARARGS, "Add rows to their bins in the fixed grid."},
     {"locate", locate, METH_VARARGS, "List the rows in the ranges, and their bins; return how many."},
     {"match", match, METH_VARARGS, "Mark the rows of one label; count it and another."},
     {NULL, NULL, 0, NULL},

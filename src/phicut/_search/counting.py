@@ -107,12 +107,17 @@ class Scan:
             bins[bulk, 2:] = grid.bulk
         for block in blocks:
             _count(grid, block, (self.unit or 1.0, bulk, bins, sums), buffer)
-        filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
-        bins = bins.take(filled, axis=0)
-        tally = bins[:, :2].T.astype(np.float64, order="C")
-        if self.unit is not None:
-            tally = np.concatenate([sums[filled, :2].T, tally, sums[filled, 2:].T])
-        return Cells(to_scores(bins[:, 2], self.dtype), to_scores(bins[:, 3], self.dtype), tally)
+        return filled_cells(bins, sums, self.dtype)
+
+
+def filled_cells(bins: Array, sums: Array, dtype: np.dtype[Any]) -> Cells:
+    """The bins that hold a row. Without weights, ``sums`` is empty."""
+    filled = np.flatnonzero(bins[:, 0] | bins[:, 1])
+    bins = bins.take(filled, axis=0)
+    tally = bins[:, :2].T.astype(np.float64, order="C")
+    if len(sums):
+        tally = np.concatenate([sums[filled, :2].T, tally, sums[filled, 2:].T])
+    return Cells(to_scores(bins[:, 2], dtype), to_scores(bins[:, 3], dtype), tally)
 
 
 def match(labels: Array, one: int, other: int, marks: Array) -> tuple[int, int]:
@@ -170,14 +175,27 @@ def _count(
     inside, index = grid.locate(keys)
     if len(inside) < len(keys):
         keys, block = keys[inside], block.rows(inside)
+    add_rows(bins, sums, index, keys, block.positive, block.weights, unit)
+    if buffer.span[1]:
+        buffer.add(block)
+
+
+def add_rows(
+    bins: Array,
+    sums: Array,
+    index: Array,
+    keys: Array,
+    positive: Array,
+    weights: Array | None,
+    unit: float,
+) -> None:
+    """Add each row to the bin at its ``index``."""
     entry = index * 4
     np.minimum.at(bins.ravel()[2:], entry, keys)
     np.maximum.at(bins.ravel()[3:], entry, keys)
-    entry += block.positive
+    entry += positive
     np.add.at(bins.ravel(), entry, np.uint64(1))
-    if block.weights is not None:
+    if weights is not None:
         with np.errstate(over="ignore", under="ignore"):
-            np.add.at(sums.ravel(), entry, block.weights)
-            np.add.at(sums.ravel()[2:], entry, (block.weights * unit) ** 2)
-    if buffer.span[1]:
-        buffer.add(block)
+            np.add.at(sums.ravel(), entry, weights)
+            np.add.at(sums.ravel()[2:], entry, (weights * unit) ** 2)
