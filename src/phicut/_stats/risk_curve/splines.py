@@ -125,11 +125,19 @@ def fit_splines(scales: Scales, rows: Array) -> Splines:
         likelihood = odds @ positives - np.logaddexp(0, odds) @ total
         return likelihood - (pull * (coefficients - priors.means)).sum(axis=1) / 2, odds, pull
 
-    found = np.full(priors.means.shape, np.log(positives.sum() / rows[0].sum()))
+    def curvature_at(weights: Array) -> Array:
+        return np.asarray((bases.mT * weights[..., None, :]) @ bases + priors.precisions)
+
+    # Least squares on the cells' own log odds start near the top, however many rows there are.
+    padded = rows + rows.sum(axis=1, keepdims=True) / rows.sum()
+    weights = padded[1] / padded.sum(axis=0) * padded[0] * total / (total + 1)
+    drawn = (weights * np.log(padded[1] / padded[0])) @ bases
+    drawn = drawn[..., None] + priors.precisions @ priors.means[..., None]
+    found = np.linalg.solve(curvature_at(weights), drawn)[..., 0]
     value, odds, pull = judged(found)
     for _ in range(_MOST_STEPS):
         risks = expit(odds)
-        curvature = (bases.mT * (total * risks * (1 - risks))[:, None]) @ bases + priors.precisions
+        curvature = curvature_at(total * risks * (1 - risks))
         slope = (bases.mT @ (positives - total * risks)[..., None])[..., 0] - pull
         step = np.linalg.solve(curvature, slope[..., None])[..., 0]
         if (step * slope).sum(axis=1).max() < _SETTLED:
