@@ -2,6 +2,7 @@
 
 from . import metrics as metrics
 from . import plot as plot
+from ._accumulator.accumulator import Accumulator as Accumulator
 from ._calibration.calibrate import calibrate as calibrate
 from ._calibration.result import Calibration as Calibration
 from ._classes.bayes import BayesClassifier as BayesClassifier

@@ -52,9 +52,10 @@ def as_column(values: Any, name: str) -> Array:
         raise InputError(f"{name} must hold one value per row, not {excerpt(values)}.{hint}")
     if array.ndim > 2:
         raise InputError(
-            f"{name} must hold one value per row, but has shape {array.shape}. For masks, flatten "
-            "the labels and the scores with .reshape(-1), and keep each image's pixels together "
-            f"with groups=numpy.repeat(range({len(array)}), {math.prod(array.shape[1:])})."
+            f"{name} must hold one value per row, but has shape {array.shape}. For masks, use "
+            "phicut.Accumulator. Or flatten the labels and the scores with .reshape(-1), and keep "
+            "each image's pixels together with "
+            f"groups=numpy.repeat(range({len(array)}), {math.prod(array.shape[1:])})."
         )
     if array.ndim != 1:
         raise InputError(
@@ -62,6 +63,19 @@ def as_column(values: Any, name: str) -> Array:
             "Pass one column, such as predict_proba(X)[:, 1]."
         )
     return array
+
+
+def as_images(values: Any) -> Array | None:
+    """Scores along several axes. A frame, one column and classes' probabilities are not that."""
+    nested = isinstance(values, list | tuple) and values and np.iterable(values[0])
+    if hasattr(values, "columns") or not (nested or len(getattr(values, "shape", ())) > 1):
+        return None
+    array = as_array(values, "scores")
+    if array.ndim != 2:
+        return array if array.ndim > 2 else None
+    with np.errstate(over="ignore", invalid="ignore"):
+        shares = array.dtype.kind == "f" and len(array) and np.allclose(array.sum(axis=1), 1, 1e-3)
+    return None if array.shape[1] == 1 or (shares and array.min() >= 0) else array
 
 
 def as_numbers(array: Array, name: str) -> Array:

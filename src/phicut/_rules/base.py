@@ -11,6 +11,7 @@ import numpy as np
 from phicut._arrays import (
     Array,
     as_array,
+    as_images,
     as_matrix,
     as_number_column,
     check_paired,
@@ -103,7 +104,8 @@ class Rule(ABC):
         ----------
         scores : array-like of shape (n,) or (n, K), or one number
             As many per row as the rule takes. A frame is read by name, if it has the columns, the
-            classes or the labels that the rule knows.
+            classes or the labels that the rule knows. A rule on one score takes any shape, such as
+            a batch of images.
         top : int
             Ignore the threshold, and flag the rows that rank first, up to so many. A tie for the
             last place goes to the earlier row, with a warning. Only a `ThresholdRule` or a
@@ -114,10 +116,13 @@ class Rule(ABC):
         Returns
         -------
         ndarray of shape (n,), or one label
-            For several labels, its shape is (n, K).
+            For several labels, its shape is (n, K). Images keep their shape.
         """
         if others := self._needs.extra_columns.values():
             raise InputError(f"This rule also reads {listed(others)}. Use to_polars on the frame.")
+        if list(self._needs.subjects) == [None] and (images := as_images(scores)) is not None:
+            periods = None if per is None else as_array(per, "per").ravel()
+            return self._predict(images.ravel(), {}, top, periods).reshape(images.shape)
         return self._predict(scores, {}, top, per)
 
     def to_sql(self, columns: Any = None, *, dialect: str = "ansi") -> str:

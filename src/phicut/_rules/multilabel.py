@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phicut._arrays import Array
+from phicut._arrays import Array, as_array, as_images
+from phicut._errors import InputError
 from phicut._rules.base import Outcomes, Rule, Scores
 from phicut._rules.entries import read_fields
 from phicut._rules.needs import Needs, Output
@@ -61,6 +62,41 @@ class MultilabelRule(Rule):
         """The names of the score columns, if every rule remembers its own."""
         names = tuple(rule.score_column for rule in self.rules if rule.score_column)
         return names if len(names) == len(self.rules) else None
+
+    def predict(
+        self, scores: Any, *, top: int | None = None, per: Any = None, label_axis: int | None = None
+    ) -> Any:
+        """Return each label's decision for each row. A NaN score is an error.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n, K), or with more axes, such as a batch of images
+            A frame is read by name, if it has the columns or the labels that the rule knows.
+        top, per
+            They are refused, since the labels' scores are not in one order.
+        label_axis : int
+            The axis of the labels. With more than two axes, it is needed unless only one has
+            length K.
+
+        Returns
+        -------
+        ndarray of the same shape
+        """
+        array = as_images(scores) if label_axis is None else as_array(scores, "scores")
+        if array is None or (array.ndim == 2 and label_axis is None):
+            return super().predict(scores, top=top, per=per)
+        count = len(self.rules)
+        axes = [at for at, size in enumerate(array.shape) if size == count]
+        if label_axis is not None:
+            axes = [at for at in axes if label_axis in (at, at - array.ndim)]
+        if len(axes) != 1:
+            raise InputError(
+                f"The rule has {count} labels, and scores has shape {array.shape}. Give an axis of "
+                f"length {count}, and say which it is with label_axis."
+            )
+        moved = np.moveaxis(array, axes[0], -1)
+        decisions = super().predict(moved.reshape(-1, count), top=top, per=per)
+        return np.moveaxis(decisions.reshape(moved.shape), -1, axes[0])
 
     def to_dict(self) -> dict[str, Any]:
         shared = {} if self.probabilities is None else {"probabilities": self.probabilities}

@@ -5,6 +5,7 @@ from typing import Any
 
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns
+from phicut._data.sample import Sample
 from phicut._errors import warn
 from phicut._labels import Label
 from phicut._report import phrases
@@ -80,12 +81,15 @@ class Optimum(Result):
         given = " with " + " and ".join(self.constraints) if self.constraints else ""
         return [
             Lead(self.rule),
-            f"No cut gets a better {title_of(self.metric)} on these rows{given}. It was chosen "
-            "on them, so expect less on new rows: tune says how much.",
+            f"{self._how_good(given)} The rule was chosen on these rows, so expect less on new "
+            "ones: tune says how much.",
             phrases.metric_table(names, {"on these rows": values}, self.counts),
             phrases.confusion_table(self.rule, self.counts),
             *phrases.prevalence_note(self.prevalence),
         ]
+
+    def _how_good(self, given: str) -> str:
+        return f"No cut gets a better {title_of(self.metric)} on these rows{given}."
 
 
 def optimize(
@@ -155,10 +159,15 @@ def optimize(
     options = Options.among(locals()).offering("tune")
     goal, columns = options.goal, Columns(y_true, y_score, sample_weight)
     sample = make_sample(columns, options, data, Focus(goal, only_best=True))
+    return with_memory(optimize_sample(sample, options), columns, options)
+
+
+def optimize_sample(sample: Sample, options: Options) -> Optimum:
+    goal = options.goal
     warnings = sample.notes + direction_warnings(sample, options) + warn(*cost_warnings(options))
     cut = best_cut(sample.source, goal)
     counts = as_reported(cut.counts, sample)
-    best = Optimum(
+    return Optimum(
         rule=sample.rule(cut.threshold(sample.source.dtype), cut.direction),
         value=float(goal.value(counts)),
         counts=counts,
@@ -168,7 +177,6 @@ def optimize(
         prevalence=goal.prevalence,
         warnings=warnings,
     )
-    return with_memory(best, columns, options)
 
 
 def _diagnose(cut: Cut, counts: Counts, goal: Goal) -> Diagnostics:

@@ -1,0 +1,1 @@
+"""`Accumulator`: counting batch by batch, in bounded memory."""
