@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 import phicut
+from phicut._accumulator import result as binned
 from phicut._classes.result import JointInSample
 from phicut._cli import app
 from phicut._compare.difference import Difference, RateDifference
@@ -30,6 +31,7 @@ RESULTS = [
     *(Gap, phicut.Comparison, Difference, RateDifference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
     *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, findings.Period),
+    *(binned.BinnedOptimum, binned.BinnedTuning, binned.LabelResults),
 ]
 
 
