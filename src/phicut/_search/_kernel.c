@@ -10,11 +10,13 @@
 #define RARELY(condition) __builtin_expect(condition, 0)
 #define PREFETCH(address) __builtin_prefetch(address)
 #define UNROLLED _Pragma("GCC unroll 8")
+#define NOT_VECTORISED __asm__("")
 #else
 #define INLINE static __inline
 #define RARELY(condition) (condition)
 #define PREFETCH(address)
 #define UNROLLED
+#define NOT_VECTORISED
 #endif
 
 /* One copy for each generation of processor, chosen when the module loads. */
@@ -26,7 +28,8 @@
 #endif
 
 #define STRIP 64   /* rows that are marked in one word, by loops that compile to vector code */
-#define STAGE 2048 /* rows that take each step together, and stay in cache for the next */
+#define STAGE 256  /* rows that take each step together, and stay in cache for the next */
+#define AHEAD 512  /* rows between the one that is read and the one that is fetched */
 #define SIGN 0x8000000000000000ULL
 #define WHOLE 64 /* the shift of a range of one bin */
 #define POWER_OF_TWO(exponent) ((int64_t)(1023 + (exponent)) << 52) /* the bits of that float */
@@ -71,7 +74,7 @@ static uint8_t BYTES[256][8];   /* a byte for each bit */
 static uint16_t PLACES[256][8]; /* where the set bits are */
 
 INLINE void fetch_ahead(const uint64_t *strip) {
-    for (int line = 0; line < STRIP; line += 8) PREFETCH(strip + 8 * STRIP + line);
+    for (int line = 0; line < STRIP; line += 8) PREFETCH(strip + AHEAD + line);
 }
 
 INLINE uint64_t key_of(uint64_t bits, int kind) {
@@ -155,6 +158,7 @@ INLINE int list_bins(const uint32_t *bins, int n, uint32_t first, uint32_t span,
 INLINE int find_bins(const Grid grid, const uint64_t *scores, int n, uint64_t *__restrict keys,
                      uint32_t *__restrict bins) {
     uint16_t slots[STAGE], mixed[STAGE + 8];
+    Slot met[STAGE];
     uint64_t within = (1ULL << grid.shift) - 1;
     uint32_t most = 0;
     for (int i = 0; i < n; i++) {
@@ -162,10 +166,13 @@ INLINE int find_bins(const Grid grid, const uint64_t *scores, int n, uint64_t *_
         uint64_t slot = (key - grid.base) >> grid.shift;
         slots[i] = (uint16_t)(key < grid.base ? 0 : slot < grid.last_slot ? slot + 1 : grid.last_slot);
     }
+    UNROLLED
     for (int i = 0; i < n; i++) {
-        const Slot *slot = grid.slots + slots[i];
-        bins[i] = slot->bin + (uint32_t)((keys[i] & within) >> slot->shift);
+        memcpy(met + i, grid.slots + slots[i], sizeof *met);
+        NOT_VECTORISED; /* a gather is slower than plain loads */
     }
+    for (int i = 0; i < n; i++)
+        bins[i] = met[i].bin + (uint32_t)((keys[i] & within) >> met[i].shift);
     for (int i = 0; i < n; i++) most = bins[i] > most ? bins[i] : most;
     if (most <= grid.n_bins) return most < grid.n_bins;
     for (int i = list_bins(bins, n, grid.n_bins + 1, 0, mixed); i--;)
@@ -209,13 +216,13 @@ INLINE void add_row(const Tally tally, const uint32_t *bins, const uint64_t *key
     tally.sums[bins[i]].squares[side] += weight * tally.unit * (weight * tally.unit);
 }
 
-/* The next stage is fetched meanwhile, since this loop waits only for the cache. */
+/* A later stage is fetched meanwhile, since this loop waits only for the cache. */
 INLINE void add_rows(const Tally tally, const uint32_t *bins, const uint64_t *keys,
                      const uint8_t *sides, const double *weights, int n, const uint64_t *next) {
     Py_ssize_t start = 0;
     for (; start + 8 <= n; start += 8) {
         PREFETCH(next + start);
-        if (weights) PREFETCH(weights + STAGE + start);
+        if (weights) PREFETCH(weights + AHEAD + start);
         UNROLLED
         for (int i = 0; i < 8; i++) add_row(tally, bins, keys, sides, weights, start + i);
     }
@@ -230,6 +237,7 @@ INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, cons
     uint8_t sides[STAGE];
     double gathered[STAGE];
     const double *weights = rows.weights;
+    for (int line = 0; line < STAGE; line += 64) PREFETCH(rows.positive + AHEAD + line);
     /* Rows in the bulk need no more than counting, and rows beyond the grid need nothing. */
     uint64_t first = tally.bulk ? tally.bulk->high + 1 : grid.first;
     uint64_t span = tally.bulk ? tally.bulk->low - 1 - first : grid.span;
@@ -247,8 +255,8 @@ INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, cons
         for (int i = 0; i < n; i++) positives -= sides[i];
         tally.bulk->rows[0] += rows.n - n - positives, tally.bulk->rows[1] += positives;
     }
-    if (weights) add_rows(tally, placed.bins, placed.keys, sides, weights, n, rows.scores + STAGE);
-    else add_rows(tally, placed.bins, placed.keys, sides, NULL, n, rows.scores + STAGE);
+    if (weights) add_rows(tally, placed.bins, placed.keys, sides, weights, n, rows.scores + AHEAD);
+    else add_rows(tally, placed.bins, placed.keys, sides, NULL, n, rows.scores + AHEAD);
     if (!window.width) return 0;
     n = list_between(placed.keys, n, UNSIGNED, window.first, window.width - 1, listed);
     for (int i = 0; kept + n <= window.room && i < n; i++) {
@@ -323,7 +331,7 @@ VECTORISED static void count_fixed_rows(const Rows rows, int narrow, const Tally
         const uint8_t *given = rows.positive + start;
         const float *floats = (const float *)rows.scores + start;
         const double *scores = narrow ? widened : (const double *)rows.scores + start;
-        const uint64_t *next = rows.scores + (start + STAGE) / (narrow ? 2 : 1);
+        const uint64_t *next = rows.scores + (start + AHEAD) / (narrow ? 2 : 1);
         for (int i = 0; narrow && i < n; i++) widened[i] = floats[i];
         for (int i = 0; i < n; i++) {
             keys[i] = key_of((uint64_t)bits_of(scores[i]), FLOATS);
