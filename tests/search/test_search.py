@@ -13,7 +13,7 @@ import phicut
 from phicut._search import counting
 from phicut._search.cells import Batch
 from phicut._search.exact import best_cut
-from phicut._search.focus import bulk_of
+from phicut._search.focus import Focus, bulk_of
 from phicut._search.goal import Goal
 from phicut._search.source import ArraySource
 
@@ -136,6 +136,24 @@ def test_no_guess_at_the_bulk_changes_the_answer(direction, stretch, monkeypatch
     monkeypatch.setattr("phicut._search.source.bulk_of", guess)
     assert phicut.optimize(y, scores, direction=direction) == expected
     assert guesses[0] is not None
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_fixed_grid_takes_any_floats_and_hides_no_nan(dtype, compiled, monkeypatch):
+    if not compiled:
+        monkeypatch.setattr(counting, "kernel", None)
+    y, margins, _ = large("common")
+    scores = np.repeat(margins.astype(dtype), 2)[::2]  # which are not contiguous
+    scores[1:6] = np.inf, -np.inf, 0.0, -0.0, 1.0
+    fpr, tpr, _ = roc_curve(y, scores.clip(-99, 99), drop_intermediate=False)
+    source = ArraySource(Batch(scores, y), Focus(Goal(phicut.metrics.mcc), only_best=True))
+    assert len(source.survey) > source.n_bins  # more than a fitted grid has
+    expected = phicut.metrics.mcc_from_rates(tpr, 1 - fpr, y.mean()).max()
+    assert phicut.optimize(y, scores).value == pytest.approx(expected, abs=1e-12)
+    scores[[7, -1]] = np.nan, -np.nan
+    with pytest.raises(phicut.InputError, match="NaN or missing in 2 rows"):
+        phicut.optimize(y, scores)
 
 
 def test_order_and_monotone_transforms_change_nothing():

@@ -29,7 +29,7 @@
 
 #define STRIP 64   /* rows that are marked in one word, by loops that compile to vector code */
 #define STAGE 256  /* rows that take each step together, and stay in cache for the next */
-#define AHEAD 512  /* rows between the one that is read and the one that is fetched */
+#define AHEAD 1024 /* rows between the one that is read and the one that is fetched */
 #define SIGN 0x8000000000000000ULL
 #define WHOLE 64 /* the shift of a range of one bin */
 #define POWER_OF_TWO(exponent) ((int64_t)(1023 + (exponent)) << 52) /* the bits of that float */
@@ -75,6 +75,10 @@ static uint16_t PLACES[256][8]; /* where the set bits are */
 
 INLINE void fetch_ahead(const uint64_t *strip) {
     for (int line = 0; line < STRIP; line += 8) PREFETCH(strip + AHEAD + line);
+}
+
+INLINE void fetch_labels_ahead(const uint8_t *stage) {
+    for (int line = 0; line < STAGE; line += 64) PREFETCH(stage + AHEAD + line);
 }
 
 INLINE uint64_t key_of(uint64_t bits, int kind) {
@@ -237,7 +241,7 @@ INLINE int count_stage(const Grid grid, const Rows rows, const Tally tally, cons
     uint8_t sides[STAGE];
     double gathered[STAGE];
     const double *weights = rows.weights;
-    for (int line = 0; line < STAGE; line += 64) PREFETCH(rows.positive + AHEAD + line);
+    fetch_labels_ahead(rows.positive);
     /* Rows in the bulk need no more than counting, and rows beyond the grid need nothing. */
     uint64_t first = tally.bulk ? tally.bulk->high + 1 : grid.first;
     uint64_t span = tally.bulk ? tally.bulk->low - 1 - first : grid.span;
@@ -318,7 +322,7 @@ INLINE int64_t fixed_bin(double score, int64_t shift) {
     return (away + toward_one) ^ -(int64_t)(score < 0);
 }
 
-/* A row whose side is above 1 goes to the `spare` bin. Scores are float32 if `narrow`. */
+/* NaN, and a row whose side is above 1, go to the `spare` bin. Scores are float32 if `narrow`. */
 VECTORISED static void count_fixed_rows(const Rows rows, int narrow, const Tally tally,
                                         int64_t shift, uint32_t spare, uint32_t *found) {
     const int64_t zero = from_zero(POWER_OF_TWO(1024), shift) + 1;
@@ -332,10 +336,12 @@ VECTORISED static void count_fixed_rows(const Rows rows, int narrow, const Tally
         const float *floats = (const float *)rows.scores + start;
         const double *scores = narrow ? widened : (const double *)rows.scores + start;
         const uint64_t *next = rows.scores + (start + AHEAD) / (narrow ? 2 : 1);
+        fetch_labels_ahead(given);
         for (int i = 0; narrow && i < n; i++) widened[i] = floats[i];
         for (int i = 0; i < n; i++) {
             keys[i] = key_of((uint64_t)bits_of(scores[i]), FLOATS);
-            bins[i] = (uint32_t)(zero + fixed_bin(scores[i], shift));
+            int64_t if_nan = -(int64_t)((bits_of(scores[i]) & INT64_MAX) > POWER_OF_TWO(1024));
+            bins[i] = (uint32_t)(((zero + fixed_bin(scores[i], shift)) & ~if_nan) | (spare & if_nan));
         }
         for (int i = 0; i < n; i++) bins[i] = given[i] > 1 ? spare : bins[i], sides[i] = given[i] & 1;
         if (rows.weights) add_rows(tally, bins, keys, sides, rows.weights + start, n, next);

@@ -67,7 +67,7 @@ class Histogram:
     ) -> None:
         """Count contiguous rows of float32 or float64 scores, uint8 sides and float64 weights.
 
-        Only a skipped row may be NaN. Each row's bin is written to ``found``, of uint32.
+        A NaN is skipped. Each row's bin is written to ``found``, of uint32.
         """
         if counting.kernel is not None:
             optional = (bytearray() if column is None else column for column in (weights, found))
@@ -78,7 +78,7 @@ class Histogram:
             with np.errstate(invalid="ignore"):
                 wide = scores[rows].astype(np.float64)
                 bins = bins_of(wide, self.bits)
-            bins[sides[rows] == SKIPPED] = len(self._bins) - 1
+            bins[(sides[rows] == SKIPPED) | np.isnan(wide)] = len(self._bins) - 1
             if found is not None:
                 found[rows] = bins
             own = None if weights is None else weights[rows]

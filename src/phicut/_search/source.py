@@ -14,6 +14,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.counting import Scan, Summary
+from phicut._search.fixed_grid import Histogram, bins_of
 from phicut._search.focus import Focus, bulk_of, spans_near_best
 from phicut._search.grid import Grid, to_keys, wide_type
 from phicut._search.window import Kept
@@ -25,6 +26,9 @@ _QUICKER_SORTED = range(2**12, 2**15)  # rows that take less time to sort than t
 _SOONER_SORTED = 2**12  # rows that take less time to sort than to count in bins once more
 _ROWS_A_BIN = 128  # fewer would cost more to bound than to sort
 _ROWS_FOR_A_THREAD = 2**18  # fewer do not repay the cost of starting one
+_BLOCK = 2**21  # rows that are copied at once, if they are not contiguous
+_FIXED_BITS = 9  # of the fixed grid; with more, its filled bins leave the cache
+_MOST_IN_A_BIN = 0.02  # of the rows, beyond which the fixed grid is too coarse for these scores
 
 
 class Source(ABC):
@@ -111,12 +115,18 @@ class Source(ABC):
         sampled = self._scan(Grid.fitted(pilot, self.n_bins // 16)).summarise([sample]).cells
         bulk = bulk_of(sampled, goal) if only_best and self.unit is None else None
         if bulk is None:
+            if only_best and (cells := self._in_fixed_grid(pilot)) is not None:
+                return cells
             grid = Grid.fitted(pilot, self.n_bins)
         else:
             some = sample.scores[:: len(sample.scores) // 2**16 | 1]
             grid = Grid.fitted(some, self.bins_beside_bulk, bulk)
         spans = spans_near_best(sampled, goal, bulk)
         return self._answer(replace(self._scan(grid), spans=spans, room=self.window_rows))
+
+    def _in_fixed_grid(self, pilot: Array) -> Cells | None:
+        """The quickest count of every row. It keeps none, so it serves only where passes are cheap."""
+        return None
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
         """Look inside the wanted cells, or as many of them as one bounded summary allows."""
@@ -182,6 +192,29 @@ class ArraySource(Source):
         if self.unit is None and len(self.batch.scores) in _QUICKER_SORTED:
             return self._sorted_cells()
         return super()._first_pass()
+
+    def _in_fixed_grid(self, pilot: Array) -> Cells | None:
+        scores, positive, weights = self.batch
+        if weights is not None or scores.dtype not in (np.float32, np.float64):
+            return None
+        with np.errstate(invalid="ignore"):
+            held = np.unique_counts(bins_of(pilot, _FIXED_BITS)).counts
+        if held.max() > _MOST_IN_A_BIN * len(pilot):
+            return None
+
+        def count(share: slice) -> Histogram:
+            histogram = Histogram(_FIXED_BITS, weighted=False)
+            for start in range(share.start, share.stop, _BLOCK):
+                rows = slice(start, min(start + _BLOCK, share.stop))
+                sides = np.ascontiguousarray(positive[rows]).view(np.uint8)
+                histogram.add(np.require(scores[rows], requirements=["C", "A"]), sides, None)
+            return histogram
+
+        total, *others = in_threads(count, thread_shares(len(scores)))
+        for other in others:
+            total.absorb(other)
+        cells = total.cells()
+        return cells if cells.rows.sum() == len(scores) else None  # it skips NaN
 
     def atoms_by_class(self) -> list[Cells]:
         if self.unit is not None or self.survey.is_atom.all():
