@@ -125,7 +125,7 @@ class Source(ABC):
         return self._answer(replace(self._scan(grid), spans=spans, room=self.window_rows))
 
     def _in_fixed_grid(self, pilot: Array) -> Cells | None:
-        """The quickest count of every row. It keeps none, so it serves only where passes are cheap."""
+        """The quickest count of every row. It keeps none, so passes must cost little."""
         return None
 
     def split(self, cells: Cells, wanted: Array) -> Cells:
