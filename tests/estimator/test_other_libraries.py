@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import phicut
-from phicut._estimator.auto import learners
+from phicut._estimator.auto import tree_learners
 from phicut._estimator.auto.fitted import Boosting
 
 
@@ -63,7 +63,7 @@ def test_apply_says_that_a_learner_is_from_another_release(cli, rows, monkeypatc
 @pytest.mark.parametrize("change", ["shrinkage", "names"])
 def test_boosting_that_is_misread_is_refused(rows, monkeypatch, change):
     X, y = rows[0].to_numpy(), rows[1]
-    learner = learners._RoundCuts(HistGradientBoostingClassifier(max_iter=5))
+    learner = tree_learners._RoundCuts(HistGradientBoostingClassifier(max_iter=5))
     expected = sklearn.base.clone(learner.boosting).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(learner.fit(X, y).predict_proba(X), expected)
     read = Boosting.of

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from phicut._estimator.auto import fitted, learners, trees
+from phicut._estimator.auto import fitted, learners, tree_learners, trees
 from phicut._estimator.auto.learners import LEARNERS
 
 RNG = np.random.default_rng(0)
@@ -30,7 +30,9 @@ TARGETS = {"classes": np.array([*"abcd"])[LABELS @ [1, 2, 0]], "labels": LABELS}
 )
 def test_the_arrays_score_as_scikit_learn_does(name, task, compiled, monkeypatch):
     monkeypatch.setattr(fitted, "_CELLS_AT_ONCE", 300)
-    monkeypatch.setattr(learners, "_FOREST_CELLS", 20_000)  # so that it is grown in several parts
+    monkeypatch.setattr(
+        tree_learners, "_FOREST_CELLS", 20_000
+    )  # so that it is grown in several parts
     if not compiled:
         monkeypatch.setattr(trees, "kernel", None)
     learner, y = LEARNERS[name], TARGETS.get(task, LABELS[:, 0])
@@ -70,3 +72,14 @@ def test_a_forest_takes_no_room_for_the_classes_that_a_leaf_lacks():
     forest = LEARNERS["forest"].keep(LEARNERS["forest"].pipeline(X, seed=0).fit(X, y))
     assert len(forest.trees.values) <= 100 * len(X)
     assert (forest.predict_proba(X)[np.arange(240), y] > 1 / 60).all()
+
+
+@pytest.mark.parametrize("y", [LABELS[:, 0], TARGETS["classes"]], ids=["binary", "classes"])
+def test_a_wide_tables_svm_is_the_same_from_a_precomputed_kernel(y, monkeypatch):
+    def margins():
+        svm = LEARNERS["svm"].pipeline(X, seed=0).fit(X, y, learn__sample_weight=1 + LABELS[:, 1])
+        return svm.decision_function(X)
+
+    expected = margins()
+    monkeypatch.setattr(learners, "_MANY_FEATURES", 0)
+    np.testing.assert_allclose(margins(), expected, atol=0.01)

@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 
 def usual_width(records: Sequence[Row]) -> tuple[int, int]:
     """The commonest number of cells, and how many records have it. Later records break ties."""
-    widths = Counter(len(record.cells) for record in reversed(records) if record.filled)
+    widths = Counter(len(r.cells) for r in reversed(records) if any(map(str.strip, r.cells)))
     return widths.most_common(1)[0] if widths else (0, 0)
 
 

@@ -54,7 +54,7 @@ def centres(X: Array, y: Array, groups: Array | None, most_a_class: int) -> Arra
     for seed in shuffled[np.argsort(sizes[classes[shuffled]], kind="stable")]:  # rare classes first
         if not (free[seed] and room[classes[seed]]):
             continue
-        apart = squares - 2 * X @ X[seed]
+        apart = squares - X @ (2 * X[seed])
         apart += (classes != classes[seed]) * (np.ptp(apart) + 1)
         near = _nearest(np.where(free, apart, np.inf), owners, most_a_group)
         if len(near) < FEWEST_SHOWN:

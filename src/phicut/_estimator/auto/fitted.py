@@ -211,8 +211,12 @@ KINDS = {model.kind: model for model in ArrayModel.__subclasses__()}
 
 
 def gaussian_kernel(X: Array, points: Array, gamma: Any) -> Array:
-    squares = (X * X).sum(axis=1)[:, None] - 2 * X @ points.T + (points * points).sum(axis=1)
-    return np.asarray(np.exp(-gamma * squares.clip(0)))
+    squares = -2 * X @ points.T  # in place from here, since it may be large
+    squares += (X * X).sum(axis=1)[:, None]
+    squares += (points * points).sum(axis=1)
+    squares.clip(0, out=squares)
+    squares *= -gamma
+    return np.asarray(np.exp(squares, out=squares))
 
 
 def _classes(model: Any) -> Array:

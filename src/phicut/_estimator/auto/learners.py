@@ -3,38 +3,27 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils import get_tags
 
 from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._estimator.auto import disclosure
-from phicut._estimator.auto.fitted import (
-    Boosting,
-    Forest,
-    Logistic,
-    RadialBasis,
-    Svm,
-    gaussian_kernel,
-)
-from phicut._estimator.auto.trees import Trees
+from phicut._estimator.auto.fitted import Logistic, RadialBasis, Svm, gaussian_kernel
+from phicut._estimator.auto.tree_learners import make_boosting, make_forest
 from phicut._rules.base import FEWEST_SHOWN
 
-_CHECKED_ROWS = 256  # spread over the table, each of which passes through every tree
-_MANY_ROWS = 3000  # beyond it, there are rows enough to support larger trees
 _MOST_CLASSES = 500  # for a learner with a tree for each class, or a model for each pair of them
-_FOREST_CELLS = 2**24  # 128 MB of the shares that scikit-learn keeps, for each class at each node
 _FEWEST_PROTOTYPES, _PROTOTYPES_A_CLASS = 10, 150
+_SVM_ROWS = 6000  # its time and its kernel grow with their square
+_MANY_FEATURES = 100  # with fewer, the whole kernel takes longer than the part that libsvm needs
 _RIDGE = 1e-3  # enough to make the least squares solvable
 _CELLS_AT_ONCE = 2**21  # 16 MB of float64
 # As a refusal words them.
@@ -87,76 +76,6 @@ class Learner(NamedTuple):
         return Pipeline(steps)
 
 
-class _GrownInParts(ClassifierMixin, BaseEstimator):
-    """The trees that ``forest`` grows, a few at a time, so that many classes fit in memory.
-
-    If it tries more cuts at a node than there are features, it is given each feature again.
-    """
-
-    def __init__(self, forest: ExtraTreesClassifier) -> None:
-        self.forest = forest
-
-    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
-        total, width, parts = self.forest.n_estimators, X.shape[1], []
-        step = max(_FOREST_CELLS // (2 * y.size * len(np.unique(y))), 1)
-        seeds = np.random.RandomState(self.forest.random_state)
-        forest = clone(self.forest).set_params(random_state=seeds)
-        if forest.max_features > width:
-            X = X[:, np.tile(np.arange(width), math.ceil(forest.max_features / width))]
-        # Importance weights have a mean of 1, so whole ones are counts of rows.
-        if sample_weight is not None and not (sample_weight % 1).any():
-            share = min((forest.min_samples_leaf - 0.5) / sample_weight.sum(), 0.5)
-            forest.set_params(min_samples_leaf=1, min_weight_fraction_leaf=share)
-        for done in range(0, total, step):
-            forest.set_params(n_estimators=min(step, total - done))
-            parts.append(Forest.of([forest.fit(X, y, sample_weight)]))
-        self.classes_, trees = parts[0].classes_, Trees.joined(part.trees for part in parts)
-        trees.features[trees.features >= 0] %= width
-        self.fitted_ = Forest(self.classes_, trees)
-        return self
-
-    def predict_proba(self, X: Any) -> Array:
-        return self.fitted_.predict_proba(X)
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.forest)
-
-
-def _as_arrays(boosting: HistGradientBoostingClassifier, X: Array) -> Boosting:
-    """They come from private attributes, whose meaning any release may change."""
-    rows = X[:: len(X) // _CHECKED_ROWS + 1]
-    expected = boosting.predict_proba(rows)
-    try:
-        arrays = Boosting.of([boosting])
-        arrays.check(X.shape[1])
-        if np.allclose(arrays.predict_proba(rows), expected, rtol=1e-6, atol=1e-12):
-            return arrays
-    except (AttributeError, LookupError, TypeError, ValueError):
-        pass
-    raise InputError(
-        f"scikit-learn {version('scikit-learn')} holds its boosted trees in a way that this phicut "
-        "cannot read. Upgrade phicut, install an earlier scikit-learn, or use the model 'logistic'."
-    )
-
-
-class _RoundCuts(ClassifierMixin, BaseEstimator):
-    """The trees that ``boosting`` grows, with no cut at a row's own value."""
-
-    def __init__(self, boosting: HistGradientBoostingClassifier) -> None:
-        self.boosting = boosting
-
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        self.fitted_ = _as_arrays(clone(self.boosting).fit(X, y, sample_weight), X)
-        self.classes_, trees = self.fitted_.classes_, self.fitted_.trees
-        for feature in np.unique(trees.features[trees.features >= 0]):
-            nodes = trees.features == feature
-            trees.cuts[nodes] = disclosure.cuts_between(X[:, feature], trees.cuts[nodes])
-        return self
-
-    def predict_proba(self, X: Array) -> Array:
-        return self.fitted_.predict_proba(X)
-
-
 class _ReducedSvm(ClassifierMixin, BaseEstimator):
     """An SVM's margins, fitted by kernels around means of rows in place of its support vectors.
 
@@ -169,7 +88,7 @@ class _ReducedSvm(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None
     ) -> Self:
-        svm = Svm.of([SVC(C=3, gamma=self.gamma).fit(X, y, sample_weight)])
+        svm = self._whole(X, y, sample_weight)
         self.classes_, self.prototypes_ = svm.classes_, self._prototypes(X, y, groups)
         size = len(self.prototypes_) + 1
         step = max(_CELLS_AT_ONCE // max(size, len(svm.vectors), len(self.classes_) ** 2), 1)
@@ -184,6 +103,13 @@ class _ReducedSvm(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Array) -> Array:
         return RadialBasis.of([self]).decision_function(X)
+
+    def _whole(self, X: Array, y: Array, weights: Array | None) -> Svm:
+        """libsvm takes one pair of rows at a time, which is slow if they are long."""
+        svm, given = SVC(C=3, gamma=self.gamma), X
+        if X.shape[1] > _MANY_FEATURES and len(X) <= _SVM_ROWS:
+            svm, given = svm.set_params(kernel="precomputed"), gaussian_kernel(X, X, self.gamma)
+        return replace(Svm.of([svm.fit(given, y, weights)]), vectors=X[svm.support_])
 
     @staticmethod
     def _prototypes(X: Array, y: Array, groups: Array | None) -> Array:
@@ -210,47 +136,11 @@ def _kept_logistic(fitted: Pipeline) -> Logistic:
     return replace(model, scales=np.array(1.0), weights=model.weights / model.scales)
 
 
-def _forest(rows: int, features: int, seed: int) -> Any:
-    """Leaves of one row would mark out where each row lies, and give its label.
-
-    Many random cuts leave too few rows on one side, so two or three times the usual number are
-    tried. On many rows the trees are fewer and coarser, which bounds the time and the file's size.
-    """
-    many = rows > _MANY_ROWS
-    usual = min(max(features // 2, 1), round(1.5 * features**0.5) + (0 if many else 6))
-    forest = ExtraTreesClassifier(
-        60 if many else 100,
-        criterion="entropy",
-        max_features=usual * (2 if many else 3),
-        min_samples_leaf=FEWEST_SHOWN,
-        max_leaf_nodes=4096 if many else None,
-        random_state=seed,
-    )
-    return _GrownInParts(forest)
-
-
-def _boosting(rows: int, features: int, seed: int) -> Any:
-    """The rounds are fixed, since early stopping would hold out some of a rare class's rows."""
-    many = rows > _MANY_ROWS
-    boosting = HistGradientBoostingClassifier(
-        max_iter=150 if many else 60,
-        learning_rate=0.06 if many else 0.12,
-        max_leaf_nodes=24 if many else 8,
-        min_samples_leaf=20 if many else 8,
-        max_bins=255 if many else 64,
-        l2_regularization=1,
-        max_features=0.5,
-        early_stopping=False,
-        random_state=seed,
-    )
-    return _RoundCuts(boosting)
-
-
 LEARNERS = {
     "logistic": Learner(lambda *_: LogisticRegression(max_iter=1000), _kept_logistic, scaled=True),
-    "forest": Learner(_forest, lambda fitted: fitted[-1].fitted_, threads="joblib"),
+    "forest": Learner(make_forest, lambda fitted: fitted[-1].fitted_, threads="joblib"),
     "boosting": Learner(
-        _boosting, lambda fitted: fitted[-1].fitted_, refuses=(SPARSE, MANY_CLASSES)
+        make_boosting, lambda fitted: fitted[-1].fitted_, refuses=(SPARSE, MANY_CLASSES)
     ),
     "svm": Learner(
         lambda rows, features, seed: _ReducedSvm(gamma=1 / features),
@@ -258,7 +148,7 @@ LEARNERS = {
         scaled=True,
         response="decision_function",
         refuses=(MULTILABEL, SPARSE, MANY_CLASSES),
-        max_rows=6000,  # its time grows with their square
+        max_rows=_SVM_ROWS,
         threads="folds",
         takes_groups=True,
     ),
