@@ -71,7 +71,8 @@ def test_other_results_are_those_of_the_decimals():
         priced = phicut.evaluate(ThresholdRule(5.7), Y, scores, costs={"fp": 1, "fn": 3}, **QUICK)
         watch = phicut.monitor(ThresholdRule(5.7), Y, scores, scores, n_resamples=20)
         compared = phicut.compare(Y, rivals, rules=rules, **QUICK).results["old"]
-        return zones.counts, zones.interval, priced.value, watch.decisions, compared.counts
+        shares = [round(share, 12) for share in watch.decisions.values()]  # summed from estimates
+        return zones.counts, zones.interval, priced.value, shares, compared.counts
 
     assert figures(NARROW) == figures(WIDE) == figures(WIDE.astype(np.float16))
 
