@@ -113,5 +113,5 @@ def test_apply_names_the_labels_that_it_left_blank(cli):
     assert "Decided 10 rows, but left 'prediction_b' blank" in told
 
 
-def test_a_written_pair_of_cuts_is_told_how_to_be_saved(cli):
-    assert "TriageRule" in cli.error("evaluate", "0.075<=s<0.435", "rows.csv")
+def test_a_written_pair_of_cuts_is_told_its_form(cli):
+    assert "rule out x<5, rule in x>=52" in cli.error("evaluate", "0.075<=s<0.435", "rows.csv")

@@ -25,6 +25,7 @@ from phicut._data.request import Columns
 from phicut._errors import InputError, check_choice, excerpt, listed, refuse_options
 from phicut._estimator import targets
 from phicut._estimator.auto.learners import LEARNERS, SETS
+from phicut._estimator.auto.terms import Unpenalised
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.decisions import positive_index, rule_input, rule_scores
 from phicut._estimator.folds import Split, is_own_split, make_splits, take_rows
@@ -40,7 +41,7 @@ from phicut._estimator.members import (
     tested_rows,
 )
 from phicut._estimator.panel.equation import Equation, why_no_equation
-from phicut._estimator.panel.inference import Unpenalised, of_deployed
+from phicut._estimator.panel.inference import of_deployed
 from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
 from phicut._estimator.refit import Refit
 from phicut._estimator.repeats import check_independent

@@ -13,12 +13,12 @@ from phicut._data.table import Table, unnamed
 from phicut._errors import InputError, counted
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.auto.encoding import Encoder
+from phicut._estimator.auto.terms import Unpenalised
 from phicut._estimator.auto.text_features import TextColumns
 from phicut._estimator.decisions import rule_scores
 from phicut._estimator.expectations import DriftCounter, FeatureSummary, expected_of
 from phicut._estimator.inputs import TEXT, ByColumn, Inputs
 from phicut._estimator.panel.equation import Equation, equation_of
-from phicut._estimator.panel.inference import Unpenalised
 from phicut._estimator.predicting import PredictorMixin, check_not_one_row, indexable
 from phicut._estimator.storage.model_file import ModelContents, read_model, write_model
 from phicut._files import PathLike

@@ -35,6 +35,13 @@ class Sampling(Reportable):
     n_labelled, n_positives, n_blank : int
         Of the rows that the earlier rounds asked for.
     warnings : tuple of str
+
+    Examples
+    --------
+    >>> import numpy as np, phicut
+    >>> batch = phicut.sample(np.linspace(0, 1, 1000), 50)
+    >>> len(batch.rows), batch.chance.shape
+    (50, (1000,))
     """
 
     rows: Array

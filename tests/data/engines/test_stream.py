@@ -157,6 +157,8 @@ def test_shuffled_rows_are_read_once(monkeypatch, probabilities):
             assert abs(found.pop("auc") - exact) <= found.pop("auc_error") <= 1e-3
         for name in ("auc_interval", "brier", "calibration_slope", "calibration_intercept"):
             assert streamed.pop(name) == pytest.approx(held.pop(name), abs=2e-3)
+        for name in ("calibration_slope_interval", "calibration_intercept_interval"):
+            assert streamed.pop(name, None) == pytest.approx(held.pop(name, None), abs=0.011)
         assert streamed == held
     assert len(reads) == 3
 

@@ -12,27 +12,10 @@ from phicut._arrays import Array
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import Logistic
 from phicut._estimator.auto.learners import Learner
+from phicut._estimator.auto.terms import category_columns
 from phicut._rules.base import FEWEST_SHOWN
 
-MOST_TERMS = 500  # SQLite refuses a sum of 1,000
 _DIGITS = 6
-
-
-def obstacle(encoder: Encoder, classes: Array | None) -> str | None:
-    """What keeps a logistic model from being one equation, if anything does."""
-    if classes is None or len(classes) != 2:
-        return "it has several classes or labels"
-    if any(encoder.prose):
-        return "it reads the words of a text"
-    return f"it has over {MOST_TERMS} terms" if encoder.width > MOST_TERMS else None
-
-
-def category_columns(encoder: Encoder) -> list[range]:
-    """The encoded columns of each text: one for each known value, and the last for any other."""
-    start, found = len(encoder.numbers) + len(encoder.gaps), []
-    for values in encoder.vocabularies:
-        found.append(range(start, start := start + len(values) + 1))
-    return found
 
 
 def learner_for(encoder: Encoder, X: Any, counts: Array, groups: Array | None) -> Learner:

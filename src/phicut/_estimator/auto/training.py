@@ -21,6 +21,7 @@ from phicut._estimator.auto.blend import MARGIN_SCALE, Blend, Mix
 from phicut._estimator.auto.encoding import Encoder
 from phicut._estimator.auto.fitted import Logistic
 from phicut._estimator.auto.learners import LEARNERS, SETS, Learner, learners_for
+from phicut._estimator.auto.terms import obstacle
 from phicut._estimator.folds import Split, make_splits, take_rows
 from phicut._estimator.follow_up import FollowUp
 from phicut._estimator.members import (
@@ -103,7 +104,7 @@ class Trainer(NamedTuple):
         self, given: Examples, splits: Sequence[Split], encoder: Encoder
     ) -> CrossValidation:
         rows = given._replace(X=encoder(given.X))
-        if self.name == "logistic" and not ridge.obstacle(encoder, self.classes):
+        if self.name == "logistic" and not obstacle(encoder, self.classes):
             own = rows if len(splits) > 1 else rows.take(splits[0][0])
             learner = ridge.learner_for(encoder, own.X, self._counts(own), own.groups)
             return self._replace(equation=learner)._blended(given, rows, splits, encoder)

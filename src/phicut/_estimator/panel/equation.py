@@ -11,9 +11,8 @@ from phicut._arrays import Array
 from phicut._errors import listed
 from phicut._estimator.auto.blend import Blend
 from phicut._estimator.auto.fitted import Logistic
-from phicut._estimator.auto.ridge import category_columns, obstacle
+from phicut._estimator.auto.terms import Unpenalised, category_columns, obstacle
 from phicut._estimator.decisions import positive_index
-from phicut._estimator.panel.inference import Unpenalised
 from phicut._labels import Label
 from phicut._messages import quoted
 from phicut._report import phrases

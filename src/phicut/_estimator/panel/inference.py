@@ -8,14 +8,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.special import expit
 
 from phicut._arrays import Array
+from phicut._estimator.auto.terms import Unpenalised
 from phicut._estimator.follow_up import FollowUp
 from phicut._estimator.members import CrossValidation
 from phicut._stats.design import StudyDesign
-from phicut._stats.intervals import Interval
 
 _MOST_TERMS, _MOST_CELLS = 100, 2**26
 _EVENTS_A_TERM, _FEWEST_GROUPS = 5, 10
@@ -24,19 +24,6 @@ _MOST_STEPS = 200
 _SLIGHT_BIAS = 0.25  # standard errors, which cost a 95% interval under one point of coverage
 _RIDGE = 1e-12  # keeps the equations solvable where the rows do not fix a coefficient
 _UNFIXED = 1e4  # one row's standard error, of a standardised coefficient that only the ridge fixes
-
-
-class Unpenalised(NamedTuple):
-    """The log odds ratios of the second class, by encoded column, where the rows fix them."""
-
-    estimates: dict[int, tuple[float, float, float]]  # each with its bias and standard error
-    method: str  # how the errors were found, or why there are none
-    freedom: float = math.inf
-
-    def interval(self, column: int, confidence: float) -> Interval:
-        estimate, bias, error = self.estimates[column]
-        reach = float(stats.t.isf((1 - confidence) / 2, self.freedom)) * error
-        return estimate - bias - reach, estimate - bias + reach
 
 
 def of_deployed(
