@@ -2,21 +2,27 @@
 
 import numpy as np
 
+from phicut._arrays import Array
 from phicut._data.matrix import Matrix
 from phicut._rules.argmax import MulticlassRule, choices
-from phicut._search.multiclass.line_search import Points
+from phicut._search.multiclass.line_search import Points, Ranking
 from phicut._search.multiclass.offsets import best_rule, shrunk_rule
+from phicut._search.multiclass.thinning import chances_of_keeping
 from phicut._stats.folds import strata_of
 from phicut._stats.optimism import Optimism, cross_validated_optimism
 from phicut._stats.options import Options
 from phicut.metrics._multiclass import ClassMetric
 
 _FOLDS = 5  # so that each fold's rule sees most of the rows, at five searches' cost
+_WORTH_THINNING = 0.5  # the greatest share of the rows that may be left
 
 
-def choose_rule(rows: Matrix, metric: ClassMetric, options: Options) -> MulticlassRule:
-    """The rule's classes are the columns' numbers."""
-    points = Points(rows.scores, rows.truth, rows.mass)
+def choose_rule(
+    rows: Matrix, metric: ClassMetric, options: Options, stands_for: Array | None = None
+) -> MulticlassRule:
+    """The rule's classes are the columns' numbers. Each row may stand for several like it."""
+    mass = rows.mass if stands_for is None else rows.mass * stands_for
+    points = Points(rows.scores, rows.truth, mass, stands_for)
     row_mass = 1.0 if rows.design.counts_rows else rows.mass
     shrink = options.method != "exact"
     found = shrunk_rule(points, metric, row_mass) if shrink else best_rule(points, metric)
@@ -45,16 +51,35 @@ def optimism_of(
     """
     repeats = int(np.clip(6000 // len(rows.mass), 1, 3))  # on few rows, one split is noisy
     size, strata = rows.scores.shape[1], strata_of(rows.truth, rows.mass > 0)
+    sampled, stands_for = _thinned(rule, rows, options)
+    design, rows = rows.design, rows if stands_for is None else rows.of_rows(sampled)
     fixed, surpluses, rng = choices(rule, rows.scores), [], options.generator()
-    for tested in (f for _ in range(repeats) for f in rows.design.fold_masses(strata, _FOLDS, rng)):
+    for fold in (f for _ in range(repeats) for f in design.fold_masses(strata, _FOLDS, rng)):
+        tested = fold[sampled]
         kept, chosen = np.flatnonzero(rows.mass > tested), fixed
         if len(kept) and tested.any():
             rest = rows._replace(mass=rows.mass - tested).of_rows(kept)
-            chosen = choices(choose_rule(rest, metric, options), rows.scores)
+            found = choose_rule(rest, metric, options, None if stands_for is None else stands_for[kept])
+            chosen = choices(found, rows.scores)
             del rest
         surplus = (rows.mass - tested) / (_FOLDS - 1) - tested
+        if stands_for is not None:
+            surplus *= stands_for
         moved, same = (
             np.bincount(size * rows.truth + c, surplus, size**2) for c in (chosen, fixed)
         )
         surpluses.append((moved - same).reshape(size, size))
     return cross_validated_optimism(np.array(surpluses), repeats)
+
+
+def _thinned(rule: MulticlassRule, rows: Matrix, options: Options) -> tuple[Array, Array | None]:
+    """The rows to cross-validate on, and how many each stands for if they are not all.
+
+    The folds' rules differ from this one only near its boundaries, where every row is kept.
+    """
+    points = Points(rows.scores, rows.truth, rows.mass)
+    chances = chances_of_keeping(Ranking(points, rule.weights, rule.offsets))
+    if chances.mean() > _WORTH_THINNING:
+        return np.arange(len(chances)), None
+    sampled = np.flatnonzero(options.generator().random(len(chances)) < chances)
+    return sampled, 1 / chances[sampled]

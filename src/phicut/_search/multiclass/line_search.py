@@ -22,6 +22,7 @@ class Points:
     scores: Array
     truth: Array
     mass: Array
+    stands_for: Array | None = None  # so many rows each, if they were thinned. ``mass`` has it too.
 
     @property
     def n_classes(self) -> int:
@@ -81,8 +82,12 @@ class Ranking:
     def usual_lead(self) -> float:
         """The scale of the scores: by how much a winner usually wins."""
         leads = self._leads[0] - self._leads[1]
-        leads = leads[(leads > 0) & (leads < _FAR / 1e10)]
-        return float(np.median(leads)) if len(leads) else 1.0
+        clear, counts = (leads > 0) & (leads < _FAR / 1e10), self.points.stands_for
+        if not clear.any():
+            return 1.0
+        if counts is None:
+            return float(np.median(leads[clear]))
+        return float(np.quantile(leads[clear], 0.5, weights=counts[clear], method="inverted_cdf"))
 
     def move(self, k: int, offset: float) -> None:
         """Set class k's offset, and rank again the rows that it may affect."""
@@ -93,12 +98,16 @@ class Ranking:
         for block in row_blocks(len(rows), self.points.n_classes):
             self._rank(rows[block])
 
+    def breakpoints(self, k: int) -> Array:
+        """The offset of class k at which each row turns to it."""
+        rivals = np.where(self.leaders[0] == k, self._leads[1], self._leads[0])
+        return np.asarray(np.subtract(rivals, self._column(k), out=rivals))
+
     def line(self, k: int, metric: ClassMetric) -> Line:
-        """The metric as class k's offset varies. Each row turns to k at its own breakpoint."""
-        leads = self.leaders[0] == k
-        others = np.where(leads, self.leaders[1], self.leaders[0])
-        breaks = np.where(leads, self._leads[1], self._leads[0]) - self._column(k)
-        unordered, breaks = breaks, np.sort(breaks)
+        """The metric as class k's offset varies."""
+        others = np.where(self.leaders[0] == k, self.leaders[1], self.leaders[0])
+        unordered = self.breakpoints(k)
+        breaks = np.sort(unordered)
         cuts = self._cuts(breaks, self.offsets[k], metric)
         if metric.of_sums and len(cuts) * self.points.n_classes > 4 * len(breaks):
             with np.errstate(all="ignore"):
@@ -188,14 +197,17 @@ class Ranking:
         return self._last_column[1]
 
     def _rank(self, rows: Any) -> None:
-        scores = self.points.finite[rows]
+        finite = self.points.finite
+        scores = finite[rows] if isinstance(rows, slice) else finite.take(rows, axis=0)
         sums = scores * self._scales if self._diagonal else scores @ self.weights
+        sums = np.ascontiguousarray(sums)
         sums += self.offsets
-        each = np.arange(len(sums))
-        for place in range(2):
-            self.leaders[place, rows] = best = sums.argmax(axis=1)
-            self._leads[place, rows] = sums[each, best]
-            sums[each, best] = -np.inf
+        flat, starts = sums.ravel(), np.arange(0, sums.size, sums.shape[1])
+        for leaders, leads in zip(self.leaders, self._leads, strict=True):
+            leaders[rows] = best = sums.argmax(axis=1)
+            best += starts  # flat indices are several times quicker than pairs
+            leads[rows] = flat.take(best)
+            flat[best] = -np.inf
 
 
 @lru_cache(maxsize=64)

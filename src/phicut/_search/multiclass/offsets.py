@@ -119,6 +119,8 @@ def _toward_gradient(plain: Ranking, metric: ClassMetric, one_row: float) -> Ran
     target = _rule_of(gradient_ranking(gradient_ranking(plain, metric), metric))
 
     def blended(share: float) -> Ranking:
+        if not share:
+            return plain
         weights = plain.weights + share * (target.weights - plain.weights)
         return Ranking(plain.points, weights.round(4), share * target.offsets)
 
