@@ -45,16 +45,17 @@ def assemble(
     if options.guarantee and not tuned:
         table = table._replace(sides=gates.labelled_sides(rule, sample))
     figures = figures_of(table, sample, options, reported_metrics(asked or options), tuned=tuned)
-    warnings = (
-        *sample.notes,
-        *(() if tuned else figures.failures),
-        *on_input,
-        *cautions.sample_warnings(sample, options),
-        *on_rule,
-        *(cautions.lift_warnings(asked or options) if tuned else ()),
-        *_table_warnings(table, figures, sample, (asked or options).binding("pooled", "each")),
-    )
-    shared: dict[str, Any] = {"warnings": warnings}
+    if "warnings" not in own:
+        own["warnings"] = (
+            *sample.notes,
+            *(() if tuned else figures.failures),
+            *on_input,
+            *cautions.sample_warnings(sample, options),
+            *on_rule,
+            *(cautions.lift_warnings(asked or options) if tuned else ()),
+            *_table_warnings(table, figures, sample, (asked or options).binding("pooled", "each")),
+        )
+    shared: dict[str, Any] = {}
     if tuned:
         shared["_can_guarantee"] = not any(sample.obstacles())
     if table.unknown:  # the score's own figures need every row

@@ -52,11 +52,12 @@ def gaps_among(segments: Mapping[Label, Any], confidence: float) -> Frozen[Gap]:
     """For each metric that two segments have. Rows with no segment take no part."""
     gaps = {}
     for name in next(iter(segments.values()))._reported:
-        own = {v: s for v, s in segments.items() if v is not None and math.isfinite(s._shown(name))}
+        shown = {value: each._shown(name) for value, each in segments.items() if value is not None}
+        own = {value: figure for value, figure in shown.items() if math.isfinite(figure)}
         if len(own) < 2 or name in RATIOS:
             continue
-        values = np.array([each._shown(name) for each in own.values()])
-        intervals = [(each.intervals or {}).get(name) for each in own.values()]
+        values = np.array(list(own.values()))
+        intervals = [(segments[value].intervals or {}).get(name) for value in own]
         interval = None
         if None not in intervals:
             low, high = widest_gap(values, np.array(intervals), confidence)

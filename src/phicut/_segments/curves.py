@@ -65,10 +65,7 @@ def fit_segment_curves(
         if fit.refuted[at] and masses.all():
             curves.append(fit_curve(segments[at], alone))
             continue
-        odds, deviations = (
-            fit.curves.log_odds[used] + positive - negative,
-            fit.curves.deviations[used],
-        )
+        odds, deviations = fit.log_odds[used] + positive - negative, fit.deviations[used]
         seen = slots.cells, common.direction, alone.goal.prevalence
         curves.append(SegmentCurve(*seen, table.middles(at), odds, deviations, fit.weights[used]))
     return curves

@@ -26,8 +26,17 @@ class Hierarchy(NamedTuple):
     """The posterior of each segment's log odds in each cell, by Laplace's approximation."""
 
     evidence: float  # as a logarithm
-    log_odds: Array
-    variances: Array
+    columns: Array
+    coefficients: Array  # of each segment
+    covariances: Array
+
+    @property
+    def log_odds(self) -> Array:
+        return np.asarray((self.columns @ self.coefficients[..., None])[..., 0])
+
+    @property
+    def variances(self) -> Array:
+        return np.asarray((self.columns @ self.covariances * self.columns).sum(axis=2).clip(min=0))
 
 
 @functools.cache
@@ -45,10 +54,11 @@ def design(places: Array, information: Array) -> Array:
     """
     weights = (information.sum(axis=0) if len(places) == 1 else information).ravel()
     weights, flat = weights / weights.sum(), places.ravel()
-    line, bends = flat - weights @ flat, basis(flat, _SPLINES) @ _bending()
-    bends = bends - weights @ bends
-    bends -= np.outer(line, (weights * line) @ bends / (weights @ line**2 + 1e-12))
-    return np.column_stack([np.ones(len(flat)), line, bends]).reshape(*places.shape, -1)
+    line, bends = flat - weights @ flat, _bending().T @ basis(flat, _SPLINES).T
+    for bend in bends:
+        bend -= weights @ bend
+        bend -= line * ((weights * line) @ bend / (weights @ line**2 + 1e-12))
+    return np.vstack([np.ones(len(flat)), line, bends]).T.reshape(*places.shape, -1)
 
 
 def aligned(places: Array, negatives: Array) -> Array:
@@ -86,20 +96,29 @@ def fit_hierarchy(
     Newton's steps alternate with MacKay's for the variances. Segments differ only if ``separate``.
     With ``outliers`` the departures follow Student's t, so that a few may be far larger than most.
     """
-    from scipy.special import expit  # slow to load, and any plot or curve imports this module
+    from scipy import sparse  # slow to load, and any plot or curve imports this module
+    from scipy.special import expit
 
     if not separate and not np.ptp(offsets):
         rows, offsets = rows.sum(axis=1, keepdims=True), offsets[:1]
     total, positives, size = rows.sum(axis=0), rows[1], len(_KINDS)
+    # Most cells of a small segment are empty, so only the others are visited.
+    count, (segment, cell) = len(total), np.nonzero(total)
+    terms = np.broadcast_to(columns, (*total.shape, size))[segment, cell]
+    places = (size * segment[:, None] + np.arange(size)).ravel()
+    starts = np.arange(0, terms.size + 1, size)
+    to_odds = sparse.csr_array((terms.ravel(), places, starts), (len(cell), count * size))
+    to_sums, offsets = to_odds.T, offsets[segment]
+    total, positives = total[segment, cell], positives[segment, cell]
     firm = _COMMON[_KINDS] ** -2
     usual = _DEPARTURES[_KINDS] ** -2 if separate else np.full(size, 1e14)
-    conforming = np.ones((len(total), 1))  # what multiplies the usual precisions in each segment
+    conforming = np.ones((count, 1))  # what multiplies the usual precisions in each segment
     tight = conforming * usual
-    common, own = np.zeros(size), np.zeros((len(total), size))
+    common, own = np.zeros(size), np.zeros((count, size))
     common[0] = np.log(positives.sum() / rows[0].sum())
 
     def fitted(coefficients: Array) -> tuple[float, Array]:
-        odds = (columns @ coefficients[..., None])[..., 0] + offsets[:, None]
+        odds = to_odds @ coefficients.ravel() + offsets
         softplus = odds.clip(min=0) + np.log1p(np.exp(-np.abs(odds)))  # quicker than logaddexp
         return np.vdot(odds, positives) - np.vdot(softplus, total), odds
 
@@ -110,8 +129,9 @@ def fit_hierarchy(
     for done in range(_MOST_STEPS):
         value = likelihood - penalty(common, own)
         risks = expit(odds)
-        curvatures = (columns.mT * (total * risks * (1 - risks))[:, None]) @ columns
-        slopes = ((positives - total * risks)[:, None] @ columns)[:, 0]
+        curvatures = to_sums @ (terms * (total * risks * (1 - risks))[:, None])
+        curvatures = curvatures.reshape(count, size, size)
+        slopes = (to_sums @ (positives - total * risks)).reshape(count, size)
         # Given the common curve the segments are independent, so each is solved alone.
         alone = np.linalg.inv(curvatures + tight[:, None] * np.eye(size))
         follows = alone @ curvatures  # how far a departure gives way when the common curve moves
@@ -139,8 +159,7 @@ def fit_hierarchy(
             tight = conforming * usual
     kept = alone * tight[:, None]
     volumes = np.linalg.slogdet(kept)[1].sum() + np.linalg.slogdet(of_common * firm)[1]
-    variances = (columns @ (alone + kept @ of_common @ kept.mT) * columns).sum(axis=2)
-    return Hierarchy(value + volumes / 2, odds - offsets[:, None], variances.clip(min=0))
+    return Hierarchy(value + volumes / 2, columns, common + own, alone + kept @ of_common @ kept.mT)
 
 
 def _precisions(found: Array, variances: Array, precisions: Array, expected: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Cells
-from phicut._segments.hierarchy import aligned, design, fit_hierarchy
+from phicut._segments.hierarchy import Hierarchy, aligned, design, fit_hierarchy
 from phicut._segments.table import SegmentTable, SlotTable
 from phicut._stats.candidates import expit, logit
 from phicut._stats.risk_curve.fitting import MOST_ROWS, CellRisks, bounded
@@ -22,10 +22,10 @@ _ROWS_OF_THE_CURVE = 1.0  # what a refuted curve still counts for, in each slot
 
 
 class Curves(NamedTuple):
-    """By segment and slot."""
+    """The rival fits in the shared cells: the hierarchy on each scale, then the common curve."""
 
-    log_odds: Array
-    deviations: Array
+    fits: list[Hierarchy]
+    shares: Array  # of the evidence
     scales: tuple[int, ...]  # those that have any weight
 
 
@@ -121,23 +121,32 @@ class SegmentRisks(Risks):
         if len(designs) in self.scales:
             designs.append(design(aligned(places[0], rows[0]), information))
         apart = [fit_hierarchy(designs[at], rows, offsets, separate=True) for at in self.scales]
-        # With no departures, the common curve is fitted more finely than the hierarchy would.
-        low, high = common.splines.band(1.0)
         evidence = [*(fit.evidence for fit in apart), np.logaddexp.reduce([f[0] for f in alike])]
         shares = np.exp(evidence - np.logaddexp.reduce(evidence))
-        risks = common.splines.mean_risks(common.offset) if self.moderated else common.risks
-        centre = logit(bounded(risks))
-        odds = np.broadcast_arrays(*(fit.log_odds for fit in apart), centre)
-        within = np.broadcast_arrays(*(fit.variances for fit in apart), (high - low) ** 2 / 4)
-        mean = np.tensordot(shares, odds, 1)
-        variances = np.tensordot(shares, within + (odds - mean) ** 2, 1)
         least = max(evidence[:-1]) + np.log(_NEGLIGIBLE)
         kept = tuple(at for at, own in zip(self.scales, evidence, strict=False) if not own < least)
-        return Curves(self.table.in_slots(mean), self.table.in_slots(np.sqrt(variances)), kept)
+        return Curves(apart, shares, kept)
 
     @cached_property
     def log_odds(self) -> Array:
-        return self.curves.log_odds
+        return self.table.in_slots(np.tensordot(self.curves.shares, self._rival_odds, 1))
+
+    @cached_property
+    def deviations(self) -> Array:
+        """The standard deviations of the log odds."""
+        (fits, shares, _), odds = self.curves, self._rival_odds
+        low, high = self.common.splines.band(1.0)
+        within = np.broadcast_arrays(*(fit.variances for fit in fits), (high - low) ** 2 / 4)
+        between = (odds - np.tensordot(shares, odds, 1)) ** 2
+        return self.table.in_slots(np.sqrt(np.tensordot(shares, within + between, 1)))
+
+    @cached_property
+    def _rival_odds(self) -> Array:
+        # With no departures, the common curve is fitted more finely than the hierarchy would.
+        common = self.common
+        risks = common.splines.mean_risks(common.offset) if self.moderated else common.risks
+        odds = *(fit.log_odds for fit in self.curves.fits), logit(bounded(risks))
+        return np.array(np.broadcast_arrays(*odds))
 
     @cached_property
     def _in_cells(self) -> Array:

@@ -87,18 +87,22 @@ class Posterior(NamedTuple):
     seen: Counts | None = None  # the sample's own, if they lack one of the two mistakes
 
     def interval(self, metric: Metric, options: Options) -> Interval:
-        centre = measured(metric, self.expected, options.goal.prevalence)
-        if not has_both_classes(self.expected) and np.isnan(centre):
-            return centre, centre
-        low, high = options.span_holding(metric(*self.draws), centre)
-        if self.seen is None:
-            return low, high
-        # No rows can rule out that a mistake which they never show is never made.
-        value = measured(metric, self.seen, options.goal.prevalence)
-        return float(np.fmin(low, value)), float(np.fmax(high, value))
+        return self.intervals([metric], options)[metric.name]
 
     def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
-        return {metric.name: self.interval(metric, options) for metric in metrics}
+        by_name, prevalence = {metric.name: metric for metric in metrics}, options.goal.prevalence
+
+        def values(counts: Counts) -> Array:
+            return np.array([measured(metric, counts, prevalence) for metric in by_name.values()])
+
+        centres, draws = values(self.expected), Counts(*np.array(self.draws))
+        low, high = options.span(np.array([metric(*draws) for metric in by_name.values()]).T)
+        # No rows can rule out that a mistake which they never show is never made.
+        for held in [centres] if self.seen is None else [centres, values(self.seen)]:
+            low, high = np.fmin(low, held), np.fmax(high, held)
+        if not has_both_classes(self.expected):
+            low, high = np.where(np.isnan(centres), np.nan, [low, high])
+        return dict(zip(by_name, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
     def drawn_toward(self, curve: Counts) -> "Posterior":
         """With the expected counts moved toward those of a fitted ``curve``, on each side.

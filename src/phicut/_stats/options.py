@@ -266,11 +266,13 @@ class Options:
     def span(self, draws: Array) -> Array:
         """The central share of the draws along their first axis, as its two ends."""
         tail = (1 - self.confidence) / 2
-        quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
-        if np.isnan(draws).all(axis=0).any():
-            draws = np.where(np.isnan(draws).all(axis=0), np.inf, draws)
+        ordered = np.sort(draws, axis=0)  # quicker than a quantile's partitions, and NaN goes last
+        last = np.maximum(len(draws) - 1 - np.isnan(draws).sum(axis=0), 0)
+        places = np.multiply.outer([tail, 1 - tail], last)
+        below = places.astype(np.intp)
+        low, high = (np.take_along_axis(ordered, at, 0) for at in (below, np.minimum(below + 1, last)))
         with np.errstate(invalid="ignore"):
-            return np.asarray(quantile(draws, [tail, 1 - tail], axis=0))
+            return np.asarray(low + (places - below) * (high - low))
 
     def span_holding(self, draws: Array, estimate: Any) -> tuple[float, float]:
         """`span`, widened if the estimate lies outside it."""

@@ -91,7 +91,7 @@ def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     0.4781
     """
     # Each count meets only ratios of margins, so that no product can overflow.
-    if max(np.max(count, initial=0) for count in (tp, fp, fn, tn)) > 1e307:
+    if np.maximum(np.maximum(tp, fp), np.maximum(fn, tn)).max(initial=0) > 1e307:
         tp, fp, fn, tn = tp / 4, fp / 4, fn / 4, tn / 4
     positives, negatives, flagged, passed = tp + fn, fp + tn, tp + fp, fn + tn
     informedness = (tp / positives) * (tn / negatives) - (fp / negatives) * (fn / positives)

@@ -78,7 +78,9 @@ class Metric:
         float or ndarray
             The metric of each confusion matrix.
         """
-        counts = np.broadcast_arrays(*(np.asarray(c, dtype=np.float64) for c in (tp, fp, fn, tn)))
+        counts: Sequence[Array] = [np.asarray(c, dtype=np.float64) for c in (tp, fp, fn, tn)]
+        if not counts[0].shape == counts[1].shape == counts[2].shape == counts[3].shape:
+            counts = np.broadcast_arrays(*counts)
         try:
             with np.errstate(all="ignore"):
                 values = np.asarray(self._compute(counts), dtype=np.float64)
