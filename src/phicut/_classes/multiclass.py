@@ -48,38 +48,27 @@ def optimism_of(
     """By how much the confusion matrix flatters the ``rule`` that these rows chose.
 
     A fixed rule gains nothing over all the folds, so its surplus in each is taken off as noise.
+    Of many rows, a fold's search sees all that are near the boundaries and a sample of the rest.
+    Its rule is still judged on every row.
     """
     repeats = int(np.clip(6000 // len(rows.mass), 1, 3))  # on few rows, one split is noisy
     size, strata = rows.scores.shape[1], strata_of(rows.truth, rows.mass > 0)
-    sampled, stands_for = _thinned(rule, rows, options)
-    design, rows = rows.design, rows if stands_for is None else rows.of_rows(sampled)
     fixed, surpluses, rng = choices(rule, rows.scores), [], options.generator()
-    for fold in (f for _ in range(repeats) for f in design.fold_masses(strata, _FOLDS, rng)):
-        tested = fold[sampled]
-        kept, chosen = np.flatnonzero(rows.mass > tested), fixed
+    points = Points(rows.scores, rows.truth, rows.mass)
+    chances = chances_of_keeping(Ranking(points, rule.weights, rule.offsets))
+    for tested in (f for _ in range(repeats) for f in rows.design.fold_masses(strata, _FOLDS, rng)):
+        kept, chosen, stands_for = np.flatnonzero(rows.mass > tested), fixed, None
+        if chances.mean() < _WORTH_THINNING:
+            kept = kept[rng.random(len(kept)) < chances[kept]]
+            stands_for = 1 / chances[kept]
         if len(kept) and tested.any():
             rest = rows._replace(mass=rows.mass - tested).of_rows(kept)
-            found = choose_rule(rest, metric, options, None if stands_for is None else stands_for[kept])
-            chosen = choices(found, rows.scores)
+            chosen = choices(choose_rule(rest, metric, options, stands_for), rows.scores)
             del rest
-        surplus = (rows.mass - tested) / (_FOLDS - 1) - tested
-        if stands_for is not None:
-            surplus *= stands_for
+        at = np.flatnonzero(chosen != fixed)
+        surplus = (rows.mass[at] - tested[at]) / (_FOLDS - 1) - tested[at]
         moved, same = (
-            np.bincount(size * rows.truth + c, surplus, size**2) for c in (chosen, fixed)
+            np.bincount(size * rows.truth[at] + c[at], surplus, size**2) for c in (chosen, fixed)
         )
         surpluses.append((moved - same).reshape(size, size))
     return cross_validated_optimism(np.array(surpluses), repeats)
-
-
-def _thinned(rule: MulticlassRule, rows: Matrix, options: Options) -> tuple[Array, Array | None]:
-    """The rows to cross-validate on, and how many each stands for if they are not all.
-
-    The folds' rules differ from this one only near its boundaries, where every row is kept.
-    """
-    points = Points(rows.scores, rows.truth, rows.mass)
-    chances = chances_of_keeping(Ranking(points, rule.weights, rule.offsets))
-    if chances.mean() > _WORTH_THINNING:
-        return np.arange(len(chances)), None
-    sampled = np.flatnonzero(options.generator().random(len(chances)) < chances)
-    return sampled, 1 / chances[sampled]

@@ -110,7 +110,9 @@ class MulticlassRule(Rule):
     @np.errstate(invalid="ignore")
     def _one_score(self, scores: Scores) -> Array:
         """The greatest adjusted score's lead over the next."""
-        second, first = np.partition(self._adjusted(np.transpose(scores)), -2, axis=1)[:, -2:].T
+        table = np.transpose(scores)
+        blocks = (self._adjusted(table[rows]) for rows in row_blocks(*table.shape))
+        second, first = np.concatenate([np.sort(own, axis=1)[:, -2:].copy() for own in blocks]).T
         return np.asarray(np.nan_to_num(first - second))
 
     def _margins(self, scores: Array, extra_columns: Mapping[str, Any] = {}) -> Array:

@@ -29,8 +29,8 @@ _MOST_MOVES = 100  # of one segment's cut at a time, after the exact search
 _MOST_WINDOWS = 4096  # that are checked for a gap
 _WINDOWS_TRIED = (12, 6, 4)  # in each round, with one gap, two, or more
 _ROUNDS = 3  # each looks more finely around the best window of the last
-# What adds up over the segments: the counts, those that the curves expect, and a metric.
-_OBSERVED, _EXPECTED, _OWN_MERIT = slice(4), slice(4, 8), 8
+# What adds up over the segments: the counts that the curves expect, those seen, and a metric.
+_EXPECTED, _OBSERVED, _OWN_MERIT = slice(4), slice(4, 8), -1
 
 
 class Found(NamedTuple):
@@ -102,8 +102,10 @@ class JointSearch:
 
     def _on_the_path(self, allowed: Array) -> Found:
         segment, cut = np.nonzero(allowed)
-        points, starts = self._parts[:, segment, cut], run_starts(segment)
-        steps = np.diff(points, axis=1, prepend=0)
+        points = self._parts.reshape(len(self._parts), -1).compress(allowed.ravel(), axis=1)
+        steps, starts = np.empty_like(points), run_starts(segment)
+        np.subtract(points[:, 1:], points[:, :-1], out=steps[:, 1:])
+        steps[:, starts] = points[:, starts]
         tp, fp, _, _ = steps[_EXPECTED]
         width = np.maximum(tp + fp, 1e-15 * self._total)
         yields = (tp if self.own_merits is None else steps[_OWN_MERIT]) / width
@@ -114,9 +116,11 @@ class JointSearch:
                 yields[own] = isotonic_regression(
                     yields[own], weights=width[own], increasing=False
                 ).x
-        yields[starts], steps[:, starts] = np.inf, points[:, starts]
+        yields[starts] = np.inf
         order = np.argsort(-yields, kind="stable")
-        totals = np.cumsum(steps[:, order], axis=1)[:, len(starts) - 1 :]
+        for row, total in zip(steps, points, strict=True):
+            np.cumsum(row.take(order), out=total)
+        totals = points[:, len(starts) - 1 :]
         taken = order[: len(starts) + self._choose(totals)]
         return self._at(cut[starts + np.bincount(segment[taken]) - 1])
 
@@ -128,7 +132,7 @@ class JointSearch:
         fixed = np.flatnonzero(sizes == 1)
         totals = self._parts[:, fixed, cuts[fixed]].sum(axis=1, keepdims=True)
         for at in free:
-            totals = (totals[..., None] + self._parts[:, at][:, None, allowed[at]]).reshape(9, -1)
+            totals = (totals[..., None] + self._parts[:, at][:, None, allowed[at]]).reshape(len(totals), -1)
         places = np.unravel_index(self._choose(totals), (*sizes[free], 1))
         for at, place in zip(free, places, strict=False):
             cuts[at] = np.flatnonzero(allowed[at])[place]
@@ -162,11 +166,11 @@ class JointSearch:
         best = values[:, best_feasible(values)]
         level = values[0] >= best[0] - ROUNDING * abs(best[0])
         level &= values[1:].min(axis=0, initial=0) >= best[1:].min(initial=0)
-        return int(np.where(level, totals[4] + totals[5], np.inf).argmin())
+        return int(np.where(level, totals[_EXPECTED][:2].sum(axis=0), np.inf).argmin())
 
     def _values(self, totals: Array) -> Array:
         """The merit, and then each constraint's margin."""
-        counts = np.where(totals[:8] > 1e-13 * self._total, totals[:8], 0)  # sums of differences
+        counts = np.where(totals > 1e-13 * self._total, totals, 0)  # sums of differences
         goal, merit = self.goal, totals[_OWN_MERIT]
         if self.own_merits is None:
             merit = goal.sign * goal.metric(*counts[_EXPECTED])
@@ -175,9 +179,11 @@ class JointSearch:
 
     @cached_property
     def _parts(self) -> Array:
-        own = np.zeros_like(self.observed.tp) if self.own_merits is None else self.own_merits
-        own = np.fmin(np.fmax(own, -_LARGEST_MERIT), _LARGEST_MERIT)
-        return np.array([*self.observed, *self.expected, own])
+        """Only those that the goal needs."""
+        parts = [*self.expected, *(self.observed if self.goal.constraints else ())]
+        if self.own_merits is not None:
+            parts.append(np.fmin(np.fmax(self.own_merits, -_LARGEST_MERIT), _LARGEST_MERIT))
+        return np.array(parts)
 
     @cached_property
     def _total(self) -> float:

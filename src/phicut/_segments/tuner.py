@@ -171,8 +171,9 @@ class _Tuner:
         return np.where(np.isnan(merits).all(axis=1, keepdims=True), nearness, merits)
 
     def _allowed(self, mass: Array, default: Array) -> Array:
-        allowed, in_field = self._candidates.copy(), self._counts(mass * self._factors)
+        allowed = self._candidates.copy()
         for constraint in self.options.scoped("each"):
+            in_field = self._counts(mass * self._factors)
             allowed &= scopes.holds(constraint, self._values(constraint.metric, in_field)[None])
         if self.options.guarantee:
             counts = self._counts(mass)
