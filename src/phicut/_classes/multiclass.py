@@ -15,6 +15,7 @@ from phicut.metrics._multiclass import ClassMetric
 
 _FOLDS = 5  # so that each fold's rule sees most of the rows, at five searches' cost
 _WORTH_THINNING = 0.5  # the greatest share of the rows that may be left
+_MOST_STRAYING = 0.1  # of the rows that a fold's rule decides anew, the share that may be thinned
 
 
 def choose_rule(
@@ -57,14 +58,13 @@ def optimism_of(
     points = Points(rows.scores, rows.truth, rows.mass)
     chances = chances_of_keeping(Ranking(points, rule.weights, rule.offsets))
     for tested in (f for _ in range(repeats) for f in rows.design.fold_masses(strata, _FOLDS, rng)):
-        kept, chosen, stands_for = np.flatnonzero(rows.mass > tested), fixed, None
-        if chances.mean() < _WORTH_THINNING:
-            kept = kept[rng.random(len(kept)) < chances[kept]]
-            stands_for = 1 / chances[kept]
-        if len(kept) and tested.any():
-            rest = rows._replace(mass=rows.mass - tested).of_rows(kept)
-            chosen = choices(choose_rule(rest, metric, options, stands_for), rows.scores)
-            del rest
+        chosen, left = fixed, rows._replace(mass=rows.mass - tested)
+        while tested.any() and (left.mass > 0).any():
+            chosen = choices(_rule_of_a_sample(left, chances, metric, options, rng), rows.scores)
+            strays = chances[(chosen != fixed) & (rows.mass > 0)] < 1
+            if chances.mean() > _WORTH_THINNING or strays.sum() <= _MOST_STRAYING * len(strays):
+                break
+            chances = (4 * chances).clip(max=1)  # a flat metric lets the rule go far
         at = np.flatnonzero(chosen != fixed)
         surplus = (rows.mass[at] - tested[at]) / (_FOLDS - 1) - tested[at]
         moved, same = (
@@ -72,3 +72,13 @@ def optimism_of(
         )
         surpluses.append((moved - same).reshape(size, size))
     return cross_validated_optimism(np.array(surpluses), repeats)
+
+
+def _rule_of_a_sample(
+    rows: Matrix, chances: Array, metric: ClassMetric, options: Options, rng: np.random.Generator
+) -> MulticlassRule:
+    kept = np.flatnonzero(rows.mass > 0)
+    if chances.mean() > _WORTH_THINNING:
+        return choose_rule(rows.of_rows(kept), metric, options)
+    kept = kept[rng.random(len(kept)) < chances[kept]]
+    return choose_rule(rows.of_rows(kept), metric, options, 1 / chances[kept])

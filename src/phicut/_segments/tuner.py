@@ -33,6 +33,7 @@ from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
 
 _EXACT_REPEATS = 4  # exact cuts are quick to find, and jump from fold to fold
+_MANY_SLOTS, _FEWEST_SHARED = 2**16, 60
 
 
 class SegmentCuts(NamedTuple):
@@ -59,8 +60,9 @@ def tune_segments(whole: Study, parts: Mapping[Label, Study], options: Options) 
         goal = scopes.in_segment(options, part, *binding).goal
         with _naming(value):
             own.append(own_candidates(part, goal, options))
-    table = SegmentTable.of(list(parts.values()), own, default.cut.cells)
-    tuner = _Tuner(whole, table, list(parts), own, default, for_default, options)
+    shared = default._replace(cut=_among_fewer(default.cut, len(parts)))
+    table = SegmentTable.of(list(parts.values()), own, shared.cut.cells)
+    tuner = _Tuner(whole, table, list(parts), own, shared, for_default, options)
     cuts = tuner.cuts()
     optimism = tuner.optimism(cuts) if options.n_resamples else None
     thresholds = [tuner.threshold(at, cut) for at, cut in enumerate(cuts.tolist())]
@@ -76,6 +78,16 @@ def _default_cut(whole: Study, options: Options) -> tuple[Tuned, Goal]:
                 return tune_threshold(whole, tried), tried.goal
     tried = replace(plain.binding(), guarantee=False)
     return tune_threshold(whole, tried), tried.goal
+
+
+def _among_fewer(cut: Cut, segments: int) -> Cut:
+    """The same cut, with only every few of its rivals if there are hundreds of segments.
+
+    Every segment gets a slot for each rival, beside those of its own candidates.
+    """
+    stride = int(np.clip(segments * len(cut.cells) // _MANY_SLOTS, 1, len(cut.cells) // _FEWEST_SHARED or 1))
+    starts = np.union1d([0], np.arange(cut.edge % stride, len(cut.cells), stride))
+    return replace(cut, cells=cut.cells.join(starts), edge=int(np.searchsorted(starts, cut.edge)))
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from phicut._stats.distributions import Distributions
 
 _MANY_SCORES, _POOLS = 2**12, 256  # pools in a unit of log odds, which moves a fit by about 1e-6
 _COARSE = 0.01  # a mean width of the cells, beyond which their middles say too little
+_SETTLED = 1e-5  # a step of Newton's, which leaves an error of about its square
 
 
 class Points(NamedTuple):
@@ -96,16 +97,19 @@ def _logistic(features: Array, offset: Array, truth: Array, mass: Array) -> list
     """Newton's method, halving each step until it gains."""
 
     def loss(coefficients: Array) -> float:
-        return float(mass @ np.logaddexp(0, (1 - 2 * truth) * (coefficients @ features + offset)))
+        return float(mass @ np.logaddexp(0, signs * (coefficients @ features + offset)))
 
-    found, least = np.zeros(len(features)), loss(np.zeros(len(features)))
+    signs, found = 1 - 2 * truth, np.zeros(len(features))
+    least = loss(found)
     for _ in range(100):
         fitted = expit(found @ features + offset)
         curvature = features * (mass * np.maximum(fitted * (1 - fitted), 1e-12)) @ features.T
         step = np.linalg.lstsq(curvature, features @ (mass * (truth - fitted)))[0].clip(-30, 30)
+        if np.abs(step).max() < _SETTLED:
+            return list((found + step).tolist())
         while (tried := loss(found + step)) > least * (1 + 1e-12):
             step /= 2
         found, least = found + step, tried
-        if np.abs(step).max() < 1e-7:
+        if np.abs(step).max() < 1e-7:  # halving found no gain
             break
     return found.tolist()

@@ -58,7 +58,10 @@ def turn_of(cells: Cells, study: Study) -> Turn | None:
         low, middle = below[..., first], below[..., last] - below[..., first]
         high = below[..., -1:] - below[..., last]
         one_row = cells.mass.sum(axis=1, keepdims=True) / study.sizes[:, None]
-        left, right = (_evidence(end, middle, one_row, rarer) for end in (low, high))
+        left = _evidence(low, middle, one_row, rarer)
+        if not (abs(left) > _DEVIANCE).any():
+            return None
+        right = _evidence(high, middle, one_row, rarer)
     evidence = np.where(np.sign(left) == np.sign(right), np.minimum(abs(left), abs(right)), 0)
     if not (evidence > _DEVIANCE).any():
         return None
@@ -106,6 +109,8 @@ def _evidence(end: Array, middle: Array, one_row: Array, rarer: float) -> Array:
     rows = mass / np.fmax(one_row, np.fmax.reduce(squares / mass, axis=1))[:, None]
     expected = rows.sum(axis=0) * rows.sum(axis=1, keepdims=True) / rows.sum(axis=(0, 1))
     deviance = 2 * np.nansum(rows * np.log(rows / expected), axis=(0, 1))
+    if not (deviance > _DEVIANCE).any():
+        return np.zeros(len(deviance))
     (own, other), totals = _risk(mass), mass.sum(axis=0)
     misplaced = abs(own - other) / (1 / totals).sum(axis=0) / rarer
     log_odds = abs(np.log(own / other * (1 - other) / (1 - own)))
