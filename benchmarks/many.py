@@ -52,7 +52,9 @@ def run(part: str, rows: int, shift: float, seed: int) -> list[float]:
     decided, size = tuned.rule.predict(scores, **by).astype(int), int(y.max()) + 1
     table = np.bincount(size * y + decided, minlength=size**2).reshape(size, size) / NEW_ROWS
     true, predicted = table.sum(axis=1), table.sum(axis=0)
-    truth = (table.trace() - true @ predicted) / np.sqrt((1 - true @ true) * (1 - predicted @ predicted))
+    truth = (table.trace() - true @ predicted) / np.sqrt(
+        (1 - true @ true) * (1 - predicted @ predicted)
+    )
     low, high = tuned.interval
     return [seconds, truth, tuned.estimate - truth, high - low, float(low <= truth <= high)]
 
@@ -78,7 +80,11 @@ if __name__ == "__main__":
         y, scores, by = segments(500, np.random.default_rng(0), 2, *np.zeros((2, 3)))
         phicut.tune(y, scores, **by)  # loads the modules
         size = options.rows or USUAL_ROWS[options.part]
-        print(json.dumps([run(options.part, size, options.shift, seed) for seed in range(options.runs)]))
+        print(
+            json.dumps(
+                [run(options.part, size, options.shift, seed) for seed in range(options.runs)]
+            )
+        )
     else:
         print_machine()
         sources = {"the other": options.other, "this one": str(Path(__file__).parents[1] / "src")}

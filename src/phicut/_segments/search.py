@@ -132,7 +132,9 @@ class JointSearch:
         fixed = np.flatnonzero(sizes == 1)
         totals = self._parts[:, fixed, cuts[fixed]].sum(axis=1, keepdims=True)
         for at in free:
-            totals = (totals[..., None] + self._parts[:, at][:, None, allowed[at]]).reshape(len(totals), -1)
+            totals = (totals[..., None] + self._parts[:, at][:, None, allowed[at]]).reshape(
+                len(totals), -1
+            )
         places = np.unravel_index(self._choose(totals), (*sizes[free], 1))
         for at, place in zip(free, places, strict=False):
             cuts[at] = np.flatnonzero(allowed[at])[place]

@@ -85,7 +85,9 @@ def _among_fewer(cut: Cut, segments: int) -> Cut:
 
     Every segment gets a slot for each rival, beside those of its own candidates.
     """
-    stride = int(np.clip(segments * len(cut.cells) // _MANY_SLOTS, 1, len(cut.cells) // _FEWEST_SHARED or 1))
+    stride = int(
+        np.clip(segments * len(cut.cells) // _MANY_SLOTS, 1, len(cut.cells) // _FEWEST_SHARED or 1)
+    )
     starts = np.union1d([0], np.arange(cut.edge % stride, len(cut.cells), stride))
     return replace(cut, cells=cut.cells.join(starts), edge=int(np.searchsorted(starts, cut.edge)))
 

@@ -270,7 +270,9 @@ class Options:
         last = np.maximum(len(draws) - 1 - np.isnan(draws).sum(axis=0), 0)
         places = np.multiply.outer([tail, 1 - tail], last)
         below = places.astype(np.intp)
-        low, high = (np.take_along_axis(ordered, at, 0) for at in (below, np.minimum(below + 1, last)))
+        low, high = (
+            np.take_along_axis(ordered, at, 0) for at in (below, np.minimum(below + 1, last))
+        )
         with np.errstate(invalid="ignore"):
             return np.asarray(low + (places - below) * (high - low))
 

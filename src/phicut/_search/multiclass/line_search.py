@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from phicut._search.counting import ranks_among
 from phicut.metrics._multiclass import ClassMetric, Sums
 
 _FAR = 1e150  # stands for infinity, so that differences stay numbers
+_FEW_CLASSES = 24  # up to which going class by class is quicker than an argmax of each row
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Ranking:
     def __init__(self, points: Points, weights: Array, offsets: Array) -> None:
         self.points, self.weights, self.offsets = points, weights, offsets.copy()
         self._diagonal, self._scales = is_diagonal(weights), weights.diagonal().copy()
+        self._layout: Literal["C", "F"] = "F" if points.n_classes > _FEW_CLASSES else "C"
         self._last_column: tuple[int, Array] | None = None
         self.leaders = np.empty((2, len(points.mass)), np.intp)
         self._leads = np.empty((2, len(points.mass)))
@@ -79,9 +81,13 @@ class Ranking:
     def confusion(self) -> Array:
         return self.points.confusion(self.leaders[0])
 
+    def leads(self) -> Array:
+        """By how much each row's winner wins."""
+        return np.asarray(self._leads[0] - self._leads[1])
+
     def usual_lead(self) -> float:
         """The scale of the scores: by how much a winner usually wins."""
-        leads = self._leads[0] - self._leads[1]
+        leads = self.leads()
         clear, counts = (leads > 0) & (leads < _FAR / 1e10), self.points.stands_for
         if not clear.any():
             return 1.0
@@ -199,15 +205,26 @@ class Ranking:
     def _rank(self, rows: Any) -> None:
         finite = self.points.finite
         scores = finite[rows] if isinstance(rows, slice) else finite.take(rows, axis=0)
-        sums = scores * self._scales if self._diagonal else scores @ self.weights
-        sums = np.ascontiguousarray(sums)
-        sums += self.offsets
-        flat, starts = sums.ravel(), np.arange(0, sums.size, sums.shape[1])
+        if self._diagonal:
+            sums = np.multiply(scores.T, self._scales[:, None], order=self._layout)
+        else:
+            sums = np.asarray((scores @ self.weights).T, order=self._layout)
+        sums += self.offsets[:, None]
+        each = np.arange(len(scores))
         for leaders, leads in zip(self.leaders, self._leads, strict=True):
-            leaders[rows] = best = sums.argmax(axis=1)
-            best += starts  # flat indices are several times quicker than pairs
-            leads[rows] = flat.take(best)
-            flat[best] = -np.inf
+            best, leads[rows] = _greatest(sums)
+            leaders[rows], sums[best, each] = best, -np.inf
+
+
+def _greatest(sums: Array) -> tuple[Array, Array]:
+    """Each column's first greatest entry: its place and its value."""
+    size = len(sums)
+    if size > _FEW_CLASSES:
+        best = sums.argmax(axis=0)
+        return best, sums[best, np.arange(len(best))]
+    greatest, countdown = sums.max(axis=0), np.arange(size - 1, -1, -1, dtype=np.uint8)
+    from_the_end = ((sums == greatest).view(np.uint8) * countdown[:, None]).max(axis=0)
+    return size - 1 - from_the_end.astype(np.intp), greatest
 
 
 @lru_cache(maxsize=64)

@@ -23,6 +23,11 @@ class LinearRule(NamedTuple):
     offsets: Array
 
 
+class Start(NamedTuple):
+    rule: LinearRule
+    one_row: float  # the gain in merit that multiplies a move's odds by e
+
+
 def are_probabilities(scores: Array) -> bool:
     """Rounding to two decimals is allowed for."""
     if scores.min() < 0 or scores.max() > 1:
@@ -31,7 +36,11 @@ def are_probabilities(scores: Array) -> bool:
 
 
 def merit_of(ranking: Ranking, metric: ClassMetric) -> float:
-    return float(np.nan_to_num(metric.sign * metric(ranking.confusion()), nan=-np.inf))
+    return _merit(ranking.confusion(), metric)
+
+
+def _merit(confusion: Array, metric: ClassMetric) -> float:
+    return float(np.nan_to_num(metric.sign * metric(confusion), nan=-np.inf))
 
 
 def argmax_ranking(points: Points) -> Ranking:
@@ -87,15 +96,37 @@ def best_rule(points: Points, metric: ClassMetric, *, restarts: int = 0) -> Line
     return best[1]
 
 
-def shrunk_rule(points: Points, metric: ClassMetric, row_mass: Array | float) -> LinearRule:
-    """A rule that leaves argmax only as far as the rows call for.
+class Blends:
+    """Where shrinking starts: between argmax and, for probabilities, the gradient's rule."""
 
-    ``row_mass`` is the mass of one observation in each row: 1 for frequencies.
-    """
-    ranking = argmax_ranking(points)
-    one_row = _worth_of_a_row(ranking, metric, row_mass) / EVIDENCE
-    if are_probabilities(points.scores):
-        ranking = _toward_gradient(ranking, metric, one_row)
+    def __init__(self, points: Points, metric: ClassMetric) -> None:
+        plain, self.metric = argmax_ranking(points), metric
+        self._plain = self._target = _rule_of(plain)
+        self._choices = [plain.leaders[0].astype(np.int16)]
+        if are_probabilities(points.scores):
+            self._target = _rule_of(gradient_ranking(gradient_ranking(plain, metric), metric))
+            rankings = (Ranking(points, *self._blended(share)) for share in _BLENDS[1:])
+            self._choices += [ranking.leaders[0].astype(np.int16) for ranking in rankings]
+
+    def start(self, points: Points, row_mass: Array | float) -> Start:
+        """By the merit of each blend on the same rows, whose masses may be those of a fold.
+
+        ``row_mass`` is the mass of one observation in each row: 1 for frequencies.
+        """
+        tables = [points.confusion(chosen) for chosen in self._choices]
+        one_row = _worth_of_a_row(points, gradient(self.metric, tables[0])[0], row_mass) / EVIDENCE
+        merits = np.array([_merit(table, self.metric) for table in tables])
+        share = np.average(_BLENDS[: len(merits)], weights=_odds(merits, one_row))
+        return Start(self._blended(float(share)), one_row)
+
+    def _blended(self, share: float) -> LinearRule:
+        weights = self._plain.weights + share * (self._target.weights - self._plain.weights)
+        return LinearRule(weights.round(4), share * self._target.offsets)
+
+
+def shrunk_rule(points: Points, metric: ClassMetric, start: Start) -> LinearRule:
+    """A rule that leaves its start only as far as the rows call for."""
+    ranking, one_row = Ranking(points, *start.rule), start.one_row
     centres, width = ranking.offsets.copy(), PRIOR_WIDTH * ranking.usual_lead()
     for _ in range(_SHRUNK_SWEEPS):
         for k in np.flatnonzero(points.totals).tolist():
@@ -107,25 +138,11 @@ def _rule_of(ranking: Ranking) -> LinearRule:
     return LinearRule(ranking.weights, ranking.offsets.copy())
 
 
-def _worth_of_a_row(ranking: Ranking, metric: ClassMetric, row_mass: Array | float) -> float:
-    points = ranking.points
-    weights = gradient(metric, ranking.confusion())[0]
+def _worth_of_a_row(points: Points, weights: Array, row_mass: Array | float) -> float:
+    """``weights`` are those of the metric's gradient."""
     gains = np.ptp(weights, axis=1)[points.truth] / points.totals.sum()
     spread = (points.mass * gains) @ (row_mass * gains)  # so paired that no scale overflows
     return float(spread / (points.mass @ gains)) if spread > 0 else 1 / len(points.mass)
-
-
-def _toward_gradient(plain: Ranking, metric: ClassMetric, one_row: float) -> Ranking:
-    target = _rule_of(gradient_ranking(gradient_ranking(plain, metric), metric))
-
-    def blended(share: float) -> Ranking:
-        if not share:
-            return plain
-        weights = plain.weights + share * (target.weights - plain.weights)
-        return Ranking(plain.points, weights.round(4), share * target.offsets)
-
-    merits = np.array([merit_of(blended(share), metric) for share in _BLENDS])
-    return blended(float(np.average(_BLENDS, weights=_odds(merits, one_row))))
 
 
 def _odds(merits: Array, one_row: float) -> Array:
