@@ -165,7 +165,7 @@ def test_a_refused_batch_changes_nothing(y, scores, columns, told):
 
 def test_other_labels_and_unlike_accumulators():
     seen = filled([0, 255], [0.2, 0.7], {"pos_label": 255})
-    assert seen.optimize().rule.predict([[0.1, 0.8]]).tolist() == [[0, 255]]
+    assert seen.optimize().rule.predict([0.1, 0.8]).tolist() == [0, 255]
     with pytest.raises(InputError, match="negative label is 0 in one and 7"):
         seen.merge(filled([7], [0.2], {"pos_label": 255}))
     with pytest.raises(InputError, match="both classes"):
@@ -218,3 +218,69 @@ def test_predict_keeps_the_shape_of_images():
     assert rule.predict([[0.1], [0.9]]).tolist() == [0, 1]
     with pytest.raises(InputError, match="predict_proba"):
         rule.predict([[0.1, 0.9], [0.7, 0.3]])
+
+
+@pytest.mark.parametrize("shape", [(5, 2), (1, 2), (3, 2, 4, 4), (3, 4, 4, 2)])
+def test_predict_refuses_a_logit_for_each_of_two_classes(shape):
+    with pytest.raises(InputError, match=r"logits\[:, 1\] - logits\[:, 0\]"):
+        phicut.ThresholdRule(0.5).predict(masks(shape=shape)[1])
+
+
+def test_probabilities_and_logits_are_not_mixed():
+    y, z = masks()
+    for one, other in itertools.permutations([3 * z - 4, expit(3 * z - 4)]):
+        seen = filled(y, one)
+        with pytest.raises(InputError, match="sigmoid"):
+            seen.update(y, other)
+        with pytest.raises(InputError, match="sigmoid"):
+            seen.merge(filled(y, other))
+        assert sum(seen.optimize().counts) == y.size
+    distances = filled(0 * y, expit(z)).merge(filled(0 * y + 1, 1 + expit(z)))
+    assert distances.optimize().value == 1
+
+
+def test_no_row_is_merged_twice():
+    empty = pickle.dumps(Accumulator())
+    first, second = pickle.loads(empty), pickle.loads(empty)
+    first.update(*masks(0))
+    second.update(*masks(1))
+    both = first.merge(second)
+    for one, other in [(first, first), (both, second), (first, pickle.loads(pickle.dumps(both)))]:
+        with pytest.raises(InputError, match="count twice"):
+            one.merge(other)
+
+
+def test_a_merge_that_is_thrown_away_is_noticed():
+    seen, second, third = (filled(*masks(seed, 100)) for seed in range(3))
+    assert sum(seen.merge(second).merge(third).optimize().counts) == 300
+    assert sum(seen.optimize().counts) == 100
+    seen.merge(second)
+    for partial in (seen, seen.merge(third)):
+        with pytest.raises(InputError, match="thrown away"):
+            partial.optimize()
+    assert sum(seen.merge(second).optimize().counts) == 200
+
+
+def test_shapes_that_belie_the_options():
+    y, z = masks()
+    one_hot, logits = np.stack([1 - y, y], 1), np.stack([-z, z], 1)
+    with pytest.raises(InputError, match="one-hot along axis 1"):
+        filled(one_hot, logits)
+    each = filled(one_hot, logits, {"label_axis": 1}).optimize()
+    assert each.labels[1] == filled(y, z).optimize()
+    with pytest.raises(InputError, match="groups="):
+        filled(y, z, {"independent": True})
+    labels = filled(*masks(shape=(200, 3)), {"independent": True, "label_axis": -1})
+    assert labels.tune(n_resamples=20).labels[0].interval
+
+
+def test_a_rule_that_reads_another_column_refuses_images():
+    y, z = masks(shape=200)
+    rule = phicut.tune(y, z, by=np.arange(200) % 2, n_resamples=0).rule
+    with pytest.raises(InputError, match="reshape the decisions"):
+        rule.predict(z.reshape(2, 10, 10), by=[0, 1])
+
+
+def test_a_forgotten_ignore_label_is_the_only_one_blamed():
+    with pytest.raises(InputError, match="holds 255, besides"):
+        filled([255, 0, 1], [1, 2, 3])

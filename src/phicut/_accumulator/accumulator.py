@@ -2,12 +2,22 @@
 
 import copy
 import numbers
+import uuid
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phicut._accumulator.batches import CheckedBatch, Coding, by_label, check_batch, spread
+from phicut._accumulator.batches import (
+    CheckedBatch,
+    Coding,
+    by_label,
+    check_axes,
+    check_batch,
+    evident_scale,
+    spread,
+)
 from phicut._accumulator.groups import GroupCounts, group_keys
 from phicut._accumulator.sample import BinnedSample
 from phicut._accumulator.tuning import for_each_label, optimize_bins, tune_bins
@@ -88,6 +98,14 @@ class Accumulator:
         self._groups: list[GroupCounts | None] = []
         self._score_types: frozenset[str] = frozenset()
         self._boolean = True  # whether all the labels were
+        self._scales: set[str] = set()
+        self._parts: set[int] = set()  # an id for each accumulator whose rows it holds
+        self._dropped: set[int] = set()  # those merged into a result that was never used
+        self._on_drop: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._mark_used()
+        return vars(self)
 
     def __repr__(self) -> str:
         rows = sum(histogram.cells().rows.sum() for histogram in self._histograms)
@@ -114,6 +132,7 @@ class Accumulator:
             The image or the patient of each entry of the first axis, or of the whole batch. A name
             means the same group in every batch and process. Whole groups are resampled.
         """
+        self._mark_used()
         check_paired({"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight})
         check_paired({"y_true": y_true, "groups": groups})
         if self._independent:
@@ -123,21 +142,23 @@ class Accumulator:
         keys = None if groups is None else spread(group_keys(groups), shape, "groups")
         if not batch.scores.size:
             return
-        if axis is not None and not -len(shape) <= axis < len(shape):
-            raise InputError(
-                f"label_axis is {axis}, but a batch of shape {shape} has no such axis."
-            )
+        check_axes(batch.sides, axis, independent=self._independent)
+        scales = self._scales_with(evident_scale(batch))
         n_labels = 1 if axis is None else shape[axis]
         self._adopt(Layout(n_labels, batch.weights is not None, keys is not None))
         self._count(batch, keys)
         self._coding = self._coding._replace(negative=batch.negative)
         self._score_types |= {batch.score_type}
         self._boolean &= batch.boolean
+        self._scales = scales
+        # The id comes with the first rows, so that copies of an empty accumulator can be merged.
+        self._parts = self._parts or {uuid.uuid4().int}
 
     def merge(self, other: Self) -> Self:
         """Return a new accumulator with the counts of both, and leave the two as they are.
 
-        The order of merging changes nothing but the rounding of sums of weights.
+        The order of merging changes nothing but the rounding of sums of weights. Rows that both
+        hold, as when one is merged twice, are refused.
 
         Parameters
         ----------
@@ -157,7 +178,15 @@ class Accumulator:
                     f"These accumulators cannot be merged, since {name} is {own} in one and "
                     f"{theirs} in the other. Make and fill them alike."
                 )
+        if self._parts & other._parts:
+            raise InputError(
+                "These accumulators share rows, which would count twice. Merge each only once. If "
+                "a gathered list holds this process's own, start from an empty Accumulator."
+            )
+        other._mark_used()
         merged = copy.deepcopy(self)
+        merged._scales = self._scales_with(other._scales)
+        merged._dropped |= other._dropped
         if other._layout is None:
             return merged
         merged._adopt(other._layout)
@@ -168,6 +197,8 @@ class Accumulator:
             merged._coding = other._coding
         merged._score_types |= other._score_types
         merged._boolean &= other._boolean
+        merged._parts |= other._parts
+        merged._on_drop = weakref.finalize(merged, self._dropped.update, other._parts)
         return merged
 
     def optimize(
@@ -234,6 +265,21 @@ class Accumulator:
             "the negative label": self._coding.negative,
         }
 
+    def _mark_used(self) -> None:
+        """Note that the result of a merge was not thrown away."""
+        if self._on_drop is not None:
+            self._on_drop.detach()
+            self._on_drop = None
+
+    def _scales_with(self, more: set[str]) -> set[str]:
+        if len(scales := self._scales | more) > 1:
+            raise InputError(
+                "Some batches hold probabilities and others logits, and no one threshold suits "
+                "both. Apply the sigmoid to all or to none. If they are on one scale but sorted, "
+                "shuffle the rows."
+            )
+        return scales
+
     def _adopt(self, layout: Layout) -> None:
         """Make room for the first counts, and refuse later ones of another kind."""
         if self._layout is None:
@@ -267,6 +313,12 @@ class Accumulator:
             self._groups[at] = more if so_far is None else so_far + more
 
     def _choose(self, options: Options, choose: Callable[[BinnedSample], Any]) -> Any:
+        self._mark_used()
+        if self._dropped - self._parts:
+            raise InputError(
+                "The result of a merge was thrown away, so the other accumulator's rows are "
+                "missing here. merge returns a new one: write seen = seen.merge(other)."
+            )
         if not any(len(histogram.filled) for histogram in self._histograms):
             raise InputError("No row has been counted. Call update with rows that are not ignored.")
         positive, negative = self._coding.positive, self._coding.negative

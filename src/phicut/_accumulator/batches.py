@@ -8,9 +8,12 @@ import numpy as np
 from phicut._arrays import Array, as_array, as_numbers
 from phicut._containers import is_bfloat16
 from phicut._errors import InputError, counted, listed, refusal
+from phicut._rules.scale import Extent
 from phicut._search.fixed_grid import SKIPPED
 
 _LIGHTEST, _HEAVIEST = 1e-100, 1e100  # weights whose squares can be summed
+_GLANCE = 512  # scores that show a batch's scale
+_TELLING = 16  # fewer rows may fall into a pattern by chance
 
 
 class Coding(NamedTuple):
@@ -44,8 +47,9 @@ def check_batch(y_true: Any, y_score: Any, sample_weight: Any, coding: Coding) -
     if labels.shape != scores.shape:
         raise InputError(
             f"y_true has shape {labels.shape}, but y_score has shape {scores.shape}. Give one "
-            "label for each score: drop an axis of length 1, or, for a score of each class, give a "
-            "0/1 mask of each class and name their axis with label_axis."
+            "label for each score: drop an axis of length 1, or, for two classes' scores, give "
+            "logits[:, 1] - logits[:, 0]. For more classes, give a 0/1 mask of each, and name "
+            "their axis with label_axis."
         )
     sides, negative = _sides(labels, coding)
     weights = None
@@ -60,6 +64,42 @@ def check_batch(y_true: Any, y_score: Any, sample_weight: Any, coding: Coding) -
         )
     score_type = "bfloat16" if is_bfloat16(y_score) else scores.dtype.name
     return CheckedBatch(_floats(scores, sides), sides, weights, negative, score_type, boolean)
+
+
+def check_axes(sides: Array, label_axis: int | None, *, independent: bool) -> None:
+    """Refuse a batch whose shape belies the accumulator's options."""
+    shape = sides.shape
+    if label_axis is not None and not -len(shape) <= label_axis < len(shape):
+        raise InputError(
+            f"label_axis is {label_axis}, but a batch of shape {shape} has no such axis."
+        )
+    others = [at for at in range(len(shape)) if label_axis not in (at, at - len(shape))]
+    for axis in (at for at in others if shape[at] == 2):
+        first, second = np.moveaxis(sides, axis, 0)
+        counted_pairs = np.count_nonzero((first != SKIPPED) & (second != SKIPPED))
+        if np.count_nonzero(first + second == 1) == counted_pairs >= _TELLING:
+            raise InputError(
+                f"y_true is one-hot along axis {axis}, so each row would count as both a positive "
+                "and a negative. Give one class's mask and score, such as y[:, 1] and "
+                "logits[:, 1] - logits[:, 0]. If they are separate rows, flatten them."
+            )
+    if independent and sum(shape[at] > 1 for at in others) > 1:
+        raise InputError(
+            f"independent=True makes each score a case of its own, but a batch of shape {shape} "
+            "has several for each case, as an image does. Leave it out and give groups=, or name "
+            "an axis of labels with label_axis. If they are separate cases, flatten them."
+        )
+
+
+def evident_scale(batch: CheckedBatch) -> set[str]:
+    """Whether its scores are plainly probabilities or plainly logits. It may be neither."""
+    step = batch.scores.size // _GLANCE | 1
+    scores = batch.scores.flat[::step][batch.sides.flat[::step] != SKIPPED]
+    seen = Extent.of(scores)
+    if not seen.outside:
+        return {"probabilities"} if len(np.unique(scores)) >= _TELLING else set()
+    # Distances and cosines leave 0 to 1 in some batches and not in others, but stay above -1.
+    return {"logits"} if seen.low < -1 and 2 * seen.outside > seen.rows else set()
 
 
 def spread(values: Array, shape: tuple[int, ...], name: str) -> Array:
@@ -111,6 +151,9 @@ def _refuse_labels(labels: Array, strays: Array, coding: Coding) -> None:
         "Give the labels first and the scores second, and resize a mask by its nearest neighbour.",
     )
     others = [int(label) for label in np.unique(labels[strays])]
+    if coding.negative is None and 0 in others:  # a stray came first, and 0 is not at fault
+        coding = coding._replace(negative=0)
+        others.remove(0)
     usual = [label for label in (coding.negative, coding.positive) if label is not None]
     raise refusal(
         f"y_true holds {listed(others)}, besides the labels that it may hold: {listed(usual)}.",

@@ -104,8 +104,8 @@ class Rule(ABC):
         ----------
         scores : array-like of shape (n,) or (n, K), or one number
             As many per row as the rule takes. A frame is read by name, if it has the columns, the
-            classes or the labels that the rule knows. A rule on one score takes any shape, such as
-            a batch of images.
+            classes or the labels that the rule knows. A rule on one score takes a batch of
+            images too, unless its second or last axis has length 2, as two classes' scores do.
         top : int
             Ignore the threshold, and flag the rows that rank first, up to so many. A tie for the
             last place goes to the earlier row, with a warning. Only a `ThresholdRule` or a
@@ -121,6 +121,13 @@ class Rule(ABC):
         if others := self._needs.extra_columns.values():
             raise InputError(f"This rule also reads {listed(others)}. Use to_polars on the frame.")
         if list(self._needs.subjects) == [None] and (images := as_images(scores)) is not None:
+            if 2 in (images.shape[1], images.shape[-1]):
+                raise InputError(
+                    f"The rule takes one score, but scores has shape {images.shape}, as if it held "
+                    "one for each of two classes. Pass the one that the rule was tuned on, such as "
+                    "predict_proba(X)[:, 1] or logits[:, 1] - logits[:, 0]. To decide every cell, "
+                    "flatten them with .reshape(-1)."
+                )
             periods = None if per is None else as_array(per, "per").ravel()
             return self._predict(images.ravel(), {}, top, periods).reshape(images.shape)
         return self._predict(scores, {}, top, per)
@@ -332,6 +339,12 @@ class Rule(ABC):
             held = scores if isinstance(scores, Mapping) else names_of(scores) or ()
             if needs.scores and needs.scores[0] in held:
                 scores = scores[needs.scores[0]]
+            if (images := as_images(scores)) is not None:
+                raise InputError(
+                    f"This rule takes one score per row, but scores has shape {images.shape}. Pass "
+                    "one column, such as predict_proba(X)[:, 1]. For images, flatten the scores "
+                    "and each cost or segment with .reshape(-1), and reshape the decisions."
+                )
             return [as_number_column(scores, "scores")]
         names = needs.columns_of(scores)
         matrix = as_matrix(scores, "scores", len(needs.subjects), names)
