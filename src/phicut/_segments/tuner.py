@@ -33,7 +33,7 @@ from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
 
 _EXACT_REPEATS = 4  # exact cuts are quick to find, and jump from fold to fold
-_MANY_SLOTS, _FEWEST_SHARED = 2**16, 60
+_MANY_SLOTS, _FEWEST_SHARED = 2**16, 120  # fewer shared cuts cost some of the metric
 
 
 class SegmentCuts(NamedTuple):
