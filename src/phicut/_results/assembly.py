@@ -61,7 +61,7 @@ def assemble(
     if table.unknown:  # the score's own figures need every row
         own["_profile"] = None
     elif table.cut is not None:
-        shared |= _score_figures(sample, table, options, tuned=tuned)
+        shared |= score_figures(sample, table, options, tuned=tuned)
         if "_profile" not in own:
             shared["_profile"] = Profile.of(table.cut, sample, options.goal)
     if not tuned and (reason := validation.why_no_figures(table)):
@@ -129,9 +129,10 @@ def _table_warnings(
     return cautions.trivial_warnings(table.counts, table.posterior, options) + handful
 
 
-def _score_figures(
+def score_figures(
     sample: Sample, table: MeasuredCounts, options: Options, *, tuned: bool
 ) -> dict[str, Any]:
+    """The AUC and the calibration, by the names that results give them."""
     cut = table.cut
     assert cut is not None
     classes = distributions(sample, cut.cells)

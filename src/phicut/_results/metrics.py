@@ -89,11 +89,12 @@ def figures_of(
     """What the rows cannot measure is NaN, and so are its constraints' chances and bounds."""
     goal, posterior, metrics = options.goal, table.posterior, list(metrics)
     counts = as_reported(table.counts, sample)
-    values = every_metric(counts, metrics, goal.prevalence)
     estimates, intervals, chances, bounds, bounds_hold = None, None, None, None, True
-    if posterior is not None:
-        estimates = every_metric(posterior.expected, metrics, goal.prevalence)
-        intervals, chances = posterior.intervals(metrics, options), posterior.chances(goal)
+    if posterior is None:
+        values = every_metric(counts, metrics, goal.prevalence)
+    else:
+        values, estimates, intervals = posterior.figures(metrics, options, counts)
+        chances = posterior.chances(goal)
     if options.interval in INTERVALS:
         intervals = (intervals or {}) | _binomial_intervals(counts, options)
     if options.guarantee and not tuned:

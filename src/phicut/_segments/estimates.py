@@ -4,6 +4,7 @@ The segments are resampled at once, so that their counts can be summed and two r
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Final
 
@@ -12,7 +13,6 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Cells, run_starts
-from phicut._search.lookup import split_counts
 from phicut._segments.optimism import credible
 from phicut._stats.intervals import Interval, Posterior, posterior_of
 from phicut._stats.optimism import Optimism
@@ -47,11 +47,13 @@ class SegmentEstimates:
             own.join(run_starts(np.sum([rule._flags(own.low) for rule in rivals], axis=0)))
             for own, rivals in zip(cells, self._on_cells, strict=True)
         ]
-        self.mass = self._counted([own.mass for own in self.zones])
+        pairs = zip(self.zones, self._on_cells, strict=True)
+        self._flagged = np.hstack(
+            [[rule._flags(own.low) for rule in rivals] for own, rivals in pairs]
+        )
+        self.mass = self._counted(np.hstack([own.mass for own in self.zones]))
         self.table = tabulate_side_by_side(segments, self.zones)
-        self._ends = np.cumsum([len(own) for own in self.zones])
-        replicates = self.table.replicates(options.n_resamples, self.rng)
-        self.replicated = self._counted(np.split(replicates, self._ends[:-1], axis=-1))
+        self.replicated = self._counted(self.table.replicates(options.n_resamples, self.rng))
         self.optimism = optimism
         self.prevalence = whole.design.prevalence_draws(options.n_resamples, self.rng)
 
@@ -60,7 +62,7 @@ class SegmentEstimates:
 
     def rows(self) -> Counts:
         """The numbers of rows behind the counts of all the segments together."""
-        rows = self._counted([self.whole.counted_rows(own) for own in self.zones])
+        rows = self._counted(np.hstack([self.whole.counted_rows(own) for own in self.zones]))
         return Counts(*_summed(rows[0], TOGETHER))
 
     def posterior(self, at: int | None, *, constant: bool) -> Posterior | None:
@@ -86,9 +88,7 @@ class SegmentEstimates:
     def _decided(self, at: int | None) -> CountTable:
         """The table of the rows that the segments' own rules pass and flag."""
         if at is TOGETHER:
-            pairs = zip(self.zones, self._on_cells, strict=True)
-            flagged = np.concatenate([rivals[0]._flags(own.low) for own, rivals in pairs])
-            return self.table.merged(flagged.astype(np.intp), 2)
+            return self.table.merged(self._flagged[0].astype(np.intp), 2)
         flagged = self._on_cells[at][0]._flags(self.zones[at].low)
         return self.segments[at].tabulate(self.zones[at]).merged(flagged.astype(np.intp), 2)
 
@@ -97,7 +97,7 @@ class SegmentEstimates:
         assert self.optimism is not None
         steps = self.rng.standard_normal((len(self.optimism.errors), self.options.n_resamples))
         steps *= _NOT_IN_THE_PAIR
-        replicated = self.replicated + self._unseen(0.5 * len(averaged) / len(self.segments))
+        replicated = self._with_unseen(averaged)
         estimates, draws = np.zeros(2), np.zeros((2, self.options.n_resamples))
         for rule, at in itertools.product((0, 1), averaged):
             optimism, errors = self._optimism(rule, at)
@@ -115,16 +115,25 @@ class SegmentEstimates:
             self.options.goal.metric(*at_prevalence(Counts(*counts.clip(0)), prevalence))
         )
 
-    def _unseen(self, rows: float) -> Array:
-        """Jeffreys' part of a row of each class, where both rules flag, neither, or only one."""
-        added, shape = np.zeros_like(self.replicated), (3, 2, self.options.n_resamples)
+    def _with_unseen(self, averaged: Sequence[int | None]) -> Array:
+        """With Jeffreys' part of a row of each class, where both rules flag, neither, or only one.
+
+        Where only the sum over the segments matters, those that are alike share one draw.
+        """
+        summed, rows = TOGETHER in averaged, 0.5 * len(averaged) / len(self.segments)
+        found = self.replicated.sum(axis=1, keepdims=True) if summed else self.replicated.copy()
+        alike = Counter(
+            (0 if summed else at, own.threshold != rival.threshold, int(_flags_more(rival, own)))
+            for at, (own, rival) in enumerate(self.rules)
+        )
         of_a_row = (self.whole.masses / self.whole.sizes)[:, None]
-        for at, (own, rival) in enumerate(self.rules):
-            both, neither, one = of_a_row * self.rng.standard_gamma(rows, shape)
-            one *= own.threshold != rival.threshold
-            added[:, at] = np.vstack([both[::-1], (neither + one)[::-1]])
-            added[int(_flags_more(rival, own)), at] += _MOVED.T @ one
-        return added
+        shape = 3, 2, self.options.n_resamples
+        for (at, differ, wider), count in alike.items():
+            both, neither, one = of_a_row * self.rng.standard_gamma(rows * count, shape)
+            one *= differ
+            found[:, at] += np.vstack([both[::-1], (neither + one)[::-1]])
+            found[wider, at] += _MOVED.T @ one
+        return found
 
     def _prevalence(self, at: int | None, pooled: Any, counts: Array) -> Any:
         """A segment's, by the shares of the two classes that it has in these counts."""
@@ -135,12 +144,16 @@ class SegmentEstimates:
         own, totals = (as_table(_summed(counts, each)).sum(axis=-1) for each in (at, TOGETHER))
         return segment_prevalence(own, totals, pooled)
 
-    def _counted(self, masses: Sequence[Array]) -> Array:
-        found = [
-            [split_counts(mass, rule._flags(own.low)) for rule in rivals]
-            for mass, own, rivals in zip(masses, self.zones, self._on_cells, strict=True)
-        ]
-        return np.swapaxes(found, 0, 1)
+    def _counted(self, mass: Array) -> Array:
+        """``mass`` runs over the class first, and over every segment's zones last."""
+        found = np.zeros((len(self._flagged), len(self.zones), 4, *mass.shape[1:-1]))
+        segments = np.repeat(np.arange(len(self.zones)), [len(own) for own in self.zones])
+        for at, flags, own in zip(
+            segments, self._flagged.T, np.moveaxis(mass[::-1], -1, 0), strict=True
+        ):
+            for counts, flagged in zip(found[:, at], flags, strict=True):
+                counts[slice(2) if flagged else slice(2, 4)] += own
+        return found
 
 
 def around(estimate: float, draws: Array, options: Options) -> Interval:

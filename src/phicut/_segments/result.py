@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from phicut._errors import counted
 from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.parts import Draw
+from phicut._report.profile import Profile
 from phicut._report.summary import Block, Lead, Sections
+from phicut._results.deferred import Deferred, on_demand
 from phicut._results.segments import Gap, gap_methods, segment_blocks
 from phicut._rules.segments import SegmentRule
 from phicut._stats.intervals import Interval
@@ -136,9 +138,18 @@ class SegmentTuning(Tuning):
         return {"by": self.rule.segment_column} | super()._arguments()
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class OwnTuning(Tuning):
     """One segment's `Tuning`, whose threshold was not chosen from its rows alone."""
+
+    _deferred: Deferred  # the score's figures, which the summary of all the segments leaves out
+    auc: float | None = field(init=False, default=on_demand())
+    auc_interval: Interval | None = field(init=False, default=on_demand())
+    auc_error: float | None = field(init=False, default=on_demand())
+    brier: float | None = field(init=False, default=on_demand())
+    calibration_slope: float | None = field(init=False, default=on_demand())
+    calibration_intercept: float | None = field(init=False, default=on_demand())
+    _profile: Profile | None = field(init=False, default=on_demand())
 
     _corrected_by = "cross-validation"
 

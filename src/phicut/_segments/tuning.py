@@ -14,10 +14,12 @@ from phicut._data.segments import check_some
 from phicut._errors import InputError, counted, listed, refuse_options
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message, option
+from phicut._report.profile import Profile
 from phicut._results import cautions
-from phicut._results.assembly import assemble
+from phicut._results.assembly import assemble, score_figures
 from phicut._results.base import Frozen
-from phicut._results.by_segment import all_chances
+from phicut._results.by_segment import all_chances, with_a_segment
+from phicut._results.deferred import Deferred
 from phicut._results.metrics import MeasuredCounts
 from phicut._results.reference import expected_table, with_summary
 from phicut._results.segments import gaps_among, segment_warnings
@@ -25,6 +27,7 @@ from phicut._results.unknown import check_known, check_outcomes_known
 from phicut._rules.segments import SegmentRule
 from phicut._search.cells import Cells, rank_lead, runs_backwards
 from phicut._search.lookup import split_counts
+from phicut._search.source import ArraySource
 from phicut._segments.constraints import check_tunable, coarse_gap_warnings, unbound_warnings
 from phicut._segments.estimates import TOGETHER, SegmentEstimates, around
 from phicut._segments.reference import summary_of_segments
@@ -37,6 +40,9 @@ from phicut._stats.shape import clearly_backwards
 from phicut._threshold import assumptions
 from phicut._threshold.evaluation import as_cut
 from phicut._threshold.result import Tuning
+from phicut.metrics._counts import has_both_classes
+
+_FEW_ROWS = 1000  # which take about as much memory as the figures that are drawn from them
 
 
 def tune_by_segment(columns: Columns, data: Any, options: Options, costs: Any) -> SegmentTuning:
@@ -123,10 +129,21 @@ def _own(
     rule, counts = found.rules[at][0], found.counts(at)
     exact = rule._exact_for(sample.source.dtype)
     rows = split_counts(sample.counted_rows(cells), exact._flags(cells.low))
+    table = MeasuredCounts(counts, rows, None, rule._is_constant)
+
+    def of_the_score() -> dict[str, Any]:
+        if (cut := as_cut(exact, cells, counts)) is None:
+            return {}
+        figures = score_figures(sample, table._replace(cut=cut), options, tuned=True)
+        return figures | {"_profile": Profile.of(cut, sample, options.goal)}
+
+    deferred = Deferred(of_the_score)
+    if not isinstance(sample.source, ArraySource) or len(sample.source.batch.scores) > _FEW_ROWS:
+        deferred.values()  # so that the result keeps no file open, and no more than a few rows
     return assemble(
         OwnTuning,
         rule,
-        MeasuredCounts(counts, rows, posterior, rule._is_constant, as_cut(exact, cells, counts)),
+        table._replace(posterior=posterior),
         sample,
         options,
         asked=asked,
@@ -134,6 +151,7 @@ def _own(
         threshold_interval=None,
         peaks=(),
         _can_guarantee=False,
+        _deferred=deferred,
     )
 
 
@@ -177,7 +195,8 @@ def _macro(
     tuning: SegmentTuning, posteriors: Mapping[Label, Posterior | None], options: Options
 ) -> SegmentTuning:
     """With the mean over the segments as its headline."""
-    both = {v: s for v, s in tuning.segments.items() if v is not None and s._profile is not None}
+    named = with_a_segment(tuning.segments)
+    both = {v: each for v, each in named.items() if has_both_classes(each.in_sample.counts)}
     seen = float(np.mean([each.in_sample.value for each in both.values()]))
     tuning = replace(tuning, in_sample=replace(tuning.in_sample, value=seen))
     if tuning.estimate is None:

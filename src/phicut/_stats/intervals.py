@@ -90,19 +90,36 @@ class Posterior(NamedTuple):
         return self.intervals([metric], options)[metric.name]
 
     def intervals(self, metrics: Iterable[Metric], options: Options) -> dict[str, Interval]:
+        return self.figures(metrics, options, self.expected)[2]
+
+    def figures(
+        self, metrics: Iterable[Metric], options: Options, counts: Counts
+    ) -> tuple[dict[str, float], dict[str, float], dict[str, Interval]]:
+        """Each metric's value on these ``counts``, its estimate and its interval."""
         by_name, prevalence = {metric.name: metric for metric in metrics}, options.goal.prevalence
-
-        def values(counts: Counts) -> Array:
-            return np.array([measured(metric, counts, prevalence) for metric in by_name.values()])
-
-        centres, draws = values(self.expected), Counts(*np.array(self.draws))
-        low, high = options.span(np.array([metric(*draws) for metric in by_name.values()]).T)
+        tables = counts, self.expected, self.seen or self.expected
+        # One call of a metric serves the draws and these tables, and costs little more than one.
+        whole = all(map(has_both_classes, tables))
+        in_field = np.transpose(
+            [at_prevalence(own, prevalence if whole else None) for own in tables]
+        )
+        columns = np.ascontiguousarray(np.hstack([in_field, self.draws]))
+        found = np.array([metric(*columns) for metric in by_name.values()]).T
+        points, draws = found[: len(tables)], found[len(tables) :]
+        if not whole:
+            points[:] = [[measured(m, own, prevalence) for m in by_name.values()] for own in tables]
+        values, centres, seen = points
+        low, high = options.span(draws)
         # No rows can rule out that a mistake which they never show is never made.
-        for held in [centres] if self.seen is None else [centres, values(self.seen)]:
+        for held in centres, seen:
             low, high = np.fmin(low, held), np.fmax(high, held)
         if not has_both_classes(self.expected):
             low, high = np.where(np.isnan(centres), np.nan, [low, high])
-        return dict(zip(by_name, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+        return (
+            dict(zip(by_name, values.tolist(), strict=True)),
+            dict(zip(by_name, centres.tolist(), strict=True)),
+            dict(zip(by_name, zip(low.tolist(), high.tolist(), strict=True), strict=True)),
+        )
 
     def drawn_toward(self, curve: Counts) -> "Posterior":
         """With the expected counts moved toward those of a fitted ``curve``, on each side.

@@ -58,10 +58,10 @@ def turn_of(cells: Cells, study: Study) -> Turn | None:
         low, middle = below[..., first], below[..., last] - below[..., first]
         high = below[..., -1:] - below[..., last]
         one_row = cells.mass.sum(axis=1, keepdims=True) / study.sizes[:, None]
-        left = _evidence(low, middle, one_row, rarer)
-        if not (abs(left) > _DEVIANCE).any():
+        rows = (each[0] / one_row for each in (low, middle, high))
+        if not _may_turn(*rows):
             return None
-        right = _evidence(high, middle, one_row, rarer)
+        left, right = (_evidence(end, middle, one_row, rarer) for end in (low, high))
     evidence = np.where(np.sign(left) == np.sign(right), np.minimum(abs(left), abs(right)), 0)
     if not (evidence > _DEVIANCE).any():
         return None
@@ -99,6 +99,17 @@ def _coarse_starts(cells: Cells) -> Array:
     return run_starts(np.floor(np.arccos(1 - 2 * ranks) / np.pi * _RUNS))
 
 
+def _may_turn(low: Array, middle: Array, high: Array) -> bool:
+    """A quick test of these numbers of rows: a deviance is at most twice Pearson's statistic."""
+    sides = []
+    for end in low, high:
+        both, excess = end + middle, end[1] * middle[0] - end[0] * middle[1]
+        margins = both[0] * both[1] * (end[0] + end[1]) * (middle[0] + middle[1])
+        ruled_out = 2 * (both[0] + both[1]) * excess**2 <= _DEVIANCE * margins
+        sides.append(np.where(ruled_out & np.isfinite(margins), 0, np.sign(excess)))
+    return not (sides[0] * sides[1] <= 0).all()
+
+
 def _evidence(end: Array, middle: Array, one_row: Array, rarer: float) -> Array:
     """The deviance of one risk for both, signed as the end's excess, or 0 if that is trifling.
 
@@ -109,8 +120,6 @@ def _evidence(end: Array, middle: Array, one_row: Array, rarer: float) -> Array:
     rows = mass / np.fmax(one_row, np.fmax.reduce(squares / mass, axis=1))[:, None]
     expected = rows.sum(axis=0) * rows.sum(axis=1, keepdims=True) / rows.sum(axis=(0, 1))
     deviance = 2 * np.nansum(rows * np.log(rows / expected), axis=(0, 1))
-    if not (deviance > _DEVIANCE).any():
-        return np.zeros(len(deviance))
     (own, other), totals = _risk(mass), mass.sum(axis=0)
     misplaced = abs(own - other) / (1 / totals).sum(axis=0) / rarer
     log_odds = abs(np.log(own / other * (1 - other) / (1 - own)))

@@ -83,9 +83,10 @@ def basis(places: Array, size: int) -> Array:
     """Cubic B-splines with even knots from 0 to 1, continued as straight lines beyond."""
     inside = places.clip(0, 1)
     first = np.minimum((inside * (size - 3)).astype(int), size - 4)
-    t = (inside * (size - 3) - first)[:, None]
-    beyond = ((places - inside) * (size - 3))[:, None]
-    powers = t ** np.array([3, 2, 1, 0]) + beyond * [3, 2, 1, 0] * t ** np.array([2, 1, 0, 0])
+    t, beyond = inside * (size - 3) - first, (places - inside) * (size - 3)
+    powers = np.array(
+        [t * t * (t + 3 * beyond), t * (t + 2 * beyond), t + beyond, np.ones(len(t))]
+    ).T
     found = np.zeros((len(places), size))
     np.put_along_axis(found, first[:, None] + np.arange(4), powers @ _CUBIC, axis=1)
     return found
