@@ -225,3 +225,17 @@ def test_the_advice_of_monitor_leads_to_an_audit(cli):
     assert low < live.filter(pl.col("toxic") >= tuned.rule.threshold)["hidden"].mean() < high
     assert high - low < 0.25
     assert (after["n_labelled"], after["aim_met"]) == (300, False)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "tsv", "xlsx", "parquet", "arrow", "jsonl"])
+def test_no_command_replaces_a_file_of_labels(cli, suffix):
+    posts(200).write_csv("scores.csv")
+    sheet, other = Path(f"first.{suffix}"), Path(f"decided.{suffix}")
+    cli("sample", "scores.csv", "--score=toxic", "--rows=20", "--out", sheet)
+    before = sheet.read_bytes()
+    assert "may hold labels" in cli.error("apply", "toxic>=0.2", "scores.csv", "--out", sheet)
+    fitting = "fit", "scores.csv", "--label=hidden", "--out=model.skops", "--scores-out", sheet
+    assert "may hold labels" in cli.error(*fitting)
+    assert sheet.read_bytes() == before
+    for _ in range(2):
+        cli("apply", "toxic>=0.2", "scores.csv", "--out", other)

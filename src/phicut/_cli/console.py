@@ -21,7 +21,7 @@ import typer
 
 from phicut import _progress
 from phicut._errors import InfeasibleError, InputError
-from phicut._files import FileKind, check_replaceable, descriptor_of, is_read_only
+from phicut._files import FileKind, check_replaceable, descriptor_of, is_read_only, is_replaced
 from phicut._messages import Message, spelled
 from phicut._report.progress import Progress
 from phicut._report.summary import as_text, printable
@@ -129,7 +129,26 @@ def check_outputs(
             if _would_join(path, other):
                 raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
         check_replaceable(path, kind)
+        if kind == "table" and is_replaced(path) and path.exists() and _is_for_labelling(path):
+            raise InputError(
+                f"{path} is from phicut sample, and may hold labels. Choose another name, or "
+                "delete that file first."
+            )
         taken.append(path)
+
+
+def _is_for_labelling(path: Path) -> bool:
+    """Whether `sample` wrote it, in whatever format it was last saved."""
+    from phicut._data.formats.opening import open_table
+    from phicut._data.request import ROW
+    from phicut._data.sheets import is_sheet
+    from phicut._data.table import ReadOptions
+
+    try:
+        return is_sheet(open_table(path, ReadOptions(expected=(ROW,))))
+    except InputError:  # text that was damaged in editing still holds its labels
+        with open(path, "rb") as file:
+            return ROW.encode() in file.read(2**20)
 
 
 def _same_file(*places: Path | TextIO) -> bool:
