@@ -130,6 +130,20 @@ def test_labels_that_either_test_prompted_are_refused():
         phicut.compare(verified, scores, rules=rules, partial_labels=True)
 
 
+@pytest.mark.parametrize(("sign", "cut", "audit"), [(1, 1.5, 0), (-1, 1.5, 0.02), (1, 3, 0)])
+def test_labels_that_either_tuned_score_prompted_are_refused(sign, cut, audit):
+    rng = np.random.default_rng(0)
+    sick = rng.random(4000) < 0.1
+    old, new = rng.normal(1.5 * sick, size=(2, 4000))
+    scores = {"old": old, "new": sign * new}
+    options = {"direction": {"new": "higher" if sign > 0 else "lower"}, "n_resamples": 0}
+    verified = np.where((old > 1.5) | (new > cut) | (rng.random(4000) < audit), sick, np.nan)
+    with pytest.raises(phicut.InputError, match="one score alone decided"):
+        phicut.compare(verified, scores, partial_labels=True, **options)
+    verified = np.where((old > 1.5) | (rng.random(4000) < 0.2), sick, np.nan)
+    assert phicut.compare(verified, scores, partial_labels=True, **options).best in scores
+
+
 def test_resampled_intervals_are_about_as_wide_as_tangos():
     counts = (200, 30, 20, 50), (80, 0, 0, 20)
     exact, resampled = (
