@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from phicut._classes.result import JointTuning
 from phicut._data.matrix import classed, labelled
 from phicut._data.reader import make_sample, read_rows
-from phicut._data.request import Columns, MeasuringKeywords, is_matrix
+from phicut._data.request import Columns, MeasuringKeywords, draw_in, is_matrix
 from phicut._labels import Label
 from phicut._results.remembering import with_memory
 from phicut._search.focus import Focus
@@ -119,6 +119,7 @@ def tune(
     label_chance : array-like of shape (n,), or a column's name
         In place of ``partial_labels``, each row's known chance of a label, which may depend on
         anything. Give the rows that have no label too, since the flag rate counts them.
+        It may be a `Sampling`, whose aim is used unless you give a metric, constraints or costs.
     follow_up : array-like of shape (n,), or a column's name
         Each row's time to its event or, if it is censored, to when it was last seen, as numbers
         or durations. ``y_true`` is then its status at that time, and ``pos_label`` is the event.
@@ -170,6 +171,10 @@ def tune(
     True
     """
     columns, options = Columns.among(locals()), Options.among(locals())
+    if costs is None and (draw := draw_in(label_chance)) is not None:
+        from phicut._sampling.aims import with_aim_of_sampling
+
+        options = with_aim_of_sampling(options, draw)[0]
     return tune_columns(columns, data, options, costs)
 
 

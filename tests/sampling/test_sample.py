@@ -145,11 +145,11 @@ def test_labels_that_were_not_asked_for_change_nothing(labelled):
     assert (more.rule, more.interval) == (plain.rule, plain.interval)
     extra = np.count_nonzero(TRUTH & np.isnan(labels))
     assert any(f"leave out {extra} labels" in told for told in more.warnings)
-    seen = (
-        phicut.monitor(plain.rule, new_scores=SCORES, new_labels=own, label_chance=batch)
-        for own in (labels, reported)
-    )
-    assert len({str(each) for each in seen}) == 1
+    given = {"new_scores": SCORES, "label_chance": batch}
+    asked = phicut.monitor(plain.rule, new_labels=labels, **given)
+    seen = phicut.monitor(plain.rule, new_labels=reported, **given)
+    assert f"leave out {extra} labels" in seen.warnings[0]
+    assert seen.to_dict() == asked.to_dict() | {"warnings": list(seen.warnings)}
 
 
 def test_blanks_are_counted(labelled):
@@ -231,3 +231,15 @@ def test_monitor_measures_an_audit_as_closely_as_evaluate_does():
     line = next(line for line in str(watched).splitlines() if "Precision (PPV)" in line)
     ends = [float(end) for end in line.rpartition("(")[2].rstrip(")").split(" to ")]
     assert ends == pytest.approx([low, high], abs=0.02)
+
+
+def test_tune_takes_the_aim_that_the_rows_were_chosen_for():
+    aim = {"metric": "recall", "constraints": "precision>=0.4", "guarantee": True}
+    labels, batch = in_rounds([250], -SCORES, direction="lower", **aim)
+    given = {"label_chance": batch, "n_resamples": 0}
+    rule = phicut.tune(labels, -SCORES, **given).rule
+    assert rule == phicut.tune(labels, -SCORES, direction="lower", **aim, **given).rule
+    assert (rule.tuned_for.metric, rule.tuned_for.guarantee) == ("recall", True)
+    assert not phicut.tune(labels, -SCORES, metric="f1", **given).guarantee
+    with pytest.raises(phicut.InputError, match="the Sampling itself"):
+        phicut.tune(labels, -SCORES, direction="lower", label_chance=batch.chance, **aim)

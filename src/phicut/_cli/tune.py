@@ -29,11 +29,9 @@ from phicut._data.probabilities import as_probabilities
 from phicut._errors import InputError, refuse_options
 from phicut._labels import from_text
 from phicut._rules.base import renamed
-from phicut._stats.options import Options
 
 if TYPE_CHECKING:
     from phicut._data.table import Table
-    from phicut._stats.sampling import Draw
 
 
 def tune(
@@ -95,6 +93,7 @@ def tune(
         scores = _score_columns(table, score, measuring.columns, several=classes is not None)
         result = _from_probabilities(table, scores, classes, measuring)
     else:
+        from phicut._sampling.aims import with_aim_of_sampling
         from phicut._tune import tune_columns
 
         labels = choosing.label_columns(table, label, [*(score or ()), *taken])
@@ -104,27 +103,15 @@ def tune(
         columns = measuring.columns_with(labels, scores).adding(by=segments)
         columns = with_chances(columns, draw := draw_of(table))
         if draw is not None and costs is None:
-            options = _with_aim_of(draw, options, table)
+            options, notes = with_aim_of_sampling(options, draw)
+            for note in notes:
+                table.remark(note)
         if cutting.prevalence_from is not None:
             refuse_options("several --score columns", prevalence_from=several)
             field = reading.open(cutting.prevalence_from, scores)
             options = replace(options, prevalence=field_prevalence(table, columns, field, options))
         result = tune_columns(columns, table, options, costs)
     showing.present(result, table.notes(), out, **joining.counts(table))
-
-
-def _with_aim_of(draw: "Draw", options: Options, table: "Table") -> Options:
-    """Where no aim was given, the one that the rows were last chosen for."""
-    from phicut._sampling.aims import with_last_aim
-
-    aim = draw.rounds[-1].aim
-    if options.direction is None and aim.direction != options.direction_used:
-        options = replace(options, direction=aim.direction)
-        table.remark(f"The rows were chosen with --direction {aim.direction}, and so is the cut.")
-    if options.metric is not None or options.constraints:
-        return options
-    table.remark("The aim is the one that the rows were chosen for. To change it, give --metric.")
-    return with_last_aim(options, aim)
 
 
 def _score_columns(

@@ -224,6 +224,7 @@ class Counted(NamedTuple):
 class PeriodCounts(NamedTuple):
     by_period: dict[Label, list[Counted]]  # one for each output
     extents: list[Extent]  # of each output's scores
+    unasked: int = 0  # labels that were set aside, since `sample` did not ask for them
 
 
 @dataclass(frozen=True)
@@ -248,7 +249,9 @@ class Counting(Pass[PeriodCounts]):
             decided = self._labelled(batch, classes, rows, start)
             columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
             if (draw := rows.origin.draw) is not None:
+                given = decided.classes
                 decided, columns["label_chance"] = _as_drawn(decided, rows, draw)
+                yield PeriodCounts({}, self.no_extents(), int((decided.classes != given).sum()))
                 columns["aimed"] = np.ones(len(rows), bool)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
@@ -269,8 +272,9 @@ class Counting(Pass[PeriodCounts]):
 
     def joined(self, summaries: Iterable[PeriodCounts]) -> PeriodCounts:
         total, extents = dict[Label, list[Counted]](), self.no_extents()
-        sizes, size = dict[Label, int](), 0
+        sizes, size, unasked = dict[Label, int](), 0, 0
         for summary in summaries:
+            unasked += summary.unasked
             extents = list(map(operator.add, extents, summary.extents))
             for period, own in summary.by_period.items():
                 if period in total:
@@ -289,7 +293,7 @@ class Counting(Pass[PeriodCounts]):
                         f"{len(total):,} periods are too many for so many classes, labels or "
                         "groups. Use longer periods, or fewer labels."
                     )
-        return PeriodCounts(self._compacted(total, len(total), slack=0), extents)
+        return PeriodCounts(self._compacted(total, len(total), slack=0), extents, unasked)
 
     def _compacted(
         self, by_period: Mapping[Label, list[Counted]], n_periods: int, slack: int

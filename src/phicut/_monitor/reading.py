@@ -16,6 +16,7 @@ from phicut._monitor.aim import Aim
 from phicut._monitor.counting import Collecting, Counted, Counting, labelled_rows
 from phicut._monitor.inputs import Input, open_input
 from phicut._monitor.reference import Reference
+from phicut._results.labelling import on_unasked
 from phicut._results.recalling import needs_follow_up
 from phicut._rules.base import Rule
 from phicut._rules.memory import TunedFor
@@ -91,6 +92,8 @@ def count_new_rows(
             )
         )
         notes += _checked_scales(new, names, counts.extents)
+        if counts.unasked:
+            notes.append(on_unasked(counts.unasked))
         by_output = [
             {name: counted[at] for name, counted in counts.by_period.items()}
             for at in range(len(references))

@@ -23,7 +23,7 @@ def aim_of(
         last = after.rounds[-1].aim
         options = replace(options, direction=options.direction or last.direction)
         if options.metric is None and not options.constraints:
-            cuts, options = last.cuts, with_last_aim(options, last)
+            cuts, options = last.cuts, _with_last_aim(options, last)
     if options.guarantee and not options.constraints:
         raise InputError(Message("{guarantee:True} needs a constraint, such as 'precision>=0.9'."))
     options.check("binary")
@@ -68,7 +68,21 @@ def _with_aim_of_rule(options: Options, rule: Rule) -> Options:
     return replace(options, constraints=options.constraints or aim.constraints)
 
 
-def with_last_aim(options: Options, last: Aim) -> Options:
+def with_aim_of_sampling(options: Options, draw: Draw) -> tuple[Options, list[str]]:
+    """Where `tune` was given no aim, the one that the rows were last chosen for. Also notes."""
+    aim, notes = draw.rounds[-1].aim, list[str]()
+    if options.direction is None and aim.direction != options.direction_used:
+        options = replace(options, direction=aim.direction)
+        notes.append(f"The rows were chosen with --direction {aim.direction}, and so is the cut.")
+    if options.metric is None and not options.constraints:
+        options = _with_last_aim(options, aim)
+        notes.append(
+            "The aim is the one that the rows were chosen for. To change it, give --metric."
+        )
+    return options, notes
+
+
+def _with_last_aim(options: Options, last: Aim) -> Options:
     try:
         metric = binary_metric(last.metric)
     except InputError:

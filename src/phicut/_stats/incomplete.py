@@ -13,7 +13,7 @@ from phicut._stats.design import Entries, FollowUp, LabelCounts, StudyDesign
 from phicut._stats.labelling import NO_DONOR, Donations, Labelling
 from phicut._stats.resampling import CountTable, ratio, sum_by
 from phicut._stats.sequential import DrawnRows
-from phicut._stats.sides import DrawnSides, LabelledSides, Side
+from phicut._stats.sides import IF_SAMPLED, DrawnSides, LabelledSides, Side
 
 _CALLED = {"partial": "partial labels", "chance": "chances of a label", "censored": "censored rows"}
 _ON_NEW_ROWS = (
@@ -25,7 +25,8 @@ _WHEN_DRAWN = (
 )
 _FOR_A_GUARANTEE = {
     "partial": f"partial labels, whose chances are not known. {_ON_NEW_ROWS}",
-    "chance": f"unequal chances of a label, while the cut is being chosen. {_ON_NEW_ROWS}",
+    "chance": f"unequal chances of a label, while the cut is being chosen. {_ON_NEW_ROWS}. "
+    f"{IF_SAMPLED}",
     "censored": "censored rows, whose risks are estimates. Choose a horizon that none is censored "
     "before",
 }

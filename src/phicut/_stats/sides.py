@@ -29,6 +29,7 @@ from phicut.metrics._rates import RATES, WITHIN_A_CLASS, plain_rates
 _FLAGGED, _PASSED = 0, 1
 # The sides whose labels each rate needs, at the rows' own prevalence. Any other metric needs both.
 _NEEDS = {"flag_rate": (), "precision": (_FLAGGED,), "npv": (_PASSED,)}
+IF_SAMPLED = "If `sample` chose the rows in Python, pass the Sampling itself, and not its .chance"
 _WHY_NOT = {
     "partial": (
         "some {} rows have no label, and their chance of one is not known. If it was one rate on "
@@ -36,7 +37,7 @@ _WHY_NOT = {
     ),
     "chance": (
         "the {} rows were not all labelled at one known rate. Label new rows at one rate on each "
-        "side of the cut"
+        f"side of the cut. {IF_SAMPLED}"
     ),
     "censored": "some {} rows are censored. Choose a horizon that none is censored before",
 }
