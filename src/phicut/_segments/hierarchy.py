@@ -22,6 +22,15 @@ _DEGREES = 4  # of freedom, of departures with outliers
 _MOST_STEPS, _SETTLED = 40, 1e-2  # the second is a gain in log likelihood
 
 
+class Iterate(NamedTuple):
+    """Where a fit stands: the common coefficients, the departures, and the precisions of each."""
+
+    common: Array
+    own: Array
+    firm: Array
+    usual: Array
+
+
 class Hierarchy(NamedTuple):
     """The posterior of each segment's log odds in each cell, by Laplace's approximation."""
 
@@ -29,6 +38,7 @@ class Hierarchy(NamedTuple):
     columns: Array
     coefficients: Array  # of each segment
     covariances: Array
+    last: Iterate
 
     @property
     def log_odds(self) -> Array:
@@ -89,7 +99,13 @@ def _shrunk(values: Array, variances: Array) -> Array:
 
 
 def fit_hierarchy(
-    columns: Array, rows: Array, offsets: Array, *, separate: bool, outliers: bool = False
+    columns: Array,
+    rows: Array,
+    offsets: Array,
+    *,
+    separate: bool,
+    outliers: bool = False,
+    start: Iterate | None = None,
 ) -> Hierarchy:
     """``rows`` runs over class, segment and cell. ``offsets`` are added to the segments' log odds.
 
@@ -113,9 +129,11 @@ def fit_hierarchy(
     firm = _COMMON[_KINDS] ** -2
     usual = _DEPARTURES[_KINDS] ** -2 if separate else np.full(size, 1e14)
     conforming = np.ones((count, 1))  # what multiplies the usual precisions in each segment
-    tight = conforming * usual
     common, own = np.zeros(size), np.zeros((count, size))
     common[0] = np.log(positives.sum() / rows[0].sum())
+    if start is not None:
+        common, own, firm, usual = (each.copy() for each in start)
+    tight = conforming * usual
 
     def fitted(coefficients: Array) -> tuple[float, Array]:
         odds = to_odds @ coefficients.ravel() + offsets
@@ -159,7 +177,8 @@ def fit_hierarchy(
             tight = conforming * usual
     kept = alone * tight[:, None]
     volumes = np.linalg.slogdet(kept)[1].sum() + np.linalg.slogdet(of_common * firm)[1]
-    return Hierarchy(value + volumes / 2, columns, common + own, alone + kept @ of_common @ kept.mT)
+    covariances, last = alone + kept @ of_common @ kept.mT, Iterate(common, own, firm, usual)
+    return Hierarchy(value + volumes / 2, columns, common + own, covariances, last)
 
 
 def _precisions(found: Array, variances: Array, precisions: Array, expected: Array) -> Array:

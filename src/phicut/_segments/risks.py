@@ -1,7 +1,8 @@
 """Each segment's η: the common curve, or the segment's departure from it, by their evidence."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._search.cells import Cells
-from phicut._segments.hierarchy import Hierarchy, aligned, design, fit_hierarchy
+from phicut._segments.hierarchy import Hierarchy, Iterate, aligned, design, fit_hierarchy
 from phicut._segments.table import SegmentTable, SlotTable
-from phicut._stats.candidates import expit, logit
+from phicut._stats.candidates import logit
 from phicut._stats.risk_curve.fitting import MOST_ROWS, CellRisks, bounded
 from phicut._stats.risk_curve.scales import scales_of
 
@@ -19,6 +20,8 @@ _NEGLIGIBLE = 1e-3  # share of the best scale's evidence
 _MISFIT = 2.2  # of Kuiper's statistic, which noise passes in under 1 segment of 500
 _BORROWED_ROWS = 2.0  # spread as all the rows are
 _ROWS_OF_THE_CURVE = 1.0  # what a refuted curve still counts for, in each slot
+# With so many, no fold's rows sway how far they differ, so its fit may begin at that of all rows.
+_MANY_SEGMENTS = 200
 
 
 class Curves(NamedTuple):
@@ -45,7 +48,7 @@ class Risks(ABC):
     def refuted(self) -> Array:
         """The segments in which a stretch of scores has far more or fewer positives than fitted."""
         negatives, positives = self.mass / self._mass_of_a_row[..., None]
-        risks, total = expit(self.log_odds + self._offsets[:, None]), negatives + positives
+        risks, total = _expit(self.log_odds + self._offsets[:, None]), negatives + positives
         excess = np.cumsum(positives - total * risks, axis=1)
         reach = excess.max(axis=1, initial=0) - excess.min(axis=1, initial=0)
         return np.asarray(reach > _MISFIT * np.sqrt((total * risks * (1 - risks)).sum(axis=1) + 1))
@@ -53,7 +56,7 @@ class Risks(ABC):
     @cached_property
     def risks(self) -> Array:
         """By the curves, or by the counts where those refute them, as many rows will."""
-        risks = expit(self.log_odds)
+        risks = _expit(self.log_odds)
         prior = _ROWS_OF_THE_CURVE * self._mass_of_any_row[:, None]
         counted = (self.mass[1] + prior * risks) / (self.mass.sum(axis=0) + prior)
         return np.where(self.refuted[:, None], counted, risks)
@@ -97,10 +100,13 @@ class SegmentRisks(Risks):
     table: SegmentTable
     moderated: bool = True  # whether the common curve is the one that a smooth cut goes by
     scales: tuple[int, ...] = (0, 1, 2, 3)  # the score, its rank, its root, and the score aligned
+    starts: Mapping[int, Iterate] = field(default_factory=dict)  # of the fit on each scale
 
     def refitted(self, mass: Array) -> "SegmentRisks":
         """To most of the same rows, which would hardly revive a scale that all of them reject."""
-        return replace(self, mass=mass, scales=self.curves.scales)
+        starts = {at: fit.last for at, fit in zip(self.scales, self.curves.fits, strict=True)}
+        many = len(self.table.slots) >= _MANY_SEGMENTS
+        return replace(self, mass=mass, scales=self.curves.scales, starts=starts if many else {})
 
     @cached_property
     def common(self) -> CellRisks:
@@ -120,7 +126,10 @@ class SegmentRisks(Risks):
         alike = [fit_hierarchy(columns, rows, offsets, separate=False) for columns in designs]
         if len(designs) in self.scales:
             designs.append(design(aligned(places[0], rows[0]), information))
-        apart = [fit_hierarchy(designs[at], rows, offsets, separate=True) for at in self.scales]
+        apart = [
+            fit_hierarchy(designs[at], rows, offsets, separate=True, start=self.starts.get(at))
+            for at in self.scales
+        ]
         evidence = [*(fit.evidence for fit in apart), np.logaddexp.reduce([f[0] for f in alike])]
         shares = np.exp(evidence - np.logaddexp.reduce(evidence))
         least = max(evidence[:-1]) + np.log(_NEGLIGIBLE)
@@ -151,3 +160,9 @@ class SegmentRisks(Risks):
     @cached_property
     def _in_cells(self) -> Array:
         return self.table.in_shared_cells(self.mass)
+
+
+def _expit(odds: Array) -> Array:
+    from scipy.special import expit  # slow to load, but quicker than ours on a table this large
+
+    return np.asarray(expit(odds))

@@ -24,6 +24,7 @@ from phicut.metrics._counts import Counts
 from phicut.metrics._metric import ROUNDING
 
 MOST_ENUMERATED = 2**17  # sets of cuts, which take about a hundredth of a second
+_AT_ONCE = 2**13  # sets of cuts, whose counts then stay in the cache
 _LARGEST_MERIT = 1e6  # a ratio may be infinite, and merits are summed
 _MOST_MOVES = 100  # of one segment's cut at a time, after the exact search
 _MOST_WINDOWS = 4096  # that are checked for a gap
@@ -164,7 +165,8 @@ class JointSearch:
 
     def _choose(self, totals: Array) -> int:
         """Of those that are equal to within rounding, the one that flags the fewest."""
-        values = self._values(totals)
+        starts = range(0, totals.shape[1], _AT_ONCE)
+        values = np.hstack([self._values(totals[:, at : at + _AT_ONCE]) for at in starts])
         best = values[:, best_feasible(values)]
         level = values[0] >= best[0] - ROUNDING * abs(best[0])
         level &= values[1:].min(axis=0, initial=0) >= best[1:].min(initial=0)

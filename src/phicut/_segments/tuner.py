@@ -160,11 +160,11 @@ class _Tuner:
         self, mass: Array, risks: SegmentRisks | None, allowed: Array, default: Array
     ) -> Array | None:
         """By the curves. If their cuts cannot meet the constraints, by the counts."""
-        observed = self._counts(mass * self._factors)
         for by_curves in [False] if risks is None else [True, False]:
-            expected = observed
-            if risks and by_curves:
-                expected = self._counts(risks.expected * self._factors)
+            judged = risks.expected if risks and by_curves else mass
+            observed = expected = self._counts(judged * self._factors)
+            if by_curves and self.options.constraints:  # nothing else reads the rows' own counts
+                observed = self._counts(mass * self._factors)
             merits = self._own_merits(expected, default)
             gaps = []
             for limit in self.options.scoped("gap"):

@@ -84,11 +84,11 @@ def basis(places: Array, size: int) -> Array:
     inside = places.clip(0, 1)
     first = np.minimum((inside * (size - 3)).astype(int), size - 4)
     t, beyond = inside * (size - 3) - first, (places - inside) * (size - 3)
-    powers = np.array(
-        [t * t * (t + 3 * beyond), t * (t + 2 * beyond), t + beyond, np.ones(len(t))]
-    ).T
+    powers = np.array([t * t * (t + 3 * beyond), t * (t + 2 * beyond), t + beyond, np.ones(len(t))])
     found = np.zeros((len(places), size))
-    np.put_along_axis(found, first[:, None] + np.arange(4), powers @ _CUBIC, axis=1)
+    starts = first + size * np.arange(len(places))
+    for at, values in enumerate(_CUBIC.T @ powers):
+        found.ravel()[starts + at] = values
     return found
 
 
