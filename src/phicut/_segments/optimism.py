@@ -15,6 +15,9 @@ FOLDS = 10
 # The folds share most of their rows, so they disagree less than other samples would. For a choice
 # that follows the rows smoothly the factor is the root of their number, and for one that jumps, 1.
 _SPREAD = 2.0
+# A choice gains about as many rows by luck, however many it learns from. So a fold's choice, made
+# from fewer, gains a larger share of them than the choice from all the rows does.
+_LEARNT_FROM = (FOLDS - 1) / FOLDS
 _BELOW_CHANCE = 2.0  # standard errors
 
 
@@ -48,6 +51,7 @@ def cross_validated(
         tested.append(np.array(counts_of(held_out))[:, segments, chosen].transpose(1, 2, 0))
         found.append((moved - fixed).transpose(1, 2, 0))
     optimism = cross_validated_optimism(np.array(found), repeats, _SPREAD)
+    optimism = optimism._replace(counts=_LEARNT_FROM * optimism.counts)
     return ValidatedOptimism(optimism, np.sum(tested, axis=0) / repeats)
 
 
