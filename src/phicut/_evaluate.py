@@ -200,6 +200,8 @@ def evaluate_as_tuned(
         prevalence = aim.prevalence if options.prevalence is None else options.prevalence
         options = replace(options, constraints=aim.constraints, prevalence=prevalence)
     result = evaluate_columns(rule, columns, data, options, costs, written)
+    if options.guarantee:
+        recalling.check_fresh_rows(result, aim, "guarantee")
     result = recalling.with_promises(result, aim, judged=own_limits and not options.guarantee)
     return replace(result, warnings=(*notes, *result.warnings))
 

@@ -239,3 +239,13 @@ def test_no_command_replaces_a_file_of_labels(cli, suffix):
     assert sheet.read_bytes() == before
     for _ in range(2):
         cli("apply", "toxic>=0.2", "scores.csv", "--out", other)
+
+
+def test_a_rule_is_not_tested_on_the_sampling_that_tuned_it(cli, rounds):
+    cli("tune", "scores.csv", "--labels=first.csv", *QUICK, "--out=rule.json")
+    gate = "evaluate", "rule.json", "scores.csv", "--require=precision>=0.05", *QUICK
+    for test in ("--guarantee", "--check"):
+        for labels in (BOTH[:2], BOTH):
+            assert "These labels tuned the rule" in cli.error(*gate, *labels, test)
+    draw(cli, "audit.csv", 150, "--rule=rule.json")
+    cli(*gate, "--labels=audit.csv", "--guarantee", "--check")

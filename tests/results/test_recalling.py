@@ -53,7 +53,9 @@ def test_check_needs_only_the_file(cli):
     pl.DataFrame({"y": Y, "s": S}).write_csv("past.csv")
     pl.DataFrame({"y": Y, "s": S - Y}).write_csv("new.csv")
     cli("tune", "past.csv", "--require", "recall>=0.9", "--resamples", 50, "--out", "rule.json")
-    cli("evaluate", "rule.json", "past.csv", "--check")
+    assert "tuned the rule" in cli.error("evaluate", "rule.json", "past.csv", "--check")
+    pl.DataFrame({"y": Y, "s": S + 0.01}).write_csv("alike.csv")
+    cli("evaluate", "rule.json", "alike.csv", "--check")
     assert not cli.json("evaluate", "rule.json", "new.csv", "--check", status=3)["passed"]
     assert cli.json("evaluate", "rule.json", "new.csv", "--require", "none")["constraints"] == []
     assert "needs something" in cli.error(
@@ -117,3 +119,16 @@ def test_arrays_need_the_follow_up_again(cohort):
         phicut.compare(y, {"a": S, "b": -S}, rules={"a": rule})
     told = phicut.evaluate(replace(rule), y, S, follow_up=years, horizon=3, **FEW)
     assert phicut.evaluate(rule, y, S, follow_up=years, **FEW).counts == told.counts
+
+
+@pytest.mark.parametrize("design", [{}, {"by": np.arange(600) % 2}, {"costs": {"fp": 1, "fn": 5}}])
+def test_a_guarantee_is_not_tested_on_the_rows_that_tuned_the_rule(design):
+    rng = np.random.default_rng(0)
+    sick = np.arange(600) % 3 == 0
+    past, new = rng.normal(2 * sick, size=(2, 600))
+    rule = phicut.tune(sick, past, n_resamples=0, **design).rule
+    gate = {"constraints": "recall>=0.3", "guarantee": True, "n_resamples": 0}
+    gate |= {"by": design["by"][::-1]} if "by" in design else {}
+    with pytest.raises(phicut.InputError, match="These labels tuned the rule"):
+        phicut.evaluate(rule, sick[::-1], past[::-1], **gate)
+    assert phicut.evaluate(rule, sick[::-1], new[::-1], **gate).passed

@@ -90,8 +90,11 @@ def test_the_commands_agree_with_python(cli):
     assert (
         pl.read_csv("decided.csv")["prediction"].to_list() == found.rule.predict(-scores).tolist()
     )
-    gate = "evaluate", "rule.json", "rows.csv", "--resamples", 0, "--check", "--require"
-    assert cli.json(*gate, "recall>=0.5")["counts"] == printed["counts"]
+    seen = cli.json("evaluate", "rule.json", "rows.csv", "--resamples", 0)
+    assert seen["counts"] == printed["counts"]
+    pl.read_csv("rows.csv")[::2].write_csv("some.csv")
+    gate = "evaluate", "rule.json", "some.csv", "--resamples", 0, "--check", "--require"
+    cli(*gate, "recall>=0.5")
     cli(*gate, "recall>=1", status=3)
     assert "--rule-out and --rule-in" in cli.error("triage", "rows.csv")
     assert "--require" in cli.error("triage", "rows.csv", *flags, "--require", "recall>=0.5")

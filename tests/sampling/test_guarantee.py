@@ -234,7 +234,7 @@ def test_what_has_no_exact_test_is_refused():
 def test_the_test_stays_the_same_once_every_row_has_a_label():
     y, scores = pool(1500, 0.2)
     labels, batch = labelled(y, scores, (300, 1200))
-    rule = tune(labels, scores, batch).rule
+    rule = phicut.ThresholdRule(tune(labels, scores, batch).rule.threshold)
     asked = {"constraints": "precision>=0.8", "guarantee": True, "n_resamples": 0}
     looked = phicut.evaluate(rule, labels, scores, label_chance=batch, **asked)
     once = phicut.evaluate(rule, y, scores, **asked)

@@ -36,7 +36,8 @@ def test_the_exact_cut_is_the_best_multiple(seed, every_path):
 def test_the_figures_are_for_the_rounded_cut(constraint, guarantee):
     y, scores = binormal(4000, 0.3)
     tuned = phicut.tune(y, scores, step=0.3, constraints=constraint, guarantee=guarantee)
-    seen = phicut.evaluate(tuned.rule, y, scores, constraints=constraint, guarantee=guarantee)
+    cut = phicut.ThresholdRule(tuned.rule.threshold)
+    seen = phicut.evaluate(cut, y, scores, constraints=constraint, guarantee=guarantee)
     assert tuned.rule.threshold in multiples(0.3, scores)
     assert seen.passed
     assert seen.counts == tuned.in_sample.counts

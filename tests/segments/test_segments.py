@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -236,7 +237,7 @@ def test_chances_are_for_all_the_segments_at_once():
 
 def test_evaluate_judges_each_segment_and_the_gap():
     y, scores, by = markets()
-    rule = quick(y, scores, by).rule
+    rule = replace(quick(y, scores, by).rule)  # which forgets the rows that tuned it
     flagged = rule.predict(scores, by=by)
     own = [recall_score(y[by == value], flagged[by == value]) for value in range(3)]
 
@@ -411,7 +412,7 @@ def test_the_command_tunes_evaluates_and_applies(cli, tmp_path):
     tuned = cli("tune", "rows.csv", "--by", "market", *limit, "--out", "rule.json", "--json")
     assert json.loads(tuned.stdout)["estimate"] == expected.estimate
     assert phicut.load_rule(tmp_path / "rule.json") == expected.rule
-    seen = cli("evaluate", "rule.json", "rows.csv", *limit, "--check", "--json")
+    seen = cli("evaluate", "rule.json", "rows.csv", *limit, "--json")
     assert json.loads(seen.stdout)["counts"] == expected.in_sample.counts.to_dict()
 
 

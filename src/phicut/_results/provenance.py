@@ -38,6 +38,8 @@ class Provenance(NamedTuple):
     score_column: str | None = None
     segment_column: str | None = None
     chose_direction: bool = False
+    extremes: tuple[float, float] | None = None  # of the scores, if each row has one
+    draw: tuple[int, int] | None = None  # the seed and the fingerprint, if `sample` chose the rows
 
     @property
     def labelled(self) -> int:
@@ -68,7 +70,10 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
 
 def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None) -> Provenance:
     found = provenance_of(sample.n_rows, sample.dropped, sample.design, options)
+    cells, draw = sample.source.survey, sample.incomplete and sample.incomplete.labelling.draw
     found = found._replace(
+        extremes=(float(cells.low[0]), float(cells.high[-1])) if len(cells) else None,
+        draw=(draw.seed, draw.fingerprint) if draw else None,
         label_column=sample.rule_template.label_column,
         score_column=sample.rule_template.score_column,
         segment_column=sample.extra_names.get("by"),

@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._errors import InputError, refuse_options
-from phicut._messages import Advice, Message
+from phicut._messages import Advice, Message, option
 from phicut._results.by_segment import EvaluationT
 from phicut._results.gates import Breach
 from phicut._results.promises import promises_of, shortfalls
+from phicut._results.remembering import rows_digest
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule
 from phicut._rules.memory import TunedFor
@@ -108,6 +109,17 @@ def with_remembered_metric(rule: Rule, options: Options, costs: Any) -> tuple[Op
     )
     remedy = Advice(" To measure yours, pass it as metric= in Python.")
     return options, [Message(template, aim.metric, remedy)]
+
+
+def check_fresh_rows(result: Any, aim: TunedFor, test: str) -> None:
+    """Refuse the option ``test`` on the labels that tuned the rule, which it was made to pass."""
+    if aim.rows_digest is None or aim.rows_digest != rows_digest(result):
+        return
+    remedy: str = "Evaluate it on other rows."
+    if result._provenance.draw is not None:
+        remedy = Message("Choose new rows to label, by giving {rule} to sample in a new sampling.")
+    template = "These labels tuned the rule, so they flatter it, and {} cannot test it on them. {}"
+    raise InputError(Message(template, option(test), remedy))
 
 
 def with_promises(result: EvaluationT, aim: TunedFor, *, judged: bool) -> EvaluationT:

@@ -1,9 +1,12 @@
 """Giving a rule that has just been chosen its `TunedFor`."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
+
+import numpy as np
 
 from phicut._data.request import Columns
 from phicut._report.phrases import CLINICAL, too_small
@@ -24,6 +27,22 @@ def with_memory(result: ResultT, columns: Columns, options: Options) -> ResultT:
     if getattr(found, "interval", None) is not None:
         aim = replace(aim, expected=_expected(found, aim))
     return replace(found, rule=remembering(found.rule, aim, found.rule._reference))  # type: ignore[no-any-return]
+
+
+def rows_digest(result: Any) -> str | None:
+    """The same for a tuning, and for an evaluation of its rule on those rows in any order.
+
+    Every round of a sampling has the same one. It is too short to give away what it is made of.
+    """
+    source = getattr(result, "_provenance", None)
+    if source is None or source.extremes is None:
+        return None
+    if (marks := source.draw) is None:
+        counts = getattr(result, "in_sample", result).counts
+        has_auc = getattr(result, "auc_error", None) == 0 and not result.rule._needs.categories
+        figures = np.append(counts, [*source.extremes, (has_auc and result.auc) or 0])
+        marks = source.rows, source.positives, *(f"{own:.6g}" for own in figures)
+    return hashlib.sha256(" ".join(map(str, marks)).encode()).hexdigest()[:6]
 
 
 def follow_up_of(columns: Columns, options: Options) -> dict[str, Any]:
@@ -56,6 +75,7 @@ def _aim(result: Any, columns: Columns, options: Options) -> TunedFor:
         rule_out=rule_out,
         rule_in=rule_in,
         max_undecided=getattr(result, "max_undecided", None),
+        rows_digest=rows_digest(result),
         **follow_up_of(columns, options),
     )
 

@@ -46,6 +46,8 @@ class TunedFor:
         As `triage` was given them.
     follow_up : str or None
         The column of follow-up times, where that had a name.
+    rows_digest : str or None
+        A short hash of some totals, by which `evaluate` recognises the rows that tuned the rule.
 
     Examples
     --------
@@ -70,13 +72,15 @@ class TunedFor:
     horizon: float | str | None = None
     follow_up: str | None = None
     censored: tuple[Label, ...] = ()
+    rows_digest: str | None = field(default=None, compare=False)
     expected: Mapping[str, Expected] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         vars(self).update(expected=Frozen(self.expected))
 
     def __repr__(self) -> str:
-        stated = (f"{name}={value!r}" for name, value in self._stated().items())
+        shown = replace(self, rows_digest=None)._stated()
+        stated = (f"{name}={value!r}" for name, value in shown.items())
         return f"TunedFor({', '.join(stated)})"
 
     def to_dict(self) -> dict[str, Any]:
@@ -146,7 +150,7 @@ def _expected(value: Any, what: str) -> dict[str, Expected]:
 
 
 _READERS: dict[str, Callable[[Any, str], Any]] = {
-    **dict.fromkeys(("metric", "average", "follow_up"), _of_type(str)),
+    **dict.fromkeys(("metric", "average", "follow_up", "rows_digest"), _of_type(str)),
     **dict.fromkeys(("own_metric", "guarantee"), _of_type(bool)),
     **dict.fromkeys(("confidence", "prevalence", "max_undecided"), _share),
     **dict.fromkeys(("constraints", "rule_out", "rule_in"), _constraints),

@@ -73,11 +73,15 @@ def with_aim_of_sampling(options: Options, draw: Draw) -> tuple[Options, list[st
     aim, notes = draw.rounds[-1].aim, list[str]()
     if options.direction is None and aim.direction != options.direction_used:
         options = replace(options, direction=aim.direction)
-        notes.append(f"The rows were chosen with --direction {aim.direction}, and so is the cut.")
+        notes.append(
+            Message("The rows were chosen with {direction} {}, and so is the cut.", aim.direction)
+        )
     if options.metric is None and not options.constraints:
         options = _with_last_aim(options, aim)
         notes.append(
-            "The aim is the one that the rows were chosen for. To change it, give --metric."
+            Message(
+                "The aim is the one that the rows were chosen for. To change it, give {metric}."
+            )
         )
     return options, notes
 
