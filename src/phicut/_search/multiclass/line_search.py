@@ -73,7 +73,7 @@ class Ranking:
         self._diagonal, self._scales = is_diagonal(weights), weights.diagonal().copy()
         self._layout: Literal["C", "F"] = "F" if points.n_classes > _FEW_CLASSES else "C"
         self._last_column: tuple[int, Array] | None = None
-        self.leaders = np.empty((2, len(points.mass)), np.intp)
+        self.leaders = np.empty((2, len(points.mass)), np.int16)
         self._leads = np.empty((2, len(points.mass)))
         for rows in row_blocks(*points.scores.shape):
             self._rank(rows)
@@ -106,12 +106,15 @@ class Ranking:
 
     def breakpoints(self, k: int) -> Array:
         """The offset of class k at which each row turns to it."""
-        rivals = np.where(self.leaders[0] == k, self._leads[1], self._leads[0])
-        return np.asarray(np.subtract(rivals, self._column(k), out=rivals))
+        column, won = self._column(k), np.flatnonzero(self.leaders[0] == k)
+        found = self._leads[0] - column
+        found[won] = self._leads[1].take(won) - column.take(won)
+        return np.asarray(found)
 
     def line(self, k: int, metric: ClassMetric) -> Line:
         """The metric as class k's offset varies."""
-        others = np.where(self.leaders[0] == k, self.leaders[1], self.leaders[0])
+        first, second = self.leaders
+        others = first + (first == k) * (second - first)  # far quicker than a where
         unordered = self.breakpoints(k)
         breaks = np.sort(unordered)
         cuts = self._cuts(breaks, self.offsets[k], metric)
@@ -136,7 +139,10 @@ class Ranking:
     def _cuts(self, breaks: Array, offset: float, metric: ClassMetric) -> Array:
         """Every rank between breakpoints or, of very many, all those near and some others."""
         size = self.points.n_classes
-        cuts = np.flatnonzero(breaks[1:] - breaks[:-1] > 1e-12 * np.abs(breaks[1:])) + 1
+        rounding = np.abs(breaks[1:])
+        rounding *= 1e-12
+        cuts = np.flatnonzero(np.diff(breaks) > rounding)
+        cuts += 1
         most = min(max(2**17 // (size if metric.of_margins else size**2), 32), 2048)
         if len(cuts) <= most:
             return cuts
@@ -149,7 +155,7 @@ class Ranking:
         """What `_values` finds from a table, but row by row: with many classes, it is sparse."""
         points, total = self.points, self.points.totals.sum()
         true, classes, mass = points.totals / total, others[order], points.mass[order]
-        by_class = np.argsort(classes.astype(np.int16), kind="stable")
+        by_class = np.argsort(classes, kind="stable")
         ends = np.cumsum(np.bincount(classes, mass))
         later = np.empty(len(mass))  # the mass that stays with a row's class when the row leaves
         later[by_class] = ends[classes[by_class]] - np.cumsum(mass[by_class])
@@ -172,7 +178,8 @@ class Ranking:
     ) -> Array:
         """The metric as class k takes none of the rows, then one stretch more each time."""
         points, size = self.points, self.points.n_classes
-        cells, n_cells = stretch * size + others, n_stretches * size
+        cells, n_cells = stretch * size, n_stretches * size
+        cells += others
 
         def left(table: Array) -> Array:
             # Summed from the far end, so that a class with no rows left has exactly 0.
@@ -210,10 +217,9 @@ class Ranking:
         else:
             sums = np.asarray((scores @ self.weights).T, order=self._layout)
         sums += self.offsets[:, None]
-        each = np.arange(len(scores))
-        for leaders, leads in zip(self.leaders, self._leads, strict=True):
-            best, leads[rows] = _greatest(sums)
-            leaders[rows], sums[best, each] = best, -np.inf
+        best, self._leads[0][rows] = _greatest(sums)
+        self.leaders[0][rows], sums[best, np.arange(len(best))] = best, -np.inf
+        self.leaders[1][rows], self._leads[1][rows] = _greatest(sums)
 
 
 def _greatest(sums: Array) -> tuple[Array, Array]:
@@ -224,7 +230,7 @@ def _greatest(sums: Array) -> tuple[Array, Array]:
         return best, sums[best, np.arange(len(best))]
     greatest, countdown = sums.max(axis=0), np.arange(size - 1, -1, -1, dtype=np.uint8)
     from_the_end = ((sums == greatest).view(np.uint8) * countdown[:, None]).max(axis=0)
-    return size - 1 - from_the_end.astype(np.intp), greatest
+    return size - 1 - from_the_end, greatest
 
 
 @lru_cache(maxsize=64)

@@ -102,11 +102,11 @@ class Blends:
     def __init__(self, points: Points, metric: ClassMetric) -> None:
         plain, self.metric = argmax_ranking(points), metric
         self._plain = self._target = _rule_of(plain)
-        self._choices = [plain.leaders[0].astype(np.int16)]
+        self._choices = [plain.leaders[0].copy()]
         if are_probabilities(points.scores):
             self._target = _rule_of(gradient_ranking(gradient_ranking(plain, metric), metric))
             rankings = (Ranking(points, *self._blended(share)) for share in _BLENDS[1:])
-            self._choices += [ranking.leaders[0].astype(np.int16) for ranking in rankings]
+            self._choices += [ranking.leaders[0].copy() for ranking in rankings]
 
     def start(self, points: Points, row_mass: Array | float) -> Start:
         """By the merit of each blend on the same rows, whose masses may be those of a fold.
