@@ -87,10 +87,13 @@ def test_weights_groups_and_the_order_of_rows_mean_what_they_do_for_one_label():
     rows = np.repeat(np.arange(300), copies)[::-1]
     counted = phicut.tune(y, scores, sample_weight=copies, weight_kind="frequency", n_resamples=0)
     assert counted.rule == phicut.tune(y[rows], scores[rows], n_resamples=0).rule
-    tiled = np.tile(np.arange(300), 4)
-    once = phicut.tune(y, scores, n_resamples=400)
-    grouped = phicut.tune(y[tiled], scores[tiled], groups=tiled, n_resamples=400)
-    assert np.ptp(grouped.interval) == pytest.approx(np.ptp(once.interval), rel=0.2)
+    tiled, ratios = np.tile(np.arange(300), 4), []
+    for seed in range(4):  # one sample's width varies with its folds
+        y, scores = draw(np.array([1.0, 2, 3]), 0.1, 300, seed)
+        once = phicut.tune(y, expit(scores), n_resamples=400)
+        grouped = phicut.tune(y[tiled], expit(scores[tiled]), groups=tiled, n_resamples=400)
+        ratios.append(np.ptp(grouped.interval) / np.ptp(once.interval))
+    assert np.mean(ratios) == pytest.approx(1, rel=0.2)
 
 
 def test_a_label_that_its_score_separates_keeps_that_cut():
