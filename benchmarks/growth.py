@@ -1,4 +1,4 @@
-"""How the time of `tune` grows with the rows in groups, the classes and the labels."""
+"""How the time of `tune` grows with the rows in groups, the segments, classes and labels."""
 
 import warnings
 from collections.abc import Callable
@@ -19,6 +19,11 @@ def grouped(rows: int) -> Work:
     return partial(phicut.tune, y, rng.normal(2 * y), groups=rng.integers(rows // 5, size=rows))
 
 
+def segments(rows: int, count: int) -> Work:
+    y, by = rng.random(rows) < 0.1, rng.integers(count, size=rows)
+    return partial(phicut.tune, y, rng.normal(2 * y + rng.normal(0, 0.6, count)[by]), by=by)
+
+
 def classes(rows: int, count: int) -> Work:
     y = rng.permutation(rows) % count
     scores = softmax(rng.normal(size=(rows, count)) + 3 * np.eye(count)[y], axis=1)
@@ -35,6 +40,7 @@ if __name__ == "__main__":
     print_machine()
     labels(100, 2)()  # loads what they all need
     seconds = race({f"groups of 5, {n:.0e} rows": grouped(n) for n in (10**6, 10**7)}, 3)
+    seconds |= race({f"{n:,} segments, 2e5 rows": segments(200_000, n) for n in (100, 2000)}, 1)
     seconds |= race({f"10 classes, {n:.0e} rows": classes(n, 10) for n in (10**5, 10**6)}, 1)
     seconds |= race({f"{n:,} classes, 3,000 rows": classes(3000, n) for n in (300, 1000)}, 1)
     seconds |= race({"300 labels, 3,000 rows": labels(3000, 300)}, 1)

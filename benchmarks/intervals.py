@@ -24,7 +24,9 @@ PREVALENCE, IN_THE_FIELD = 0.1, 0.02
 SETTINGS = {"30": (30, 2.0), "300": (300, 2.0), "noise": (100, 0.0)}  # positives, and their shift
 REAL, REAL_POSITIVES, ON_REAL_SCORES = "60, real", 60, ("one cut", "a fixed rule")
 PARTIAL = "audit", "rising", "chance"
-DESIGNS = "plain", "importance", "frequency", "groups", "prevalence", *PARTIAL, "censored"
+COMPLETE = "plain", "importance", "frequency", "groups", "prevalence"
+DESIGNS = *COMPLETE, *PARTIAL, "censored"
+HEADLINES = "MCC", "cost"
 AUDITED, REVIEWED = 0.1, 0.2  # shares: of the rows below the cut, and of all that lie above it
 
 Law = (
@@ -178,7 +180,7 @@ def print_results(found: dict[tuple[str, str, str], list[Figure]]) -> None:
     headlines, others = [], []
     for (task, name), own in cells.items():
         shown = {cell: "{:.1%} ({:.1f})".format(*judged(figures)) for cell, figures in own.items()}
-        if name in ("MCC", "cost"):
+        if name in HEADLINES:
             for setting in dict.fromkeys(setting for _, setting in own):
                 headlines.append([task, setting, *(shown.get((d, setting), "") for d in designs)])
         covered, widths = np.transpose([judged(figures) for figures in own.values()])
@@ -189,6 +191,28 @@ def print_results(found: dict[tuple[str, str, str], list[Figure]]) -> None:
     print_table(["task", "positives", *designs], headlines)
     print_table(["task", "interval", "bias", "all cells", "lowest", "highest"], others)
     print_incomplete(cells)
+    print_pooled({task: own for (task, name), own in cells.items() if name in HEADLINES})
+
+
+def print_pooled(tasks: dict[str, dict[tuple[str, str], list[Figure]]]) -> None:
+    """Each task's headline interval, over all the cells of a kind of labels."""
+
+    def pooled(cells: list[list[Figure]]) -> str:
+        cells = [own for own in cells if any(each.interval for each in own)]
+        if not cells:
+            return ""
+        covered, widths = np.transpose([judged(own) for own in cells])
+        runs = [sum(each.interval is not None for each in own) for own in cells]
+        return f"{np.average(covered, weights=runs):.1%} ({np.median(widths):.1f}) of {sum(runs)}"
+
+    kinds = {"complete": COMPLETE, "partial": PARTIAL, "censored": ("censored",)}
+    lines = []
+    for (task, own), real in itertools.product(tasks.items(), (False, True)):
+        chosen = {cell: figures for cell, figures in own.items() if (cell[1] == REAL) == real}
+        each = ([chosen[cell] for cell in chosen if cell[0] in kind] for kind in kinds.values())
+        if chosen:
+            lines.append([f"{task}, real scores" if real else task, *map(pooled, each)])
+    print_table(["task", *kinds], lines)
 
 
 def print_incomplete(cells: dict[tuple[str, str], dict[tuple[str, str], list[Figure]]]) -> None:

@@ -2,13 +2,12 @@
 
 import argparse
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import binormal, print_table, race
+from harness import print_table
 from joblib import Parallel, delayed
 from real_scores import sample_of, score_sets
 from scipy import special
@@ -84,23 +83,10 @@ def real(data: Path, runs: int, seed: int) -> None:
     print_table(["held-out Brier score", *curves], briers)
 
 
-def speed() -> None:
-    y, margins = binormal(10**7, 0.01)
-    calls = {
-        m: partial(phicut.tune, y, special.expit(margins), method=m) for m in ("bagged", "smooth")
-    }
-    bagged, smooth = race(calls, 9).values()
-    print(f"1e7 rows: bagged {bagged:.3f} s, smooth {smooth:.3f} s, {smooth / bagged:.2f}×")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["real", "speed"])
-    parser.add_argument("--data", type=Path, help="the folder that holds large/ and formats/")
+    parser.add_argument("--data", type=Path, required=True, help="holds large/ and formats/")
     parser.add_argument("--runs", type=int, default=15, help="for each set of scores and size")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if options.part == "real":
-        real(options.data, options.runs, options.seed)
-    else:
-        speed()
+    real(options.data, options.runs, options.seed)

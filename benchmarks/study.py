@@ -19,15 +19,13 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, TunedThreshol
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from study_tables import print_pairs, print_study
+from study_tables import print_study
 from threadpoolctl import threadpool_limits
 
 from phicut import PlugInClassifier
 
 ROOT = Path(__file__).parents[1]
 FOLDS = {"keel": 5, "large": 3}
-# The two are so close that one shuffle cannot rank them, so they get more.
-CLOSE_PAIR, SHUFFLES = ["logistic, phicut", "logistic, scikit-learn"], 3
 SVM_ROWS = 4000  # the grid search sees no more; the SVM that it picks is fitted on all rows
 
 
@@ -67,9 +65,8 @@ def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def trial(path: Path, fold: int, names: list[str]) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")
     X, y = read(path)
-    folds = FOLDS[path.parent.name]
-    outer = StratifiedKFold(folds, shuffle=True, random_state=fold // folds)
-    train, test = list(outer.split(X, y))[fold % folds]
+    outer = StratifiedKFold(FOLDS[path.parent.name], shuffle=True, random_state=0)
+    train, test = list(outer.split(X, y))[fold]
     records = []
     for name in names:
         model, start = contestants(X.shape[1])[name], time.process_time()
@@ -100,9 +97,8 @@ def resume(data: Path, results: Path, names: list[str], n_jobs: int) -> pd.DataF
     jobs = []
     for collection, folds in FOLDS.items():
         for path in sorted((data / collection).iterdir()):
-            for fold in range(folds * (SHUFFLES if collection == "keel" else 1)):
-                wanted = names if fold < folds else [n for n in names if n in CLOSE_PAIR]
-                if left := [name for name in wanted if (path.name, fold, name) not in done]:
+            for fold in range(folds):
+                if left := [name for name in names if (path.name, fold, name) not in done]:
                     jobs.append(delayed(trial)(path, fold, left))
     for fresh in Parallel(n_jobs, return_as="generator_unordered")(jobs):
         records += fresh
@@ -129,10 +125,6 @@ if __name__ == "__main__":
     print_machine("scikit-learn")
     names = options.method or list(contestants(1))
     results = resume(options.data, options.results, names, options.jobs)
-    print_study(results[results["fold"] < FOLDS["keel"]], None if options.method else options.plots)
-    if set(CLOSE_PAIR) <= set(names):
-        print(f"\nkeel, {SHUFFLES} shuffles")
-        pair = results[(results["collection"] == "keel") & results["method"].isin(CLOSE_PAIR)]
-        print_pairs(pair.pivot_table("mcc", "set", "method"))
+    print_study(results, None if options.method else options.plots)
     if not options.method:
         consistency(options.plots)
