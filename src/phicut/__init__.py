@@ -7,7 +7,7 @@ Predict 1 when the score is 0.4 or higher; otherwise 0.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Each name in __init__.pyi is imported on first use, so a program waits only for what it calls.
 __getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
