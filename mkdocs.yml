@@ -11,7 +11,7 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Start: [tutorial.md, recipes.md, labels.md, sampling.md, migrating.md]
+  - Start: [tutorial.md, start.md, recipes.md, labels.md, sampling.md, migrating.md]
   - 1. Compare: comparing.md
   - 2. Tune: [tuning.md, segments.md, triage.md, costs.md, classes.md, calibration.md, models.md]
   - 3. Evaluate: [evaluating.md, reports.md]
