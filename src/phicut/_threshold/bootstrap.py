@@ -1,4 +1,11 @@
-"""Choosing among the candidate cuts, and estimating the optimism of that choice."""
+"""Choosing among the candidate cuts, and estimating the optimism of that choice.
+
+Bagging measures how far the replicates' best cuts spread, on the peak of the sample's own. A
+sample's peak is sharper than the population's, so each cell's share of positives is smoothed by a
+kernel in proportion to that spread. Each replicate's noise is added to the smoothed objective, a
+little enlarged because optima gather too near the sample's own, and the best cuts of those sums are
+averaged. For the optimism, each of some replicates is taken for the sample and bagged in turn.
+"""
 
 from typing import Any, NamedTuple
 

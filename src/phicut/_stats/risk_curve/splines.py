@@ -2,6 +2,15 @@
 
 Each fit has a scale, a penalty on bending, and a prior for its rise over the bulk of the scores.
 The first axis of each array runs over the fits.
+
+With log odds f = Bβ in cells of n rows and p positives, Newton's method maximises
+
+    Σ [p f - n log(1 + exp f)] - (λ/2) Σ (second differences of β)² + log prior(rise, level).
+
+The priors are vague, and matter only where the classes are perfectly apart. A probability gets one
+more set of fits, which expect it to be nearly calibrated. By Laplace's approximation, a fit's log
+evidence is that maximum plus (log det P - log det H) / 2, where P is the prior's precision and H
+the posterior's curvature.
 """
 
 import itertools
