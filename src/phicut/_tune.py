@@ -137,7 +137,8 @@ def tune(
     guarantee : bool
         Make the constraints hold on the population, together, with the stated confidence.
         With several labels, that is for all the labels together. With partial or censored labels,
-        it needs the same ``label_chance`` on every row, unless it is only for the flag rate.
+        it needs a ``Sampling`` or the same ``label_chance`` on every row, unless it is only for
+        the flag rate.
     step : float
         Cut only at multiples of this, such as an assay can report. The figures are for that cut.
     confidence : float
