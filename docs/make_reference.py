@@ -15,6 +15,7 @@ from phicut._compare.difference import Difference, RateDifference
 from phicut._costs import result as costs
 from phicut._monitor import findings
 from phicut._results.metrics import ClassFigures
+from phicut._results.promises import Promise
 from phicut._results.segments import Gap
 from phicut._results.tuning import InSample
 from phicut._threshold.optimize import Diagnostics
@@ -27,7 +28,7 @@ RESULTS = [
     *(phicut.Tuning, InSample, phicut.Optimum, Diagnostics, Counts),
     *(phicut.Evaluation, phicut.Curve, phicut.BayesClassifier, phicut.PrevalenceEstimate),
     *(phicut.JointTuning, JointInSample, phicut.JointEvaluation, ClassFigures),
-    *(phicut.TunedFor, phicut.Promise),
+    *(phicut.TunedFor, Promise),
     *(Gap, phicut.Comparison, Difference, RateDifference, phicut.Calibration),
     *(phicut.CostTuning, phicut.CostEvaluation, costs.Baseline, phicut.SegmentTuning),
     *(phicut.Triage, phicut.TriageEvaluation, triage.Zone, phicut.Monitoring, findings.Period),

@@ -27,7 +27,6 @@ from ._monitor.result import PrevalenceEstimate as PrevalenceEstimate
 from ._planning.plan import plan as plan
 from ._planning.result import Plan as Plan
 from ._report.progress import show_progress as show_progress
-from ._results.promises import Promise as Promise
 from ._rules.argmax import MulticlassRule as MulticlassRule
 from ._rules.costs import CostRule as CostRule
 from ._rules.memory import TunedFor as TunedFor

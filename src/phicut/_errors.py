@@ -83,6 +83,11 @@ def refusal(cause: str, remedy: str) -> InputError:
     return InputError(Message("{} {}", cause, Message(remedy)))
 
 
+def rough_count(count: float) -> str:
+    """To two digits, such as ``1,200``."""
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
 def counted(count: float, noun: str) -> str:
     """Return ``1 row`` or ``1,200 rows``."""
     suffix = "" if count == 1 else "es" if noun.endswith("s") else "s"

@@ -10,7 +10,7 @@ from helpers import covers
 from scipy.special import expit
 
 import phicut
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.panel.inference import unpenalised
 from phicut._stats.design import StudyDesign
 
@@ -156,7 +156,7 @@ def study(kind, rng, n=300):
     if kind == "follow-up":
         left_at = rng.exponential(2.5 * np.exp(-0.5 * X[:, 1]))
         event &= event_at < left_at
-        follow_up = FollowUp(np.minimum(event_at, left_at), event, 1, np.arange(2))
+        follow_up = TrainingFollowUp(np.minimum(event_at, left_at), event, 1, np.arange(2))
     return X, np.arange(X.shape[1]), event, design, follow_up
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phicut._search import counting
-from phicut._search.fixed_grid import FINEST, SKIPPED, Histogram, bins_of
+from phicut._search.fixed_grid import FINEST, SKIPPED, GridHistogram, bins_of
 
 
 def any_floats(dtype, size=5000):
@@ -37,7 +37,7 @@ def test_cells_hold_the_rows_between_their_ends(dtype, weighted, compiled, monke
     weights = rng.integers(1, 9, len(scores)) / 4 if weighted else None
     kept = sides != SKIPPED
     scores[np.flatnonzero(~kept)[::2]] = np.nan
-    histogram, found = Histogram(FINEST, weighted=weighted), np.empty(len(scores), np.uint32)
+    histogram, found = GridHistogram(FINEST, weighted=weighted), np.empty(len(scores), np.uint32)
     histogram.add(scores, sides, weights, found)
     cells, wide = histogram.cells(), scores[kept].astype(np.float64)
     assert np.array_equal(found[kept], bins_of(wide, FINEST))

@@ -24,7 +24,7 @@ from phicut._accumulator.tuning import for_each_label, optimize_bins, tune_bins
 from phicut._arrays import Array, check_paired
 from phicut._errors import InputError, counted, excerpt, refuse_options
 from phicut._rules.threshold import ThresholdRule
-from phicut._search.fixed_grid import FINEST, Histogram
+from phicut._search.fixed_grid import FINEST, GridHistogram
 from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
@@ -32,7 +32,7 @@ from phicut.metrics._constraints import ConstraintsLike
 _AT_FINEST, _COARSEST = 8, 4  # labels that get the finest grid, and the fewest bits that more get
 
 
-class Layout(NamedTuple):
+class BatchKind(NamedTuple):
     """What every batch must have in common with the first."""
 
     n_labels: int
@@ -93,8 +93,8 @@ class Accumulator:
             )
         self._label_axis = None if label_axis is None else int(label_axis)
         self._independent = bool(independent)
-        self._layout: Layout | None = None
-        self._histograms: list[Histogram] = []
+        self._layout: BatchKind | None = None
+        self._histograms: list[GridHistogram] = []
         self._groups: list[GroupCounts | None] = []
         self._score_types: frozenset[str] = frozenset()
         self._boolean = True  # whether all the labels were
@@ -145,7 +145,7 @@ class Accumulator:
         check_axes(batch.sides, axis, independent=self._independent)
         scales = self._scales_with(evident_scale(batch))
         n_labels = 1 if axis is None else shape[axis]
-        self._adopt(Layout(n_labels, batch.weights is not None, keys is not None))
+        self._adopt(BatchKind(n_labels, batch.weights is not None, keys is not None))
         self._count(batch, keys)
         self._coding = self._coding._replace(negative=batch.negative)
         self._score_types |= {batch.score_type}
@@ -280,12 +280,12 @@ class Accumulator:
             )
         return scales
 
-    def _adopt(self, layout: Layout) -> None:
+    def _adopt(self, layout: BatchKind) -> None:
         """Make room for the first counts, and refuse later ones of another kind."""
         if self._layout is None:
             halvings = ((layout.n_labels - 1) // _AT_FINEST).bit_length()
             bits, labels = max(FINEST - halvings, _COARSEST), range(layout.n_labels)
-            self._histograms = [Histogram(bits, weighted=layout.weighted) for _ in labels]
+            self._histograms = [GridHistogram(bits, weighted=layout.weighted) for _ in labels]
             self._groups, self._layout = [None for _ in labels], layout
         elif layout != self._layout:
             raise InputError(

@@ -14,7 +14,7 @@ from phicut._rules.scale import look_like_probabilities
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.counting import Scan, Summary
-from phicut._search.fixed_grid import Histogram
+from phicut._search.fixed_grid import GridHistogram
 from phicut._search.source import Source
 from phicut._stats.design import StudyDesign
 from phicut._stats.resampling import CountTable, ratio, sparse_table
@@ -48,7 +48,7 @@ class BinnedSample(Sample):
     @classmethod
     def of(
         cls,
-        histogram: Histogram,
+        histogram: GridHistogram,
         groups: GroupCounts | None,
         score_types: Collection[str],
         template: ThresholdRule,

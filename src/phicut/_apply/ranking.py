@@ -15,7 +15,7 @@ from phicut._data.periods import PeriodColumn
 from phicut._data.table import Table
 from phicut._errors import counted
 from phicut._rules.base import Rule
-from phicut._rules.capacity import Capacity, Queue, Ranking
+from phicut._rules.capacity import Capacity, Queue, QueueRanking
 from phicut._rules.expressions import labelled_decisions
 from phicut._search.source import changed_between_passes
 
@@ -23,7 +23,7 @@ from phicut._search.source import changed_between_passes
 class _Shortlist:
     """The rows that may yet be flagged, and one more for each period, which shows a tie."""
 
-    def __init__(self, top: int, ranking: Ranking) -> None:
+    def __init__(self, top: int, ranking: QueueRanking) -> None:
         self.top, self.ranking = top, ranking
         self.sign = 1.0 if ranking.direction == "higher" else -1.0
         self.parts: list[tuple[Array, Array, Array]] = []  # values, periods and positions

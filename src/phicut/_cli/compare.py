@@ -21,7 +21,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
-from phicut._cli.saved import open_saved
+from phicut._cli.saved import open_rule
 from phicut._errors import InputError, excerpt, listed
 
 if TYPE_CHECKING:
@@ -121,12 +121,7 @@ def _by_name(table: "Table", given: dict[str, Any], scores: list[str]) -> dict[s
 
 
 def _fixed_rule(text: str) -> Any:
-    rule, model = open_saved(text)
-    if model is not None:
-        raise InputError(
-            f"{text} is a model. Add its scores to the file with phicut apply, and write its cut "
-            'as a rule, such as "score>=0.5".'
-        )
+    rule = open_rule(text)
     if rule._needs.subjects and not rule._needs.scores:
         raise InputError(f'{text} remembers no score column. Write it out, such as "risk>=0.5".')
     return rule

@@ -8,7 +8,7 @@ from phicut._cli import choosing
 from phicut._cli.console import check_outputs, show
 from phicut._cli.labels import open_label_files, with_sheets
 from phicut._cli.options import POSITIVE, SCORE, File, InputFlags, option, switch
-from phicut._cli.saved import open_saved, rule_score_columns
+from phicut._cli.saved import open_rule, rule_score_columns
 from phicut._data.request import ROW, refuse_chosen_rows
 from phicut._errors import InputError
 from phicut._files import descriptor_of, is_replaced
@@ -62,8 +62,9 @@ def sample(
     from phicut._data.reader import policy_for
     from phicut._data.sampled import unused_labels
     from phicut._data.sheets import SheetRecord, as_sheet
+    from phicut._sampling.aims import aim_of
     from phicut._sampling.files import Candidates, asked_so_far, surveyed
-    from phicut._sampling.rounds import NextRound, aim_of, seed_of
+    from phicut._sampling.rounds import NextRound, seed_of
     from phicut._stats.sampling import Asked
 
     options, earlier = Options.among(locals()), label_files or []
@@ -72,7 +73,7 @@ def sample(
     output = new_format(out)
     if reading.drop_missing:
         raise InputError("sample never chooses a row with no score. Leave --drop-missing out.")
-    rule = None if saved is None else _audited(saved, pos_label)
+    rule = None if saved is None else open_rule(saved, pos_label)
     positive = options.pos_label if rule is None else rule._classes[1]
     base = reading.open(file, score if score or rule is None else rule._needs.scores)
     refuse_chosen_rows(base.name, base.columns)
@@ -118,16 +119,6 @@ def _check_is_new(out: Path) -> None:
         raise InputError(
             f"{out} exists, and may hold labels. Choose another name, or delete that file first."
         )
-
-
-def _audited(saved: str, positive: str | None) -> Rule:
-    rule, model = open_saved(saved, positive)
-    if model is not None:
-        raise InputError(
-            f"{saved} is a model. Add its scores to the file with phicut apply, and write its cut "
-            'as a rule, such as "score>=0.5".'
-        )
-    return rule
 
 
 def _score_column(table: "Table", given: list[str] | None, label: str, rule: Rule | None) -> str:

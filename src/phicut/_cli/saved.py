@@ -60,6 +60,17 @@ def open_saved(
     return load_rule(path), None
 
 
+def open_rule(given: str, positive: str | None = None) -> Rule:
+    """For a command that takes no model."""
+    rule, model = open_saved(given, positive)
+    if model is not None:
+        raise InputError(
+            f"{given} is a model. Add its scores to the file with phicut apply, and write its cut "
+            'as a rule, such as "score>=0.5".'
+        )
+    return rule
+
+
 def _open_model(path: Path, trusted: list[str]) -> "SavedModel":
     """The command shows no library's warnings, so this one becomes a note."""
     from phicut._estimator.saved import load_model

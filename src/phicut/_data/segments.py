@@ -13,7 +13,7 @@ from phicut._messages import Message
 MAX_SEGMENTS = 2000  # each has figures of its own, which take about a hundredth of a second
 
 
-def check_count(count: int) -> None:
+def check_segment_count(count: int) -> None:
     if count > MAX_SEGMENTS:
         template = (
             "{by!s} has over {:,} different values, the limit for segments. Merge some, or cut a "
@@ -32,7 +32,7 @@ def codes_by_segment(values: Sequence[Label]) -> dict[Label, list[int]]:
     codes: dict[Label, list[int]] = {}
     for code, value in enumerate(values):
         codes.setdefault(None if is_missing(value) else value, []).append(code)
-    check_count(len(codes.keys() - {None}))
+    check_segment_count(len(codes.keys() - {None}))
     order = sorted(codes, key=_sort_key)
     _check_names(order)
     return {value: codes[value] for value in order}

@@ -29,7 +29,7 @@ from phicut._estimator.auto.terms import Unpenalised
 from phicut._estimator.auto.training import Trainer
 from phicut._estimator.decisions import positive_index, rule_input, rule_scores
 from phicut._estimator.folds import Split, is_own_split, make_splits, take_rows
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.inputs import Inputs
 from phicut._estimator.members import (
     UNLABELLED,
@@ -135,7 +135,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
     _held_costs: dict[str, Any] | None = None
-    _follow_up: FollowUp | None = None  # which only `phicut fit` gives
+    _follow_up: TrainingFollowUp | None = None  # which only `phicut fit` gives
     _refit: Refit | None = None  # None if the held-out scores are the model's own
     _unpenalised: Unpenalised | None = None  # for a model that has an equation
 
@@ -229,7 +229,7 @@ class PlugInClassifier(PredictorMixin, ClassifierMixin, MetaEstimatorMixin, Base
         classes = None if rows.y.ndim == 2 else np.unique(rows.y)
         if self._is_frozen and classes is not None:
             classes = np.asarray(getattr(self.estimator, "classes_", classes))
-            targets.check_known(rows.y, classes)
+            targets.check_known_classes(rows.y, classes)
         self.classes_ = np.arange(rows.y.shape[1]) if classes is None else classes
         self._label_names = names_of(y) if classes is None else None
         self._classes, self._inputs = classes, Inputs.of(X, getattr(self, "n_features_in_", None))

@@ -20,7 +20,7 @@ _MOST_ROUNDS = 10
 _SETTLED = 0.005  # the greatest change of a censored row's risk in a round
 
 
-class FollowUp(NamedTuple):
+class TrainingFollowUp(NamedTuple):
     """Of the rows to learn from, whose label says whether they had the event by the horizon."""
 
     times: Array

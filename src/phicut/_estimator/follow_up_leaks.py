@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from phicut._arrays import Array
 from phicut._errors import InputError, counted
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._messages import Message
 
 _NAMED_FOLLOW_UP = re.compile(
@@ -59,7 +59,7 @@ def check_calendar(name: str, times: Array, y: Array, positive: Any) -> None:
             raise InputError(Message(template, name, y[event].tolist()[0], *shares))
 
 
-def check_features(X: Any, names: Sequence[str], follow_up: FollowUp) -> None:
+def check_features(X: Any, names: Sequence[str], follow_up: TrainingFollowUp) -> None:
     """Stop at a feature that is the follow-up in another unit, or that of another outcome."""
     if not isinstance(X, pl.DataFrame):
         return

@@ -10,7 +10,7 @@ from phicut import _progress
 from phicut._arrays import Array
 from phicut._estimator.facts import Importance
 from phicut._estimator.folds import take_rows
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.members import UNLABELLED, CrossValidation, tested_rows
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.design import StudyDesign
@@ -23,7 +23,10 @@ _MOST_OUTPUTS = 10  # with more classes or labels a row takes longer, so fewer a
 
 
 def importances(
-    folds: CrossValidation, names: Sequence[str], options: Options, follow_up: FollowUp | None
+    folds: CrossValidation,
+    names: Sequence[str],
+    options: Options,
+    follow_up: TrainingFollowUp | None,
 ) -> tuple[Importance, ...]:
     """The rise in the Brier score of phicut's own model, greatest first (Breiman 2001)."""
     _progress.step("Measuring which features matter")

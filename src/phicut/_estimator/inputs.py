@@ -8,7 +8,7 @@ import polars as pl
 
 from phicut._arrays import Array, as_array, is_missing, names_of
 from phicut._errors import InputError, counted, listed
-from phicut._estimator.auto.encoding import as_floats, columns_of, is_categorical
+from phicut._estimator.auto.encoding import columns_of, feature_floats, is_categorical
 
 TEXT = "text"
 _LIBRARIES = ("pandas", "polars", "pyarrow")
@@ -109,9 +109,9 @@ def _as_series(name: str, cells: Array, kind: str) -> pl.Series:
         return pl.Series(name, texts, pl.String)
     if kind.startswith("datetime"):
         cells = cells.astype("datetime64[us]") if cells.dtype.kind in "UM" else cells
-        seconds = pl.Series(name, as_floats(cells, f"The feature {name!r}"), nan_to_null=True)
+        seconds = pl.Series(name, feature_floats(cells, f"The feature {name!r}"), nan_to_null=True)
         return (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
-    values = as_floats(cells, f"The feature {name!r}")
+    values = feature_floats(cells, f"The feature {name!r}")
     with np.errstate(invalid="ignore"):
         typed = values.astype(kind)
     whole = typed.dtype.kind == "f" or np.array_equal(typed, values)

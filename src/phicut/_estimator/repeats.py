@@ -16,9 +16,9 @@ from scipy.stats import rankdata
 from phicut._arrays import Array, names_of
 from phicut._errors import InputError
 from phicut._estimator.auto.encoding import (
-    as_floats,
     coded_texts,
     columns_of,
+    feature_floats,
     is_categorical,
     reads_as_prose,
 )
@@ -77,7 +77,7 @@ class _CodedFeature(NamedTuple):
     @classmethod
     def of(cls, name: str, cells: Any) -> Self:
         try:
-            values = as_floats(cells, "")
+            values = feature_floats(cells, "")
         except InputError:
             codes, texts = coded_texts(cells)
             blank = np.array([not text for text in texts])[codes]

@@ -94,7 +94,7 @@ def check_learnable(rows: Examples) -> None:
         )
 
 
-def check_known(y: Array, classes: Array) -> None:
+def check_known_classes(y: Array, classes: Array) -> None:
     if unknown := [label for label in np.unique(y).tolist() if label not in classes.tolist()]:
         raise InputError(
             f"y holds {listed(unknown)}, but the frozen model knows only "

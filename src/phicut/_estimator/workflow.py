@@ -29,7 +29,7 @@ from phicut._estimator.decisions import positive_index, rule_input
 from phicut._estimator.expectations import FeatureSummary, expectations
 from phicut._estimator.facts import Filled, ModelFacts
 from phicut._estimator.folds import take_rows
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.follow_up_leaks import check_calendar, check_features
 from phicut._estimator.importance import importances
 from phicut._estimator.inputs import Inputs
@@ -333,7 +333,7 @@ def _one_label(rows: Rows, options: Options) -> tuple[Matrix, Array, Label]:
     return checked, label_array(classes)[checked.truth], positive
 
 
-def _followed_up(rows: Rows, options: Options) -> tuple[Matrix, FollowUp]:
+def _followed_up(rows: Rows, options: Options) -> tuple[Matrix, TrainingFollowUp]:
     """The rows with their statuses, and which had the event by the horizon."""
     sound, audit, _ = inspected = inspect(rows)
     classes: Sequence[Any] = status_classes(audit, rows.origin)
@@ -345,7 +345,9 @@ def _followed_up(rows: Rows, options: Options) -> tuple[Matrix, FollowUp]:
     if {type(label) for label in classes} not in ({int}, {bool}):
         classes = list(map(str, classes))
     times = checked.extra_columns["follow_up"]
-    return checked, FollowUp(times, labelling.positive, options.horizon, label_array(classes))
+    return checked, TrainingFollowUp(
+        times, labelling.positive, options.horizon, label_array(classes)
+    )
 
 
 def _field_prevalence(

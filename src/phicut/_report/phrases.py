@@ -73,9 +73,11 @@ def too_small(segments: Mapping[Label, Any]) -> set[Label]:
 
     The totals give those of the withheld segments together, so the next smallest may join them.
     """
-    bases = {value: each._provenance for value, each in segments.items()}
-    rows = {value: each.labelled or each.rows for value, each in bases.items()}
-    sizes = {v: min(bases[v].groups or n, n) if n < FEWEST_ALIKE else n for v, n in rows.items()}
+    provenances = {value: each._provenance for value, each in segments.items()}
+    rows = {value: each.labelled or each.rows for value, each in provenances.items()}
+    sizes = {
+        v: min(provenances[v].groups or n, n) if n < FEWEST_ALIKE else n for v, n in rows.items()
+    }
     small = {value for value, size in sizes.items() if 0 < size < FEWEST_SHOWN}
     others = [value for value, size in sizes.items() if size >= FEWEST_SHOWN]
     if small and others and sum(sizes[value] for value in small) < FEWEST_SHOWN:

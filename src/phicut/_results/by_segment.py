@@ -129,11 +129,13 @@ def _broken(constraint: Constraint, segments: Mapping[Label, Any]) -> list[str]:
     values = measured_in(constraint, segments)
     if constraint.scope == "each":
         short = [value for value, own in values.items() if not constraint.admits(own)]
-        return [f"These rows break {constraint.text} in {in_words(short)}."] if short else []
+        return [f"These rows break {constraint.text} in {listed_segments(short)}."] if short else []
     gap = float(widest(np.array([np.nan, *values.values()])))
     if constraint.admits(gap):
         return []
-    ends = " and ".join(in_words([end(values, key=values.__getitem__)]) for end in (max, min))
+    ends = " and ".join(
+        listed_segments([end(values, key=values.__getitem__)]) for end in (max, min)
+    )
     return [f"These rows break {constraint.text}: it is {phrases.figure(gap)}, between {ends}."]
 
 
@@ -145,13 +147,13 @@ def _unchecked(constraint: Constraint, segments: Mapping[Label, Any]) -> list[st
     if not whose and _lacks_a_pair(constraint, segments):
         return [unchecked(constraint.text, "a gap needs two segments")]
     return [
-        f"{unchecked(constraint.text, f'{reason} there', f'in {in_words(values)}')} Add rows, or "
-        "merge such a segment with another."
+        f"{unchecked(constraint.text, f'{reason} there', f'in {listed_segments(values)}')} Add "
+        "rows, or merge such a segment with another."
         for reason, values in whose.items()
     ]
 
 
-def in_words(values: list[Label]) -> str:
+def listed_segments(values: list[Label]) -> str:
     return listed(map(segment_name, values))
 
 

@@ -29,7 +29,7 @@ from phicut.metrics._rates import (
 )
 
 
-class LabelledRows(Protocol):
+class CheckedRows(Protocol):
     """Checked rows, with one score each or several."""
 
     @property
@@ -80,7 +80,7 @@ class Figures(NamedTuple):
 
 def figures_of(
     table: MeasuredCounts,
-    sample: LabelledRows,
+    sample: CheckedRows,
     options: Options,
     metrics: Iterable[Metric],
     *,
@@ -178,7 +178,7 @@ def every_metric(
     return {metric.name: measured(metric, counts, prevalence) for metric in metrics}
 
 
-def as_reported(counts: Counts, sample: LabelledRows) -> Counts:
+def as_reported(counts: Counts, sample: CheckedRows) -> Counts:
     """Integers for rows, floats for weights."""
     return Counts(*(round(count) if sample.unweighted else float(count) for count in counts))
 

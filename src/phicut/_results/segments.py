@@ -96,11 +96,11 @@ def segment_blocks(
 
 def _side_by_side(segments: Mapping[Label, Any], names: list[str]) -> list[Block]:
     """A few segments get a column each, and many a row each."""
-    bases = [each._provenance for each in segments.values()]
+    provenances = [each._provenance for each in segments.values()]
     columns = {"rows": "rows"}
-    if estimated := [basis.labels for basis in bases if basis.estimated]:
+    if estimated := [own.labels for own in provenances if own.estimated]:
         columns["uncensored" if estimated[0].kind == "censored" else "labelled"] = "labelled"
-    if bases[0].positives is not None:
+    if provenances[0].positives is not None:
         columns["positives"] = "positives"
     rows = [["", *columns, *map(title_of, names)]]
     for value, each in segments.items():

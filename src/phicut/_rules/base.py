@@ -24,7 +24,7 @@ from phicut._files import PathLike, plain, whole_file
 from phicut._labels import Label, label_array
 from phicut._messages import Message
 from phicut._rules.amounts import given_costs
-from phicut._rules.capacity import Capacity, Queue, Ranking, numbered_periods
+from phicut._rules.capacity import Capacity, Queue, QueueRanking, numbered_periods
 from phicut._rules.entries import read_fields, written_fields
 from phicut._rules.expressions import by_batches
 from phicut._rules.memory import TunedFor
@@ -250,7 +250,7 @@ class Rule(ABC):
         margins = np.where(chosen == len(self._outputs[0].outcomes) - 1, 1.0, -1.0)
         return margins if self._task == "multilabel" else margins[:, 0]
 
-    def _ranking(self) -> Ranking:
+    def _ranking(self) -> QueueRanking:
         """How its `_priorities` fill a fixed capacity, which is refused if it has none."""
         template = (
             "{top} cannot be used with a {}, which does not put all the rows in one order. Leave "

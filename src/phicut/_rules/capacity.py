@@ -58,7 +58,7 @@ class Capacity:
         return [f"{told[0].upper()}{told[1:]}. Those that come first in the data were flagged."]
 
 
-class Ranking(NamedTuple):
+class QueueRanking(NamedTuple):
     """How a rule's priorities fill a capacity."""
 
     direction: str  # whether "higher" or "lower" ones come first
@@ -77,7 +77,7 @@ class Queue(NamedTuple):
     n_tied: int  # periods in which a flagged row equals one that is not
 
     @classmethod
-    def of(cls, priorities: Array, ranking: Ranking, periods: Array, top: int) -> Self:
+    def of(cls, priorities: Array, ranking: QueueRanking, periods: Array, top: int) -> Self:
         """``periods`` are numbered from 0."""
         keys = priorities
         if ranking.direction == "higher":  # a minus would overflow some integers

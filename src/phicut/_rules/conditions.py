@@ -162,7 +162,7 @@ class Junction:
 Condition = Comparison | Junction
 
 
-def joined(word: str, parts: list[Condition]) -> Condition:
+def junction_of(word: str, parts: list[Condition]) -> Condition:
     flat: list[Condition] = []
     for part in parts:
         flat += part.parts if isinstance(part, Junction) and part.word == word else [part]

@@ -16,7 +16,7 @@ from phicut._labels import Label
 from phicut._messages import Message
 from phicut._rules.amounts import LARGEST, Costs, checked_amounts, given_costs, one_cost
 from phicut._rules.base import Outcomes, Scores, with_columns
-from phicut._rules.capacity import Ranking
+from phicut._rules.capacity import QueueRanking
 from phicut._rules.entries import check_probabilities, read_fields, read_number
 from phicut._rules.expressions import polars_case, polars_column
 from phicut._rules.needs import Needs
@@ -252,8 +252,10 @@ class CostRule(OneScoreRule):
         column = np.asarray(scores[0])
         return [self._cut._flags(self._gains(column, self._checked(column, extra_columns)))]
 
-    def _ranking(self) -> Ranking:
-        return Ranking("higher", "those that are expected to save most, and none at a loss", 0.0)
+    def _ranking(self) -> QueueRanking:
+        return QueueRanking(
+            "higher", "those that are expected to save most, and none at a loss", 0.0
+        )
 
     def _priorities(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> Array:
         column = np.asarray(scores[0])

@@ -20,7 +20,7 @@ from phicut._rules.conditions import (
     Condition,
     Equality,
     Inequality,
-    joined,
+    junction_of,
 )
 from phicut._rules.threshold import ThresholdRule
 
@@ -137,7 +137,7 @@ class Parser:
         parts = [read()]
         while self._take(word):
             parts.append(read())
-        return joined(word, parts)
+        return junction_of(word, parts)
 
     def _term(self, depth: int) -> Condition:
         opening = self._next

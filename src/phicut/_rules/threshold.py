@@ -12,7 +12,7 @@ from phicut._errors import InputError, check_choice, excerpt
 from phicut._label_sets import positive_class
 from phicut._labels import Label, native
 from phicut._rules.base import Scores
-from phicut._rules.capacity import Ranking
+from phicut._rules.capacity import QueueRanking
 from phicut._rules.entries import check_probabilities, read_fields, read_threshold
 from phicut._rules.expressions import polars_case, polars_column
 from phicut._rules.one_score import OneScoreRule
@@ -230,9 +230,9 @@ class ThresholdRule(OneScoreRule):
     def _decide(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> list[Array]:
         return [self._flags(self._one_score(scores) if len(scores) > 1 else np.asarray(scores[0]))]
 
-    def _ranking(self) -> Ranking:
+    def _ranking(self) -> QueueRanking:
         end = "highest" if self.direction == "higher" else "lowest"
-        return Ranking(self.direction, f"those with the {end} scores")
+        return QueueRanking(self.direction, f"those with the {end} scores")
 
     def _priorities(self, scores: Scores, extra_columns: Mapping[str, Any] = {}) -> Array:
         return self._one_score(scores) if len(scores) > 1 else np.asarray(scores[0])

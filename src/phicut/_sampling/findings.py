@@ -19,7 +19,7 @@ from phicut._data.rows import (
     Rows,
 )
 from phicut._data.sample import Sample, samples_of
-from phicut._errors import InfeasibleError
+from phicut._errors import InfeasibleError, rough_count
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.summary import Block, TextTable
@@ -157,4 +157,4 @@ def _more(draw: Draw, weights: Array, variances: Array, factor: float) -> str:
     if not enough.any():
         return "Even a label on every row is unlikely to"
     count = max(sizes @ (chances[enough.argmax()] - before), 1)
-    return f"About {float(f'{count:.2g}'):,.0f} more labels, with this round's, would"
+    return f"About {rough_count(count)} more labels, with this round's, would"

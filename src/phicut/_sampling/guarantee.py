@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import counted
+from phicut._errors import counted, rough_count
 from phicut._report import phrases
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.candidates import expit, logit
@@ -188,7 +188,8 @@ def audit_findings(draw: Draw, asked: Asked, aim: Aim, options: Options) -> list
             needed = claim.trials_needed(hits / trials, 1 - options.confidence)
             more = max(draw.n_asked * (needed / trials - 1), 1)
             told.append(
-                f"About {_about(more)} more, with this round's, would do if they are like these."
+                f"About {rough_count(more)} more, with this round's, would do if they are "
+                "like these."
                 if draw.n_asked + more <= sum(draw.sizes)
                 else "More labels like these would not do."
             )
@@ -225,7 +226,7 @@ def _shown_so_far(flagged: Array, wanted: str) -> str:
         return f"The labels so far do not guarantee {wanted}."
     return (
         f"The labels so far guarantee {wanted}, for cuts that flag from about "
-        f"{_about(flagged.min())} to {_about(flagged.max())} rows."
+        f"{rough_count(flagged.min())} to {rough_count(flagged.max())} rows."
     )
 
 
@@ -245,9 +246,9 @@ def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None, *, sh
     if math.isinf(nearly):
         told = [f"It is too early to say how many more, if any, would guarantee {good}."]
     else:
-        told = [f"About {_about(nearly)} more, with this round's, would guarantee {good}."]
+        told = [f"About {rough_count(nearly)} more, with this round's, would guarantee {good}."]
     if some < nearly and not shown:
-        told.append(f"About {_about(some)} more would guarantee some cut.")
+        told.append(f"About {rough_count(some)} more would guarantee some cut.")
     return " ".join(told)
 
 
@@ -270,9 +271,5 @@ def _for_a_class(constraint: Constraint, draw: Draw, asked: Asked, count: int, e
         return f"{cost} The labels so far are about enough."
     if fewest > share * size:
         return f"{cost} All these rows seem to hold too few."
-    least, enough = (_about(max(each, 0)) for each in more)
+    least, enough = (rough_count(max(each, 0)) for each in more)
     return f"{cost} That is about {least} and {enough} more labels, with this round's."
-
-
-def _about(count: float) -> str:
-    return f"{float(f'{count:.2g}'):,.0f}"

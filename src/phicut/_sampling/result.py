@@ -124,9 +124,12 @@ class Sampling(Reportable):
     def _call(self) -> str:
         aim = self._draw.rounds[-1].aim
         given = [f"{len(self.rows)}", f"metric={aim.metric!r}"]
-        given += ["labels=...", "after=..."] * (len(self.round_sizes) > 1)
-        given += [f"constraints={list(aim.constraints)}"] * bool(aim.constraints)
-        given += ["guarantee=True"] * aim.guarantee
+        if len(self.round_sizes) > 1:
+            given += ["labels=...", "after=..."]
+        if aim.constraints:
+            given.append(f"constraints={list(aim.constraints)}")
+        if aim.guarantee:
+            given.append("guarantee=True")
         given += [f"direction={aim.direction!r}" if aim.cuts is None else "rule=..."]
         return f"phicut.sample(..., {', '.join(given)})"
 

@@ -9,8 +9,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError, excerpt
 from phicut._report.summary import Block
 from phicut._rules.base import Rule
-from phicut._sampling.aims import aim_of as aim_of
-from phicut._sampling.aims import edges_at
+from phicut._sampling.aims import aim_of, edges_at
 from phicut._sampling.allocation import Allocation, for_a_cut, for_an_audit
 from phicut._sampling.drawing import Drawing
 from phicut._sampling.findings import findings

@@ -43,7 +43,7 @@ def bin_count(bits: int) -> int:
     return int(bins_of(np.array([np.inf]), bits)[0]) + 1
 
 
-class Histogram:
+class GridHistogram:
     """The rows of each class in each bin, with the least and the greatest score there."""
 
     def __init__(self, bits: int, *, weighted: bool) -> None:
@@ -105,5 +105,5 @@ class Histogram:
         return self.bits, self.weighted, filled, self._bins[filled], sums
 
     def __setstate__(self, state: tuple[int, bool, Array, Array, Array]) -> None:
-        Histogram.__init__(self, state[0], weighted=state[1])
+        GridHistogram.__init__(self, state[0], weighted=state[1])
         self._absorb(*state[2:])

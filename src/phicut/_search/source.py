@@ -14,7 +14,7 @@ from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._search.cells import Batch, Cells, run_starts
 from phicut._search.counting import Scan, Summary
-from phicut._search.fixed_grid import Histogram, bins_of
+from phicut._search.fixed_grid import GridHistogram, bins_of
 from phicut._search.focus import Focus, bulk_of, spans_near_best
 from phicut._search.grid import Grid, to_keys, wide_type
 from phicut._search.window import Kept
@@ -202,8 +202,8 @@ class ArraySource(Source):
         if held.max() > _MOST_IN_A_BIN * len(pilot):
             return None
 
-        def count(share: slice) -> Histogram:
-            histogram = Histogram(_FIXED_BITS, weighted=False)
+        def count(share: slice) -> GridHistogram:
+            histogram = GridHistogram(_FIXED_BITS, weighted=False)
             for start in range(share.start, share.stop, _BLOCK):
                 rows = slice(start, min(start + _BLOCK, share.stop))
                 sides = np.ascontiguousarray(positive[rows]).view(np.uint8)

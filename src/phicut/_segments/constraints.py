@@ -7,7 +7,7 @@ from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, counted
 from phicut._labels import Label
 from phicut._report import phrases
-from phicut._results.by_segment import in_words, measured_in, unmeasured_in, with_a_segment
+from phicut._results.by_segment import listed_segments, measured_in, unmeasured_in, with_a_segment
 from phicut._results.cautions import HANDFUL
 from phicut._stats.options import Options
 from phicut.metrics._constraints import Constraint
@@ -28,8 +28,9 @@ def check_tunable(sample: Sample, options: Options) -> None:
             )
         if lone := [value for value, part in parts.items() if not _can_measure(part, constraint)]:
             raise InfeasibleError(
-                f"No threshold can be guaranteed to meet {constraint.text} in {in_words(lone)}, "
-                "whose rows are all of one class. Add rows, or merge such a segment with another."
+                f"No threshold can be guaranteed to meet {constraint.text} in "
+                f"{listed_segments(lone)}, whose rows are all of one class. Add rows, or merge "
+                "such a segment with another."
             )
     for constraint in options.scoped("gap"):
         if sum(_can_measure(part, constraint) for part in with_a_segment(parts).values()) < 2:
@@ -52,8 +53,8 @@ def unbound_warnings(segments: Mapping[Label, Any], options: Options) -> tuple[s
     for constraint in options.scoped("each", "gap"):
         if left := unmeasured_in(constraint, with_a_segment(segments)):
             told.append(
-                f"{constraint.text} leaves out {in_words(left)}, where the rows that its metric is "
-                "about do not exist."
+                f"{constraint.text} leaves out {listed_segments(left)}, where the rows that its "
+                "metric is about do not exist."
             )
         if None in segments:
             own = phrases.figure(segments[None]._shown(constraint.metric.name))
@@ -79,6 +80,7 @@ def coarse_gap_warnings(segments: Mapping[Label, Any], options: Options) -> tupl
         if coarse:
             told.append(
                 f"{constraint.text} ties all the thresholds to a handful of rows in "
-                f"{in_words(coarse)}, which may cost much. Merge such a segment with another."
+                f"{listed_segments(coarse)}, which may cost much. Merge such a segment with "
+                "another."
             )
     return tuple(told)

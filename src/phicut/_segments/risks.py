@@ -24,7 +24,7 @@ _ROWS_OF_THE_CURVE = 1.0  # what a refuted curve still counts for, in each slot
 _MANY_SEGMENTS = 200
 
 
-class Curves(NamedTuple):
+class RivalCurves(NamedTuple):
     """The rival fits in the shared cells: the hierarchy on each scale, then the common curve."""
 
     fits: list[Hierarchy]
@@ -117,7 +117,7 @@ class SegmentRisks(Risks):
         return CellRisks(Cells(shared.low, shared.high, pooled), sizes)
 
     @cached_property
-    def curves(self) -> Curves:
+    def curves(self) -> RivalCurves:
         common, rows = self.common, self._in_cells / self._mass_of_a_row[..., None]
         offsets = self._offsets
         information = rows.sum(axis=0) * common.risks * (1 - common.risks) + 1e-12
@@ -134,7 +134,7 @@ class SegmentRisks(Risks):
         shares = np.exp(evidence - np.logaddexp.reduce(evidence))
         least = max(evidence[:-1]) + np.log(_NEGLIGIBLE)
         kept = tuple(at for at, own in zip(self.scales, evidence, strict=False) if not own < least)
-        return Curves(apart, shares, kept)
+        return RivalCurves(apart, shares, kept)
 
     @cached_property
     def log_odds(self) -> Array:

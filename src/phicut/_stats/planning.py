@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._errors import rough_count
 from phicut._search.cells import Cells
 from phicut._search.goal import Goal
 from phicut._stats.candidates import below, expit
@@ -175,9 +176,9 @@ def advice_on_rows(cells: Cells, goals: Sequence[Goal], test: StudyTest) -> str:
     for power, often in ((USUAL_POWER, "more often than not"), (0.5, "about half the time")):
         enough = partial(simulation.reaches, power, rng)
         if found := fewest_rows(enough, size, size * _MOST_ADVISED, 1.15):
-            rows, positives = (float(f"{found * share:.2g}") for share in (1, sizes[1] / size))
+            rows, positives = (rough_count(found * share) for share in (1, sizes[1] / size))
             return (
-                f"About {rows:,.0f} rows like them ({positives:,.0f} positives) would give a "
+                f"About {rows} rows like them ({positives} positives) would give a "
                 f"useful rule {often}."
             )
     return "More rows may not help, since these do not show that a useful cut meets it."

@@ -14,7 +14,7 @@ _COARSE = 0.01  # a mean width of the cells, beyond which their middles say too 
 _SETTLED = 1e-5  # a step of Newton's, which leaves an error of about its square
 
 
-class Points(NamedTuple):
+class DistinctScores(NamedTuple):
     """The distinct scores of the negatives and then of the positives. Close ones may be pooled."""
 
     odds: Array  # their logarithms, which are infinite at scores of 0 and 1
@@ -26,7 +26,7 @@ class Points(NamedTuple):
 class Reliability(NamedTuple):
     """The two fits leave out scores of exactly 0 and 1, and are None where none is finite."""
 
-    points: Points
+    points: DistinctScores
     prevalence: float
     expected: float  # the mean score
     brier: float
@@ -53,7 +53,7 @@ class Reliability(NamedTuple):
             expected += weight * float(np.sum(each.shares * scores))
             odds, mass, squares = _pooled(log_odds(scores), each.shares, each.squares)
             parts.append((odds, np.full(len(odds), truth), weight * mass, weight**2 * squares))
-        points = Points(*map(np.concatenate, zip(*parts, strict=True)))
+        points = DistinctScores(*map(np.concatenate, zip(*parts, strict=True)))
         return cls(points, prevalence, expected, brier, *_cox(points), classes.exact)
 
     def figures(self) -> dict[str, float | None]:
@@ -82,7 +82,7 @@ def _pooled(odds: Array, mass: Array, squares: Array) -> tuple[Array, Array, Arr
     return moments / mass, mass, squares
 
 
-def _cox(points: Points) -> tuple[list[float] | None, float | None]:
+def _cox(points: DistinctScores) -> tuple[list[float] | None, float | None]:
     x, truth, mass, _ = (column[np.isfinite(points.odds)] for column in points)
     negatives, positives = x[truth == 0], x[truth == 1]
     if not len(negatives) or not len(positives):

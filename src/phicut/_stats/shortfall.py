@@ -7,6 +7,7 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._rules.memory import Expected
+from phicut._stats.binomial import normal_quantile
 
 _NORMAL = NormalDist()
 
@@ -14,7 +15,7 @@ _NORMAL = NormalDist()
 def error_toward(figure: Expected, side: int, confidence: float) -> float:
     """The standard error that one arm of an interval implies: the upper one if ``side`` is 1."""
     arm = figure.high - figure.estimate if side > 0 else figure.estimate - figure.low
-    return arm / _NORMAL.inv_cdf((1 + confidence) / 2) if arm > 0 else 0.0
+    return arm / normal_quantile(confidence) if arm > 0 else 0.0
 
 
 def chance_as_expected(draws: Array, expected: Expected, side: int, confidence: float) -> float:

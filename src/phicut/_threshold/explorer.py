@@ -58,7 +58,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
         "rule": result.rule,
         "caution": caution,
         "step": step and spell(step),
-        "stops": [stop(edge, cut) for edge, cut in enumerate(in_words(profile.cuts))],
+        "stops": [stop(edge, cut) for edge, cut in enumerate(spelled_cuts(profile.cuts))],
         "chosen": profile.chosen,
         "titles": [title_of(name) for name in names],
         "line": points(axis.places, values[0]),
@@ -73,7 +73,7 @@ def one_cut(result: Any, caution: str, step: float | None = None) -> Explorer:
     return Explorer("_threshold/explorer.html", data, figures.threshold)
 
 
-def in_words(cuts: Sequence[float | None]) -> list[str]:
+def spelled_cuts(cuts: Sequence[float | None]) -> list[str]:
     """Each stop's threshold. The first and the last part no rows, and have no number."""
     return [
         f"{'above' if at else 'below'} every score"

@@ -348,9 +348,9 @@ class Evaluation(ScoreFigures, BaseEvaluation):
 
     def _with_counts(self, names: list[str]) -> TextTable:
         """The table of these metrics, in which a rate that is a share of rows has its count."""
-        table, basis = self._metric_table(names), self._provenance
+        table, provenance = self._metric_table(names), self._provenance
         fractional = any(count % 1 for count in self.counts)
-        if basis.estimated or basis.weight_kind == "importance" or fractional:
+        if provenance.estimated or provenance.weight_kind == "importance" or fractional:
             return table
         counted = {
             name: "/".join(map(phrases.amount, hits_and_trials(name, self.counts)))

@@ -11,7 +11,7 @@ from phicut._report.figures import BLUE, finish, mark_cuts
 from phicut._report.parts import Explorer
 from phicut._report.stops import Stops
 from phicut._search.lookup import edge_of
-from phicut._threshold.explorer import in_words, where_defined
+from phicut._threshold.explorer import spelled_cuts, where_defined
 from phicut.metrics._catalog import CATALOG, get, title_of
 from phicut.metrics._constraints import parse_constraints
 from phicut.metrics._counts import at_prevalence
@@ -38,7 +38,7 @@ def two_cuts(result: Any, caution: str, budget: float | None) -> Explorer:
         return {
             "title": side.replace("_", " "),
             "chosen": chosen,
-            "thresholds": in_words(thresholds),
+            "thresholds": spelled_cuts(thresholds),
             "titles": [title_of(name) for name in names],
             "metrics": [shown(name) for name in names],
             "feasible": np.all([np.ones(len(thresholds), bool), *met], axis=0).tolist(),

@@ -124,7 +124,7 @@ class GuardedGoal(Goal):
         return bound
 
 
-def guarded(source: Source, goals: Sequence[Goal], confidence: float) -> list[GuardedGoal]:
+def guarded_goals(source: Source, goals: Sequence[Goal], confidence: float) -> list[GuardedGoal]:
     """The goals for ruling out and for ruling in, with their tests."""
     return _guarded(source.survey, source.split, goals, confidence)
 
@@ -177,7 +177,7 @@ def _guarded(
 def guarded_by_draw(
     drawn: DrawnRows, goals: Sequence[Goal], confidence: float
 ) -> list[GuardedGoal]:
-    """`guarded`, where `sample` chose the rows to label."""
+    """`guarded_goals`, where `sample` chose the rows to label."""
     found = []
     for goal, share in zip(goals, _SHARES, strict=True):
         tests = []

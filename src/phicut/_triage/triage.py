@@ -17,7 +17,7 @@ from phicut._stats.options import Options, PrevalenceLike, Seed
 from phicut._threshold import assumptions
 from phicut._triage.aims import Aim, Budgeted, Constrained
 from phicut._triage.assembly import Sides, assemble_zones, check_pooled
-from phicut._triage.guarantee import GuardedGoal, guarded, guarded_by_draw
+from phicut._triage.guarantee import GuardedGoal, guarded_by_draw, guarded_goals
 from phicut._triage.result import Triage
 from phicut._triage.tables import candidate_pairs
 from phicut.metrics._catalog import MetricLike
@@ -185,5 +185,5 @@ def _constrained(sample: Sample, sides: Sides, options: Options) -> Constrained:
     if sample.drawn is not None:
         return Constrained(*guarded_by_draw(sample.drawn, goals, options.confidence))
     return Constrained(
-        *guarded(sample.source, goals, options.confidence), confidence=options.confidence
+        *guarded_goals(sample.source, goals, options.confidence), confidence=options.confidence
     )

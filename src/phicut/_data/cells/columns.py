@@ -12,7 +12,7 @@ from phicut._data.cells import dates, nested, numbers
 from phicut._data.cells.value_labels import as_named
 from phicut._data.limits import Limits
 from phicut._data.rows import Coded
-from phicut._data.segments import check_count
+from phicut._data.segments import check_segment_count
 from phicut._data.table import ReadOptions, Table
 from phicut._errors import InputError, counted, excerpt, listed, refusal
 from phicut._labels import SPACES, Label, from_text, plain_name
@@ -343,7 +343,7 @@ class SegmentColumn(GroupColumn):
         """``own`` are the segments of the rule that the rows are to judge."""
         codes = super().read(frame, own).codes
         if not isinstance(own, NamedValues):  # which are only compared, and so may be many
-            check_count(len(self.known) - 1)
+            check_segment_count(len(self.known) - 1)
             codes = codes.astype(np.int16)
         typed = self.table.typed_by_hand and not self.table.types.get(self.name)
         # A rule that was tuned on a frame may tell the text 1.1 from 1.10.

@@ -9,7 +9,7 @@ import polars as pl
 
 from phicut._data.engines.cluster import FAN_IN, Cluster, Partition, SummaryT, Work
 from phicut._data.engines.passes import Job, Outcome
-from phicut._data.engines.spark_counts import counted, has_plain_numbers, quoted, rows_in
+from phicut._data.engines.spark_counts import count_by_bin, has_plain_numbers, quoted, rows_in
 from phicut._data.rows import Place
 from phicut._data.table import BATCH_ROWS, Header
 from phicut._errors import InputError, needs_extra
@@ -36,7 +36,7 @@ class Spark(Cluster):
         if scan.grid is None or not has_plain_numbers(frame, job):
             return super().run(job)
         with needs_extra("spark"):
-            if not (scan.by_score or scan.keeps_all) and (outcome := counted(frame, job)):
+            if not (scan.by_score or scan.keeps_all) and (outcome := count_by_bin(frame, job)):
                 return outcome
         if scan.grid.covers_all:
             return super().run(job)

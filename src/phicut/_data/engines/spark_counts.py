@@ -49,7 +49,7 @@ def rows_in(frame: Any, score: str, grid: Grid, dtype: np.dtype[Any]) -> Any:
     return frame.where(f"{value} BETWEEN {_literal(low[0])} AND {_literal(high[-1])} AND {inside}")
 
 
-def counted(frame: Any, job: Job) -> Outcome | None:
+def count_by_bin(frame: Any, job: Job) -> Outcome | None:
     """The outcome of a pass that counts by bin, or None where the rows need a closer look.
 
     They do if they are not two classes of sound rows, so that a message can point at one.

@@ -57,7 +57,7 @@ class Encoder:
             if is_categorical(column):
                 continue
             try:
-                numbers[at] = as_floats(column, "")
+                numbers[at] = feature_floats(column, "")
             except InputError:
                 if not _has_levels(column) and (
                     found := text_features.learn(column, _name(column, at))
@@ -130,7 +130,7 @@ class Encoder:
         for row, at in zip(matrix, self.numbers, strict=True):
             name = _name(columns[at], at)
             try:
-                row[:] = as_floats(columns[at], f"The feature {name!r}")
+                row[:] = feature_floats(columns[at], f"The feature {name!r}")
             except InputError:
                 if at in self.dates:
                     row[:] = text_features.read_dates(columns[at], name, self.dates[at])
@@ -158,7 +158,7 @@ def columns_of(X: Any) -> list[Any]:
     return list(X.get_columns() if hasattr(X, "get_columns") else X.columns)
 
 
-def as_floats(column: Any, name: str) -> Array:
+def feature_floats(column: Any, name: str) -> Array:
     values = np.asarray(unwrapped(column))
     if values.dtype.kind in "mM":
         unit = "datetime64[s]" if values.dtype.kind == "M" else "timedelta64[s]"

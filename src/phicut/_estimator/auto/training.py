@@ -23,7 +23,7 @@ from phicut._estimator.auto.fitted import Logistic
 from phicut._estimator.auto.learners import LEARNERS, SETS, Learner, learners_for
 from phicut._estimator.auto.terms import obstacle
 from phicut._estimator.folds import Split, make_splits, take_rows
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.members import (
     UNLABELLED,
     CrossValidation,
@@ -63,7 +63,7 @@ class Trainer(NamedTuple):
     design: StudyDesign
     n_jobs: int | None
     rng: np.random.Generator
-    follow_up: FollowUp | None = None
+    follow_up: TrainingFollowUp | None = None
     equation: Learner | None = None  # takes the place of "logistic", once the rows are encoded
 
     def cross_fit(self, rows: Examples, splits: Sequence[Split]) -> CrossValidation:
@@ -189,7 +189,7 @@ def _fit_split(
     split: Split,
     seed: int,
     classes: Array | None,
-    follow_up: FollowUp | None,
+    follow_up: TrainingFollowUp | None,
 ) -> tuple[Member, Array | None]:
     """Only what scoring needs outlives the call, so that one fold's model is in memory at once."""
     (train, test), scores = split, None

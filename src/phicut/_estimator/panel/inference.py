@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from phicut._arrays import Array
 from phicut._estimator.auto.terms import Unpenalised
-from phicut._estimator.follow_up import FollowUp
+from phicut._estimator.follow_up import TrainingFollowUp
 from phicut._estimator.members import CrossValidation
 from phicut._stats.design import StudyDesign
 
@@ -27,7 +27,7 @@ _UNFIXED = 1e4  # one row's standard error, of a standardised coefficient that o
 
 
 def of_deployed(
-    folds: CrossValidation, design: StudyDesign, follow_up: FollowUp | None
+    folds: CrossValidation, design: StudyDesign, follow_up: TrainingFollowUp | None
 ) -> Unpenalised:
     """For the terms of the deployed model, on the rows that it learnt from."""
     model, present = folds.deployed, folds.rows.present
@@ -42,7 +42,7 @@ def of_deployed(
 
 
 def unpenalised(
-    X: Any, columns: Array, event: Array, design: StudyDesign, follow_up: FollowUp | None
+    X: Any, columns: Array, event: Array, design: StudyDesign, follow_up: TrainingFollowUp | None
 ) -> Unpenalised:
     """Of these ``columns`` of the encoded rows, which all have some weight."""
     if follow_up is not None and not follow_up.censored.any():
@@ -86,7 +86,7 @@ def unpenalised(
 
 
 def _obstacle(
-    terms: int, event: Array, design: StudyDesign, follow_up: FollowUp | None
+    terms: int, event: Array, design: StudyDesign, follow_up: TrainingFollowUp | None
 ) -> str | None:
     if not terms:
         return "no feature varies in enough rows"
@@ -118,7 +118,7 @@ class _Likelihood(NamedTuple):
 
     X: Array
     event: Array
-    follow_up: FollowUp | None
+    follow_up: TrainingFollowUp | None
 
     def derivatives(self, shares: Array, at: Array) -> tuple[Array, Array]:
         """The gradient and the information."""
