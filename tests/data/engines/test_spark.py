@@ -65,9 +65,9 @@ class TestSpark:
         rows = pl.DataFrame(
             {"the `y`": np.where(y, "a", "b"), "s.1": scores, "w": np.arange(5000) % 3}
         )
-        outcomes, counted = [], engine.counted
+        outcomes, counted = [], engine.count_by_bin
         monkeypatch.setattr(
-            engine, "counted", lambda *a: outcomes.append(counted(*a)) or outcomes[-1]
+            engine, "count_by_bin", lambda *a: outcomes.append(counted(*a)) or outcomes[-1]
         )
         asked = {"sample_weight": "w", "pos_label": "a", "n_resamples": 20}
         found, wanted = (
