@@ -21,7 +21,7 @@ from phicut._stats.objective import FAR, Objective, best_feasible
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
-from phicut._threshold.tuner import as_tested, guarantee_of, midway_in_odds, shortened
+from phicut._threshold.tuner import as_tested, guarantee_of, midway_in_odds, with_fewest_digits
 from phicut.metrics._counts import Counts, pick
 
 _RARE = 25  # a label is rare with fewer independent rows than this in either class
@@ -91,7 +91,7 @@ class LabelCandidates(NamedTuple):
         if self.guarantee is not None and self.guarantee.tail is not None:
             return as_tested(chosen, self.guarantee.tail, midway), direction
         midway = midway_in_odds(chosen, self.study.source.dtype) or midway
-        return shortened(chosen, midway), direction
+        return with_fewest_digits(chosen, midway), direction
 
 
 def _values(objective: Objective, guarantee: Guarantee | None, mass: Array) -> Array:

@@ -27,7 +27,7 @@ from phicut._stats.objective import Objective, best_feasible
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
-from phicut._threshold.tuner import Tuned, shortened, tune_threshold
+from phicut._threshold.tuner import Tuned, with_fewest_digits, tune_threshold
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
@@ -154,7 +154,7 @@ class _Tuner:
         if self._step is not None and 0 < edge < len(cells):
             return self._step.threshold(chosen)
         midway = chosen.threshold(self.table.segments[at].source.dtype)
-        return midway if self._exact else shortened(chosen, midway)
+        return midway if self._exact else with_fewest_digits(chosen, midway)
 
     def _choose(
         self, mass: Array, risks: SegmentRisks | None, allowed: Array, default: Array

@@ -100,9 +100,9 @@ def tune_threshold(study: Study, options: Options) -> Tuned:
     elif guarantee is not None and guarantee.tail is not None:
         threshold = as_tested(chosen, guarantee.tail, threshold)
     elif smooth is not None:
-        threshold = shortened(chosen, midway_in_odds(chosen, source.dtype) or threshold)
+        threshold = with_fewest_digits(chosen, midway_in_odds(chosen, source.dtype) or threshold)
     elif bagged:
-        threshold = shortened(chosen, threshold)
+        threshold = with_fewest_digits(chosen, threshold)
     return Tuned(chosen, threshold, uncertainty)
 
 
@@ -173,7 +173,7 @@ def midway_in_odds(cut: Cut, dtype: np.dtype[Any]) -> float | None:
     return middle if parts else None
 
 
-def shortened(cut: Cut, midway: float | None) -> float | None:
+def with_fewest_digits(cut: Cut, midway: float | None) -> float | None:
     """The number of fewest digits within a tenth of the gap from ``midway``."""
     neighbours = _neighbours(cut)
     if neighbours is None or not isinstance(midway, float) or midway in neighbours:
