@@ -74,10 +74,10 @@ class Scale(NamedTuple):
                 "its file (in Python, dataclasses.replace(rule, probabilities=False))."
             )
 
-    def check_array(self, scores: Array, name: str | None = None) -> None:
+    def check_array(self, scores: Array) -> None:
         """`check`, at next to no cost where the scores are sound."""
         if self.probabilities and Extent.of(scores[:: len(scores) // _GLANCE | 1]).outside:
-            self.check(Extent.of(scores), name)
+            self.check(Extent.of(scores), None)
 
     def warnings(self, seen: Extent, name: str | None) -> list[str]:
         """For what may be another scale, and may be a real change."""

@@ -27,7 +27,7 @@ from phicut._stats.objective import Objective, best_feasible
 from phicut._stats.optimism import Optimism
 from phicut._stats.options import Options
 from phicut._stats.study import Study
-from phicut._threshold.tuner import Tuned, with_fewest_digits, tune_threshold
+from phicut._threshold.tuner import Tuned, tune_threshold, with_fewest_digits
 from phicut.metrics._counts import Counts, pick
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials, is_defined
