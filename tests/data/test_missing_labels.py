@@ -173,5 +173,5 @@ def test_empty_text_is_no_label_where_some_rows_lack_one(container):
 
 @pytest.mark.usefixtures("_rows")
 def test_the_command_says_that_no_label_was_missing(cli):
-    found = cli.json("tune", "rows.parquet", "--label", "all", "--score", "s", "--partial-labels")
-    assert "changed nothing" in found["warnings"][0]
+    found = cli.error("tune", "rows.parquet", "--label", "all", "--score", "s", "--partial-labels")
+    assert "Every row has a label" in found

@@ -82,10 +82,7 @@ def test_the_report_of_follow_up_has_its_curves_and_its_method():
 
 def test_partial_labels_that_are_complete_may_be_the_checked_rows_alone():
     asked = {"partial_labels": True, "n_resamples": 0}
-    seen = phicut.evaluate(RULE, TRUTH, SCORES, **asked)
-    assert seen.labelling is None
-    assert "estimates for all" not in str(seen)
-    several = phicut.tune(np.c_[TRUTH, TRUTH], np.c_[SCORES, SCORES], **asked)
-    for result in seen, several:
-        assert "so partial_labels=True changed nothing" in " ".join(result.warnings)
-    assert "changed nothing" not in str(phicut.evaluate(RULE, LABELS, SCORES, **asked))
+    with pytest.raises(phicut.InputError, match="partial_labels=True has nothing to allow for"):
+        phicut.evaluate(RULE, TRUTH, SCORES, **asked)
+    with pytest.raises(phicut.InputError, match="Every row has a label"):
+        phicut.tune(np.c_[TRUTH, TRUTH], np.c_[SCORES, SCORES], **asked)

@@ -27,6 +27,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.overlooked import check_overlooked
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._labels import Label, from_text
@@ -89,7 +90,8 @@ def evaluate(
         rule, measuring.follow_up, measuring.horizon, censored, by_name=True
     )
     recalled = measuring.follow_up is None and outcome["follow_up"]
-    measuring = replace(measuring, follow_up=outcome["follow_up"], horizon=outcome["horizon"])
+    horizon = outcome["horizon"] or measuring.horizon
+    measuring = replace(measuring, follow_up=outcome["follow_up"], horizon=horizon)
     own = {"interval": interval, "guarantee": guarantee, "prevalence_from": prevalence_from}
     options = joining.offered(measuring.options(pos_label=positive, **own))
     options = replace(options, censored=outcome["censored"])
@@ -127,6 +129,7 @@ def evaluate(
     table = _scored(table, model, scores)
     columns = measuring.columns_with(labels, scores).adding(by=segments, per=limiting.per)
     columns = with_chances(columns, draw)
+    check_overlooked(table, columns, measuring)
     if prevalence_from is not None:
         refuse_options("several scores per row", prevalence_from=len(scores) != 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)

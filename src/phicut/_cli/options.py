@@ -136,6 +136,9 @@ class FollowUpFlags(MeasurementFlags):
 
     def options(self, **others: Any) -> Options:
         censored = list(map(from_text, self.censored or ())) or None
+        if self.horizon == "none":  # the labels are every row's outcome
+            refuse_options("--horizon none", follow_up=self.follow_up)
+            others["horizon"] = None
         return super().options(censored=censored, **others)
 
 

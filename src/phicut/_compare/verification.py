@@ -14,6 +14,7 @@ from phicut._stats.labelling import Labelling
 from phicut._stats.resampling import ratio
 
 _MISFIT, _SLIGHT = 5, 0.02  # in standard errors, and as a share of the labels
+_PREDICTS = 3  # standard errors, of a second test that must fail too
 _STRAY = 2  # labels, which a cut that was searched for may have in excess by luck
 _REMEDY = "Give each row's chance of a label with {label_chance}, or label a random sample."
 
@@ -32,7 +33,7 @@ def check_verification(samples: Mapping[str, Sample], rules: Mapping[str, Rule])
                 "is read only by the rule {!r}. Compare that score too. "
             )
             raise InputError(Message(template + _REMEDY, min(unseen), name))
-        strata = strata or _Strata(rows.labelling)
+        strata = strata or Strata(rows.labelling)
         if any(strata.favour(*each) for each in _flags(strata, rows.score, rule)):
             template = (
                 "{partial_labels} assumes that one score alone decided which rows have a label, "
@@ -42,7 +43,7 @@ def check_verification(samples: Mapping[str, Sample], rules: Mapping[str, Rule])
             raise InputError(Message(template + _REMEDY, deciding, name))
 
 
-class _Strata:
+class Strata:
     """Of the score that best explains who has a label."""
 
     def __init__(self, labelling: Labelling) -> None:
@@ -65,8 +66,17 @@ class _Strata:
         noise = _MISFIT * np.sqrt(abs(variance)) + stray * self.labelling.group_size
         return bool(excess > max(noise, _SLIGHT * self._telling.sum()))
 
+    def predict(self, flagged: Array) -> bool:
+        """Whether their flagged labels are more often positive, or less, by the same test."""
+        known, positive = self.labelling.known, self.labelling.positive
+        share = ratio(self._totals(known * flagged), self._labels)
+        risk = ratio(self._totals(positive), self._labels)
+        excess = (self._totals(positive * flagged) - self._labels * share * risk).sum()
+        variance = (self._labels * share * (1 - share) * risk * (1 - risk)).sum()
+        return bool(abs(excess) > _PREDICTS * np.sqrt(variance) + 1)
 
-def _flags(strata: _Strata, score: int, rule: Rule | None) -> Iterator[tuple[Array, int]]:
+
+def _flags(strata: Strata, score: int, rule: Rule | None) -> Iterator[tuple[Array, int]]:
     """The ways in which a rival may have prompted labels, each with the excess to overlook."""
     scores = strata.labelling.scores[score]
     if rule is not None and not rule._needs.costs:

@@ -229,7 +229,7 @@ def labelled(rows: Rows, design: StudyDesign, rule: Rule | None = None) -> Matri
     matrix = _matrix(rows, design, truth, pairs, kept, int(dropped.sum()))
     notes = _unlabelled_notes(names, usable[~dropped]) if partly else ()
     if design.partial_labels:
-        notes += (ALL_LABELLED,)
+        raise InputError(ALL_LABELLED)
     return matrix._replace(notes=matrix.notes + notes)
 
 

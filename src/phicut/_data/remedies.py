@@ -30,8 +30,8 @@ _IF_CENSORED = (
     "{follow_up} and {horizon}."
 )
 ALL_LABELLED = Message(
-    "Every row has a label, so {partial_labels:True} changed nothing. If these are only the rows "
-    "that were checked, the figures are not those of all the rows. Add the others, with no label."
+    "Every row has a label, so {partial_labels:True} has nothing to allow for. Give the rows that "
+    "nobody checked too, with an empty label, and not 0. If all were checked, leave the option out."
 )
 
 

@@ -12,6 +12,7 @@ from phicut._data.audit import Audit, inspect_all
 from phicut._data.dropping import check_dropped
 from phicut._data.faults import two_classes
 from phicut._data.labelling import labelling_of
+from phicut._data.remedies import ALL_LABELLED
 from phicut._data.request import MAIN_ROLES
 from phicut._data.rows import BIN_HIGH, Rows, take
 from phicut._data.segments import rows_by_segment
@@ -256,6 +257,8 @@ def assemble(
     check_dropped(audit.scores, origin, design)
     design, notes = design_of(rows, design), origin.notes(audit.dropped)
     samples, labelling = [], labelling_of(rows, design)
+    if design.partial_labels and labelling is None:
+        raise InputError(ALL_LABELLED)
     for at, source in enumerate(sources):
         names = origin.name("scores", at), origin.name("labels")
         sample = Sample(

@@ -12,6 +12,7 @@ from phicut._messages import Message
 
 NO_EVENT = "no event"
 _MEAN_NO_EVENT = 0, "no", "negative"
+_MOST_STATUSES = 20
 _NAMED_CENSORED = re.compile(r"(?i)(^|[\W_])(cens(ou?r(ed|ing|ship)?)?|cnsr)($|[\W_])")
 
 
@@ -23,6 +24,12 @@ def status_classes(audit: Audit, origin: Origin) -> tuple[Label, Label]:
     events = [key for key in statuses if policy.is_positive(key)]
     others = [key for key in statuses if key not in events]
     found = f"{column} holds {listed(statuses.values())}"
+    if len(statuses) > _MOST_STATUSES and not any(isinstance(key, str) for key in statuses):
+        template = (
+            "{}, which are too many for statuses. The label says whether a row had the event, and "
+            "{follow_up} says when. Check that the two are not swapped."
+        )
+        raise InputError(Message(template, found))
     if not events and all(policy.is_censoring(key) or key in _MEAN_NO_EVENT for key in others):
         raise InputError(f"{found}, so no row has an event. Give rows that have one too.")
     if not events and policy.pos_label is not None:

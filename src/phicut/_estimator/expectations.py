@@ -10,7 +10,8 @@ import polars as pl
 from phicut._arrays import Array
 from phicut._data.cells.dates import DAY
 from phicut._data.cells.features import Kind
-from phicut._errors import counted
+from phicut._data.cells.numbers import fits_either, is_number
+from phicut._errors import InputError, counted, listed
 from phicut._estimator.auto.disclosure import rounded_range
 from phicut._estimator.auto.encoding import MOST_CATEGORIES, Encoder
 
@@ -97,6 +98,7 @@ class DriftCounter:
         for at in (*self.encoder.numbers, *self.encoder.texts):
             cells, counts = features.to_series(at), self.counts.setdefault(at, Counter())
             if at not in self.medians:
+                self._check_categories(at, cells)
                 counts["filled"] += cells.count()
                 counts["unknown"] += _count_unknown(self.encoder, at, cells)
             elif len(known := _known(cells)):
@@ -120,6 +122,20 @@ class DriftCounter:
         if (more := len(warnings) - _MOST_WARNINGS) > 0:
             warnings[_MOST_WARNINGS:] = [f"Warning: {counted(more, 'more column')} changed too."]
         return [*told, *warnings]
+
+    def _check_categories(self, at: int, cells: pl.Series) -> None:
+        """Stop at a measurement that the model learnt in bands, such as 20-50."""
+        place = self.encoder.texts.index(at)
+        terms = [term for term in self.encoder.vocabularies[place] if term]
+        if self.encoder.prose[place] or not terms or any(map(is_number, terms)):
+            return
+        values = cells.drop_nulls().cast(pl.String).unique()
+        usual = self.expected[self.names[at]].unknown < 0.5
+        if usual and len(values) > 1 and fits_either(values).all():
+            raise InputError(
+                f"Column {self.names[at]!r} holds numbers, and the model learnt it as the "
+                f"categories {listed(terms)}. Recode it as those."
+            )
 
     def _by_column(self, rows: Mapping[int, int]) -> str:
         return ", ".join(f"{self.names[at]!r} in {counted(n, 'row')}" for at, n in rows.items())

@@ -29,6 +29,7 @@ from phicut._threshold import assumptions
 from phicut.metrics._catalog import MetricLike
 from phicut.metrics._constraints import ConstraintsLike
 from phicut.metrics._counts import Counts
+from phicut.metrics._rates import WITHIN_A_CLASS
 
 # Studies of each size. They give a width to about 2%, and a power to about 0.01.
 _FIXED_WIDTHS, _FIXED_POWERS, _TUNED_WIDTHS, _TUNED_POWERS = 100, 10_000, 25, 1000
@@ -215,6 +216,7 @@ def _from_pilot(pilot: Sample, options: Options, width: Any, power: float | None
     populations, goal = populations_of(pilot, _TUNED_POWERS, rng), options.goal
     if power is None:
         _check_width(width, options)
+        _check_tunable(options)
         measure = partial(tuned_width, populations, options, rng=rng)
         found = sizing.for_width(measure, width, _TUNED_WIDTHS)
         why = "no study like it gives so narrow an interval. Ask for less, or relax a constraint"
@@ -233,6 +235,16 @@ def _from_pilot(pilot: Sample, options: Options, width: Any, power: float | None
     size = round(pilot.masses.sum()) if pilot.label_counts is None else pilot.label_counts.labelled
     own = Pilot(size, goal.prevalence)
     return _result(found, share, options, power, warnings, expected=None, _pilot=own)
+
+
+def _check_tunable(options: Options) -> None:
+    """Flagging every row, or none, is perfect within one class, and needs no study."""
+    if (name := options.goal.metric.name) in WITHIN_A_CLASS and not options.goal.constraints:
+        template = (
+            "A cut that is tuned for {} alone flags every row or none. Limit the other class's "
+            "errors with {constraints}, or plan for a fixed cut with {expect} and {prevalence}."
+        )
+        raise InputError(Message(template, name))
 
 
 def _check_pilot(pilot: Sample) -> None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from phicut._data.remedies import ALL_LABELLED
 from phicut._data.sample import Sample
 from phicut._errors import counted, warn
 from phicut._messages import Message, quoted
@@ -93,8 +92,7 @@ def design_warnings(design: StudyDesign, options: Options) -> tuple[str, ...]:
 
 
 def sample_warnings(sample: Sample, options: Options) -> tuple[str, ...]:
-    unused = (ALL_LABELLED,) if options.partial_labels and sample.label_counts is None else ()
-    doubts = unused + warnings_of(sample.label_counts) + input_warnings(sample, options)
+    doubts = warnings_of(sample.label_counts) + input_warnings(sample, options)
     return doubts + size_warnings(sample) + design_warnings(sample.design, options)
 
 

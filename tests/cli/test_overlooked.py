@@ -1,0 +1,94 @@
+"""A hurried command stops, and its remedy gives the figure that the hidden truth has."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+N = 3000
+RNG = np.random.default_rng(0)
+SICK, SHARED = RNG.random(N) < 0.2, RNG.normal(size=N)
+OLD, NEW = (1.8 * SICK + 0.8 * SHARED + 0.6 * RNG.normal(size=N) for _ in range(2))
+CHANCE = np.where(OLD >= 1, 1, 0.1)
+VERIFIED = RNG.random(N) < CHANCE
+ONSET, LAST_SEEN = RNG.exponential(6000 * np.exp(-OLD)), RNG.uniform(100, 4000, N)
+QUICK = "--resamples", 100
+
+
+def write(**columns):
+    pl.DataFrame({"old": OLD, "new": NEW, **columns}, nan_to_null=True).write_csv("study.csv")
+
+
+def holds(found, name, truth):
+    low, high = found["intervals"][name]
+    return low < truth < high
+
+
+def test_another_test_decided_who_was_verified(cli):
+    # None of these says anything of the label beyond the score, unless it came with the label.
+    harmless = {"audited": VERIFIED & (OLD < 1), "stage": VERIFIED * SICK * (1 + np.arange(N) % 3)}
+    write(sick=np.where(VERIFIED, SICK, np.nan), chance=CHANCE, verified=VERIFIED, **harmless)
+    asked = "study.csv", "--label", "sick", *QUICK
+    assert "'old' bears on that" in cli.error("evaluate", "new>=1", *asked, "--partial-labels")
+    found = cli.json("evaluate", "new>=1", *asked, "--label-chance", "chance")
+    assert holds(found, "recall", np.mean(NEW[SICK] >= 1))
+    found = cli.json("evaluate", "old>=1", *asked, "--partial-labels")
+    assert holds(found, "recall", np.mean(OLD[SICK] >= 1))
+    cli("compare", *asked, "--rule", "old>=1", "--rule", "new>=1", "--partial-labels")
+
+
+def test_unverified_patients_are_not_negatives(cli):
+    asked = "evaluate", "old>=1", "study.csv", "--label", "sick", *QUICK
+    write(sick=1 * (SICK & VERIFIED), verified=np.where(VERIFIED, "yes", "No"))
+    assert f"all {np.sum(~VERIFIED):,} rows that 'verified'" in cli.error(*asked)
+    write(sick=1 * SICK, verified=1 * ~SICK * (OLD < 0))  # as of an account that is to be trusted
+    cli(*asked)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("evaluate", "old>=1", "study.csv"),
+        ("tune", "study.csv", "--score", "old"),
+        ("triage", "study.csv", "--score", "old", "--max-undecided", 0.2),
+        ("compare", "study.csv", "--rule", "old>=1", "--rule", "new>=1"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_patients_visits_are_not_independent(cli, command):
+    write(sick=np.repeat(SICK[: N // 10], 10), PatientID=np.arange(N) // 10)
+    assert "--group 'PatientID'" in cli.error(*command, "--label", "sick")
+    write(sick=SICK, PatientID=np.arange(N))
+    cli(*command, "--label", "sick", "--resamples", 0)
+
+
+def test_a_status_needs_its_follow_up(cli):
+    write(relapsed=1 * (ONSET <= LAST_SEEN), days=np.minimum(ONSET, LAST_SEEN).round())
+    asked = "study.csv", "--label", "relapsed", *QUICK
+    for command in ("evaluate", "old>=1"), ("fit", "--out", "model"), ("tune", "--score", "old"):
+        assert "'days' looks like a follow-up" in cli.error(*command, *asked)
+    cli("tune", *asked, "--score", "old", "--horizon", "none")
+    found = cli.json("evaluate", "old>=1", *asked, "--follow-up", "days", "--horizon", 1826)
+    assert holds(found, "precision", np.mean(ONSET[OLD >= 1] <= 1826))
+    swapped = "--label", "days", "--follow-up", "relapsed", "--horizon", 1826
+    assert "not swapped" in cli.error("evaluate", "old>=1", "study.csv", *swapped)
+    write(relapsed=1 * (ONSET <= 1826), days=np.minimum(ONSET, 1826))  # nobody was lost
+    cli("evaluate", "old>=1", *asked)
+
+
+def test_a_label_is_not_its_own_score(cli):
+    write(sick=1 * SICK)
+    assert "both the label" in cli.error("evaluate", "sick>=1", "study.csv", "--label", "sick")
+
+
+def test_a_measurement_is_not_taken_for_an_unseen_band(cli):
+    write(sick=1 * SICK, size=np.where(NEW > 1, ">20", "small"))
+    features = "--feature", "size", "--model", "logistic", "--out", "model"
+    cli("fit", "study.csv", "--label", "sick", *features, *QUICK)
+    write(sick=1 * SICK, size=(20 * NEW).round())
+    assert "learnt it as the categories" in cli.error("evaluate", "model", "study.csv")
+
+
+def test_a_pilot_plans_no_study_of_a_rule_that_flags_everyone(cli):
+    write(sick=1 * SICK)
+    asked = "--label", "sick", "--score", "old", "--metric", "sensitivity", "--width", 0.1
+    assert "flags every row or none" in cli.error("plan", "study.csv", *asked)
