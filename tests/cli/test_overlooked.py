@@ -1,5 +1,7 @@
 """A hurried command stops, and its remedy gives the figure that the hidden truth has."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -84,6 +86,8 @@ def test_a_measurement_is_not_taken_for_an_unseen_band(cli):
     write(sick=1 * SICK, size=np.where(NEW > 1, ">20", "small"))
     features = "--feature", "size", "--model", "logistic", "--out", "model"
     cli("fit", "study.csv", "--label", "sick", *features, *QUICK)
+    cli("evaluate", "model", "study.csv", "--report", "page.html", *QUICK)
+    assert "scores were read from" not in Path("page.html").read_text("utf-8")
     write(sick=1 * SICK, size=(20 * NEW).round())
     assert "learnt it as the categories" in cli.error("evaluate", "model", "study.csv")
 

@@ -174,6 +174,7 @@ class Analysis(Reportable):
             scores = []
         if used.model is not None or self._function == "compare":  # which name their own
             scores = []
+        scores = [name for name in scores if name and not name.startswith("\0")]  # a model's
         named = {"true classes": labels, "scores": scores, "segments": [used.segment_column]}
         return {held: [name for name in names if name] for held, names in named.items()}
 
