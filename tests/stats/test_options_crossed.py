@@ -6,8 +6,11 @@ gives the figure that its rule's own decisions give.
 
 import inspect
 import itertools
+import os
 import random
 import re
+import shlex
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -18,6 +21,7 @@ from oracle import REFERENCES
 from scipy.special import softmax
 
 import phicut
+from phicut._cli.console import as_flag
 from phicut._data import sources
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -185,20 +189,23 @@ def test_a_combination_with_no_meaning_is_refused_for_its_own_reason(task):
     assert not wrong, "\n".join(dict.fromkeys(wrong))
 
 
-def by_hand(task, rule, options):
+def by_hand(task, rule, options, **queue):
     """The metric or the cost per row, and each label's recall, from the rule's own decisions."""
     _, labels, scores, _ = TASKS[task]
-    if task in ("compare", "triage"):
-        scores = rule.score_column
+    if isinstance(rule, phicut.WrittenRule):
+        scores = FRAME.columns
+    elif task in ("compare", "triage"):
+        scores = rule.score_column or scores[0]
     further = {"by": FRAME["site"]} if isinstance(rule, phicut.SegmentRule) else {}
     if isinstance(rule, phicut.CostRule):
         further = {"costs": {"fn": FRAME["amount"]}}
-    truth, decided = FRAME[labels].to_numpy(), rule.predict(FRAME[scores], **further)
+    truth, decided = FRAME[labels].to_numpy(), rule.predict(FRAME[scores], **further, **queue)
     mass = FRAME["w"].to_numpy() if "sample_weight" in options else np.ones(len(truth))
     if task == "multiclass":
         return REFERENCES[options.get("metric", "mcc")](truth, decided, sample_weight=mass), []
     truth, decided = truth.reshape(len(mass), -1) == 1, decided.astype(str).reshape(len(mass), -1)
-    flagged = np.where(decided == "undecided", truth, decided == "1")  # a review is always right
+    flagged = np.isin(decided, ["1", "1 or 2"])
+    flagged = np.where(decided == "undecided", truth, flagged)  # a review is always right
     if share := options.get("prevalence"):
         y = truth[:, 0]
         mass = mass * np.where(y, share / mass[y].sum(), (1 - share) / mass[~y].sum())
@@ -296,21 +303,6 @@ DESIGNS = {
 ONE_SCORE = "binary", "evaluate", "compare", "triage"
 
 
-def with_each_design(task):
-    """Some working combinations for each. Exact bounds have tests of their own."""
-    working = (c for c in covering(task, refused=False) if not {"guarantee", "interval"} & c.keys())
-    for design, options in zip([*DESIGNS] * 3, working, strict=False):
-        yield pytest.param(task, design, options, id=f"{design}-{named(task, options)}")
-
-
-@pytest.mark.parametrize(
-    ("task", "design", "options"), [case for task in ONE_SCORE for case in with_each_design(task)]
-)
-def test_a_design_of_the_labels_takes_effect_with_other_options(task, design, options):
-    rows, given = DESIGNS[design]
-    checked_by_hand(task, run(task, rows, options | given), options)
-
-
 @pytest.mark.parametrize("task", ONE_SCORE)
 @pytest.mark.parametrize(("one", "other"), list(itertools.combinations(DESIGNS, 2)))
 def test_two_designs_of_the_labels_are_refused(task, one, other):
@@ -326,3 +318,152 @@ def test_two_designs_of_the_labels_are_refused(task, one, other):
 def test_a_task_that_lacks_a_design_refuses_it(task, design):
     with pytest.raises(phicut.InputError, match=f"{design}= cannot be used with"):
         run(task, *DESIGNS[design])
+
+
+# The ways to give labels and rules, of which each case takes some, beside options that work.
+WAYS = {
+    "design": [*DESIGNS, "sampling"],
+    "positives": [[1, 2]],
+    "labels_file": [True],
+    "written": ["p1>=0.5 or (p1>0.3 and site==a)"],
+    "top": [{"top": 200}, {"top": 100, "per": "site"}],
+    "margin": [0.1],
+}
+WAYS_OF = {
+    "binary": ["design", "positives", "labels_file"],
+    "evaluate": ["design", "positives", "labels_file", "written", "top"],
+    "compare": ["design", "positives", "labels_file", "written", "margin"],
+    "triage": ["design", "positives", "labels_file"],
+    "calibrate": ["design", "positives"],
+    "multilabel": ["design"],
+}
+CASES = int(os.environ.get("CROSSINGS", "9"))  # for each task
+
+
+def crossings(task):
+    choose = random.Random(task)
+    if task == "calibrate":
+        names = "sample_weight", "groups", "by", "prevalence"
+        working = [{n: VALUES[n][0] for n in choose.sample(names, 2)} for _ in range(CASES)]
+    else:
+        working = [each for each in combinations(task) if not reasons(task, each)]
+        # The command refuses a kind of weights with no weights.
+        working = [each for each in working if "sample_weight" in each or "weight_kind" not in each]
+    for _ in range(CASES if len(WAYS_OF[task]) > 2 else CASES // 3):
+        ways = [way for way in WAYS_OF[task] if choose.random() < (0.8 if way == "design" else 0.4)]
+        ways = {way: choose.choice(WAYS[way]) for way in ways or ["design"]}
+        options = choose.choice(working)
+        yield pytest.param(task, ways, options, id=named(task, ways | options))
+
+
+def rows_for(ways, score):
+    """The rows, and the arguments that say what their labels are."""
+    if (design := ways.get("design")) == "sampling":
+        chosen = phicut.sample(FRAME[score], 600)
+        asked = pl.int_range(pl.len()).is_in(chosen.rows.tolist())
+        rows, given = FRAME.with_columns(pl.when(asked).then("y1")), {"label_chance": chosen}
+    else:
+        rows, given = DESIGNS.get(design, (FRAME, {}))
+    if "positives" in ways:
+        rows = rows.with_columns(pl.col("y1") * (1 + pl.col("amount") % 2))
+        given = given | {"pos_label": ways["positives"]}
+    return rows, given
+
+
+def call(task, ways, options, rows, given):
+    options = options | given
+    if task == "calibrate":
+        return phicut.calibrate("y1", "p1", data=rows, **options)
+    classes = {"positive": options["pos_label"]} if "positives" in ways else {}
+    rule = phicut.parse_rule(ways.get("written", "p1>=0.4"))
+    rule = replace(rule, **classes)
+    if task == "evaluate":
+        options.pop("pos_label", None)
+        options |= queue_of(ways, rows)
+        return phicut.evaluate(rule, "y1", data=rows, n_resamples=40, **options)
+    if {"written", "margin"} & ways.keys():
+        rules = {name: phicut.ThresholdRule(0.4, **classes) for name in ("p1", "rival")}
+        options["rules"] = rules if "margin" in ways else {}
+        options["rules"] |= {"written": rule} if "written" in ways else {}
+        options["margin"] = ways.get("margin")
+    return run(task, rows, options)
+
+
+def queue_of(ways, rows):
+    queue = ways.get("top", {})
+    return queue and queue | {"top": queue["top"] * len(rows) // len(FRAME)}
+
+
+def by_command(cli, task, ways, options, rows, given):
+    """The JSON of the same call, with the labels in a file of their own."""
+    rows = rows.with_row_index("id")
+    rows.drop("y1", "days", strict=False).write_parquet("scores.parquet")
+    rows.select(pl.col("^(id|y1|days)$")).drop_nulls().reverse().write_csv("labels.csv")
+    words = {
+        "binary": ["tune", "--score=p1"],
+        "evaluate": ["evaluate", ways.get("written", "p1>=0.4")],
+        "compare": ["compare", "--score=p1", "--score=rival"],
+        "triage": ["triage", "--rule-out=recall>=0.9", "--rule-in=fpr<=0.05", "--score"],
+    }[task]
+    if task == "triage":
+        words.append("rest" if options.get("direction") == "lower" else "p1")
+    for name, value in (options | given | queue_of(ways, rows)).items():
+        for own in value if isinstance(value, list) else [value]:
+            words += shlex.split(as_flag(name, repr(own)))
+    labels = "--labels=labels.csv", "--id=id", "--label=y1"
+    return cli.json(*words, "scores.parquet", *labels, "--resamples=40")
+
+
+@pytest.mark.parametrize(("task", "ways", "options"), [c for t in WAYS_OF for c in crossings(t)])
+def test_a_way_to_give_labels_or_rules_is_sound_or_refused(cli, task, ways, options):
+    is_reversed = task == "triage" and options.get("direction") == "lower"
+    rows, given = rows_for(ways, "rest" if is_reversed else "p1")
+    try:
+        found = call(task, ways, options, rows, given)
+    except phicut.InputError as error:
+        if any(re.search(words, str(error)) for words in refusals(task, ways, options)):
+            return
+        raise
+    # A sampling leaves a fifth of the labels out, so its figures are only near the true ones.
+    near = {"abs": 0.03, "rel": 0.1} if ways.get("design") == "sampling" else {}
+    if task == "calibrate":
+        mass = FRAME["w"] if "sample_weight" in options else None
+        by = {"by": FRAME["site"]} if "by" in options else {}
+        risks, y = found.predict(FRAME["p1"], **by), FRAME["y1"].to_numpy()
+        mass = np.ones(len(y)) if mass is None else mass.to_numpy()
+        share = options.get("prevalence", np.average(y, weights=mass))
+        mass = mass * np.where(y, share / (mass @ y), (1 - share) / (mass @ (1 - y)))
+        assert np.average(risks, weights=mass) == pytest.approx(share, abs=0.015)
+        return
+    queue = {n: FRAME[own] if n == "per" else own for n, own in ways.get("top", {}).items()}
+    for own in found.results.values() if task == "compare" else [found]:
+        seen = own.reviewed.metrics[own.metric] if task == "triage" else None
+        seen = getattr(own, "in_sample", own).value if seen is None else seen
+        assert seen == pytest.approx(by_hand(task, own.rule, options, **queue)[0], **near)
+    if task == "binary":  # the rule remembers its aim, its columns, its classes and its horizon
+        names = "sample_weight", "weight_kind", "partial_labels", "label_chance"
+        of_rows = {name: own for name, own in (options | given).items() if name in names}
+        again = phicut.evaluate(found.rule, data=rows, n_resamples=0, **of_rows)
+        assert again.value == pytest.approx(seen, abs=0.02)
+        assert "flatter" in again.warnings[-1]
+    fixed = task == "compare" and {"written", "margin"} & ways.keys()
+    if "labels_file" in ways and not (near or fixed):
+        printed, expected = by_command(cli, task, ways, options, rows, given), found.to_dict()
+        for figures in {"metrics", "estimates", "intervals", "estimate", "zones"} & expected.keys():
+            assert not list(differences(printed[figures], expected[figures]))
+
+
+def refusals(task, ways, options):
+    """The words of each refusal that the docs allow."""
+    design, has = ways.get("design"), options.__contains__
+    table = {
+        "No guarantee can be given": has("guarantee") and design,
+        "interval=.* cannot be used with": has("interval") and design,
+        "(interval|guarantee|prevalence)= cannot be used with top=": "top" in ways,
+        "top= counts rows": "top" in ways and has("sample_weight"),
+        "takes one column of importance weights": task == "multilabel",
+        "top= cannot be used with a WrittenRule": {"top", "written"} <= ways.keys(),
+        "partial_labels= cannot be used with a written rule": "written" in ways,
+        "= cannot be used with several labels": task == "multilabel" and design != "partial_labels",
+    }
+    return [words for words, applies in table.items() if applies]
