@@ -203,7 +203,8 @@ def evaluate_as_tuned(
     if options.guarantee:
         recalling.check_fresh_rows(result, aim, "guarantee")
     result = recalling.with_promises(result, aim, judged=own_limits and not options.guarantee)
-    return replace(result, warnings=(*notes, *result.warnings))
+    flattered = [recalling.FLATTERED] * recalling.has_tuning_rows(result, aim)
+    return replace(result, warnings=(*notes, *result.warnings, *flattered))
 
 
 def evaluate_columns(

@@ -116,6 +116,19 @@ def test_a_deleted_row_counts_as_a_blank_one(cli, rounds):
     assert found["late_labels"]["n_blank"] == 5
 
 
+def test_work_may_stop_early_but_may_not_skip_the_hard_rows(cli, rounds):
+    phicut.tune("hidden", "toxic", data=posts(), n_resamples=40).rule.save("rule.json")
+    second, is_easy = rounds[1], (pl.col("toxic") >= 0.2) == (pl.col("hidden") == 1)
+    second.with_columns(pl.when(is_easy).then("truth")).write_csv("second.csv")
+    skipped = second[: second.with_row_index().filter(is_easy)["index"][-1]].filter(~is_easy)
+    for command in ["tune"], ["evaluate", "toxic>=0.2"], ["monitor", "rule.json"]:
+        told = cli.error(*command, "scores.csv", *BOTH, "--label=truth")
+        assert f"skip {len(skipped)} rows" in told
+    second[:40].write_csv("second.csv")
+    low, high = figures(cli, *BOTH)[1]["precision"]
+    assert low < posts().filter(pl.col("toxic") >= 0.2)["hidden"].mean() < high
+
+
 def test_every_command_takes_the_files_and_none_takes_one_alone(cli, rounds):
     phicut.tune("hidden", "toxic", data=posts(), n_resamples=40).rule.save("rule.json")
     commands = (
@@ -129,6 +142,7 @@ def test_every_command_takes_the_files_and_none_takes_one_alone(cli, rounds):
         assert "150" in told
     for command in (*commands, ["tune"], ["fit", "--out=model.skops"]):
         assert "alone would be false" in cli.error(*command, "first.csv", "--label=truth")
+    assert "alone would be false" in cli.error("tune", "first.csv", "--labels=scores.csv")
     for data in "first.csv", rounds[0]:
         with pytest.raises(phicut.InputError, match="alone would be false"):
             phicut.tune("truth", "toxic", data=data)
@@ -160,6 +174,7 @@ def test_files_that_do_not_make_one_sampling_are_refused(cli, rounds):
     assert "two separate samplings" in refusal("first", "unrelated")
     assert "two different draws of round 2" in refusal("first", "second", "fork")
     assert "called 'toxic'" in cli.error("tune", "scores.csv", *BOTH, "--score=rival")
+    assert "Give --label truth" in cli.error("tune", "scores.csv", *BOTH, "--label=toxic")
     assert "--partial-labels" in cli.error("tune", "scores.csv", *BOTH, "--partial-labels")
     assert "Leave it out" in cli.error("tune", "scores.csv", *BOTH, "--prevalence-from=scores.csv")
     second = rounds[1]
@@ -225,6 +240,14 @@ def test_the_advice_of_monitor_leads_to_an_audit(cli):
     assert low < live.filter(pl.col("toxic") >= tuned.rule.threshold)["hidden"].mean() < high
     assert high - low < 0.25
     assert (after["n_labelled"], after["aim_met"]) == (300, False)
+    assert after["notes"][-1].endswith("--out to_label_2.csv")
+    aim = {"metric": "recall", "constraints": "precision>=0.4", "n_resamples": 40}
+    phicut.tune("hidden", "toxic", data=posts(), **aim).rule.save("rule.json")
+    mending = "live.csv", "--labels=to_label.csv", "--out=new.json", *QUICK
+    assert "has the suggested rule" in cli("monitor", "rule.json", *mending).stderr
+    gate = "live.csv", "--labels=to_label.csv", "--require=recall>=0.1", "--check", *QUICK
+    assert "These labels tuned the rule" in cli.error("evaluate", "new.json", *gate)
+    cli("evaluate", "rule.json", *gate)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "tsv", "xlsx", "parquet", "arrow", "jsonl"])
@@ -247,5 +270,9 @@ def test_a_rule_is_not_tested_on_the_sampling_that_tuned_it(cli, rounds):
     for test in ("--guarantee", "--check"):
         for labels in (BOTH[:2], BOTH):
             assert "These labels tuned the rule" in cli.error(*gate, *labels, test)
+    assert "figures flatter it" in cli(*gate, *BOTH).stderr
+    auditing = "sample", "scores.csv", "--rule=rule.json", "--rows=5", "--out=third.csv"
+    for command in auditing, ("monitor", "rule.json", "scores.csv", "--check"):
+        assert "These labels tuned the rule" in cli.error(*command, *BOTH)
     draw(cli, "audit.csv", 150, "--rule=rule.json")
     cli(*gate, "--labels=audit.csv", "--guarantee", "--check")

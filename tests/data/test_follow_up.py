@@ -158,7 +158,7 @@ def test_a_rule_predicts_the_event_or_none_and_never_a_kind_of_censoring(cli):
     assert again["value"] == pytest.approx(
         measured(rule=phicut.ThresholdRule(rule.threshold)).value
     )
-    assert not again["warnings"]
+    assert [told for told in again["warnings"] if "flatter" not in told] == []
 
 
 def test_with_no_censoring_the_classes_are_the_events_before_and_after_the_horizon():

@@ -107,7 +107,7 @@ def test_blanks_on_the_negatives_do_not_flatter_precision():
     labels, batch = labelled(y, scores, (400,))
     hard = np.flatnonzero((labels == 0) & (scores > 1.5))
     labels[hard] = np.nan
-    with pytest.raises(phicut.InfeasibleError, match=f"fill in the {len(hard)} left"):
+    with pytest.raises(phicut.InputError, match="skipped rows tend to be the hard ones"):
         tune(labels, scores, batch)
 
 

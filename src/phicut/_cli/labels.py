@@ -76,6 +76,8 @@ class LateLabelFlags:
             )
             return with_sheets(reading.open(file, scores), tables, labels, positive)
         if self.id is None:
+            base = reading.open(file, scores)
+            refuse_chosen_rows(base.name, base.columns)  # as when the two files are swapped
             raise InputError(
                 "--labels needs --id, the column that names each row in both files. A file from "
                 f"phicut sample needs none, if it keeps its column {ROW!r}."

@@ -1,6 +1,7 @@
 """``phicut monitor``."""
 
 import copy
+import itertools
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -105,7 +106,7 @@ def monitor(
     from phicut._data.judging import WrittenLabels
     from phicut._monitor.inputs import MODEL_SCORE, Input
     from phicut._monitor.workflow import Settings, check_settings, monitor_inputs
-    from phicut._results.recalling import NONE
+    from phicut._results.recalling import NONE, cannot_test, is_tuned_on
 
     check_outputs({"rule": out, "page": showing.report}, [saved, file, reference, *joining.files])
     check_settings(period, every, tolerance)
@@ -139,6 +140,8 @@ def monitor(
     joined = replace(measuring, follow_up=measuring.follow_up or remembered)
     live = joining.open(file, reading, joined, labels if joining.files else [], expected, *classes)
     counts, draw = joining.counts(live), draw_of(live)
+    if check and is_tuned_on(rule, draw):
+        raise cannot_test("--check")
     if joining.files:
         new = new._replace(labels=list(live.labels))
     if model is not None:
@@ -162,7 +165,8 @@ def monitor(
     if result.advice == "label" and can_sample:
         command = ["phicut", "sample", file, "--score", scores[0]]
         command += [word for name in labels for word in ("--label", name)]
-        command += [word for own in joining.files if draw for word in ("--labels", own)]
+        if draw and not is_tuned_on(rule, draw):
+            command += [word for own in joining.files for word in ("--labels", own)]
         notes.append(_how_to_audit(command, saved, rule))
     chosen = result.suggested or result.rule
     with showing.presenting(result, notes, counts):
@@ -187,9 +191,11 @@ def _how_to_audit(command: list[str], saved: str, rule: Rule) -> str:
         positive = rule._classes[1]
         for own in () if positive == 1 else getattr(positive, "members", [positive]):
             words += "--positive", str(own)
+    names = (f"to_label{f'_{count}' * (count > 1)}.csv" for count in itertools.count(1))
+    out = next(name for name in names if not Path(name).exists())
     return Advice(
         "To choose the rows that tell most, fill in the file that this writes, and give it to "
-        f"monitor with --labels: {shlex.join(words)} --rows {_FIRST_AUDIT} --out to_label.csv"
+        f"monitor with --labels: {shlex.join(words)} --rows {_FIRST_AUDIT} --out {out}"
     )
 
 

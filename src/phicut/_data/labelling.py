@@ -1,6 +1,7 @@
 """From checked rows with missing or censored labels to their `Labelling`."""
 
 import decimal
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from phicut._messages import Message
 from phicut._stats.design import StudyDesign
 from phicut._stats.horizon import Horizon
 from phicut._stats.labelling import Labelling
+from phicut._stats.sampling import Asked, Draw, as_floats
 
 _FEWEST_AT_RISK = 10  # rows at the horizon, on fewer of which the estimate rests too heavily
 _MISFIT = 5  # standard errors, between the labels that the chances expect and those that came
@@ -46,6 +48,7 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     if (draw := rows.origin.draw) is not None:
         numbers, unasked = draw.numbers(extra[POSITION]), int(extra[UNASKED].sum())
         numbers[extra[POSITION] == NO_POSITION] = 1  # no row of a bin was asked for
+        check_blanks(draw, asked_of(rows, known, labelling.positive))
         own = np.ones(len(known))
         if not known.all():
             own = chances_to_weigh_by(rows, known, labelling.positive)
@@ -55,6 +58,29 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
     elif labelling.chances is not None:
         check_chances(labelling, labelling.chances, rows.origin.called("label_chance"))
     return labelling
+
+
+def check_blanks(draw: Draw, asked: Asked) -> None:
+    """Stop if the skipped rows could move the rarer class's count by more than its own noise."""
+    positives = np.count_nonzero(asked.positive)
+    rarer = min(positives, np.count_nonzero(asked.known) - positives)
+    if (skipped := asked.skipped(draw)) > (most := math.isqrt(rarer) + 1):
+        raise InputError(
+            f"The labels skip {counted(skipped, 'row')} that sample asked for, and skipped rows "
+            "tend to be the hard ones, so the figures would flatter the rule. Label them as best "
+            f"you can, until at most {most:,} {'is' if most == 1 else 'are'} left."
+        )
+
+
+def asked_of(rows: Rows, known: Array, positive: Array) -> Asked:
+    """Those that `sample` drew, with whichever of their scores gives the chances that they have."""
+    draw, positions = rows.origin.draw, rows.extra_columns[POSITION]
+    chances = rows.extra_columns["label_chance"]
+    assert draw is not None
+    at = np.flatnonzero((draw.numbers(positions) < chances) & (positions != NO_POSITION))
+    each = [as_floats(own[at]) for own in rows.scores]
+    scores = next((own for own in each if np.array_equal(draw.chance(own), chances[at])), each[0])
+    return Asked(positions[at], scores, known[at], positive[at])
 
 
 def chances_to_weigh_by(rows: Rows, known: Array, positive: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from phicut._arrays import Array, missing_numbers
 from phicut._data.audit import Audit, find_faults, sound_rows
 from phicut._data.faults import raise_faults
-from phicut._data.labelling import chances_to_weigh_by
+from phicut._data.labelling import asked_of, chances_to_weigh_by
 from phicut._data.periods import check_count
 from phicut._data.rows import POSITION, Coded, Rows, coded
 from phicut._data.sources import check_loaded
@@ -24,7 +24,7 @@ from phicut._rules.base import Rule
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
 from phicut._stats.design import StudyDesign
-from phicut._stats.sampling import Draw
+from phicut._stats.sampling import Asked, Draw
 
 SummaryT = TypeVar("SummaryT")
 # Each after the number of rows before it. They have a column of labels for each output.
@@ -225,6 +225,7 @@ class PeriodCounts(NamedTuple):
     by_period: dict[Label, list[Counted]]  # one for each output
     extents: list[Extent]  # of each output's scores
     unasked: int = 0  # labels that were set aside, since `sample` did not ask for them
+    asked: Sequence[Asked] = ()  # the rows that it did ask for, by batch
 
 
 @dataclass(frozen=True)
@@ -251,7 +252,9 @@ class Counting(Pass[PeriodCounts]):
             if (draw := rows.origin.draw) is not None:
                 given = decided.classes
                 decided, columns["label_chance"] = _as_drawn(decided, rows, draw)
-                yield PeriodCounts({}, self.no_extents(), int((decided.classes != given).sum()))
+                unasked = int((decided.classes != given).sum())
+                asked = asked_of(rows, given != UNLABELLED, given == 1)
+                yield PeriodCounts({}, self.no_extents(), unasked, [asked])
                 columns["aimed"] = np.ones(len(rows), bool)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
@@ -272,9 +275,10 @@ class Counting(Pass[PeriodCounts]):
 
     def joined(self, summaries: Iterable[PeriodCounts]) -> PeriodCounts:
         total, extents = dict[Label, list[Counted]](), self.no_extents()
-        sizes, size, unasked = dict[Label, int](), 0, 0
+        sizes, size, unasked, asked = dict[Label, int](), 0, 0, list[Asked]()
         for summary in summaries:
             unasked += summary.unasked
+            asked += summary.asked
             extents = list(map(operator.add, extents, summary.extents))
             for period, own in summary.by_period.items():
                 if period in total:
@@ -293,7 +297,7 @@ class Counting(Pass[PeriodCounts]):
                         f"{len(total):,} periods are too many for so many classes, labels or "
                         "groups. Use longer periods, or fewer labels."
                     )
-        return PeriodCounts(self._compacted(total, len(total), slack=0), extents, unasked)
+        return PeriodCounts(self._compacted(total, len(total), slack=0), extents, unasked, asked)
 
     def _compacted(
         self, by_period: Mapping[Label, list[Counted]], n_periods: int, slack: int

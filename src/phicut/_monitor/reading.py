@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from phicut._data.dropping import check_dropped
+from phicut._data.labelling import check_blanks
 from phicut._data.periods import in_order
-from phicut._data.request import Columns, each_name
+from phicut._data.request import Columns, draw_in, each_name
 from phicut._data.rows import Origin
 from phicut._data.sample import check_several_groups
 from phicut._data.written import on_decisions
@@ -23,6 +26,7 @@ from phicut._rules.memory import TunedFor
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
 from phicut._stats.options import Options
+from phicut._stats.sampling import Asked
 
 NEEDS_A_REFERENCE = (
     "This rule carries no summary of the rows that tuned it. Give labelled rows from when it worked"
@@ -92,6 +96,8 @@ def count_new_rows(
             )
         )
         notes += _checked_scales(new, names, counts.extents)
+        if (draw := draw_in(new.columns.extra_columns.get("label_chance"))) is not None:
+            check_blanks(draw, Asked(*map(np.concatenate, zip(*counts.asked, strict=True))))
         if counts.unasked:
             notes.append(on_unasked(counts.unasked))
         by_output = [

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from phicut._data.judging import WrittenLabels
 from phicut._data.remedies import check_designs, designs_given
-from phicut._data.request import Columns, each_name
+from phicut._data.request import Columns, draw_in, each_name
 from phicut._errors import InputError, check_choice, excerpt, refuse_options, warn
 from phicut._messages import Message
 from phicut._monitor.aim import Aim, tested_names
@@ -20,7 +20,8 @@ from phicut._monitor.multilabel import combine_labels
 from phicut._monitor.reading import count_new_rows, read_reference, stored_references
 from phicut._monitor.result import TOLERANCE, Monitoring
 from phicut._results.recalling import NONE
-from phicut._rules.base import Rule, renamed
+from phicut._results.remembering import draw_digest
+from phicut._rules.base import Rule, remembering, renamed
 from phicut._rules.capacity import EVERY
 from phicut._rules.decisions import outcomes_with
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
@@ -101,6 +102,10 @@ def monitor_inputs(
         )
         found.append(OutputMonitor(history, own, level).result(periods))
     result = combine_labels(rule, found, aim) if rule._task == "multilabel" else found[0]
+    draw = draw_in(new.columns.extra_columns.get("label_chance"))
+    if draw is not None and (chosen := result.suggested) and result._suggested_by_labels:
+        tuned_for = replace(chosen.tuned_for, rows_digest=draw_digest(draw))
+        result = replace(result, suggested=remembering(chosen, tuned_for, chosen._reference))
     return replace(result, warnings=(*notes, *warn(*result.warnings)))
 
 

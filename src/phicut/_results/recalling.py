@@ -8,15 +8,17 @@ from phicut._messages import Advice, Message, option
 from phicut._results.by_segment import EvaluationT
 from phicut._results.gates import Breach
 from phicut._results.promises import promises_of, shortfalls
-from phicut._results.remembering import rows_digest
+from phicut._results.remembering import draw_digest, rows_digest
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule
 from phicut._rules.memory import TunedFor
 from phicut._stats.horizon import SECONDS, Horizon
 from phicut._stats.options import Options
+from phicut._stats.sampling import Draw
 from phicut.metrics._rates import WITHIN_A_CLASS
 
 NONE = "none"  # given for an option, in place of what the rule remembers
+FLATTERED = "These labels tuned the rule, so the figures flatter it. Test it on other rows."
 
 
 def recalled_follow_up(
@@ -111,15 +113,26 @@ def with_remembered_metric(rule: Rule, options: Options, costs: Any) -> tuple[Op
     return options, [Message(template, aim.metric, remedy)]
 
 
+def has_tuning_rows(result: Any, aim: TunedFor) -> bool:
+    return aim.rows_digest is not None and aim.rows_digest == rows_digest(result)
+
+
+def is_tuned_on(rule: Rule, draw: Draw | None) -> bool:
+    return bool(draw and rule.tuned_for and rule.tuned_for.rows_digest == draw_digest(draw))
+
+
 def check_fresh_rows(result: Any, aim: TunedFor, test: str) -> None:
     """Refuse the option ``test`` on the labels that tuned the rule, which it was made to pass."""
-    if aim.rows_digest is None or aim.rows_digest != rows_digest(result):
-        return
+    if has_tuning_rows(result, aim):
+        raise cannot_test(option(test), drawn=result._provenance.draw is not None)
+
+
+def cannot_test(test: str, *, drawn: bool = True) -> InputError:
     remedy: str = "Evaluate it on other rows."
-    if result._provenance.draw is not None:
-        remedy = Message("Choose new rows to label, by giving {rule} to sample in a new sampling.")
+    if drawn:
+        remedy = Message("Start a new sampling: give sample the {rule}, and none of these labels.")
     template = "These labels tuned the rule, so they flatter it, and {} cannot test it on them. {}"
-    raise InputError(Message(template, option(test), remedy))
+    return InputError(Message(template, test, remedy))
 
 
 def with_promises(result: EvaluationT, aim: TunedFor, *, judged: bool) -> EvaluationT:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from phicut._results.promises import UNDECIDED, constrained_figures, measured_fi
 from phicut._rules.base import remembering
 from phicut._rules.memory import Expected, TunedFor
 from phicut._stats.options import Options
+from phicut._stats.sampling import Draw
 from phicut.metrics._catalog import Builtin
 
 ResultT = TypeVar("ResultT")
@@ -42,6 +43,15 @@ def rows_digest(result: Any) -> str | None:
         has_auc = getattr(result, "auc_error", None) == 0 and not result.rule._needs.categories
         figures = np.append(counts, [*source.extremes, (has_auc and result.auc) or 0])
         marks = source.rows, source.positives, *(f"{own:.6g}" for own in figures)
+    return _digest(marks)
+
+
+def draw_digest(draw: Draw) -> str:
+    """The `rows_digest` of any result on the rows that this chose."""
+    return _digest((draw.seed, draw.fingerprint))
+
+
+def _digest(marks: Iterable[object]) -> str:
     return hashlib.sha256(" ".join(map(str, marks)).encode()).hexdigest()[:6]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from phicut._errors import InputError, excerpt, refuse_options
 from phicut._messages import Message, option
+from phicut._results.recalling import cannot_test, is_tuned_on
 from phicut._rules.base import Rule
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import Options
@@ -19,6 +20,8 @@ def aim_of(
     cuts = None
     if rule is not None:
         cuts, options = _cuts_of(rule), _with_aim_of_rule(options, rule)
+        if is_tuned_on(rule, after):
+            raise cannot_test("an audit")
     elif after is not None and after.rounds:
         last = after.rounds[-1].aim
         options = replace(options, direction=options.direction or last.direction)

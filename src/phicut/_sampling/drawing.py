@@ -131,5 +131,5 @@ class Drawing:
         rows = positions[: self._count]
         without = map(tuple, factors.round(2).tolist())
         rounds = *draw.rounds, Round(len(rows), tuple(chances.tolist()), self._aim, *without)
-        rows = rows[np.argsort(random_numbers(draw.seed ^ 2**62, rows))]
+        rows = rows[np.argsort(draw.places(rows))]
         return replace(draw, sizes=tuple(self._sizes.tolist()), rounds=rounds), rows

@@ -72,6 +72,10 @@ class Draw:
     def numbers(self, positions: Array) -> Array:
         return random_numbers(self.seed, positions)
 
+    def places(self, positions: Array) -> Array:
+        """Keys that put a round's rows in the random order in which they are given out."""
+        return random_numbers(self.seed ^ 2**62, positions)
+
     def chance(self, scores: Array) -> Array:
         """Each row's, over all the rounds."""
         scores = as_floats(scores)
@@ -133,6 +137,13 @@ class Asked(NamedTuple):
     @classmethod
     def none(cls) -> Self:
         return cls(np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
+
+    def skipped(self, draw: Draw) -> int:
+        """The blanks before each round's last label. Those after it are a random part of it."""
+        rounds, places = draw.round_asked(self.positions, self.scores), draw.places(self.positions)
+        reached = np.zeros(len(draw.rounds))
+        np.maximum.at(reached, rounds[self.known], places[self.known])
+        return int(np.count_nonzero(~self.known & (places < reached[rounds])))
 
 
 def random_numbers(seed: int, positions: Array) -> Array:
