@@ -96,3 +96,12 @@ def test_a_pilot_plans_no_study_of_a_rule_that_flags_everyone(cli):
     write(sick=1 * SICK)
     asked = "--label", "sick", "--score", "old", "--metric", "sensitivity", "--width", 0.1
     assert "flags every row or none" in cli.error("plan", "study.csv", *asked)
+
+
+def test_a_model_passes_no_gate_on_the_rows_that_it_learnt_from(cli):
+    write(sick=1 * SICK)
+    cli("fit", "study.csv", "--label", "sick", "--model", "logistic", "--out", "model", *QUICK)
+    gate = "evaluate", "model", "study.csv", "--require", "recall>=0.3", "--check", *QUICK
+    assert "flatter it" in cli.error(*gate)
+    write(sick=1 * SICK, new=OLD)
+    cli(*gate)

@@ -38,12 +38,13 @@ from phicut._estimator.members import UNLABELLED, CrossValidation
 from phicut._estimator.panel.equation import why_no_equation
 from phicut._estimator.repeats import Repeats, find_repeats
 from phicut._estimator.saved import SavedModel, ScoredTable
+from phicut._evaluate import evaluate_columns
 from phicut._label_sets import LabelSet, merged_labels
 from phicut._labels import Label, from_text, label_array
 from phicut._messages import Message, option
 from phicut._monitor.prevalence import estimate_prevalence
 from phicut._monitor.result import PrevalenceEstimate
-from phicut._results.remembering import follow_up_of
+from phicut._results.remembering import follow_up_of, rows_digest
 from phicut._rules.base import remembering, renamed
 from phicut._stats.options import Options
 
@@ -159,6 +160,8 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     rule = renamed(fitted.rule_, outcomes, scores=scores, labels=labels)
     # The estimator was given the follow-up as an array, and the statuses as two classes.
     aim = replace(rule.tuned_for, **follow_up_of(columns, options))
+    if rule._task == "binary":
+        aim = replace(aim, rows_digest=_own_rows_digest(with_rule(rule), request, options))
     rule = remembering(rule, aim, rule._reference)
     saved, no_equation = with_rule(rule), why_no_equation(blend)
     facts = ModelFacts(
@@ -182,6 +185,23 @@ def fit_table(request: FitRequest, options: Options, tell: Callable[..., None]) 
     placed[checked.kept] = fitted.held_out_scores_.reshape(len(y), -1)
     held_out = HeldOut(placed, len(y) - len(fitted._held_out.y))
     return FitOutcome(saved, tuning, facts, warnings, held_out)
+
+
+def _own_rows_digest(model: SavedModel, request: FitRequest, options: Options) -> str | None:
+    """What `evaluate` will see of the rows that it learnt from, which is not the folds' scores."""
+    scores = model.rule_._needs.score_names("\0score")
+    columns = request.columns._replace(labels=request.columns.labels[0], scores=scores[0])
+    plain = Options(
+        n_resamples=0,
+        weight_kind=options.weight_kind,
+        horizon=options.horizon,
+        censored=options.censored,
+    )
+    table = model._scored(request.table, scores)
+    try:
+        return rows_digest(evaluate_columns(model.rule_, columns, table, plain))
+    except InputError:  # then `evaluate` refuses these rows anyway
+        return None
 
 
 def _check_follow_up_request(request: FitRequest) -> None:
