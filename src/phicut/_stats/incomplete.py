@@ -252,12 +252,21 @@ class StratifiedTable(CountTable):
     def unit_mass(self) -> Array:
         """Where labels were aimed by the score, a row of either class weighs as its cell's do."""
         usual = super().unit_mass
+        if self.of_outcomes:
+            usual = usual * self._lightness_of_outcomes
         if not self.design.is_aimed:
             return usual
         typical = ratio((self.mass * self.row_mass).sum(axis=0), self.mass.sum(axis=0))
         share = ratio(typical, typical + self.mass)
         own = share * typical + (1 - share) * self.row_mass
         return np.where((typical > 0) & (self.clusters is None), own, usual)
+
+    @property
+    def _lightness_of_outcomes(self) -> Array:
+        """One more reviewed row weighs no more than the others, however heavy the audited are."""
+        heaviest = np.zeros(self.mass.shape[1])
+        np.maximum.at(heaviest, self.places % len(heaviest), self.design.row_masses)
+        return np.where(heaviest > 0, heaviest / self.ungrouped.unit_mass, 1).clip(max=1)
 
     @property
     def lightness_at_a_cut(self) -> Array | float:
