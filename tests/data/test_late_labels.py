@@ -153,6 +153,14 @@ def test_a_list_of_positives_needs_the_rest_to_be_called_negative(cli, expected,
     assert cli.json(*command(), *JOINED, "--unlisted-negative")["counts"] == expected
 
 
+def test_reviews_are_no_list_of_all_the_positives(cli, expected):
+    ROWS.filter(pl.col("risk") >= 1).select("id", "fraud").write_csv("late.csv")
+    assert "has negatives too" in cli.error(*command(), *JOINED, "--unlisted-negative")
+    ROWS.filter(FRAUD).select("id").write_csv("chargebacks.csv")
+    both = *JOINED, "--labels", "chargebacks.csv", "--unlisted-negative"
+    assert cli.json(*command(), *both)["counts"] == expected
+
+
 def test_a_list_takes_the_classes_of_a_saved_rule(cli):
     ROWS.with_columns(pl.col("fraud").replace_strict({0: "fine", 1: "bad"})).write_csv("whole.csv")
     cli(*command("tune", "whole.csv"), "--positive", "bad", "--out", "rule.json")

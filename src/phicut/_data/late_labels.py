@@ -157,12 +157,40 @@ class LabelledTable(JoinedTable):
             return None
         own, unlabelled = self._own_labels(name, entries["row"])
         if self.files.unlisted_negative:
-            return self._two_classes(name, late | own)
-        # A few more negatives, beside the table's own labels, are no list of one class.
-        if late and unlabelled and (not own or any(map(self._policy.is_positive, late))):
+            classes = self._two_classes(name, late | own)
+            if unlabelled:
+                self._check_lists_positives(name, entries)
+            return classes
+        # Reviews may all be negative, and so may a few more labels beside the table's own.
+        may_be_positive = (
+            self._policy.is_positive(key) or not (own or self._is_negative(key)) for key in late
+        )
+        if unlabelled and any(may_be_positive):
             only = listed(late.values())
             raise _one_class(f"In {self.files.name}, {name!r} is {only} for every row")
         return None
+
+    def _is_negative(self, key: Label) -> bool:
+        if self.files.negative is not None:
+            return key == loose_key(self.files.negative)
+        return key in OPPOSITES and self._policy.is_positive(OPPOSITES[key])
+
+    def _check_lists_positives(self, name: str, entries: pl.DataFrame) -> None:
+        """Reviews have both classes, and the positives that nobody reviewed are not among them."""
+        cells = entries.drop_nulls("cell").select("file", "cell").unique()
+        reviews = {
+            file
+            for file, cell in cells.iter_rows()
+            if cell != _LISTED and not self._policy.is_positive(loose_key(cell))
+        }
+        if reviews and reviews == set(cells["file"]):
+            template = (
+                "In {}, {!r} has negatives too, as reviews do, so {unlisted_negative} would hide "
+                "every positive that was not reviewed. Give {partial_labels:True} or "
+                "{label_chance} instead. If every positive of all the rows is listed, keep only "
+                "the positives."
+            )
+            raise InputError(Message(template, self.files.name, name))
 
     def _own_labels(self, name: str, listed_rows: pl.Series) -> tuple[dict[Label, str], bool]:
         """The classes of the table itself, and whether some row has no label from anywhere."""
