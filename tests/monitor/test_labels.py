@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from scipy.stats import beta
 from sklearn.metrics import precision_score
 
 import phicut
@@ -99,6 +100,48 @@ def test_no_positive_among_the_reviews_is_a_finding():
     watch = phicut.monitor(RULE, new_data=live, constraints="precision>=0.35", **QUICK)
     assert (watch.observed_metrics["precision"], watch.chances["precision>=0.35"]) == (0, 0)
     assert not watch.passed
+
+
+def test_a_file_of_reviews_with_no_positive_fails_the_check(cli):
+    RULE.save("rule.json")
+    rows = payments(1).with_columns(fraud=0)
+    rows.drop("fraud").write_csv("live.csv")
+    reviewed(RULE, rows).select("id", "fraud").drop_nulls().write_csv("reviews.csv")
+    joined = "--labels", "reviews.csv", "--id", "id"
+    told = cli("monitor", "rule.json", "live.csv", *joined, "--check", status=3).stdout
+    assert told.startswith("The labels show that the aim is not met.")
+
+
+@pytest.mark.parametrize("design", [{"partial_labels": True}, {"label_chance": "chance"}])
+def test_an_audit_does_not_blur_what_the_reviews_show(design):
+    rows = payments(1, 1500)
+    flagged = flags(RULE, rows)
+    rows = rows.with_columns(
+        fraud=np.where(flagged, 0, np.roll(rows["fraud"], 1)), chance=np.where(flagged, 1, 0.05)
+    )
+    live = labelled(rows, flagged | (np.arange(len(rows)) % 20 == 0))
+    watch = phicut.monitor(RULE, new_data=live, **design, **QUICK)
+    seen = phicut.evaluate(RULE, data=live, **design)
+    jeffreys = beta.ppf(0.975, 0.5, flagged.sum() + 0.5)
+    for intervals in watch.observed_intervals, seen.intervals:
+        assert intervals["precision"] == pytest.approx((0, jeffreys), rel=0.3)
+    assert not watch.passed
+
+
+def test_known_chances_show_that_only_the_quick_labels_have_come():
+    rows = pl.concat([payments(1), payments(2)])
+    flagged, old = flags(RULE, rows), rows["month"].to_numpy() == 1
+    rows = rows.with_columns(chance=np.where(flagged, 1, 0.1))
+    asked = flagged | (np.arange(len(rows)) % 10 == 0)
+    given = {"label_chance": "chance", "period": "month", **QUICK}
+    quick = old | (rows["fraud"].to_numpy() == 1)
+    with pytest.raises(phicut.InputError, match="one class may be reported sooner"):
+        phicut.monitor(RULE, new_data=labelled(rows, asked & quick), **given)
+    watch = phicut.monitor(RULE, new_data=labelled(rows, asked & (old | flagged)), **given)
+    assert watch.periods[1].observed_metrics["precision"] == pytest.approx(
+        precision_score(rows["fraud"].filter(~old), flagged[~old])
+    )
+    assert np.isnan(watch.periods[1].observed_metrics["recall"])
 
 
 def test_a_collapse_stands_until_later_labels_show_it_mended():

@@ -12,6 +12,8 @@ from phicut._costs.assembly import mean_cost
 from phicut._costs.means import Population
 from phicut._data.labelling import check_chances
 from phicut._data.sample import IncompleteRows, Sample
+from phicut._errors import InputError
+from phicut._messages import Message
 from phicut._monitor.evidence import NO_INTERVAL, REVIEWED, SAVING, Evidence
 from phicut._monitor.histograms import UNLABELLED
 from phicut._monitor.metrics import BinaryMetrics
@@ -27,6 +29,9 @@ from phicut._stats.labelling import Labelling
 from phicut._stats.options import Options
 from phicut._stats.resampling import ratio
 from phicut.metrics._constraints import COST_PER_ROW
+
+_BY_CHANCE = 5  # standard errors, since every period is tested
+_STRAGGLERS = 0.1  # the share of labels that may never come
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,8 @@ class LabelledRows:
         )
         if labelling.chances is not None:
             check_chances(labelling, labelling.chances, "The chance of a label", pending=True)
+            if not labelling.aimed:
+                _check_arrived(entries)
         carried = "outcome", "score", *self.output.rule._needs.costs
         columns = {role: entries[role] for role in carried if role in entries}
         source = ArraySource(Batch(entries["rank"], labelling.positive, mass))
@@ -175,6 +182,25 @@ class LabelledRows:
         saved = self.population.paid(before) - self.population.paid(after)
         value = self.population.mean(saved)
         return value, self.population.interval(saved, value, np.zeros(2), 0.0)
+
+
+def _check_arrived(entries: Mapping[str, Array]) -> None:
+    """A period's labels for one decision may all be still to come, but not only the slow ones."""
+    rows, chances = entries["rows"], entries["label_chance"]
+    parts = entries["period"] * (int(entries["outcome"].max()) + 1) + entries["outcome"]
+    found, expected, variance = (
+        np.bincount(parts, rows * each)
+        for each in (entries["class"] != UNLABELLED, chances, chances * (1 - chances))
+    )
+    allowed = np.maximum(_BY_CHANCE * np.sqrt(variance + 1), _STRAGGLERS * expected)
+    for at in np.flatnonzero((found > 0) & (expected - found > allowed)):
+        template = (
+            "In one period, the rows of one decision have {:,.0f} of the {:,.0f} labels that their "
+            "chances imply, and one class may be reported sooner. Leave out a period's labels "
+            "until all have come, and name the periods with {period}. If the delay says nothing of "
+            "the class, give {partial_labels:True} in place of the chances."
+        )
+        raise InputError(Message(template, found[at], expected[at]))
 
 
 def evidence_of_classes(shift: Shift, metrics: BinaryMetrics, options: Options) -> Evidence:
