@@ -82,3 +82,11 @@ def test_rules_with_no_one_order_refuse_it():
     ):
         with pytest.raises(phicut.InputError, match="top= cannot be used"):
             call()
+
+
+def test_a_queue_is_not_compared_with_flagging_every_row():
+    rng = np.random.default_rng(0)
+    y = rng.random(500) < 0.2
+    scores = rng.normal(2 * y)
+    seen = phicut.evaluate(phicut.ThresholdRule(1), y, scores, top=50, metric="recall")
+    assert not any("about as well" in warning for warning in seen.warnings)

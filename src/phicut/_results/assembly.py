@@ -126,6 +126,8 @@ def _table_warnings(
         return handful
     if figures.unmeasurable.keys() - PREDICTIVE:
         return cautions.one_side_warnings(table.rows, sample.source.survey)
+    if options.capacity is not None:  # which rules out flagging every row
+        return handful
     return cautions.trivial_warnings(table.counts, table.posterior, options) + handful
 
 
