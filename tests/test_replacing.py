@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from helpers import SAMPLES
 
@@ -89,3 +90,23 @@ def test_a_rule_that_is_damaged_or_reordered_is_still_a_rule(files):
         Path("rule").write_text(text)
         phicut.ThresholdRule(1).save("rule")
         assert phicut.load_rule("rule") == phicut.ThresholdRule(1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "jsonl"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "apply s>=20 rows.csv --out",
+        "fit rows.csv --label=y --feature=s --model=logistic --resamples=0 --out=m --scores-out",
+    ],
+)
+def test_rows_replace_an_earlier_output_but_no_other_rows(cli, command, suffix):
+    rows = pl.DataFrame({"id": range(40), "y": [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5, "s": range(40)})
+    rows.write_csv("rows.csv")
+    write = {"xlsx": "write_excel", "jsonl": "write_ndjson"}.get(suffix, f"write_{suffix}")
+    getattr(rows.select("id", "y"), write)(labels := Path(f"labels.{suffix}"))
+    before = labels.read_bytes()
+    assert "would be lost" in cli.error(*command.split(), labels)
+    assert labels.read_bytes() == before
+    for _ in range(2):
+        cli(*command.split(), f"out.{suffix}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phicut._cli.capacity import CapacityFlags
-from phicut._cli.console import check_outputs, in_flags, tell
+from phicut._cli.console import in_flags, tell
 from phicut._cli.options import (
     COST,
     NEGATIVE,
@@ -20,6 +20,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.outputs import check_not_other_rows, check_outputs
 from phicut._cli.saved import open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._files import descriptor_of
@@ -82,6 +83,8 @@ def apply(
         rule._ranking()
     rule = with_columns(rule, costs=parse_costs(cost), by=one_by(by))
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
+    if out is not None:
+        check_not_other_rows(out, table, prediction_name)
 
     def make_decider(rows: Table, scores: Sequence[str]) -> RuleDecider:
         if isinstance(rule, WrittenRule):

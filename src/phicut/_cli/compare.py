@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, fail_check
+from phicut._cli.console import fail_check
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
@@ -21,6 +21,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.overlooked import check_overlooked
 from phicut._cli.saved import open_rule
 from phicut._errors import InputError, excerpt, listed

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from phicut._cli import choosing
 from phicut._cli.capacity import CapacityFlags
-from phicut._cli.console import check_outputs, fail_check
+from phicut._cli.console import fail_check
 from phicut._cli.field import field_prevalence
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
@@ -27,6 +27,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.overlooked import check_overlooked
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, tell
+from phicut._cli.console import tell
 from phicut._cli.options import (
     LABEL,
     File,
@@ -16,6 +16,7 @@ from phicut._cli.options import (
     TuningFlags,
     option,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.overlooked import check_follow_up
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, fail_check, tell
+from phicut._cli.console import fail_check, tell
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
     COST,
@@ -29,6 +29,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options

@@ -83,7 +83,7 @@ class MeasurementFlags:
         "--weight-kind KIND", "importance, or frequency if weights count rows.", Options.weight_kind
     )
     group: str | None = option(
-        "--group COLUMN", "Each row's patient or customer. For segments, see --by."
+        "--group COLUMN", "Each row's patient or customer, if one may have several rows."
     )
     confidence: float = option(
         "--confidence SHARE", "Of the intervals and the guarantee.", Options.confidence

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar
 import typer
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs
 from phicut._cli.options import POSITIVE, SCORE, InputFlags, LabellingFlags, OutputFlags, option
+from phicut._cli.outputs import check_outputs
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options
 from phicut._stats.options import Options

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs, show
+from phicut._cli.console import show
 from phicut._cli.labels import open_label_files, with_sheets
 from phicut._cli.options import POSITIVE, SCORE, File, InputFlags, option, switch
+from phicut._cli.outputs import check_outputs
 from phicut._cli.saved import open_rule, rule_score_columns
 from phicut._data.request import ROW, refuse_chosen_rows
 from phicut._errors import InputError

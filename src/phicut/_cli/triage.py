@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
@@ -19,6 +18,7 @@ from phicut._cli.options import (
     OutputFlags,
     option,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.overlooked import check_overlooked
 from phicut._errors import InputError, listed
 from phicut._labels import from_text

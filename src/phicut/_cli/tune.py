@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import phicut
 from phicut._cli import choosing
-from phicut._cli.console import check_outputs
 from phicut._cli.field import field_prevalence
 from phicut._cli.labels import LateLabelFlags, draw_of, with_chances
 from phicut._cli.options import (
@@ -25,6 +24,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
+from phicut._cli.outputs import check_outputs
 from phicut._cli.overlooked import check_overlooked
 from phicut._data.probabilities import as_probabilities
 from phicut._errors import InputError, refuse_options
