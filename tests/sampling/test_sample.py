@@ -12,7 +12,7 @@ from sklearn.metrics import matthews_corrcoef
 import phicut
 from phicut._sampling import drawing
 from phicut._sampling.allocation import Allocation
-from phicut._stats.sampling import Aim, Draw
+from phicut._stats.sampling import Draw, SamplingAim
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.random(4000) < 0.05
@@ -61,7 +61,7 @@ def test_batches_of_any_size_give_the_same_round_and_inverse_chances_are_unbiase
             survey.add(start, scores[start : start + step])
         draw = survey.finish()
         weights = np.geomspace(1, 9, len(draw.sizes))
-        next_round = drawing.Drawing(draw, Allocation(weights), 20, Aim())
+        next_round = drawing.Drawing(draw, Allocation(weights), 20, SamplingAim())
         for start in range(0, 300, step):
             next_round.add(start, scores[start : start + step])
         return next_round.finish()

@@ -68,7 +68,7 @@ class Condition:
         return evidence.chance_of_reaching(self.name, bar, self.limit.side, self.confidence)
 
 
-class Aim(NamedTuple):
+class MonitoredAim(NamedTuple):
     """What one output is judged by: what was given, and otherwise what the rule remembers."""
 
     tuned_for: TunedFor | None  # with any metric and constraints that were given in their place
@@ -137,7 +137,11 @@ def _implied(tuned_for: TunedFor) -> list[str]:
 
 
 def conditions_of(
-    aim: Aim, output: MonitoredOutput, metrics: BinaryMetrics, reference: Evidence, tolerance: float
+    aim: MonitoredAim,
+    output: MonitoredOutput,
+    metrics: BinaryMetrics,
+    reference: Evidence,
+    tolerance: float,
 ) -> list[Condition]:
     """The constraints, then the metric, and last the precision of the reviewed rows."""
 
@@ -166,7 +170,7 @@ def conditions_of(
     return found
 
 
-def remembered_figure(aim: Aim, output: MonitoredOutput, name: str) -> Expected | None:
+def remembered_figure(aim: MonitoredAim, output: MonitoredOutput, name: str) -> Expected | None:
     """What the tuning expected of a figure, if that is the one that monitor has by this name."""
     tuned_for, subject = aim.tuned_for, output.output.subject
     if tuned_for is None:

@@ -11,7 +11,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._frozen import Frozen
 from phicut._labels import Label, segment_name
-from phicut._monitor.aim import Aim, conditions_of, remembered_figure
+from phicut._monitor.aim import MonitoredAim, conditions_of, remembered_figure
 from phicut._monitor.cautions import warnings_of
 from phicut._monitor.evidence import COUNTED, NO_INTERVAL, REVIEWED, Evidence
 from phicut._monitor.findings import WORSE, Period, Verdict, worst
@@ -32,7 +32,7 @@ class OutputMonitor:
     """One output's new rows, and the aim that they are judged by."""
 
     history: History
-    aim: Aim
+    aim: MonitoredAim
     level: float  # the most chance that it is found to miss its aim, if nothing has changed
 
     def result(self, names: Sequence[Label]) -> Monitoring:

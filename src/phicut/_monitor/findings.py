@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from phicut._labels import Label, segment_name
-from phicut._monitor.aim import Aim
+from phicut._monitor.aim import MonitoredAim
 from phicut._results.base import Frozen, Record
 from phicut._rules.base import Rule
 from phicut._rules.memory import Expected
@@ -159,7 +159,7 @@ class Findings(Period):
     tolerance: float
     confidence: float
     warnings: tuple[str, ...]
-    _aim: Aim
+    _aim: MonitoredAim
     _verdicts: tuple[Verdict, ...]
     _mended: tuple[str, ...] = ()  # by the suggested rule
     _suggested_by_labels: bool = False

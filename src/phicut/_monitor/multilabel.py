@@ -9,7 +9,7 @@ import numpy as np
 
 from phicut._errors import listed
 from phicut._messages import Message
-from phicut._monitor.aim import Aim
+from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.findings import Period, worst
 from phicut._monitor.result import Monitoring
 from phicut._results.base import Frozen
@@ -19,7 +19,7 @@ from phicut._rules.monitoring import with_parts
 _ADVICE = "keep", "replace", "label"  # from the least work to the most
 
 
-def combine_labels(rule: Rule, found: Sequence[Monitoring], aim: Aim) -> Monitoring:
+def combine_labels(rule: Rule, found: Sequence[Monitoring], aim: MonitoredAim) -> Monitoring:
     """The worst of the labels' statuses and advice, and the mean of their figures."""
     names = [str(output.subject) for output in rule._outputs]
     labels = dict(zip(names, found, strict=True))
@@ -59,7 +59,7 @@ def combine_labels(rule: Rule, found: Sequence[Monitoring], aim: Aim) -> Monitor
     )
 
 
-def _suggested(rule: Rule, labels: Mapping[str, Monitoring], aim: Aim) -> Any:
+def _suggested(rule: Rule, labels: Mapping[str, Monitoring], aim: MonitoredAim) -> Any:
     """A label whose cut stays keeps what was expected of it, and its summary."""
     assert aim.tuned_for is not None
     expected: dict[str, Any] = {}

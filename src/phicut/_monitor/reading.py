@@ -15,7 +15,7 @@ from phicut._data.written import on_decisions
 from phicut._errors import InputError
 from phicut._labels import Label
 from phicut._messages import Message, option, quoted
-from phicut._monitor.aim import Aim
+from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.counting import Collecting, Counted, Counting, labelled_rows
 from phicut._monitor.inputs import Input, open_input
 from phicut._monitor.reference import Reference
@@ -68,7 +68,7 @@ def read_reference(
 
 def count_new_rows(
     new: Input,
-    aim: Aim,
+    aim: MonitoredAim,
     references: Sequence[Reference],
     classes: Sequence[Sequence[Label]],
     notes: list[str],

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._monitor.aim import Aim
+from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.cuts import Proposal, by_costs, by_curve, by_labels, nearest_allowed
 from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING, Evidence
 from phicut._monitor.history import History, Window
@@ -35,7 +35,7 @@ class Suggesting:
     """The search for one output's next rule."""
 
     history: History
-    aim: Aim
+    aim: MonitoredAim
     failing: Sequence[Standing]
     contradicted: bool  # whether the latest labels are too far from the estimates for chance
 

@@ -11,7 +11,7 @@ from phicut._data.remedies import check_designs, designs_given
 from phicut._data.request import Columns, draw_in, each_name
 from phicut._errors import InputError, check_choice, excerpt, refuse_options, warn
 from phicut._messages import Message
-from phicut._monitor.aim import Aim, tested_names
+from phicut._monitor.aim import MonitoredAim, tested_names
 from phicut._monitor.assembly import OutputMonitor
 from phicut._monitor.history import History, in_time
 from phicut._monitor.inputs import Input
@@ -58,7 +58,7 @@ def monitor_inputs(
     new = _with_labelling(old, new, options, settings.horizon)
     options = replace(options, partial_labels=False)  # which is the default here
     options.check("monitor")
-    aim = Aim.of(rule, options, own_limits=settings.own_limits)
+    aim = MonitoredAim.of(rule, options, own_limits=settings.own_limits)
     aims = [
         aim._replace(options=replace(own, horizon=new.horizon))
         for own in _options_of_outputs(rule, monitored_outputs(rule), aim.options)

@@ -9,13 +9,13 @@ from phicut._results.recalling import cannot_test, is_tuned_on
 from phicut._rules.base import Rule
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import Options
-from phicut._stats.sampling import Aim, Draw
+from phicut._stats.sampling import Draw, SamplingAim
 from phicut.metrics._multiclass import binary_metric
 
 
 def aim_of(
     options: Options, rule: Rule | None = None, after: Draw | None = None
-) -> tuple[Aim, Options]:
+) -> tuple[SamplingAim, Options]:
     """Also the options, with those that were left out filled in."""
     cuts = None
     if rule is not None:
@@ -33,10 +33,10 @@ def aim_of(
     goal = options.goal
     constraints = tuple(constraint.text for constraint in goal.constraints)
     asked = options.guarantee, options.direction_used, options.confidence
-    return Aim(goal.metric.name, constraints, *asked, cuts), options
+    return SamplingAim(goal.metric.name, constraints, *asked, cuts), options
 
 
-def edges_at(aim: Aim) -> list[float]:
+def edges_at(aim: SamplingAim) -> list[float]:
     """The edges that strata need, for none to have rows on both sides of a cut of an audit."""
     flags_above = aim.direction == "higher"
     return [math.nextafter(cut, -math.inf) if flags_above else cut for cut in aim.cuts or ()]
@@ -89,7 +89,7 @@ def with_aim_of_sampling(options: Options, draw: Draw) -> tuple[Options, list[st
     return options, notes
 
 
-def _with_last_aim(options: Options, last: Aim) -> Options:
+def _with_last_aim(options: Options, last: SamplingAim) -> Options:
     try:
         metric = binary_metric(last.metric)
     except InputError:

@@ -7,7 +7,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._sampling.allocation import Allocation
-from phicut._stats.sampling import Aim, Draw, Round, as_floats, fingerprint, random_numbers
+from phicut._stats.sampling import Draw, Round, SamplingAim, as_floats, fingerprint, random_numbers
 
 _KEPT = 2**17  # scores at each end, and as many at random, from which the strata are set
 _FEWEST, _GROWTH, _WIDEST = 8, 0.15, 0.04  # a stratum's rows; their share of those beyond; of all
@@ -101,7 +101,7 @@ def _stratum_ends(count: int) -> Array:
 class Drawing:
     """The second pass: it keeps the new rows whose numbers are least, for their weights."""
 
-    def __init__(self, draw: Draw, allocation: Allocation, count: int, aim: Aim) -> None:
+    def __init__(self, draw: Draw, allocation: Allocation, count: int, aim: SamplingAim) -> None:
         assert (allocation.weights > 0).all()
         self._draw, self._allocation, self._count, self._aim = draw, allocation, count, aim
         self._least, self._sizes = _Least(count + 1), np.zeros(len(draw.sizes), np.int64)

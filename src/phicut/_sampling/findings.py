@@ -29,7 +29,7 @@ from phicut._sampling.allocation import label_variances
 from phicut._search.cells import runs_backwards
 from phicut._stats.intervals import Posterior
 from phicut._stats.options import Options
-from phicut._stats.sampling import Aim, Asked, Draw
+from phicut._stats.sampling import Asked, Draw, SamplingAim
 from phicut._threshold.evaluation import measure_cut
 from phicut._threshold.smoothing import steadied
 from phicut._threshold.tuner import tune_threshold
@@ -48,7 +48,7 @@ class _Measured(NamedTuple):
 
 
 def findings(
-    draw: Draw, asked: Asked, weights: Array, aim: Aim, options: Options
+    draw: Draw, asked: Asked, weights: Array, aim: SamplingAim, options: Options
 ) -> Iterator[Block]:
     """``draw`` has the rounds that were labelled, and ``weights`` are those of the next."""
     if not asked.known.any():
@@ -140,7 +140,7 @@ def _tuned(sample: Sample, options: Options) -> _Measured | str:
     )
 
 
-def _audited(sample: Sample, aim: Aim, options: Options) -> _Measured:
+def _audited(sample: Sample, aim: SamplingAim, options: Options) -> _Measured:
     assert aim.cuts is not None
     rule = ThresholdRule(aim.cuts[0], aim.direction)
     posterior = measure_cut(rule, with_decisions(rule, sample), options).posterior

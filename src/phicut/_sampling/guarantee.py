@@ -17,7 +17,7 @@ from phicut._rules.threshold import ThresholdRule
 from phicut._stats.candidates import expit, logit
 from phicut._stats.drawn_guarantee import DrawnGuarantee, check_testable, on_one_class, within
 from phicut._stats.options import Options
-from phicut._stats.sampling import Aim, Asked, Draw
+from phicut._stats.sampling import Asked, Draw, SamplingAim
 from phicut._stats.sequential import Claim, DrawnRows
 from phicut._stats.sides import DrawnSides
 from phicut.metrics._constraints import Constraint
@@ -128,7 +128,9 @@ def _shares(weights: Array, sizes: Array, labels: int) -> Array:
     return np.asarray(np.minimum(scale * weights, 1))
 
 
-def for_guarantee(draw: Draw, asked: Asked, count: int, aim: Aim, options: Options) -> Array:
+def for_guarantee(
+    draw: Draw, asked: Asked, count: int, aim: SamplingAim, options: Options
+) -> Array:
     """A weight for each stratum, to which its chance over all the rounds is in proportion."""
     sizes, labels = np.array(draw.sizes, float).clip(min=1), draw.n_asked + count
     if aim.cuts is None:
@@ -168,7 +170,7 @@ def guarantee_findings(draw: Draw, asked: Asked, count: int, options: Options) -
     return told
 
 
-def audit_findings(draw: Draw, asked: Asked, aim: Aim, options: Options) -> list[str]:
+def audit_findings(draw: Draw, asked: Asked, aim: SamplingAim, options: Options) -> list[str]:
     """What the labels so far guarantee of a fixed rule, if it has one cut."""
     if aim.cuts is None or len(aim.cuts) > 1 or not asked.known.any():
         return []

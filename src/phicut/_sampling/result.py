@@ -11,7 +11,7 @@ from phicut._errors import InputError, counted
 from phicut._report.summary import Block, Lead
 from phicut._results.base import Reportable
 from phicut._results.labelling import on_blanks, on_unasked
-from phicut._stats.sampling import Aim, Asked, Draw
+from phicut._stats.sampling import Asked, Draw, SamplingAim
 from phicut.metrics._catalog import title_of
 
 
@@ -134,7 +134,7 @@ class Sampling(Reportable):
         return f"phicut.sample(..., {', '.join(given)})"
 
 
-def _purpose(aim: Aim) -> str:
+def _purpose(aim: SamplingAim) -> str:
     limits = " and ".join(aim.constraints)
     if aim.cuts is not None:
         return f"to audit the rule{f' for a guarantee of {limits}' * aim.guarantee}"

@@ -18,7 +18,7 @@ NOT_ASKED = -1
 
 
 @dataclass(frozen=True)
-class Aim:
+class SamplingAim:
     """What a round's rows were chosen for."""
 
     metric: str = "mcc"
@@ -35,7 +35,7 @@ class Round:
 
     size: int  # the rows that it asked for
     chances: tuple[float, ...]  # for each stratum, of being asked for in this round or before
-    aim: Aim
+    aim: SamplingAim
     # The factor by which each stratum's chance would differ, had one of its labels not been seen.
     without_a_negative: tuple[float, ...]
     without_a_positive: tuple[float, ...]
@@ -120,7 +120,7 @@ class Draw:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         rounds = (
-            replace(Round(**_tuples(own)), aim=Aim(**_tuples(own["aim"])))
+            replace(Round(**_tuples(own)), aim=SamplingAim(**_tuples(own["aim"])))
             for own in saved["rounds"]
         )
         return replace(cls(**_tuples(saved)), rounds=tuple(rounds))
