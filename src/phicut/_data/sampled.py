@@ -29,7 +29,8 @@ class SampledTable(JoinedTable):
     def __init__(self, base: Table, sheets: Sheets, label: str, positive: Label) -> None:
         name = base.find(label) if base.has(label) else label
         if name == sheets.record.score:
-            raise InputError(f"{name!r} holds the scores. Give --label {sheets.record.label}.")
+            template = "{!r} holds the scores. Give {label!s} {}."
+            raise InputError(Message(template, name, sheets.record.label))
         super().__init__(base, sheets.tables, [name])
         self.sheets, self.draw = sheets, Draw.from_dict(sheets.record.sampling)
         self.labels, self._called = [name], " and ".join(table.name for table in self.tables)
