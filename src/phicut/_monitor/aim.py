@@ -79,7 +79,7 @@ class MonitoredAim(NamedTuple):
     moves_one_cut: bool = True  # whether moving each output's cut by itself can serve the aim
 
     @classmethod
-    def of(cls, rule: Rule, options: Options, *, own_limits: bool) -> "Aim":
+    def of(cls, rule: Rule, options: Options, *, own_limits: bool) -> "MonitoredAim":
         """With ``own_limits``, no constraints were given, not even an empty list of them."""
         old = rule.tuned_for or (TunedFor(COST_PER_ROW.name) if rule._needs.costs else None)
         metric, given = options.metric, bool(options.constraints)
