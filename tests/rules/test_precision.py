@@ -95,6 +95,7 @@ def test_each_label_is_compared_in_its_own_type(source, tmp_path):
 @pytest.mark.parametrize("suffix", ["parquet", "dta"])
 def test_the_commands_decide_a_narrow_column_with_gaps(cli, suffix):
     frame = pd.DataFrame({"y": Y * 1, "s": np.append(NARROW[1:], np.float32("nan"))})
+    frame["t"] = Y * 2.0
     frame.to_stata("rows.dta", write_index=False) if suffix == "dta" else frame.to_parquet(
         "rows.parquet"
     )
@@ -105,7 +106,7 @@ def test_the_commands_decide_a_narrow_column_with_gaps(cli, suffix):
         decided = cli.json("apply", text, f"rows.{suffix}", "--out=decided.csv")["decisions"]
         assert counts["tp"] + counts["fp"] == decided["1"] == expected.sum()
     compared = cli.json(
-        "compare", f"rows.{suffix}", "--label=y", "--rule=s>=5.7", "--score=y", "--drop-missing"
+        "compare", f"rows.{suffix}", "--label=y", "--rule=s>=5.7", "--score=t", "--drop-missing"
     )
     assert str(compared).count(f"'tp': {(WIDE[1:] >= 5.7)[Y[:-1]].sum()},")
 

@@ -34,7 +34,7 @@ def test_it_converges_where_no_smooth_curve_fits():
 def test_constraints_rest_on_the_counts(guarantee):
     wanted = {"constraints": "recall>=0.9", "guarantee": guarantee}
     tuned = phicut.tune(Y, S, method="smooth", **wanted)
-    assert phicut.evaluate(tuned.rule, Y, S, **wanted).passed
+    assert phicut.evaluate(phicut.ThresholdRule(tuned.rule.threshold), Y, S, **wanted).passed
     assert tuned.rule == phicut.tune(Y, S, method="smooth", n_resamples=0, **wanted).rule
 
 

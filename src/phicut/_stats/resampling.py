@@ -255,7 +255,9 @@ def sparse_table(rows: Array, columns: Array, mass: Array | None, shape: tuple[i
     if shape[0] * shape[1] <= 4 * len(rows):  # then counting is quicker than sorting
         places = rows.astype(np.intp) * shape[1] + columns
         return sparse.csr_array(1.0 * np.bincount(places, mass, np.prod(shape)).reshape(shape))
-    return sparse.csr_array((np.ones(len(rows)) if mass is None else mass, (rows, columns)), shape)
+    table = sparse.csr_array((np.ones(len(rows)) if mass is None else mass, (rows, columns)), shape)
+    table.sum_duplicates()  # which SciPy 1.13.0 leaves undone
+    return table
 
 
 def sum_by(values: Array, targets: Array, width: int) -> Array:
