@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SETUP := pyproject.toml src/phicut/_search/_kernel.c src/phicut/_estimator/auto/_walk.c
 
-.PHONY: demo test quick lowest lint docs
+.PHONY: demo test quick lowest lint docs extras
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/make_data.py build/demo
@@ -44,6 +44,11 @@ lint: $(VENV)/.test $(VENV)/.lint
 docs: $(VENV)/.docs
 	$(BIN)/python docs/make_reference.py > docs/reference.md
 	$(BIN)/mkdocs build --strict --quiet
+
+# One install of all that the other targets need, which is quicker than one for each.
+extras: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint,docs,lowest,spark,recipes]'
+	cd $(VENV) && touch .core .test .lint .docs .lowest
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

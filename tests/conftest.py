@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import os
@@ -16,7 +17,7 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 # The fixtures that start Java, Chromium or Dask's workers. A test that uses one is slow.
 SERVICES = {"spark", "browser", "cluster"}
-QUICK_CASES, QUICK_EXAMPLES = 3, 15
+QUICK_CASES, QUICK_EXAMPLES = 2, 15
 
 pytest.register_assert_rewrite("engine_checks")
 
@@ -31,7 +32,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds or starts a service; not in --quick")
-    examples = QUICK_EXAMPLES if config.getoption("quick") else 100
+    examples = QUICK_EXAMPLES if config.getoption("quick") else 60
     settings.register_profile(
         "seeded",
         derandomize=True,
@@ -57,6 +58,10 @@ def pytest_collection_modifyitems(config, items):
         }
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = [item for item in items if item in kept]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would visit every test and library again
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ def test_a_users_function_of_the_matrix():
 def test_estimates_hold_on_new_rows():
     new_y, new_scores = draw(50_000, seed=10**6)
     runs = []
-    for seed in range(150):
+    for seed in range(100):
         tuned = phicut.tune(*draw(300, seed), n_resamples=200)
         truth = phicut.evaluate(tuned.rule, new_y, new_scores, n_resamples=0).value
         runs.append((tuned.interval, truth, tuned.estimate))

@@ -14,7 +14,7 @@ import phicut
 
 
 @pytest.mark.slow
-def test_a_short_simulation_meets_the_targets():
+def test_bagging_beats_the_exact_cut_and_both_are_honest():
     runs = pl.DataFrame(
         [r for law in LAWS for r in simulate(law, 40, 0.1, False, 12, 0, ["bagged", "exact"])]
     )
@@ -243,7 +243,7 @@ def test_a_constant_rule_is_warned_of_and_known_exactly():
 @pytest.mark.slow
 def test_a_guarantee_does_not_move_the_interval_for_the_best_threshold():
     rng, y, intervals = np.random.default_rng(0), np.arange(300) >= 200, []
-    goal = {"metric": "specificity", "constraints": "recall>=0.9"}
+    goal = {"metric": "specificity", "constraints": "recall>=0.9", "n_resamples": 300}
     for _ in range(200):
         tuned = phicut.tune(y, rng.normal(size=300) + 1.5 * y, guarantee=True, **goal)
         intervals.append(tuned.threshold_interval)
