@@ -1,6 +1,5 @@
 import gc
 import json
-import math
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -17,7 +16,7 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 # The fixtures that start Java, Chromium or Dask's workers. A test that uses one is slow.
 SERVICES = {"spark", "browser", "cluster"}
-QUICK_CASES, QUICK_EXAMPLES = 2, 15
+QUICK_EXAMPLES = 15
 
 pytest.register_assert_rewrite("engine_checks")
 
@@ -26,7 +25,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--quick",
         action="store_true",
-        help=f"leave out the slow tests, and run at most {QUICK_CASES} cases of each other one",
+        help="leave out the slow tests, and run only the first case of each other one",
     )
 
 
@@ -53,9 +52,7 @@ def pytest_collection_modifyitems(config, items):
         if not item.get_closest_marker("slow"):
             cases[item.nodeid.partition("[")[0]].append(item)
     if config.getoption("quick"):
-        kept = {
-            item for own in cases.values() for item in own[:: math.ceil(len(own) / QUICK_CASES)]
-        }
+        kept = {own[0] for own in cases.values()}
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = [item for item in items if item in kept]
 

@@ -78,8 +78,22 @@ def test_a_status_needs_its_follow_up(cli):
 
 
 def test_a_label_is_not_its_own_score(cli):
-    write(sick=1 * SICK)
-    assert "both the label" in cli.error("evaluate", "sick>=1", "study.csv", "--label", "sick")
+    write(sick=1 * SICK, ill=np.where(SICK, "yes", "no"))
+    for command in (
+        "evaluate sick>=1 study.csv --label sick",
+        "evaluate ill==yes study.csv --label ill",
+        "monitor sick>=1 study.csv --reference study.csv --label sick",
+    ):
+        assert "both the label" in cli.error(*command.split())
+
+
+def test_counts_and_agreed_terms_are_not_follow_up(cli):
+    counts = dict.fromkeys(("followers", "followup_calls", "surveillance_visits"), ONSET.round())
+    write(status=1 * SICK, months=np.where(OLD > 1, 60, 36), **counts)
+    cli("evaluate", "old>=1", "study.csv", "--label", "status", "--resamples", 0)
+    for name in ("FollowUp", "survtime", "days_of_follow_up", "Follow-up (months)"):
+        write(status=1 * SICK, **{name: ONSET.round()})
+        assert "like a follow-up" in cli.error("evaluate", "old>=1", "study.csv", "--label=status")
 
 
 def test_a_measurement_is_not_taken_for_an_unseen_band(cli):

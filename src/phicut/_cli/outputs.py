@@ -68,8 +68,8 @@ def check_not_other_rows(path: Path, table: "Table", stem: str) -> None:
     added = [name for name in columns if name.startswith(stem) and not table.has(name)]
     if not added and any(map(table.has, columns)):
         raise InputError(
-            f"{path} holds rows that this command did not write, and they would be lost. "
-            "Choose another name, or delete that file first."
+            f"{path} has no column {stem!r}, so it may not be an earlier output, and its rows "
+            "would be lost. Choose another name, or delete that file first."
         )
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from phicut._cli.options import FollowUpFlags, LabellingFlags
     from phicut._data.table import Table
+    from phicut._rules.base import Rule
 
 _MOST_ROWS, _MOST_COLUMNS = 2**17, 30  # that are looked at
 _PERSON = re.compile(
@@ -25,7 +26,8 @@ _PERSON = re.compile(
     r"_?(id|no|nr|number|name|code|key)?|mrn"
 )
 _FOLLOW_UP = re.compile(
-    r"follow|surv(?!ey)|lenfol|(^|_)(fu|os|rfs|dfs|pfs|efs|dss|tte|ttp)_?(time|days|months|years)"
+    r"(^|_)(follow_?up|surv|survival)_?(time|days|weeks|months|years|length|duration)?_?$|lenfol"
+    r"|(^|_)(follow_?up|surv|survival|fu|os|rfs|dfs|pfs|efs|dss|tte|ttp)_?(time|days|months|years)"
 )
 _LENGTH = re.compile(r"[a-z]?time|days|weeks|months|years|(time|days|months|years)_to_.*")
 _STATUS = re.compile(r"status|event|dea(th|d)|died|relaps|recur|progress|cens|cnsr")
@@ -33,16 +35,13 @@ _VERIFIED = re.compile(r"(is_|was_)?(verified|biopsied|reviewed|checked|adjudica
 _NO = ["0", "0.0", "no", "n", "false"]
 _FEWEST = 20  # rows, from which to conclude anything
 _MOST_STATUSES = 6
+_MOST_TERMS = 6  # so few lengths were agreed beforehand, as a loan's are
 _LUCK = 1e-4
 
 
 def check_overlooked(table: "Table", columns: Columns, flags: "LabellingFlags") -> None:
     labels, scores = each_name(columns.labels), each_name(columns.scores)
-    if labels[0] in scores:
-        raise InputError(
-            f"Column {labels[0]!r} is both the label and the score, so it would be judged by "
-            "itself. Name the true classes with --label, and another column as the score."
-        )
+    check_label_is_unread(labels, scores)
     others = _others(table, columns.names())
     if len(labels) > 1 or table.drawn_by is not None:
         return
@@ -66,6 +65,16 @@ def check_overlooked(table: "Table", columns: Columns, flags: "LabellingFlags") 
         by = np.zeros(len(y), np.intp) if columns.by is None else _codes(table, rows[columns.by])
         own = tuple(_numbers(table, rows[name]) for name in scores)
         _check_deciding(own, by + 1, {name: _numbers(table, rows[name]) for name in rivals}, y)
+
+
+def check_label_is_unread(labels: list[str], scores: list[str], rule: "Rule | None" = None) -> None:
+    categories = () if rule is None else (own.name for own in rule._needs.categories.values())
+    read = {*scores, *categories}
+    if both := [name for name in labels if name in read]:
+        raise InputError(
+            f"Column {both[0]!r} is both the label and the score, so it would be judged by "
+            "itself. Name the true classes with --label, and another column as the score."
+        )
 
 
 def check_follow_up(table: "Table", label: str, others: list[str], flags: "FollowUpFlags") -> None:
@@ -170,7 +179,7 @@ def _count_censored(times: Array, y: Array) -> int:
     """The rows of the longest-lasting class that end amid another's events, if those are many."""
     classes = (times[(y == own) & (times >= 0)] for own in range(y.max(initial=0) + 1))
     ordered = sorted((own for own in classes if len(own) >= _FEWEST), key=np.median)
-    if len(ordered) < 2:
+    if len(ordered) < 2 or len(np.unique(times)) <= _MOST_TERMS:
         return 0
     from scipy.stats import mannwhitneyu
 
