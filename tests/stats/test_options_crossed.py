@@ -141,8 +141,8 @@ def combinations(task):
 
 
 def covering(task, *, refused):
-    """Enough combinations for each two values that can meet, or each refusal and each value."""
-    seen = set()
+    """Few combinations that hold each two values that can meet, or each refusal and each value."""
+    unseen = []
     for options in combinations(task):
         if bool(why := reasons(task, options)) == refused:
             given = sorted(map(str, options.items()))
@@ -150,9 +150,11 @@ def covering(task, *, refused):
                 pairs = set(itertools.combinations(given, 2))
             else:
                 pairs = {(words, each, len(why) == 1) for words in why for each in given}
-            if pairs - seen:
-                seen |= pairs
-                yield options
+            unseen.append((pairs, options))
+    while unseen := [each for each in unseen if each[0]]:
+        chosen, options = max(unseen, key=lambda each: len(each[0]))
+        unseen = [(pairs - chosen, own) for pairs, own in unseen]
+        yield options
 
 
 def with_defaults(task, options):
