@@ -20,7 +20,7 @@ from phicut._cli.options import (
     parse_costs,
     switch,
 )
-from phicut._cli.outputs import check_not_other_rows, check_outputs
+from phicut._cli.outputs import check_no_rows_are_lost, check_outputs
 from phicut._cli.saved import open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._files import descriptor_of
@@ -84,7 +84,7 @@ def apply(
     rule = with_columns(rule, costs=parse_costs(cost), by=one_by(by))
     table = reading.open(file, model._features[:1] if model else score or rule._needs.scores)
     if out is not None:
-        check_not_other_rows(out, table, prediction_name)
+        check_no_rows_are_lost(out, table, prediction_name)
 
     def make_decider(rows: Table, scores: Sequence[str]) -> RuleDecider:
         if isinstance(rule, WrittenRule):

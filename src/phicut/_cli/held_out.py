@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from phicut._apply.writing import plan_output, write_extended
-from phicut._cli.outputs import check_not_other_rows
+from phicut._cli.outputs import check_no_rows_are_lost
 from phicut._data.formats.file import InputFile
 from phicut._data.formats.parts import Parts
 from phicut._data.request import Columns
@@ -32,7 +32,7 @@ class ScoresFile:
             raise InputError("Standard output is for the summary. Give --scores-out a file's name.")
         if not path.exists() and not os.access(path.resolve().parent, os.W_OK):
             raise InputError(f"The folder {path.parent} is read-only. Write {path.name} elsewhere.")
-        check_not_other_rows(path, table, "score")
+        check_no_rows_are_lost(path, table, "score")
         self.path, self.table, self.columns, self.options = path, table, columns, options
         self.headless = plan_output(table, path).copied and table.headless
         self.stamps = _stamps(table)

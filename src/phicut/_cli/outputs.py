@@ -42,49 +42,43 @@ def check_outputs(
             if _would_join(path, other):
                 raise InputError(f"{path} would be among the files of {other}. Write it elsewhere.")
         check_replaceable(path, kind)
-        if kind == "table" and is_replaced(path) and path.exists() and _is_for_labelling(path):
-            raise InputError(
-                f"{path} is from phicut sample, and may hold labels. Choose another name, or "
-                "delete that file first."
-            )
         taken.append(path)
 
 
-def check_not_other_rows(path: Path, table: "Table", stem: str) -> None:
-    """Refuse to replace a file with some of the input's columns, unless it is an earlier output.
+def check_no_rows_are_lost(path: Path, table: "Table | None" = None, stem: str = "") -> None:
+    """Refuse to replace a file of rows that may hold labels, or another month's scores.
 
-    That is most likely another month's scores, or their labels. The names of the columns that an
-    output adds begin with ``stem``.
+    The output is ``table`` with more columns, whose names begin with ``stem``. With no table it is
+    a file to fill in, which replaces nothing: the old one may be open in a spreadsheet, unsaved.
     """
-    from phicut._data.formats.opening import open_table
-    from phicut._data.table import ReadOptions
-
-    if table.headless or not (is_replaced(path) and path.exists()):
-        return
-    try:
-        columns = open_table(path, ReadOptions(expected=tuple(table.columns[:1]))).columns
-    except InputError:
-        return
-    added = [name for name in columns if name.startswith(stem) and not table.has(name)]
-    if not added and any(map(table.has, columns)):
-        raise InputError(
-            f"{path} has no column {stem!r}, so it may not be an earlier output, and its rows "
-            "would be lost. Choose another name, or delete that file first."
-        )
-
-
-def _is_for_labelling(path: Path) -> bool:
-    """Whether `sample` wrote it, in whatever format it was last saved."""
     from phicut._data.formats.opening import open_table
     from phicut._data.request import ROW
     from phicut._data.sheets import is_sheet
     from phicut._data.table import ReadOptions
 
-    try:
-        return is_sheet(open_table(path, ReadOptions(expected=(ROW,))))
-    except InputError:  # text that was damaged in editing still holds its labels
-        with open(path, "rb") as file:
-            return ROW.encode() in file.read(2**20)
+    def refusal(cause: str) -> InputError:
+        return InputError(f"{path} {cause}. Choose another name, or delete that file first.")
+
+    if not (is_replaced(path) and path.exists() and path.stat().st_size):
+        return
+    if table is None:
+        raise refusal("exists, and may hold labels")
+    for expected in [ROW], table.columns[:1]:  # each may lead to another sheet or header
+        try:
+            old = open_table(path, ReadOptions(expected=tuple(expected)))
+            columns, for_labelling = old.columns, is_sheet(old)
+        except InputError:  # text that was damaged in editing still holds its labels
+            with open(path, "rb") as file:
+                columns, for_labelling = [], ROW.encode() in file.read(2**20)
+        if for_labelling:
+            raise refusal("is from phicut sample, and may hold labels")
+        if table.columns[0] in columns:
+            break
+    added = [name for name in columns if name.startswith(stem) and not table.has(name)]
+    if not (added or table.headless) and any(map(table.has, columns)):
+        raise refusal(
+            f"has no column {stem!r}, so may not be an earlier output, and its rows would be lost"
+        )
 
 
 def _same_file(*places: Path | TextIO) -> bool:

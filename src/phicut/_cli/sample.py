@@ -8,11 +8,11 @@ from phicut._cli import choosing
 from phicut._cli.console import show
 from phicut._cli.labels import open_label_files, with_sheets
 from phicut._cli.options import POSITIVE, SCORE, File, InputFlags, option, switch
-from phicut._cli.outputs import check_outputs
+from phicut._cli.outputs import check_no_rows_are_lost, check_outputs
 from phicut._cli.saved import open_rule, rule_score_columns
 from phicut._data.request import ROW, refuse_chosen_rows
 from phicut._errors import InputError
-from phicut._files import descriptor_of, is_replaced
+from phicut._files import descriptor_of
 from phicut._rules.base import Rule
 from phicut._rules.threshold import ThresholdRule
 from phicut._stats.options import Options
@@ -70,7 +70,9 @@ def sample(
 
     options, earlier = Options.among(locals()), label_files or []
     check_outputs({"table": out}, [file, saved, *earlier])
-    _check_is_new(out)
+    if descriptor_of(out) == 1:
+        raise InputError("The summary takes standard output. Give the rows a file with --out.")
+    check_no_rows_are_lost(out)
     output = new_format(out)
     if reading.drop_missing:
         raise InputError("sample never chooses a row with no score. Leave --drop-missing out.")
@@ -110,16 +112,6 @@ def sample(
         f"Fill in the column {label!r} of {out}. Then run: phicut {use} {shlex.quote(file)} {given}"
     )
     show(result, as_json=as_json, notes=[*(sampled or base).notes(), told])
-
-
-def _check_is_new(out: Path) -> None:
-    """A file that is there may hold days of labelling, saved or still open in a spreadsheet."""
-    if descriptor_of(out) == 1:
-        raise InputError("The summary takes standard output. Give the rows a file with --out.")
-    if is_replaced(out) and out.exists() and out.stat().st_size:
-        raise InputError(
-            f"{out} exists, and may hold labels. Choose another name, or delete that file first."
-        )
 
 
 def _score_column(table: "Table", given: list[str] | None, label: str, rule: Rule | None) -> str:
