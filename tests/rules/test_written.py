@@ -116,6 +116,41 @@ def test_a_value_that_the_column_never_holds_gives_no_figure(cli):
         assert "it holds 'north', 'south'" in told
 
 
+@pytest.mark.parametrize(
+    ("value", "cells"),
+    [
+        ("male", ["M", "F"]),
+        ("m", ["Male", "Female"]),
+        ("male", [1, 2]),
+        ("1", ["M", "F"]),
+        ("positive", ["pos", "neg"]),
+        ("yes", ["yes", "Y", "no"]),
+        ("non-smoker", ["non smoker", "smoker"]),
+        ("nonsmoker", ["nonsmoker", "non_smoker"]),
+        ("Bogota", ["Bogotá", "Lima"]),
+        ("east", pl.Series(["north"], dtype=pl.Enum(["north", "south"]))),
+    ],
+)
+def test_another_spelling_or_coding_decides_no_row(value, cells):
+    with pytest.raises(InputError, match="Spell them alike"):
+        parse_rule(f"x=={value}").predict(cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "cells", "flags"),
+    [
+        ("x==AB", ["A", "B", "O"], [0, 0, 0]),
+        ("x==A-", ["A", "A-", "A+"], [0, 1, 0]),
+        ("x==unknown", [1, 2], [0, 0]),
+        ("x==male", ["F"], [0]),
+        ("x==yes or x==y", [" YES", "y", "no"], [1, 1, 0]),
+        ("x==south", pl.Series(["north"], dtype=pl.Enum(["north", "south"])), [0]),
+    ],
+)
+def test_a_rare_value_is_no_mistake(text, cells, flags):
+    assert parse_rule(text).predict(cells).tolist() == flags
+
+
 def test_only_undecided_rows_are_refused_dropped_or_left_blank(cli):
     SOME.write_csv("rows.csv", null_value="NA")
     blank = SOME.select(FLAGS).null_count().item()

@@ -1,6 +1,5 @@
 """The rule that is written as comparisons, such as ``crp>=90 or fever==yes``."""
 
-import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,13 +37,13 @@ from phicut._rules.conditions import (
 from phicut._rules.expressions import polars_case
 from phicut._rules.grammar import Parser
 from phicut._rules.needs import Category, NamedValues, Needs, Output
+from phicut._rules.spellings import is_mistaken, other_spellings
 from phicut._rules.sql import Dialect
 
 if TYPE_CHECKING:
     import polars as pl
 
 _FEWEST_ROWS = 10  # fewer may well lack a value
-_ANSWERS: list[set[Label]] = [{1, 0}, {"yes", "no"}, {"y", "n"}, {"positive", "negative"}]
 
 
 @dataclass(frozen=True)
@@ -115,6 +114,7 @@ class WrittenRule(Rule):
         check_lengths({**dict(zip(map(repr, self._numeric), numbers, strict=True)), **lengths})
         truth = self._truth(numbers, categories)
         held = {role: held_values(*own) for role, own in coded.items()}
+        self._check_values({role: _levels(own) for role, own in categories.items()}, strict=True)
         if (warnings := self._check_values(held)) and len(truth) >= _FEWEST_ROWS:
             warn(*warnings)
         remedy = "Drop or fill those rows, or use to_polars, which gives them null."
@@ -207,13 +207,22 @@ class WrittenRule(Rule):
         for each in self._equalities:
             cells = {category_key(cell): cell for cell in held[_role(each.column)]}
             cells.pop(None, None)
-            if not cells or any(map(each.matches, cells)):
+            if not cells:
+                continue
+            if any(map(each.matches, cells)):
+                named = {own.key for own in self._equalities if own.column == each.column}
+                if others := other_spellings(each.key, set(cells)) - named:
+                    raise InputError(
+                        f"The rule has {each}, and column {each.column!r} also holds "
+                        f"{listed(sorted((cells[key] for key in others), key=str))}, which would "
+                        "count as another value. Spell them alike, or name each in the rule."
+                    )
                 continue
             told = (
                 f"The rule has {each}, but column {each.column!r} never holds {each.value!r}: it "
                 f"holds {listed(sorted(cells.values(), key=str))}."
             )
-            if strict or _is_mistaken(each.key, set(cells)):
+            if strict or is_mistaken(each.key, set(cells)):
                 raise InputError(f"{told} Spell them alike, or leave that comparison out.")
             warnings.append(f"{told} Check that they are spelled alike.")
         return warnings
@@ -239,17 +248,11 @@ def held_values(codes: Array, values: Sequence[Label]) -> list[Label]:
     return [values[at] for at in np.unique(codes)]
 
 
+def _levels(column: Any) -> list[Label]:
+    """Those of a Polars Enum, which can hold no other value."""
+    kind: Any = getattr(column, "dtype", None)
+    return kind.categories.to_list() if type(kind).__name__ == "Enum" else []
+
+
 def _role(column: str) -> str:
     return f"column {column!r}"
-
-
-def _is_mistaken(key: Label, cells: set[Label]) -> bool:
-    """Whether a value that no cell has is plainly another spelling, and not one that is rare."""
-    word, words = str(key), list(map(str, cells))
-    for answers in _ANSWERS:
-        if key in answers or not cells <= answers:
-            continue
-        is_near = word.isalpha() and difflib.get_close_matches(word, words, cutoff=0.8)
-        if is_near or any(key in other for other in _ANSWERS):
-            return True
-    return word.isalpha() and len(word) > 2 and sorted(word) in map(sorted, words)
