@@ -109,7 +109,9 @@ def sample(
     given = " ".join(f"--labels {shlex.quote(str(each))}" for each in (*earlier, out))
     use = "tune" if saved is None else f"evaluate {shlex.quote(saved)}"
     told = (
-        f"Fill in the column {label!r} of {out}. Then run: phicut {use} {shlex.quote(file)} {given}"
+        f"Fill in the column {label!r} of {out}, and keep its phicut_ columns: these rows are no "
+        f"random sample, and alone give false figures. Then run: phicut {use} {shlex.quote(file)} "
+        f"{given}"
     )
     show(result, as_json=as_json, notes=[*(sampled or base).notes(), told])
 

@@ -62,6 +62,7 @@ ROLES = {
     **{cost: Role(f"The cost {cost}", "floats", *_AMOUNTS) for cost in Costs._fields},
 }
 ROW, RECORD = "phicut_row", "phicut_sampling"  # the columns that `sample` adds to a file
+WORKSHEET = "phicut sample"  # its title in a workbook, which outlasts those columns
 MAIN_ROLES = "labels", "scores", "weights", "groups"  # any other is that of an extra column
 
 

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from phicut import _files
+from phicut._data.request import ROW, WORKSHEET
 from phicut._data.table import Table
 from phicut._errors import InputError, excerpt
 from phicut._labels import from_text
@@ -41,7 +42,9 @@ def count_for_sheet(table: Table) -> None:
 
 def write_workbook(frames: Iterator[pl.DataFrame], out: BinaryIO) -> None:
     """openpyxl makes all but the cells, since it would round numbers and cut text in silence."""
-    with _blank_workbook() as blank, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as book:
+    first = next(frames)
+    frames, title = itertools.chain([first], frames), WORKSHEET if ROW in first else "Sheet"
+    with _blank_workbook(title) as blank, zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as book:
         for name in blank.namelist():
             if name != _SHEET:
                 book.writestr(name, blank.read(name))
@@ -55,10 +58,11 @@ def write_workbook(frames: Iterator[pl.DataFrame], out: BinaryIO) -> None:
                 part.write(piece)
 
 
-def _blank_workbook() -> zipfile.ZipFile:
+def _blank_workbook(title: str) -> zipfile.ZipFile:
     import openpyxl
 
     book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.title = title
     book.active.append([datetime.date(2000, 1, 1), datetime.datetime(2000, 1, 1)])  # for the styles
     book.save(content)
     return zipfile.ZipFile(content)
