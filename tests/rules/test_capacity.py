@@ -53,6 +53,13 @@ def test_a_model_flags_its_likeliest_rows(positive, tmp_path):
         assert (each.predict(X, top=9, per=MONTH) == positive).tolist() == expected
 
 
+HOURS = pd.Series(pd.date_range("2025-01-01", periods=300, freq="h"))
+
+
+def test_each_day_is_a_period():
+    assert phicut.ThresholdRule(0).predict(range(300), top=1, per=HOURS.dt.floor("D")).sum() == 13
+
+
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
@@ -63,6 +70,9 @@ def test_a_model_flags_its_likeliest_rows(positive, tmp_path):
         ({"top": 5, "per": MONTH[1:]}, "299 rows"),
         ({"top": 5, "per": [None, *MONTH[1:]]}, "per is missing"),
         ({"top": 5, "per": pd.Series(MONTH)[::-1]}, "order"),
+        ({"top": 5, "per": HOURS}, "times of day"),
+        ({"top": 5, "per": HOURS.to_numpy("datetime64[ns]")}, "times of day"),
+        ({"top": 5, "per": HOURS.dt.tz_localize("UTC")}, "times of day"),
     ],
 )
 def test_what_is_unclear_is_refused(asked, told):

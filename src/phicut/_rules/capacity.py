@@ -2,6 +2,7 @@
 
 import numbers
 from dataclasses import asdict, dataclass
+from datetime import datetime, time
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -101,4 +102,9 @@ def numbered_periods(per: Any, scores: Array) -> Array:
     check_lengths({"scores": scores, "per": codes})
     lacking = np.array([is_missing(period) for period in periods], bool)[codes]
     refuse_rows(lacking, "per is missing", "Drop or fill those rows.")
+    if any(isinstance(period, datetime) and period.time() != time() for period in periods):
+        raise InputError(
+            "per has times of day, so nearly every row would be a period by itself, and be "
+            "flagged. Cut the times to days, weeks or months."
+        )
     return np.asarray(codes, np.intp)
