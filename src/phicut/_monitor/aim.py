@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from phicut._monitor.evidence import REVIEWED, Evidence
 from phicut._monitor.metrics import BinaryMetrics
@@ -92,14 +92,15 @@ class MonitoredAim(NamedTuple):
         elif metric is None and old is not None and not old.own_metric:
             metric = COST_PER_ROW if rule._needs.costs and old.metric == "cost" else old.metric
         if not own_limits:
-            limits: Any = {"constraints": options.constraints, "rule_out": (), "rule_in": ()}
-            aim = replace(aim, **limits, guarantee=False, max_undecided=None)
-        unchecked = _beyond_monitor(aim) if own_limits else ()
+            aim = replace(aim, constraints=tuple(options.constraints or ()), guarantee=False)
+            aim = replace(aim, rule_out=(), rule_in=(), max_undecided=None)
+        unchecked = _uncheckable(aim) if own_limits else ()
         checked = [text for text in aim.constraints if text not in unchecked]
-        checked = list(dict.fromkeys([*checked, *(_implied(aim) if own_limits else ())]))
+        if own_limits:
+            checked += _implied(aim)
         joint = rule._task == "multilabel" and aim.average == "micro"
         by_segment = bool(rule._needs.categories and (aim.step or aim.average == "macro"))
-        options = replace(options, metric=metric, constraints=checked)
+        options = replace(options, metric=metric, constraints=list(dict.fromkeys(checked)))
         return cls(aim, options, metric is not None, given, unchecked, not (joint or by_segment))
 
     @property
@@ -119,7 +120,7 @@ class MonitoredAim(NamedTuple):
         return self.is_known and self.moves_one_cut and not (self.lacks_function or self.unchecked)
 
 
-def _beyond_monitor(tuned_for: TunedFor) -> tuple[str, ...]:
+def _uncheckable(tuned_for: TunedFor) -> tuple[str, ...]:
     """Those on segments, and those of a triage rule that would be read as about its other cut."""
     found = [c.text for c in parse_with_labels(tuned_for.constraints) if c.scope != "pooled"]
     for cut, prefix in _PREFIXES.items():

@@ -18,12 +18,12 @@ from phicut._monitor.findings import WORSE, Period, Verdict, worst
 from phicut._monitor.history import History, Window
 from phicut._monitor.result import Monitoring
 from phicut._monitor.standing import Judge, Standing
-from phicut._monitor.suggestion import Suggesting, Suggestion
+from phicut._monitor.suggestion import Suggestion, SuggestionSearch
 from phicut._stats.homogeneity import normalised
 from phicut._stats.intervals import Interval
 
-_ENOUGH = 100  # fresh rows of the rarest class, which give its recall to within 0.1
-_LIKELY = 0.75  # that a limit holds, which drift's two explanations must both then suggest
+_ROWS_OF_RAREST_CLASS = 100  # to label, which give its recall to within 0.1
+_LIKELY = 0.75  # the chance that a limit holds, from which it counts as met under drift
 _RARELY_FLAGGED = 0.5  # the flag rate below which a rule is not expected ever to flag every row
 
 
@@ -38,24 +38,26 @@ class OutputMonitor:
     def result(self, names: Sequence[Label]) -> Monitoring:
         """``names`` are the periods in order, of which some may have no rows."""
         history, output = self.history, self.history.output
-        periods = tuple(self._period(name, (name,)) for name in names)
-        whole = self._period(None, tuple(history.counts), whole=True)
+        periods = tuple(self._period(name) for name in names)
+        whole = self._figures(history.periods, sum(map(self._n_missing, history.counts)), [])
         failing = [each for each in self._standings if each.failing]
-        status = worst([each._of_scores for each in (whole, *periods)])
-        latest = self._latest
-        aim_met = False if failing else self._is_met(latest)
-        suggestion = self._suggestion(failing, whole, periods)
+        status = worst(each._of_scores for each in (whole, *periods))
+        aim_met: bool | None
+        if failing:
+            aim_met, by_labels = False, any(each.by_labels for each in failing)
+        else:
+            aim_met, by_labels = self._is_met(self._latest), self._has_labels(self._latest)
         # With no aim to go by, nothing says that drift is harmless.
         drifted = status == "drift" and not self.aim.is_known and aim_met is None
         unusable = any(each._unscored or each._off_scale for each in (whole, *periods))
-        unusable = unusable or self._only_flagged
         unchecked = self.aim.given_constraints and any(map(math.isnan, whole.chances.values()))
-        in_doubt = history.scored(latest).status == "drift" or self._contradicted
-        in_doubt = in_doubt and not self._labels_judge_the_metric(history.labelled(latest))
-        advice = "label" if failing or drifted or in_doubt or whole._unchecked else "keep"
-        advice = advice if suggestion is None else "replace"
-        by_labels = any(each.by_labels for each in failing)
-        by_labels = by_labels if failing else self._has_labels(latest)
+        suggestion = self._suggestion(failing, periods or [whole])
+        if suggestion is not None:
+            advice = "replace"
+        elif failing or drifted or whole._unchecked or self._needs_labels:
+            advice = "label"
+        else:
+            advice = "keep"
         overall: dict[str, Any] = {
             "status": WORSE if failing and by_labels else status,
             "aim_met": aim_met,
@@ -73,7 +75,7 @@ class OutputMonitor:
             suggested=None,
             rows_to_label=self._rows_to_label(whole) if advice == "label" else None,
             failing=tuple(each.condition.limit.text for each in failing),
-            passed=not (failing or drifted or unchecked or unusable),
+            passed=not (failing or drifted or unchecked or unusable or self._only_flagged),
             constraints=tuple(whole.chances),
             tolerance=float(history.tolerance),
             confidence=history.options.confidence,
@@ -133,21 +135,30 @@ class OutputMonitor:
         labelled = self.history.labelled(self.history.periods)
         return any(self._labels_contradict(own) for own in (labelled, labelled[-1:]) if own)
 
-    def _period(self, name: Label, counted: Window, *, whole: bool = False) -> Period:
+    @property
+    def _needs_labels(self) -> bool:
+        """Whether the latest estimates are in doubt, and no labels measure the metric instead."""
         history = self.history
-        window = history.periods if whole else counted
-        n_missing = sum(
-            history.counts[n].histogram.n_missing for n in counted if n in history.counts
-        )
-        if not (whole or name in history.periods):
-            return self._empty_period(name, n_missing)
+        in_doubt = history.scored(self._latest).status == "drift" or self._contradicted
+        return in_doubt and not history.observed(self._latest).judges(history.metrics.main)
+
+    def _n_missing(self, name: Label) -> int:
+        counted = self.history.counts.get(name)
+        return 0 if counted is None else counted.histogram.n_missing
+
+    def _period(self, name: Label) -> Period:
+        if name not in self.history.periods:
+            return self._empty_period(name)
+        broken = [each for each in self._standings if self._breaks(each, name)]
+        return replace(self._figures((name,), self._n_missing(name), broken), period=name)
+
+    def _figures(self, window: Window, n_missing: int, broken: Sequence[Standing]) -> Period:
+        history = self.history
         shift, status, table, estimated, shows_prevalence = history.scored(window)
         observed, main, new = history.observed(window), history.metrics.main, shift.new
         by_class = table.sum(axis=1) if shows_prevalence else np.full(len(table), np.nan)
-        broken = [] if whole else [each for each in self._standings if self._breaks(each, name)]
         by_labels = any(self._labels_judge(each, window) for each in broken)
         period = Period(
-            period=name,
             status=WORSE if by_labels else status,
             aim_met=False if broken else self._is_met(window),
             by_labels=by_labels if broken else self._has_labels(window),
@@ -163,7 +174,7 @@ class OutputMonitor:
             intervals=Frozen(estimated.intervals),
             chances=Frozen(self._chances(window)),
             decisions=self._decisions(table),
-            prevalences=Frozen(dict(zip(history.output.classes, _shares(by_class), strict=True))),
+            prevalences=_shares(history.output.classes, by_class),
             _of_scores=status,
             _only_flagged=self._only_flagged,
         )
@@ -183,12 +194,12 @@ class OutputMonitor:
             _labels_contradict=self._labels_contradict(history.labelled(window)),
         )
 
-    def _empty_period(self, name: Label, n_missing: int) -> Period:
+    def _empty_period(self, name: Label) -> Period:
         names = self.history.on_reference.values
         limits = (judge.condition for judge in self._judges if judge.condition.is_constraint)
         return Period(
             period=name,
-            n_missing=n_missing,
+            n_missing=self._n_missing(name),
             estimates=Frozen(dict.fromkeys(names, math.nan)),
             intervals=Frozen(dict.fromkeys(names, NO_INTERVAL)),
             chances=Frozen({each.limit.text: math.nan for each in limits}),
@@ -196,13 +207,13 @@ class OutputMonitor:
 
     def _breaks(self, standing: Standing, name: Label) -> bool:
         """By itself, or as one of some periods that do so together."""
-        if name in standing.broken or name not in standing.failing:
-            return name in standing.broken
+        if name in standing.broken:
+            return True
+        if name not in standing.failing:
+            return False
         source = self.history.observed if standing.by_labels else self.history.estimated
-        evidence = source((name,))
-        return evidence.gives(standing.condition.name) and not standing.condition.is_met_by(
-            evidence
-        )
+        evidence, condition = source((name,)), standing.condition
+        return evidence.gives(condition.name) and not condition.is_met_by(evidence)
 
     def _is_met(self, window: Window) -> bool | None:
         """For rows that break nothing. None if some part of the aim cannot be judged on them."""
@@ -210,7 +221,7 @@ class OutputMonitor:
         periods = self.history.periods
         shown = [periods.index(each.failing[0]) for each in self._standings if each.by_labels]
         if shown and periods.index(window[0]) >= min(shown):
-            return None  # labels showed it broken, and none since have shown it mended
+            return None  # labels showed it broken, and none since have shown a recovery
         for judge in self._judges:
             condition, (evidence, by_labels) = judge.condition, judge.best_evidence(window)
             if condition.name == REVIEWED:
@@ -221,13 +232,14 @@ class OutputMonitor:
                     found.append(evidence.judges(condition.name))
             elif judge.estimates_count:
                 found.append(condition.chance(evidence) >= _LIKELY)
-        judged = {judge.condition.name for judge in self._judges}
-        # Nothing may have been expected of the metric, or it may be known only by name.
-        lacking = self.aim.has_metric and self.history.metrics.main not in judged
-        lacking = (
-            lacking or self.aim.lacks_function or bool(self.aim.unchecked) or self._only_flagged
-        )
-        return True if found and all(found) and not lacking else None
+        return True if found and all(found) and not self._is_partly_unjudged else None
+
+    @property
+    def _is_partly_unjudged(self) -> bool:
+        """Nothing may have been expected of the metric, or it may be known only by name."""
+        aim, judged = self.aim, {judge.condition.name for judge in self._judges}
+        unexpected = aim.has_metric and self.history.metrics.main not in judged
+        return unexpected or aim.lacks_function or bool(aim.unchecked) or self._only_flagged
 
     def _has_labels(self, window: Window) -> bool:
         """Whether they judge all of the aim that is not counted."""
@@ -240,9 +252,6 @@ class OutputMonitor:
         name = standing.condition.name
         among_failing = standing.by_labels and window[0] in standing.failing
         return name not in COUNTED and (among_failing or self.history.observed(window).judges(name))
-
-    def _labels_judge_the_metric(self, window: Window) -> bool:
-        return self.history.observed(window).judges(self.history.metrics.main)
 
     def _chances(self, window: Window) -> dict[str, float]:
         return {
@@ -261,7 +270,8 @@ class OutputMonitor:
         observed, estimated = self.history.observed(window), self.history.estimated(window)
         metrics = self.history.metrics
         names = {metrics.main, "prevalence", *(c.metric.name for c in metrics.constraints)}
-        names |= set() if observed.gives(metrics.main) else {"precision"}
+        if not observed.gives(metrics.main):
+            names.add("precision")
         return any(
             _are_apart(observed.intervals[name], estimated.intervals[name])
             for name in names
@@ -269,14 +279,14 @@ class OutputMonitor:
         )
 
     def _suggestion(
-        self, failing: Sequence[Standing], whole: Period, periods: Sequence[Period]
+        self, failing: Sequence[Standing], periods: Sequence[Period]
     ) -> Suggestion | None:
-        off_scale = any(p._off_scale for p in periods or [whole] if p.period in self._latest)
+        off_scale = any(each._off_scale for each in periods if each.period in self._latest)
         if off_scale or self._only_flagged:
             return None
         if self.history.output.with_cut is None or not self.aim.allows_suggestions:
             return None
-        return Suggesting(self.history, self.aim, failing, self._contradicted).suggestion()
+        return SuggestionSearch(self.history, self.aim, failing, self._contradicted).suggestion()
 
     def _verdict(self, standing: Standing) -> Verdict:
         condition, broken, failing, by_labels, evidence, shown = standing
@@ -295,17 +305,14 @@ class OutputMonitor:
         )
 
     def _expected(self) -> dict[str, float]:
-        history = self.history
-        return {
-            name: own.estimate
-            if (own := remembered_figure(self.aim, history.output, name))
-            else value
-            for name, value in history.on_reference.values.items()
-        }
+        found = dict(self.history.on_reference.values)
+        for name in found:
+            if remembered := remembered_figure(self.aim, self.history.output, name):
+                found[name] = remembered.estimate
+        return found
 
     def _decisions(self, table: Array) -> Frozen[float]:
-        outcomes = self.history.output.output.outcomes
-        return Frozen(dict(zip(outcomes, _shares(table.sum(axis=0)), strict=True)))
+        return _shares(self.history.output.output.outcomes, table.sum(axis=0))
 
     def _rows_to_label(self, whole: Period) -> int | None:
         reference = self.history.reference
@@ -315,12 +322,12 @@ class OutputMonitor:
         if not whole._off_scale:
             now = np.array(list(whole.prevalences.values()))
             shares = np.where(np.isnan(now), shares, np.maximum(now, shares / 2))
-        return int(float(f"{_ENOUGH / shares.min():.2g}"))
+        return int(float(f"{_ROWS_OF_RAREST_CLASS / shares.min():.2g}"))
 
 
 def _are_apart(one: Interval, other: Interval) -> bool:
     return one[1] < other[0] or other[1] < one[0]
 
 
-def _shares(mass: Array) -> list[float]:
-    return list((mass if np.isnan(mass).any() else normalised(mass)).tolist())
+def _shares(names: Sequence[Label], mass: Array) -> Frozen[float]:
+    return Frozen(dict(zip(names, normalised(mass).tolist(), strict=True)))

@@ -55,9 +55,8 @@ def by_labels(rows: LabelledRows) -> Proposal | None:
     tables = np.concatenate([mass[None], draws]).reshape(-1, 2, 2, 2)
     old, new = (goal.value(split(tables.sum(axis=other), 1)) for other in (-1, -2))
     optimism = tuning.in_sample.value - tuning.estimate
-    return _with_gains(cut, goal.sign * (new - old - optimism), rows.options)._replace(
-        expected=expected
-    )
+    proposal = _with_gains(cut, goal.sign * (new - old - optimism), rows.options)
+    return proposal._replace(expected=expected)
 
 
 def by_costs(rows: LabelledRows) -> Proposal | None:

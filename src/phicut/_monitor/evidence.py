@@ -8,8 +8,9 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._rules.memory import Expected
-from phicut._stats.intervals import Interval
+from phicut._stats.intervals import Interval, population_tables
 from phicut._stats.options import Options
+from phicut._stats.resampling import CountTable
 from phicut._stats.shortfall import chance_as_expected, chance_from_intervals
 
 COUNTED = "flag_rate", "undecided"  # the figures that need no label
@@ -64,6 +65,14 @@ class Evidence:
         if name in self.draws:
             return chance_as_expected(self.draws[name], bar, side, confidence)
         return chance_from_intervals(self.figure(name), self.confidence, bar, side, confidence)
+
+
+def population_draws(
+    table: CountTable, reachable: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Draws of the population's masses, by replicate, class and cell."""
+    _, draws = population_tables(table, table.replicates(count, rng), reachable, rng)
+    return draws.swapaxes(0, 1)
 
 
 def interval_of(value: float, options: Options, *draws: Array) -> Interval:

@@ -1,6 +1,7 @@
 """Drawing what `monitor` found, period by period."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,14 +33,14 @@ def figures(result: Findings) -> dict[str, Draw]:
     names = dict.fromkeys(["flag_rate", "undecided", result.metric, *shown, "prevalence", *limited])
     periods = result.periods or (result,)
     return {
-        titled(name): functools.partial(over_time, name=name)
+        titled(name): functools.partial(_over_time, name=name)
         for name in names
         if not np.isnan([each.estimates.get(name, np.nan) for each in periods]).all()
         or not np.isnan(_by_the_labels(periods, name)).all()
     }
 
 
-def over_time(result: Findings, ax: Axes, name: str) -> None:
+def _over_time(result: Findings, ax: Axes, name: str) -> None:
     periods = result.periods or (result,)
     at = np.arange(len(periods))
     values = np.array([period.estimates[name] for period in periods])
@@ -60,7 +61,7 @@ def over_time(result: Findings, ax: Axes, name: str) -> None:
         beside = at if np.isnan(values).all() else at + 0.2
         ax.vlines(beside, low, high, color="#1b1b1b", lw=size / 6)
         ax.plot(beside, seen, "x", color="#1b1b1b", ms=size, label="by the labels")
-    ticks = at[:: -(-len(at) // _MOST_TICKS)]
+    ticks = at[:: math.ceil(len(at) / _MOST_TICKS)]
     names = [periods[t]._name if result.periods else "new rows" for t in ticks]
     ax.set_xticks(
         ticks, short_names(names, _LONGEST_TICK), rotation=30, ha="right", parse_math=False
@@ -70,7 +71,7 @@ def over_time(result: Findings, ax: Axes, name: str) -> None:
 
 
 def _by_the_labels(periods: Sequence[Period], name: str) -> Array:
-    """The values and the two ends, but not where so few labels would each be told."""
+    """The values and the two ends, but NaN where they would reveal a few rows' labels."""
     found = np.full((3, len(periods)), np.nan)
     for at, period in enumerate(periods):
         values, intervals = period.observed_metrics or {}, period.observed_intervals or {}

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from phicut._frozen import Frozen
 from phicut._labels import Label, segment_name
 from phicut._monitor.aim import MonitoredAim
-from phicut._results.base import Frozen, Record
+from phicut._results.base import Record
 from phicut._rules.base import Rule
 from phicut._rules.memory import Expected
 from phicut._stats.intervals import Interval
@@ -29,14 +30,14 @@ class Verdict(NamedTuple):
     is_constraint: bool
     broken: tuple[str, ...]  # the periods that break it, each by itself
     since: str | None  # the first of the latest periods, if they break it
-    until: str | None  # the last of those, if later ones neither break it nor show it mended
+    until: str | None  # the last of those, if later ones neither break it nor show a recovery
     got: Expected | None  # in those, or None if it holds now
     expected: float | None
     by_labels: bool
     label: str | None = None  # the one of several that it is for
 
 
-def _nothing() -> Any:
+def _empty_mapping() -> Any:
     return field(default_factory=lambda: Frozen({}))
 
 
@@ -100,18 +101,18 @@ class Period(Record):
     prevalence: float = math.nan
     estimate: float = math.nan
     interval: Interval = (math.nan, math.nan)
-    estimates: Mapping[str, float] = _nothing()
-    intervals: Mapping[str, Interval] = _nothing()
-    chances: Mapping[str, float] = _nothing()
-    decisions: Mapping[Label, float] = _nothing()
-    prevalences: Mapping[Label, float] = _nothing()
+    estimates: Mapping[str, float] = _empty_mapping()
+    intervals: Mapping[str, Interval] = _empty_mapping()
+    chances: Mapping[str, float] = _empty_mapping()
+    decisions: Mapping[Label, float] = _empty_mapping()
+    prevalences: Mapping[Label, float] = _empty_mapping()
     observed: float | None = None
     observed_interval: Interval | None = None
     observed_metrics: Mapping[str, float] | None = None
     observed_intervals: Mapping[str, Interval] | None = None
     _of_scores: str | None = None  # the status that the scores alone give
-    _unmeasured: Mapping[str, str] = _nothing()  # why the labels do not give a figure
-    _unchecked: Mapping[str, str] = _nothing()  # why the labels cannot check a constraint
+    _unmeasured: Mapping[str, str] = _empty_mapping()  # why the labels do not give a figure
+    _unchecked: Mapping[str, str] = _empty_mapping()  # why the labels cannot check a constraint
     _labels_contradict: bool = False  # whether they are too far from the estimates for chance
     _only_flagged: bool = False  # whether the rows that the rule passed seem to have been left out
 

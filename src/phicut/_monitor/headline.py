@@ -1,16 +1,18 @@
 """What the reader must not miss: whether the aim is met, what has changed, and what to do."""
 
+from collections.abc import Callable
+
 from phicut._errors import counted, listed
 from phicut._messages import Advice, Message
 from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING
-from phicut._monitor.findings import Findings, Verdict
+from phicut._monitor.findings import WORSE, Findings, Period, Verdict
 from phicut._report import phrases
 from phicut._report.phrases import figure, with_span
 from phicut._report.summary import Block, Lead
 from phicut._rules.monitoring import monitored_outputs
 from phicut.metrics._catalog import title_of
 
-_MOST_TOLD = 5  # verdicts, of which several labels may have hundreds
+_MOST_VERDICTS = 5  # in the headline, since several labels may have hundreds
 _TITLES = {
     "prevalence": "Prevalence",
     "undecided": "Undecided",
@@ -37,33 +39,39 @@ def headline(result: Findings) -> list[Block]:
     mended = [_recovery(each) for each in result._verdicts if each.broken and each.got is None]
     return [
         *_unusable(result),
-        *_standing(result, failing[:_MOST_TOLD]),
-        *map(Lead, mended[:_MOST_TOLD]),
+        *_standing(result, failing[:_MOST_VERDICTS]),
+        *map(Lead, mended[:_MOST_VERDICTS]),
         _status(result),
     ]
 
 
 def _unusable(result: Findings) -> list[Block]:
-    told: list[Block] = []
-    causes = {
-        "_unscored": "have no score, or lack another value that is needed. Mend that first: what "
-        "follows is only about the others.",
-        "_off_scale": "have scores outside the reference's range. Check the model and the scale "
-        "first: nothing is known of such scores' risks.",
-    }
-    for attribute, cause in causes.items():
-        periods = [period._name for period in result.periods if getattr(period, attribute)]
-        if periods or getattr(result, attribute):
-            where = f" in {listed(periods)}" if periods else ""
-            told.append(Lead(f"Over a quarter of the rows{where} {cause}"))
+    blocks: list[Block] = []
+    if rows := _quarter_of_rows(result, lambda period: period._unscored):
+        cause = "have no score, or lack another value that is needed"
+        blocks.append(
+            Lead(f"{rows} {cause}. Mend that first: what follows is only about the others.")
+        )
+    if rows := _quarter_of_rows(result, lambda period: period._off_scale):
+        remedy = "Check the model and the scale first: nothing is known of such scores' risks."
+        blocks.append(Lead(f"{rows} have scores outside the reference's range. {remedy}"))
     if result._only_flagged:
-        told.append(
+        blocks.append(
             Lead(
                 "The rule flags every one of these rows. If they are only a queue, give all the "
                 "rows that were scored. Otherwise check the model and the scale."
             )
         )
-    return told
+    return blocks
+
+
+def _quarter_of_rows(result: Findings, is_affected: Callable[[Period], bool]) -> str | None:
+    """Each label is judged by its own rows, as it is for ``passed``."""
+    outputs = list(result.labels.values()) if result.labels else [result]
+    by_period = zip(*(output.periods for output in outputs), strict=True)
+    if names := [periods[0]._name for periods in by_period if any(map(is_affected, periods))]:
+        return f"Over a quarter of the rows in {listed(names)}"
+    return "Over a quarter of the rows" if any(map(is_affected, outputs)) else None
 
 
 def _standing(result: Findings, failures: list[str]) -> list[Block]:
@@ -81,9 +89,7 @@ def _standing(result: Findings, failures: list[str]) -> list[Block]:
         told = f"{unchecked} was not checked in full: that needs evaluate, on labelled rows."
         return [Lead(f"Part of the aim is unknown. {told} Nothing shows the rest to be missed.")]
     if result.aim_met is None:
-        if met := [
-            period._name for period in result.periods if period.aim_met and period.by_labels
-        ]:
+        if met := [each._name for each in result.periods if each.aim_met and each.by_labels]:
             return [Lead(f"The aim was met in {met[-1]}, by the labels. Later rows need more.")]
         return [Lead("Nothing shows the aim to be missed, but not all of it can be judged yet.")]
     source = "by the labels" if result.by_labels else "as far as the scores can show"
@@ -98,9 +104,8 @@ def _failure(verdict: Verdict) -> str:
     if verdict.until is not None:
         alone = verdict.since == verdict.until
         when = f" in {verdict.until}" if alone else f" from {verdict.since} to {verdict.until}"
-    if (
-        verdict.figure == REVIEWED
-    ):  # its value is scaled for the test, and the table has the real one
+    # Its value is scaled for the test, so it is not shown. The table has the real one.
+    if verdict.figure == REVIEWED:
         return f"Of the flagged rows that were reviewed{when}, far too few are positive{whose}."
     is_known = verdict.by_labels or verdict.figure in COUNTED
     got = f"{'is' if is_known else 'is estimated at'} {with_span(value, (low, high))}"
@@ -122,7 +127,7 @@ def _recovery(verdict: Verdict) -> str:
 
 def _status(result: Findings) -> Block:
     status = result._of_scores
-    if result.status == "worse" and status in ("stable", None):
+    if result.status == WORSE and status in ("stable", None):
         return "The scores alone give no sign of it."
     told = _STATUS[status]
     if status not in ("stable", None):
@@ -143,7 +148,7 @@ def advice(result: Findings) -> list[Block]:
         lead = _labelling(result)
     changed = result.advice == "label" or result.status not in ("stable", None)
     why = _why_no_suggestion(result) if changed else None
-    return [Lead(lead), *([why] if why else [])]
+    return [Lead(lead), why] if why else [Lead(lead)]
 
 
 def _labelling(result: Findings) -> str:

@@ -77,15 +77,21 @@ class Binning:
     def n_coarse_cells(self) -> int:
         return len(self.starts) * self.n_outcomes
 
+    @property
+    def edges(self) -> Array:
+        return np.concatenate([self.extremes[:1], self.cuts, self.extremes[1:]])
+
     @cached_property
     def coarse_cells(self) -> Array:
         """The coarse cell that holds each fine one."""
         bins = np.searchsorted(self.starts, np.arange(self.n_bins), side="right") - 1
         return (bins[:, None] * self.n_outcomes + np.arange(self.n_outcomes)).ravel()
 
+    def bins_of(self, scores: Array) -> Array:
+        return np.searchsorted(self.cuts, scores, side="right")
+
     def fine_cells(self, rows: DecidedRows) -> Array:
-        bins = np.searchsorted(self.cuts, rows.scores, side="right")
-        return np.asarray(bins * self.n_outcomes + rows.outcomes)
+        return np.asarray(self.bins_of(rows.scores) * self.n_outcomes + rows.outcomes)
 
     def coarse(self, fine: Array) -> Array:
         """From the last two axes, of fine bins and outcomes, to one of coarse cells."""
@@ -96,12 +102,12 @@ class Binning:
 
     def count(self, rows: DecidedRows, n_missing: int) -> Histogram:
         cells, known = self.fine_cells(rows), rows.take(np.flatnonzero(rows.classes != UNLABELLED))
-        fine = 1.0 * np.bincount(cells, rows.design.weights, self.n_bins * self.n_outcomes)
+        fine = np.bincount(cells, rows.design.weights, self.n_bins * self.n_outcomes)
         step = step_of(rows.scores)
         slack = step / 2 + 1e-6 * np.abs(self.extremes)  # what rounding, or float32, may add
         least, most = self.extremes[0] - slack[0], self.extremes[1] + slack[1]
         return Histogram(
-            fine=fine.reshape(self.n_bins, self.n_outcomes),
+            fine=fine.reshape(self.n_bins, self.n_outcomes).astype(float),
             scored=rows.design.tabulate_batch(self.coarse_cells[cells], (1, self.n_coarse_cells)),
             labelled=known.design.tabulate_batch(
                 known.classes * self.n_outcomes + known.outcomes, (self.n_classes, self.n_outcomes)
@@ -117,8 +123,7 @@ class Binning:
         """With rounded scores spread over the bins that they stand for, like the ``usual`` mass."""
         if not new.step:
             return new
-        edges = np.concatenate([self.extremes[:1], self.cuts, self.extremes[1:]])
-        moved = origins(edges, usual, new.step) * new.fine.T[..., None]
+        moved = origins(self.edges, usual, new.step) * new.fine.T[..., None]
         coarse = np.add.reduceat(np.add.reduceat(moved, self.starts, axis=1), self.starts, axis=2)
         shares = ratio(coarse, coarse.sum(axis=2, keepdims=True))
         moves = np.einsum("oab,op->aobp", shares, np.eye(self.n_outcomes))

@@ -13,14 +13,13 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._labels import Label
 from phicut._monitor.counting import Counted
-from phicut._monitor.evidence import COUNTED, REVIEWED, Evidence
+from phicut._monitor.evidence import COUNTED, REVIEWED, Evidence, population_draws
 from phicut._monitor.metrics import BinaryMetrics
 from phicut._monitor.observed import LabelledRows, evidence_of_classes
 from phicut._monitor.reference import Reference
 from phicut._monitor.shift import Estimate, Shift
 from phicut._monitor.tally import Tally, entries_of
 from phicut._rules.monitoring import MonitoredOutput
-from phicut._stats.intervals import population_tables
 from phicut._stats.options import Options
 
 Window = tuple[Label, ...]  # some periods that have rows, from the earliest
@@ -79,33 +78,26 @@ class History:
     def estimated_rows(self, window: Window) -> LabelledRows:
         """Each row in both classes, by its risk. They are worth no more than the reference is."""
         shift, status, *_ = self.scored(window)
-        if tallies := self._tallies(window):
+        binning, tallies = self.reference.binning, self._tallies(window)
+        if tallies:
             entries = entries_of(tallies)
-            bins, outcomes, mass = (
-                self.bins_of(entries["score"]),
-                entries["outcome"],
-                entries["mass"],
-            )
             ranks, scores = entries["rank"], entries["score"]
+            bins, outcomes, mass = binning.bins_of(scores), entries["outcome"], entries["mass"]
         else:
             bins, outcomes = shift.new.fine.nonzero()
             mass = shift.new.fine[bins, outcomes]
-            ranks = scores = np.append(-np.inf, self.reference.binning.cuts)[bins]
+            ranks = scores = np.append(-np.inf, binning.cuts)[bins]
         by_class = shift.risks(status)[:, bins, outcomes] * mass
         known = self.reference.class_sizes / self.reference.design_effect / by_class.sum(axis=1)
         weight = 1 / min(*known, shift.new.n_rows / mass.sum())
-        columns = {"rank": ranks, "score": scores, "outcome": outcomes, "period": 0 * bins}
+        columns = {"rank": ranks, "score": scores, "outcome": outcomes}
         entries = {role: np.tile(own, 2) for role, own in columns.items()}
         entries |= {"class": np.repeat([0, 1], len(mass)), "mass": by_class.ravel() / weight}
+        entries |= {"period": np.zeros(2 * len(mass), int), "rows": entries["mass"]}
         kept = {role: own[entries["mass"] > 0] for role, own in entries.items()}
         options = replace(self._for_labels, horizon=None)
         exact = bool(tallies) and all(tally.is_exact for tally in tallies)
-        return LabelledRows(
-            kept | {"rows": kept["mass"]}, self.output, self.metrics, options, exact
-        )
-
-    def bins_of(self, scores: Array) -> Array:
-        return np.searchsorted(self.reference.binning.cuts, scores, side="right")
+        return LabelledRows(kept, self.output, self.metrics, options, exact)
 
     def estimates(self, shift: Shift, status: str | None) -> list[Estimate]:
         return shift.estimates(status, self._reference_draws, self.generator())
@@ -116,11 +108,9 @@ class History:
 
     @cached_property
     def on_reference(self) -> Evidence:
-        table, rng = self.reference.by_outcome, self.generator()
-        table = table.with_design_effect(self.reference.stored_effects[1])
-        replicates = table.replicates(self._for_labels.n_resamples, rng)
+        table = self.reference.by_outcome.with_design_effect(self.reference.stored_effects[1])
         reachable = np.sign(table.mass.sum(axis=0)) * 2 / len(table.mass)
-        draws = population_tables(table, replicates, reachable, rng)[1].swapaxes(0, 1)
+        draws = population_draws(table, reachable, self._for_labels.n_resamples, self.generator())
         return Evidence.of(self._values(table.mass), self.options, self.metrics(draws))
 
     @cached_property
@@ -183,7 +173,7 @@ class History:
         flagged = rows.outcomes() == len(self.output.reachable) - 1
         reviewed, mass = flagged & ~rows.unknown, rows.sample.design.weights
         assert mass is not None
-        bins = self.bins_of(rows.sample.extra_columns["score"])
+        bins = self.reference.binning.bins_of(rows.sample.extra_columns["score"])
         if not self.reference.labelled:
             own, usual = (np.average(bins[at], weights=mass[at]) for at in (reviewed, flagged))
             return 1.0 if own >= usual else math.nan

@@ -61,7 +61,7 @@ class Input(NamedTuple):
         return replace(policy, horizon=self.horizon, keeps_unlabelled=self.new)
 
     def argument(self, role: str) -> str:
-        """The one of `monitor` that gives this."""
+        """The name of the argument of `monitor` that gives this column."""
         usual = role_of(role).called
         return _NEW_ARGUMENTS.get(role, usual) if self.new else usual
 
@@ -103,14 +103,14 @@ def _score_names(given: Input) -> list[Any]:
 
 
 def _names_to_read(given: Input, has: Callable[[Any], bool]) -> tuple[Columns, list[bool] | None]:
-    """Also which outputs have labels, if some may lack them."""
+    """The columns to read and, if the labels' names are inherited, which of those are there."""
     own, inherited = given.columns.by_role(), given.inherited.by_role()
-    given.columns.adding(labels=None, scores=None).names()  # which checks that each is a name
+    given.columns.adding(labels=None, scores=None).names()  # raises unless each is a name
     labels, labelled = each_name(own.get("labels")), None
     if not labels and "labels" in inherited:
         labelled = [has(name) for name in each_name(inherited["labels"])]
         labels = list(filter(has, each_name(inherited["labels"])))
-    for role in ("weights", "groups", *(["follow_up"] if labels else [])):
+    for role in ("weights", "groups", "follow_up") if labels else ("weights", "groups"):
         if role in inherited and has(inherited[role]):
             own.setdefault(role, inherited[role])
     scores = _score_names(given)
@@ -183,8 +183,8 @@ def _open_in_memory(given: Input) -> OpenInput:
 def _checked_arrays(given: Input) -> Columns:
     """With scores in place of a model's features."""
     columns, data = given.columns, given.argument("data")
-    for name in given.rule._needs.extra_columns.values():
-        raise InputError(f"This rule also reads the column {name!r}. Give {data}=.")
+    if names := list(given.rule._needs.extra_columns.values()):
+        raise InputError(f"This rule also reads the column {names[0]!r}. Give {data}=.")
     for role in ["scores"] if given.new else ["scores", "labels"]:
         if getattr(columns, role) is None:
             raise InputError(f"Give {given.argument(role)}, or {data}=.")

@@ -1,6 +1,7 @@
 """Several labels' results as one."""
 
 import math
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from phicut._errors import listed
+from phicut._frozen import Frozen
 from phicut._messages import Message
 from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.findings import Period, worst
 from phicut._monitor.result import Monitoring
-from phicut._results.base import Frozen
 from phicut._rules.base import Rule, remembering
-from phicut._rules.monitoring import with_parts
 
 _ADVICE = "keep", "replace", "label"  # from the least work to the most
 
@@ -29,14 +29,12 @@ def combine_labels(rule: Rule, found: Sequence[Monitoring], aim: MonitoredAim) -
     changed = changed and all(each.suggested or not each.failing for each in found)
     gains = [each.gain if each.suggested else 0.0 for each in found]
     periods = zip(*(each.periods for each in found), strict=True)
-    expected = {
-        n: float(np.mean([e.expected.get(n, math.nan) for e in found])) for n in found[0].expected
-    }
+    expected = {n: [each.expected.get(n, math.nan) for each in found] for n in found[0].expected}
     return replace(
         found[0],
         **vars(_mean_period(names, found)),
         rule=rule,
-        expected=Frozen(expected),
+        expected=Frozen({name: float(np.mean(values)) for name, values in expected.items()}),
         expected_decisions=Frozen({}),
         periods=tuple(_mean_period(names, own) for own in periods),
         labels=Frozen(labels),
@@ -59,7 +57,7 @@ def combine_labels(rule: Rule, found: Sequence[Monitoring], aim: MonitoredAim) -
     )
 
 
-def _suggested(rule: Rule, labels: Mapping[str, Monitoring], aim: MonitoredAim) -> Any:
+def _suggested(rule: Any, labels: Mapping[str, Monitoring], aim: MonitoredAim) -> Any:
     """A label whose cut stays keeps what was expected of it, and its summary."""
     assert aim.tuned_for is not None
     expected: dict[str, Any] = {}
@@ -74,7 +72,7 @@ def _suggested(rule: Rule, labels: Mapping[str, Monitoring], aim: MonitoredAim) 
             (summaries[at],) = each.suggested._reference or [None]
     parts = [remembering(each.suggested or each.rule, None, None) for each in labels.values()]
     tuned_for = replace(aim.tuned_for._without_promises(), expected=expected)
-    return remembering(with_parts(rule, parts), tuned_for, tuple(summaries))
+    return remembering(replace(rule, rules=tuple(parts)), tuned_for, tuple(summaries))
 
 
 def _shared_warnings(labels: Mapping[str, Monitoring]) -> tuple[str, ...]:
@@ -119,6 +117,7 @@ def _mean_period(names: Sequence[str], parts: Sequence[Period]) -> Period:
         by_labels=any(part.by_labels for part in missed) if missed else all(each("by_labels")),
         status=worst(each("status")),
         _of_scores=worst(each("_of_scores")),
+        _unmeasured=Frozen(dict(ChainMap(*each("_unmeasured")))),
         _only_flagged=any(each("_only_flagged")),
         chances=Frozen({f"{t} for {n}": c for n, p in by_label for t, c in p.chances.items()}),
         prevalences=Frozen({name: part.prevalence for name, part in by_label}),

@@ -82,14 +82,21 @@ def estimate_prevalence(
             "changed, and they cannot show what it is. Check that the model and the scale are the "
             "same, or label a random sample of the new rows and count its positives."
         )
-    doubts = {
-        "The new scores seem to fit no mixture of the two classes, so more than the prevalence may "
-        "have changed and its estimate is in doubt. Label some of the new rows.": fit < _POOR_FIT,
-        "These scores say little about the prevalence: the classes overlap too much for so "
-        "few rows. Give more labelled rows.": high - low > 0.5,
-        f"The estimate is at its bound, {share:.0%}. Either one class is all but absent, or the "
-        "scores have shifted and neither the estimate nor its interval holds. Label some of the "
-        "new rows.": share in (0, 1) and fit >= _POOR_FIT,
-    }
-    warnings = sample.notes + warn(*(message for message, present in doubts.items() if present))
-    return PrevalenceEstimate(share, (low, high), options.confidence, warnings)
+    doubts = []
+    if fit < _POOR_FIT:
+        doubts.append(
+            "The new scores seem to fit no mixture of the two classes, so more than the prevalence "
+            "may have changed and its estimate is in doubt. Label some of the new rows."
+        )
+    if high - low > 0.5:
+        doubts.append(
+            "These scores say little about the prevalence: the classes overlap too much for so "
+            "few rows. Give more labelled rows."
+        )
+    if share in (0, 1) and fit >= _POOR_FIT:
+        doubts.append(
+            f"The estimate is at its bound, {share:.0%}. Either one class is all but absent, or "
+            "the scores have shifted and neither the estimate nor its interval holds. Label some "
+            "of the new rows."
+        )
+    return PrevalenceEstimate(share, (low, high), options.confidence, sample.notes + warn(*doubts))

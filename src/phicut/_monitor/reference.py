@@ -63,8 +63,8 @@ class Reference:
     def stored(cls, rule: Rule, at: int) -> Self | None:
         """From the rule's summary for this output, if it has one that fits it."""
         output = monitored_outputs(rule)[at]
-        summary = _summary_for(rule, at, output)
-        if summary is None:
+        summary = rule._reference[at] if rule._reference else None
+        if summary is None or not _describes(summary, output):
             return None
         n_classes, n_bins, n_outcomes = len(output.classes), *summary.mass.shape[1:]
         mass, row_mass = (own.reshape(len(own), -1) for own in (summary.mass, summary.row_mass))
@@ -95,6 +95,11 @@ class Reference:
     def fine(self) -> Array:
         """The mass by class, fine bin and outcome."""
         return self.counts.mass.reshape(self.binning.n_classes, -1, self.binning.n_outcomes)
+
+    @cached_property
+    def mass(self) -> Array:
+        """Of all classes together, by fine bin and outcome."""
+        return np.asarray(self.fine.sum(axis=0))
 
     @cached_property
     def coarse(self) -> CountTable:
@@ -134,8 +139,7 @@ class Reference:
 
         The counts matter where a decision tells more than the score does, as with segments.
         """
-        mass, table = self.fine.sum(axis=0), self.by_outcome.ungrouped
-        seen = mass.any(axis=0)
+        table, seen = self.by_outcome.ungrouped, self.mass.any(axis=0)
         # Jeffreys' half a row keeps a count of 0 from being certain.
         wanted = np.where(table.mass > 0, table.mass, table.unit_mass / len(table.mass))
         wanted = np.where(seen, wanted, 1)
@@ -145,7 +149,7 @@ class Reference:
             return np.asarray(risks / risks.sum(axis=0))
         risks = self._in_each_outcome(self.curve.risks)
         for _ in range(_SCALING_ROUNDS):
-            risks *= (wanted / np.where(seen, (risks * mass).sum(axis=1), 1))[:, None]
+            risks *= (wanted / np.where(seen, (risks * self.mass).sum(axis=1), 1))[:, None]
             risks /= risks.sum(axis=0)
         return risks
 
@@ -157,13 +161,10 @@ class Reference:
         """
         from scipy.special import chdtrc
 
-        if (
-            self.curve is None
-            or not self.labelled
-            or not ((self.means >= 0) & (self.means <= 1)).all()
-        ):
+        are_probabilities = ((self.means >= 0) & (self.means <= 1)).all()
+        if self.curve is None or not self.labelled or not are_probabilities:
             return None
-        risks, mass = self._in_each_outcome(self.means), self.fine.sum(axis=0)
+        risks, mass = self._in_each_outcome(self.means), self.mass
         excess = self.binning.coarse(self.fine[1] - mass * risks[1])
         variance = self.binning.coarse(mass * risks.prod(axis=0)) * self.scored.row_mass[0]
         for joined in (np.asarray, self.binning.by_outcome):
@@ -176,7 +177,7 @@ class Reference:
     @cached_property
     def smooth(self) -> Array:
         """Each class's mass in each coarse cell, as the risks expect it."""
-        return self.binning.coarse(self.risks * self.fine.sum(axis=0))
+        return self.binning.coarse(self.risks * self.mass)
 
     @cached_property
     def slides(self) -> Array | None:
@@ -186,7 +187,7 @@ class Reference:
         """
         if self.curve is None:
             return None
-        smooth, scores = self.risks * self.fine.sum(axis=0), own_scale(self.curve.cells)[0]
+        smooth, scores = self.risks * self.mass, own_scale(self.curve.cells)[0]
         slopes = slopes_of_slides(smooth.sum(axis=2), scores, self.binning.starts)
         by_outcome = self.smooth.reshape(2, -1, self.binning.n_outcomes)
         spread = slopes[..., None] * ratio(by_outcome, by_outcome.sum(axis=2, keepdims=True))
@@ -203,13 +204,11 @@ class Reference:
         return np.array([1 - positive, positive])[..., None].repeat(self.binning.n_outcomes, axis=2)
 
 
-def _summary_for(rule: Rule, at: int, output: MonitoredOutput) -> ReferenceSummary | None:
+def _describes(summary: ReferenceSummary, output: MonitoredOutput) -> bool:
     """One that was made for other decisions, as before a file was edited, is of no use."""
-    summary: ReferenceSummary | None = rule._reference[at] if rule._reference else None
-    if summary is None:
-        return None
     n_classes, _, n_outcomes = summary.mass.shape
-    if n_classes not in (1, len(output.classes)) or n_outcomes != len(output.output.outcomes):
-        return None
-    thresholds = tuple(cut.threshold for cut in output.rule._cuts)
-    return summary if thresholds == summary.thresholds else None
+    return (
+        n_classes in (1, len(output.classes))
+        and n_outcomes == len(output.output.outcomes)
+        and summary.thresholds == tuple(cut.threshold for cut in output.rule._cuts)
+    )

@@ -10,14 +10,15 @@ from phicut._stats.resampling import ratio
 
 _MOST_DECIMALS = 6
 _LARGEST = 1e300
-_GLANCE = 64  # scores, which nearly always show that they were not rounded
-_NOISE, _MOST_NOISE = 2e-7, 0.01  # float32's, as a share of a score; and as a share of a step
+_FIRST_FEW = 64  # scores are checked first, since they nearly always rule a step out
+_NOISE = 2e-7  # float32's rounding error, as a share of a score
+_MOST_NOISE = 0.01  # as a share of a step
 
 
 def step_of(scores: Array) -> float:
     """The power of ten, from 1 down, of which every score is a multiple, or else 0."""
     steps = (10.0**-decimals for decimals in range(_MOST_DECIMALS + 1))
-    samples = scores[:_GLANCE], scores
+    samples = scores[:_FIRST_FEW], scores
     return next((s for s in steps if all(_are_multiples(own, s) for own in samples)), 0.0)
 
 

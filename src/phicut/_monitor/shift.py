@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._monitor.evidence import population_draws
 from phicut._monitor.histograms import Histogram
 from phicut._monitor.reference import Reference
 from phicut._stats.candidates import logit
 from phicut._stats.homogeneity import Shares, is_testable, normalised, p_value, shares_of
-from phicut._stats.intervals import population_tables
 from phicut._stats.prevalence import Mixture, SlidingFit, fit_mixture
 from phicut._stats.resampling import CountTable, ratio
 
-_CLEARLY = 2  # standard errors, for a gap that is to count as beyond the tolerance
-_BEYOND_DOUBT = 3  # standard errors, for a change of prevalence that a weak score is to show
+_CLEAR_ERRORS = 2  # standard errors by which a difference must exceed the tolerance
+_PREVALENCE_ERRORS = 3  # standard errors by which a weak score's prevalence must have moved
 _SLIGHT = 0.01  # of a class and of an outcome; a change of less than both cannot matter
 _MOST_DOUBT = 0.5  # of the prevalence, that a slide may add to each side of its interval
 _REFUTED = 0.001  # the p-value below which a mixture explains nothing
@@ -40,7 +40,7 @@ class Shift:
 
     @cached_property
     def unrounded(self) -> Histogram:
-        return self.reference.binning.unrounded(self.new, self.reference.fine.sum(axis=0))
+        return self.reference.binning.unrounded(self.new, self.reference.mass)
 
     @cached_property
     def table(self) -> CountTable:
@@ -66,18 +66,18 @@ class Shift:
         return None if slides is None else mixture.with_slides(slides, self.reference.design_effect)
 
     def status(self, level: float, tolerance: float) -> str | None:
-        """An alarm needs a change that is significant at this ``level``, and bears on the rule."""
+        """An alarm needs a change that is significant at this ``level``, and affects the rule."""
         if not is_testable(self.table):
             return None
         reference, new, old = self.reference, self.shares, self.reference.shares
         # The decisions get a test of their own, which is far stronger where they move.
         pairs = (new, old), (new.joined(self._outcomes), old.joined(self._outcomes))
         least = min(p_value(*pair, effect=reference.stored_effects[0]) for pair in pairs)
-        if least >= level / 2 or not self._bears_on_the_rule(tolerance):
+        if least >= level / 2 or not self._affects_the_rule(tolerance):
             return "stable"
         if not reference.labelled:
             return "drift"
-        if self.mixture.p_value < level and self._misfits(tolerance):
+        if self.mixture.p_value < level and self._mixture_fits_badly(tolerance):
             return "drift"
         return "drift" if self._may_be_a_slide() else "prevalence"
 
@@ -87,7 +87,7 @@ class Shift:
         if status != "prevalence":
             mixture = replace(mixture, solution=usual)
         fit, rarer = self._with_slides(mixture), max(usual.min(), mixture.prevalences.min())
-        in_doubt = fit is not None and _CLEARLY * fit.slide_error > _MOST_DOUBT * rarer
+        in_doubt = fit is not None and _CLEAR_ERRORS * fit.slide_error > _MOST_DOUBT * rarer
         return self.reference.labelled and not in_doubt
 
     @property
@@ -96,10 +96,10 @@ class Shift:
         binning = self.reference.binning
         return np.tile(np.eye(binning.n_outcomes), len(binning.starts))
 
-    def _bears_on_the_rule(self, tolerance: float) -> bool:
+    def _affects_the_rule(self, tolerance: float) -> bool:
         """Whether the decisions have moved, or the classes that the scores imply within them."""
         reference, old = self.reference, self.reference.shares
-        if self._far_off(self._outcomes, old, tolerance).any():
+        if self._odds_differ(self._outcomes, old, tolerance).any():
             return True
         risks = ratio(reference.smooth, reference.smooth.sum(axis=0))
         # Rows in a cell that the reference never filled count only as decisions.
@@ -108,31 +108,33 @@ class Shift:
             now, before = sets @ self.shares.shares, sets @ old.shares
             # These are only implied, so they must be beyond the tolerance by a clear margin.
             error = np.sqrt(self.shares.variance(sets) + old.variance(sets))
-            least = np.abs(now - before) - _CLEARLY * error
+            least = np.abs(now - before) - _CLEAR_ERRORS * error
             slight = _SLIGHT * np.minimum(prevalence, self._outcomes @ old.shares)
             if (least > np.maximum(tolerance * np.minimum(now, before), slight)).any():
                 return True
         return False
 
-    def _misfits(self, tolerance: float) -> bool:
+    def _mixture_fits_badly(self, tolerance: float) -> bool:
         """Whether the mixture is far off for some decision, or for a tail of the scores."""
         binning = self.reference.binning
         tails = np.tri(len(binning.starts))[:-1].repeat(binning.n_outcomes, axis=1)
         sets = np.vstack([self._outcomes, tails])
-        return bool(self._far_off(sets, self.mixture.shares, tolerance).any())
+        return bool(self._odds_differ(sets, self.mixture.shares, tolerance).any())
 
-    def _far_off(self, sets: Array, old: Shares, tolerance: float) -> Array:
-        """For each set of cells, whether its odds are clearly not the old ones, and not near."""
+    def _odds_differ(self, sets: Array, old: Shares, tolerance: float) -> Array:
+        """For each set of cells, whether its odds differ clearly, and by over the tolerance."""
         new = self.shares
         now, before = ((sets @ sample.shares).clip(1e-15, 1 - 1e-15) for sample in (new, old))
-        clear = np.abs(now - before) > _CLEARLY * np.sqrt(new.variance(sets) + old.variance(sets))
+        clear = np.abs(now - before) > _CLEAR_ERRORS * np.sqrt(
+            new.variance(sets) + old.variance(sets)
+        )
         return np.asarray(clear & (np.abs(logit(now) - logit(before)) > np.log1p(tolerance)))
 
     def _may_be_a_slide(self) -> bool:
         """Whether the score is too weak to tell the mixture that fits from a slide."""
         if (fit := self.sliding) is None or self.shows_prevalence("stable"):
             return False
-        near = abs(fit.share - self.reference.prevalences[1]) < _BEYOND_DOUBT * fit.error
+        near = abs(fit.share - self.reference.prevalences[1]) < _PREVALENCE_ERRORS * fit.error
         return bool(near or not self.shows_prevalence("prevalence"))
 
     def risks(self, status: str | None) -> Array:
@@ -152,7 +154,7 @@ class Shift:
         ``reference_draws`` are replicates of the reference's smooth masses.
         """
         counted = self.table.with_design_effect(self.reference.design_effect)
-        usual = self.reference.fine.sum(axis=0)
+        usual = self.reference.mass
         # Each outcome's prior is spread over its bins as the reference's rows are.
         reachable = self.reference.binning.coarse(ratio(usual, usual.sum(axis=0)))
         masses = self._population(counted, reachable, len(reference_draws), rng)
@@ -181,10 +183,8 @@ class Shift:
     def _population(
         self, table: CountTable, reachable: Array, count: int, rng: np.random.Generator
     ) -> Array:
-        """Draws by replicate, class and cell. More classes share the prior that two would have."""
-        reachable = reachable * 2 / self.reference.binning.n_classes
-        _, draws = population_tables(table, table.replicates(count, rng), reachable, rng)
-        return draws.swapaxes(0, 1)
+        """More classes share the prior that two would have."""
+        return population_draws(table, reachable * 2 / self.reference.binning.n_classes, count, rng)
 
     def _drawn_risks(self, mixture: Mixture | None, reference_draws: Array, masses: Array) -> Array:
         """Each class's share of each coarse cell, in each replicate of both samples."""
@@ -196,7 +196,7 @@ class Shift:
             growth = reference_draws.sum(axis=2) / reference.smooth.sum(axis=1)
             factors *= (prevalences / mixture.prevalences / growth)[..., None]
         # A cell with no new rows may still be drawn, and then holds rows like the reference's.
-        usual = reference.fine.sum(axis=0)
+        usual = reference.mass
         fine = self.unrounded.fine / self.new.fine.sum() + 1e-12 * usual / usual.sum()
         factors *= reference.binning.coarse(risks * fine)
         return ratio(factors, factors.sum(axis=1, keepdims=True))
@@ -215,7 +215,7 @@ def _with_random_labels(expected: Array, unit_mass: Array, rng: np.random.Genera
     """Each replicate's masses, once the rows in each cell have got their classes by chance."""
     stacked = expected.reshape(-1, expected.shape[-1])
     table = CountTable(stacked, np.broadcast_to(unit_mass, stacked.shape))
-    # In a cell that is worth a sliver of a row, every class's draw may come out as 0.
+    # In a cell that is worth a tiny fraction of a row, every class's draw may come out as 0.
     draws = table.replicates(1, rng).reshape(expected.shape) + 1e-12 * expected
     shares = ratio(draws, draws.sum(axis=1, keepdims=True))
     return np.asarray(shares * expected.sum(axis=1, keepdims=True))

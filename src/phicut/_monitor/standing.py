@@ -1,6 +1,6 @@
 """How each condition of the aim stands now, from what the periods show in turn.
 
-Labels are heard first. What they show to be broken stays so until later labels show it mended.
+Labels take precedence. What they show to be broken stays so until later labels show a recovery.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from phicut._monitor.evidence import COUNTED, REVIEWED, Evidence
 from phicut._monitor.history import History, Window
 
 # A rule that was tuned to its limit has about an even chance of meeting it, and must not fail.
-UNLIKELY = 0.25
+_UNLIKELY = 0.25
 
 Source = Callable[[Window], Evidence]
 
@@ -81,8 +81,9 @@ class Judge:
                 while first and periods[first - 1] in broken:
                     first -= 1
                 run = periods[first : last + 1]
-                return Standing(condition, broken, periods[first:], False, source(run), run)
+                return Standing(condition, broken, periods[first:], evidence=source(run), shown=run)
             periods = later
+        # The latest 2, 4, 8, ... periods, up to all of them.
         runs = [periods[-(2**power) :] for power in range(1, (len(periods) - 1).bit_length() + 1)]
         for run in runs:
             if condition.is_broken(source(run), self.level / 2 / len(runs)):
@@ -92,6 +93,6 @@ class Judge:
         return Standing(condition, broken)
 
     def _probably_fails(self, periods: Window, source: Source) -> bool:
-        """A sample of labels is too noisy for so loose a test."""
+        """A looser test for a constraint that was given. A sample of labels is too noisy for it."""
         whole, latest = (self.condition.chance(source(own)) for own in (periods, periods[-1:]))
-        return whole < UNLIKELY and not latest >= 0.5 and not source(periods).is_sampled
+        return whole < _UNLIKELY and not latest >= 0.5 and not source(periods).is_sampled

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phicut._monitor.aim import MonitoredAim
+from phicut._monitor.aim import Condition, MonitoredAim
 from phicut._monitor.cuts import Proposal, by_costs, by_curve, by_labels, nearest_allowed
 from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING, Evidence
 from phicut._monitor.history import History, Window
@@ -31,7 +31,7 @@ class Suggestion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Suggesting:
+class SuggestionSearch:
     """The search for one output's next rule."""
 
     history: History
@@ -79,21 +79,23 @@ class Suggesting:
         history, options = self.history, self.history.options
         if history.labelled(window) and (rows := history.labelled_rows(window)).can_tune:
             found = by_costs(rows) if self.aim.is_cost else by_labels(rows)
-            if found is not None:
+            if found:
                 yield found, True
         shift, status, *_ = history.scored(window)
         only_budgets = all(c.metric.name in COUNTED for c in options.goal.constraints)
-        trusted = history.reference.labelled and status != "drift" and not self.contradicted
+        trusted = self._has_estimates(window) and not self.contradicted
         if trusted and history.output.rule._needs.only_scores:
             estimate = history.estimates(shift, status)[0]
-            found = by_curve(shift, status, estimate, options, history.generator())
-            if found is not None:
+            if found := by_curve(shift, status, estimate, options, history.generator()):
                 yield found, False
-        # The flag rate is counted, so a budget can be mended whatever has become of the risks.
-        if self.failing and (trusted or only_budgets):
-            found = nearest_allowed(history.estimated_rows(window))
-            if found is not None:
-                yield found, False
+        # The flag rate is counted, so a budget can be restored whatever has become of the risks.
+        can_restore = self.failing and (trusted or only_budgets)
+        if can_restore and (found := nearest_allowed(history.estimated_rows(window))):
+            yield found, False
+
+    def _has_estimates(self, window: Window) -> bool:
+        """Whether the reference's risks can be taken to hold for these rows."""
+        return self.history.reference.labelled and self.history.scored(window).status != "drift"
 
     @property
     def _step(self) -> float | None:
@@ -104,9 +106,8 @@ class Suggesting:
         if not (step := self._step):
             return [proposal]
         steps = {math.floor(proposal.cut / step), math.ceil(proposal.cut / step)}
-        cuts = sorted(
-            (float(f"{n * step:.12g}") for n in steps), key=lambda c: abs(c - proposal.cut)
-        )
+        cuts = [float(f"{n * step:.12g}") for n in steps]
+        cuts.sort(key=lambda cut: abs(cut - proposal.cut))
         return [proposal._replace(cut=cut, expected={}) for cut in cuts]
 
     def _verified(self, proposal: Proposal, window: Window, labelled: bool) -> Suggestion | None:
@@ -117,12 +118,9 @@ class Suggesting:
         flag_rate = implied.values["flag_rate"]
         if not 0 < flag_rate < 1 or (labelled and not seen.judges(REVIEWED)):
             return None
-        trusted = history.reference.labelled and history.scored(window).status != "drift"
+        trusted = self._has_estimates(window)
         after = _combined(seen, implied, estimates=trusted and not self.contradicted)
-        limits = history.metrics.constraints
-        if not all(
-            after.gives(c.metric.name) and c.admits(after.values[c.metric.name]) for c in limits
-        ):
+        if not all(Condition(limit).is_met_by(after) for limit in history.metrics.constraints):
             return None
         mended = [each for each in self.failing if self._mends(each, cut, window, seen, after)]
         # With fewer positives no cut gets what was expected, and the best is still worth having.
@@ -132,9 +130,8 @@ class Suggesting:
             return None
         if not mended and not self._is_worthwhile(proposal, after):
             return None
-        rule = self._rule(
-            proposal._replace(cut=cut), after, rows if rows and labelled else estimated
-        )
+        source = rows if rows and labelled else estimated
+        rule = self._rule(proposal._replace(cut=cut), after, source)
         texts = tuple(each.condition.limit.text for each in mended)
         gain = proposal.gain if labelled or trusted else None
         interval = None if gain is None else proposal.gain_interval
@@ -161,9 +158,7 @@ class Suggesting:
         output, tuned_for = self.history.output, self.aim.tuned_for
         assert output.with_cut is not None
         assert tuned_for is not None
-        names = [
-            name for name in after.values if after.gives(name) and name not in (REVIEWED, SAVING)
-        ]
+        names = [n for n in after.values if after.gives(n) and n not in (REVIEWED, SAVING)]
         expected = {name: proposal.expected.get(name, after.figure(name)) for name in names}
         tuned_for = replace(
             tuned_for._without_promises(),

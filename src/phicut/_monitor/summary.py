@@ -15,18 +15,17 @@ _GAP = 1e-3  # of a bin's width, within which its edge may move to a rounder num
 def summary_at(
     rule: Rule, cut: float, rows: LabelledRows, reference: Reference
 ) -> ReferenceSummary | None:
-    """Of these rows in the reference's bins, as the rule decides them by this cut of their rank."""
+    """Count these rows in the reference's bins, flagging those whose rank reaches ``cut``."""
     sample, binning, sign = rows.sample, reference.binning, rows.output.sign
-    edges = np.concatenate([binning.extremes[:1], binning.cuts, binning.extremes[1:]])
-    bins = np.searchsorted(binning.cuts, sample.extra_columns["score"], side="right")
+    bins = binning.bins_of(sample.extra_columns["score"])
     # In the order of the scores as the user knows them.
     filled, cells = np.unique(sign * bins, return_inverse=True)
-    low, high = np.sort(sign * edges[[sign * filled, sign * filled + 1]], axis=0)
+    low, high = np.sort(sign * binning.edges[[sign * filled, sign * filled + 1]], axis=0)
     if not np.isfinite(high - low).all():
         return None
     width = 2 * len(filled)
     places = sample.source.batch.positive * width + 2 * cells + rows.outcomes(cut)
     table = sample.design.tabulate(places, (2, width))
     gaps, counts = _GAP * (high - low), table.rows.reshape(2, -1, 2).sum(axis=2)
-    parted = Cells(low + gaps, high - gaps, counts)
-    return summary_of(rule, table, parted, sample.design, np.dtype(float), None)
+    bins_with_gaps = Cells(low + gaps, high - gaps, counts)
+    return summary_of(rule, table, bins_with_gaps, sample.design, np.dtype(float), None)

@@ -72,8 +72,8 @@ def _aim(result: Findings) -> list[Block]:
     aim, tuned_for = result._aim, result._aim.tuned_for
     if tuned_for is None:
         return []
-    told = f"Its aim is the best {titled(tuned_for.metric)}"
-    told = "Its aim is the least cost" if aim.is_cost else told
+    metric = result.metric if aim.has_metric else tuned_for.metric
+    told = "Its aim is the least cost" if aim.is_cost else f"Its aim is the best {titled(metric)}"
     told += f", with {' and '.join(result.constraints)}." if result.constraints else "."
     if tuned_for.guarantee:
         told += (
@@ -89,7 +89,9 @@ def _figures(result: Findings) -> TextTable:
     seen, spans = result.observed_metrics or {}, result.observed_intervals or {}
     names = dict.fromkeys([*COUNTED, "prevalence", *result.estimates, *seen])
     rows = [["", "expected", "from the scores", "by the labels"]]
-    for name in (name for name in names if name in result.estimates or name in seen):
+    for name in names:
+        if name not in result.estimates and name not in seen:
+            continue
         estimate = with_span(result.estimates.get(name), result.intervals.get(name))
         observed = "" if name in COUNTED else with_span(seen.get(name), spans.get(name))
         rows.append([titled(name), figure(result.expected.get(name)), estimate, observed])
@@ -173,37 +175,39 @@ def _breakdown(result: Findings, kind: str, parts: Sequence[tuple[str, Period]])
     )
     rows = [list(row) for row in zip(*filled, strict=True)]
     # A period's labels are withheld where they are so few that a figure would tell each one.
-    on_the_page = rows
-    if result.n_labelled:
-        few = (0 < part.n_labelled < FEWEST_SHOWN for _, part in parts)
-        on_the_page = phrases.withheld(rows, few, 2)
+    few = (0 < part.n_labelled < FEWEST_SHOWN for _, part in parts)
+    on_the_page = phrases.withheld(rows, few, 2)
     blocks: list[Block] = [TextTable([rows[0], *rows[1:][-_MOST_SHOWN:]], whole=on_the_page)]
     if len(parts) > _MOST_SHOWN:
         blocks.append(Omission(f"The report has {len(parts) - _MOST_SHOWN:,} more before these."))
-    keys = {
-        "The aim is met unless the rows clearly show otherwise. Where labels are not named, that "
-        "rests on the scores.": "aim" in rows[0],
-        "Under each constraint is the chance that it holds.": any(t in rows[0] for t in limits),
-    }
-    if any(keys.values()):
-        blocks.append(" ".join(key for key, applies in keys.items() if applies))
-    return blocks
+    legend = []
+    if "aim" in rows[0]:
+        legend.append(
+            "The aim is met unless the rows clearly show otherwise. Where labels are not named, "
+            "that rests on the scores."
+        )
+    if any(text in rows[0] for text in limits):
+        legend.append("Under each constraint is the chance that it holds.")
+    return [*blocks, " ".join(legend)] if legend else blocks
 
 
 def _remarks(result: Findings) -> list[Block]:
-    rule = result.rule
-    remarks = {
-        "The flag rate is the share that is ruled in. Each rate is that of the cut which it speaks "
-        "of, and any other metric is after review.": "undecided" in result.estimates,
-        "The figures are means over the labels.": result.labels is not None,
-        "Only labels give the cost, since a row's costs may bear on its risk. The saving is "
-        "against flagging nothing, and needs labels only on the flagged rows.": bool(
-            rule._needs.costs
-        ),
-        "A change in the mix of segments counts as a change too.": "by" in rule._needs.categories,
-    }
-    told = " ".join(remark for remark, applies in remarks.items() if applies)
-    return [told] if told else []
+    remarks = []
+    if "undecided" in result.estimates:
+        remarks.append(
+            "The flag rate is the share that is ruled in. Each rate is that of the cut which it "
+            "speaks of, and any other metric is after review."
+        )
+    if result.labels is not None:
+        remarks.append("The figures are means over the labels.")
+    if result.rule._needs.costs:
+        remarks.append(
+            "Only labels give the cost, since a row's costs may bear on its risk. The saving is "
+            "against flagging nothing, and needs labels only on the flagged rows."
+        )
+    if "by" in result.rule._needs.categories:
+        remarks.append("A change in the mix of segments counts as a change too.")
+    return [" ".join(remarks)] if remarks else []
 
 
 def methods(result: Findings) -> list[str]:

@@ -1,7 +1,6 @@
 """What `monitor` needs of a rule. Its decisions are enough, and the protocols here add to them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -80,11 +79,6 @@ def monitored_outputs(rule: Rule) -> list[MonitoredOutput]:
             )
         )
     return found
-
-
-def with_parts(rule: Any, parts: Sequence[Rule]) -> Any:
-    """The rule whose outputs are decided by these, of which some came from ``with_cut``."""
-    return replace(rule, rules=tuple(parts)) if rule._task == "multilabel" else parts[0]
 
 
 def _place(
