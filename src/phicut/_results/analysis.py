@@ -5,13 +5,14 @@ from typing import Any
 
 from phicut._errors import counted
 from phicut._files import plain
+from phicut._frozen import Frozen
 from phicut._labels import Label, segment_name
 from phicut._messages import quoted
 from phicut._report import phrases
 from phicut._report.parts import Draw
 from phicut._report.summary import Block, Sections
 from phicut._results import labelling
-from phicut._results.base import Frozen, Reportable
+from phicut._results.base import Reportable
 from phicut._results.provenance import Provenance
 
 # The attributes that the outline of a call shows, where a result has them.
@@ -185,8 +186,8 @@ class Analysis(Reportable):
     def _on_the_columns(self) -> Iterator[str]:
         for held, names in self._columns_read().items():
             if names:
-                columns = f"column{'s' * (len(names) > 1)} {', '.join(map(quoted, names))}"
-                yield f"The {held} were read from the {columns}."
+                noun = "columns" if len(names) > 1 else "column"
+                yield f"The {held} were read from the {noun} {', '.join(map(quoted, names))}."
 
     def _requirement(self, constraints: Iterable[str]) -> list[str]:
         if not (asked := " and ".join(constraints)):
@@ -216,5 +217,7 @@ class Analysis(Reportable):
         units = "rows" if used.groups is None else "whole groups"
         seed = "no recorded seed" if used.seed is None else f"seed {used.seed}"
         draws = f"{used.n_resamples:,} resamples, {seed}"
-        allowing = ", which allows for the labelled rows' weights being estimates" * used.estimated
-        return [*others, f"{which} are from a Bayesian bootstrap of {units} ({draws}){allowing}."]
+        told = f"{which} are from a Bayesian bootstrap of {units} ({draws})"
+        if used.estimated:
+            told += ", which allows for the labelled rows' weights being estimates"
+        return [*others, f"{told}."]

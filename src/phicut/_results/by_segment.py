@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from phicut._errors import listed
+from phicut._frozen import Frozen
 from phicut._labels import Label, segment_name
 from phicut._report import phrases
-from phicut._results.base import Frozen
 from phicut._results.evaluation import BaseEvaluation
 from phicut._results.gates import Breach, unchecked
 from phicut._results.metrics import MeasuredCounts
@@ -133,9 +133,8 @@ def _broken(constraint: Constraint, segments: Mapping[Label, Any]) -> list[str]:
     gap = float(widest(np.array([np.nan, *values.values()])))
     if constraint.admits(gap):
         return []
-    ends = " and ".join(
-        listed_segments([end(values, key=values.__getitem__)]) for end in (max, min)
-    )
+    highest, lowest = max(values, key=values.__getitem__), min(values, key=values.__getitem__)
+    ends = f"{listed_segments([highest])} and {listed_segments([lowest])}"
     return [f"These rows break {constraint.text}: it is {phrases.figure(gap)}, between {ends}."]
 
 

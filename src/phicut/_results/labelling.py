@@ -42,10 +42,12 @@ def methods(counts: LabelCounts, positive: Label) -> list[str]:
 
 
 def warnings_of(counts: LabelCounts | None) -> tuple[str, ...]:
-    if counts is None:
-        return ()
-    told = (on_blanks, counts.blank), (on_unasked, counts.unasked)
-    return tuple(warning(count) for warning, count in told if count)
+    warnings = []
+    if counts and counts.blank:
+        warnings.append(on_blanks(counts.blank))
+    if counts and counts.unasked:
+        warnings.append(on_unasked(counts.unasked))
+    return tuple(warnings)
 
 
 def on_blanks(count: int) -> str:
@@ -92,4 +94,5 @@ def _assumed(counts: LabelCounts) -> str:
     if counts.kind != "partial":
         return "each row was labelled at random, with the chance that was given"
     score = "one of the scores" if counts.rival_scores else "the score"
-    return f"{score}{' and the segment' * counts.by_segment} alone decided which rows were labelled"
+    segment = " and the segment" if counts.by_segment else ""
+    return f"{score}{segment} alone decided which rows were labelled"

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from phicut._frozen import Frozen
 from phicut._results import gates
-from phicut._results.base import Frozen, Record
+from phicut._results.base import Record
 from phicut._results.unknown import Unknown
 from phicut._search.exact import Cut
 from phicut._stats.binomial import INTERVALS

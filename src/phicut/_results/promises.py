@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from phicut._labels import Label, segment_name
@@ -22,10 +22,12 @@ UNDECIDED = "undecided"
 # The chance of failing a rule on rows like those that chose it, shared among its constraints. It is
 # half of the 5% that is allowed, since both intervals are approximate.
 _FALSE_ALARMS = 0.025
-_UNKNOWN = Expected(math.nan, math.nan, math.nan)
+_NO_INTERVAL = math.nan, math.nan
+_UNKNOWN = Expected(math.nan, *_NO_INTERVAL)
 _SCOPES = {"gap": "{}, gap", "rule_out": "{}, ruling out", "rule_in": "{}, ruling in"}
 _OWN_TITLES = {UNDECIDED: "Share undecided", "cost": "Cost per row"}
-_WORST_FIRST = "clearly worse", "not measured", "within noise", "met", None
+_FAILING = "clearly worse", "not measured"
+_WORST_FIRST = *_FAILING, "within noise", "met", None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Promise(Record):
 
     @property
     def _fails(self) -> bool:
-        return self.status in _WORST_FIRST[:2]
+        return self.status in _FAILING
 
 
 class ConstrainedFigure(NamedTuple):
@@ -89,7 +91,7 @@ def measured_figure(part: Any, name: str) -> Expected:
     if name not in values:
         return _UNKNOWN
     value = part._shown(name) if hasattr(part, "_shown") else values[name]
-    low, high = (part.intervals or {}).get(name) or _UNKNOWN[1:]
+    low, high = (part.intervals or {}).get(name) or _NO_INTERVAL
     return Expected(float(value), float(low), float(high))
 
 
@@ -129,7 +131,7 @@ def _gap(result: Any, name: str) -> Expected:
     gap = result.gaps.get(name)
     if gap is None or any(math.isnan(own._shown(name)) for own in result.segments.values()):
         return _UNKNOWN
-    return Expected(gap.value, *(gap.interval or _UNKNOWN[1:]))
+    return Expected(gap.value, *(gap.interval or _NO_INTERVAL))
 
 
 def promises_of(result: Any, aim: TunedFor, *, judged: bool) -> tuple[Promise, ...]:
@@ -146,16 +148,19 @@ def promises_of(result: Any, aim: TunedFor, *, judged: bool) -> tuple[Promise, .
     hidden = phrases.too_small(result.segments or {})
     for each in limited:
         status = _status(each, result.confidence, aim, _FALSE_ALARMS / len(limited))
-        verdict = each.constraint.text, status, each.is_of(hidden)
-        found.append(_promise(each.name, each.figure, aim, *verdict))
+        promise = _promise(each.name, each.figure, aim)
+        withheld = each.is_of(hidden)
+        found.append(
+            replace(promise, constraint=each.constraint.text, status=status, _withheld=withheld)
+        )
     return tuple(found)
 
 
-def _promise(name: str, got: Expected, aim: TunedFor, *verdict: Any) -> Promise:
-    interval = None if math.isnan(got.low) else got[1:]
+def _promise(name: str, got: Expected, aim: TunedFor) -> Promise:
+    interval = None if math.isnan(got.low) else (got.low, got.high)
     if (expected := aim.expected.get(name)) is None:
-        return Promise(name, None, None, got.estimate, interval, *verdict)
-    return Promise(name, expected.estimate, expected[1:], got.estimate, interval, *verdict)
+        return Promise(name, None, None, got.estimate, interval)
+    return Promise(name, expected.estimate, (expected.low, expected.high), got.estimate, interval)
 
 
 def _status(limited: ConstrainedFigure, confidence: float, aim: TunedFor, level: float) -> str:
@@ -164,7 +169,8 @@ def _status(limited: ConstrainedFigure, confidence: float, aim: TunedFor, level:
         return "met"
     if any(map(math.isnan, got)):
         return "not measured"
-    expected = aim.expected.get(limited.name) or Expected(*[constraint.limit] * 3)
+    limit = constraint.limit
+    expected = aim.expected.get(limited.name) or Expected(limit, limit, limit)
     chance = chance_from_intervals(got, confidence, expected, constraint.side, aim.confidence)
     return "clearly worse" if chance < level else "within noise"
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from phicut._errors import listed
+from phicut._frozen import Frozen
 from phicut._labels import Label, segment_name
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut._report.summary import Block, Omission, TextTable
 from phicut._results import cautions
-from phicut._results.base import Frozen, Record
+from phicut._results.base import Record
 from phicut._rules.decisions import when_flagged
 from phicut._stats.gaps import widest_gap
 from phicut._stats.intervals import Interval
@@ -61,10 +62,9 @@ def gaps_among(segments: Mapping[Label, Any], confidence: float) -> Frozen[Gap]:
         interval = None
         if None not in intervals:
             low, high = widest_gap(values, np.array(intervals), confidence)
-            interval = (
-                low,
-                min(high, float(np.ptp(CATALOG[name].range)) if name in CATALOG else high),
-            )
+            if name in CATALOG:
+                high = min(high, float(np.ptp(CATALOG[name].range)))
+            interval = low, high
         order = np.argsort(values, kind="stable")
         highest, lowest = (list(own)[at] for at in order[[-1, 0]])
         gaps[name] = Gap(float(np.ptp(values)), interval, highest, lowest)
@@ -141,10 +141,10 @@ def segment_warnings(segments: dict[Any, Any]) -> tuple[str, ...]:
         and min(own.positives, own.labelled - own.positives) < cautions.FEWEST_ROWS
     ]
     rows = "rows known to be" if any(own.estimated for own in sizes.values()) else "rows"
-    told = (
-        f"These segments have fewer than {cautions.FEWEST_ROWS} {rows} of a class: {listed(small)}."
+    few = f"fewer than {cautions.FEWEST_ROWS} {rows} of a class"
+    return (
+        (f"These segments have {few}: {listed(small)}. Their figures are rough.",) if small else ()
     )
-    return (f"{told} Their figures are rough.",) if small else ()
 
 
 def gap_methods(segments: Mapping[Label, Any], gaps: Mapping[str, Gap]) -> list[str]:

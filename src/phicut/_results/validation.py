@@ -38,7 +38,7 @@ FIGURES = {
     "calibration_intercept": ScoreFigure("Calibration intercept", "intercept", 0),
     "observed_to_expected": ScoreFigure("Observed/expected ratio", "observed/expected", 1),
 }
-_CALIBRATION = list(FIGURES)[1:]
+_CALIBRATION = [name for name in FIGURES if name != "auc"]
 
 
 def fewest(table: MeasuredCounts) -> int:
@@ -97,11 +97,11 @@ def names_across_segments(result: Any) -> list[str]:
     # One segment's scores may lie between 0 and 1 by chance, so all the rows decide if they can.
     too_coarse = result.auc_error and result.brier is None
     measured = not math.isnan(figure_of(result, "auc")[0]) and not too_coarse
-    judges = [result] if measured else list(result.segments.values())
-    judges = [each for each in judges if not math.isnan(figure_of(each, "auc")[0])]
-    if not judges:
+    deciding = [result] if measured else list(result.segments.values())
+    deciding = [each for each in deciding if not math.isnan(figure_of(each, "auc")[0])]
+    if not deciding:
         return []
-    return list(FIGURES) if all(each.brier is not None for each in judges) else ["auc"]
+    return list(FIGURES) if all(each.brier is not None for each in deciding) else ["auc"]
 
 
 def has_total(result: Any, name: str) -> bool:
