@@ -200,11 +200,12 @@ def evaluate_as_tuned(
         prevalence = aim.prevalence if options.prevalence is None else options.prevalence
         options = replace(options, constraints=aim.constraints, prevalence=prevalence)
     result = evaluate_columns(rule, columns, data, options, costs, written)
-    if options.guarantee:
-        recalling.check_fresh_rows(result, aim, "guarantee")
     result = recalling.with_promises(result, aim, judged=own_limits and not options.guarantee)
-    flattered = [recalling.FLATTERED] * recalling.has_tuning_rows(result, aim)
-    return replace(result, warnings=(*notes, *result.warnings, *flattered))
+    if recalling.has_tuned(result._provenance.digest, rule):
+        result = recalling.as_flattered(result)
+    if options.guarantee:
+        recalling.check_fresh_rows(result, "guarantee")
+    return replace(result, warnings=(*notes, *result.warnings))
 
 
 def evaluate_columns(

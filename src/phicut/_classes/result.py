@@ -165,6 +165,8 @@ class JointEvaluation(_Joint, BaseEvaluation):
     ----------
     rule, value, interval, metrics, intervals, passed, promises, segments, gaps, warnings
         As in `Evaluation`.
+    on_tuning_rows
+        As in `Evaluation`.
     counts
         As in `JointInSample`.
     tags_per_row

@@ -139,8 +139,8 @@ def evaluate(
         options = replace(options, prevalence=field_prevalence(table, columns, field, known))
     written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None
     result = evaluate_as_tuned(rule, columns, table, options, costs, written, own_limits=own_limits)
-    if check and aim is not None:
-        recalling.check_fresh_rows(result, aim, "check")
+    if check:
+        recalling.check_fresh_rows(result, "check")
     showing.present(result, table.notes(), **counts)
     if check and not result.passed:
         fail_check()

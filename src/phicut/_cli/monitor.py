@@ -142,8 +142,6 @@ def monitor(
     joined = replace(measuring, follow_up=measuring.follow_up or remembered)
     live = joining.open(file, reading, joined, labels if joining.files else [], expected, *classes)
     counts, draw = joining.counts(live), draw_of(live)
-    if check and is_tuned_on(rule, draw):
-        raise cannot_test("--check")
     if joining.files:
         new = new._replace(labels=list(live.labels))
     if model is not None:
@@ -162,6 +160,8 @@ def monitor(
     written = WrittenLabels(negative and rule._classes[0]) if is_written(saved) else None
     settings = Settings(tolerance, not measuring.constraints, measuring.horizon, written)
     result = monitor_inputs(old, Input(rule, live, new, new=True, every=every), options, settings)
+    if check and result.on_tuning_rows:
+        raise cannot_test("--check", drawn=draw is not None)
     of_reference = () if known is None else known.notes()
     notes = [*(Message("In the reference: {}", note) for note in of_reference), *live.notes()]
     can_sample = model is None and len(scores) == 1 and remembered is None

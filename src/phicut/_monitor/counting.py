@@ -19,11 +19,14 @@ from phicut._errors import InputError, excerpt, listed
 from phicut._label_sets import LabelSet, check_negative, lists_labels, members_of
 from phicut._labels import Codes, Label, loose_key
 from phicut._monitor.histograms import UNLABELLED, Binning, DecidedRows, Histogram
+from phicut._monitor.repeats import Runs
 from phicut._monitor.tally import Tally
 from phicut._rules.base import Rule
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
+from phicut._search.cells import Batch
 from phicut._stats.design import StudyDesign
+from phicut._stats.digest import LabelledRows
 from phicut._stats.sampling import Asked, Draw
 
 SummaryT = TypeVar("SummaryT")
@@ -221,11 +224,33 @@ class Counted(NamedTuple):
         return self.histogram.nbytes + (0 if self.tally is None else self.tally.nbytes)
 
 
+class Labelled(NamedTuple):
+    """The new rows that have a label, to be told from those that tuned the rule."""
+
+    rows: LabelledRows
+    flagged: Array  # how many of each class
+
+    @classmethod
+    def of(cls, rows: DecidedRows, usable: Array, sign: int) -> "Labelled":
+        own = rows.take(np.flatnonzero(usable & (rows.classes != UNLABELLED)))
+        batch = Batch(sign * own.scores, own.classes == 1, own.design.weights)
+        copies = own.design.weights if own.design.counts_rows else None
+        flagged = (own.outcomes > 0) * (1.0 if copies is None else copies)
+        return cls(LabelledRows.of(batch), np.bincount(own.classes, flagged, 2))
+
+    def after(self, earlier: "Labelled | None") -> "Labelled":
+        if earlier is None:
+            return self
+        return Labelled(earlier.rows + self.rows, earlier.flagged + self.flagged)
+
+
 class PeriodCounts(NamedTuple):
     by_period: dict[Label, list[Counted]]  # one for each output
     extents: list[Extent]  # of each output's scores
     unasked: int = 0  # labels that were set aside, since `sample` did not ask for them
     asked: Sequence[Asked] = ()  # the rows that it did ask for, by batch
+    runs: Runs = Runs()
+    labelled: Labelled | None = None  # for a rule with one output and two classes
 
 
 @dataclass(frozen=True)
@@ -244,7 +269,7 @@ class Counting(Pass[PeriodCounts]):
             origin = replace(rows.origin, policy=replace(rows.origin.policy, drop_missing=True))
             _, audit = sound_rows(Rows([], [], rows.weights, None, of_labels, origin), (0, start))
             raise_faults(audit, origin, labelled=False)
-        yield PeriodCounts({}, self.rule._extents(rows.scores))
+        yield PeriodCounts({}, self.rule._extents(rows.scores), runs=Runs.of(rows, start))
         outputs = []
         for batch, classes in zip(self.decided(rows), self.classes, strict=True):
             decided = self._labelled(batch, classes, rows, start)
@@ -256,6 +281,9 @@ class Counting(Pass[PeriodCounts]):
                 asked = asked_of(rows, given != UNLABELLED, given == 1)
                 yield PeriodCounts({}, self.no_extents(), unasked, [asked])
                 columns["aimed"] = np.ones(len(rows), bool)
+            if self.rule._task in ("binary", "triage"):
+                labelled = Labelled.of(decided, batch.usable, monitored_outputs(self.rule)[0].sign)
+                yield PeriodCounts({}, self.no_extents(), labelled=labelled)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
             counted = []
@@ -276,7 +304,11 @@ class Counting(Pass[PeriodCounts]):
     def joined(self, summaries: Iterable[PeriodCounts]) -> PeriodCounts:
         total, extents = dict[Label, list[Counted]](), self.no_extents()
         sizes, size, unasked, asked = dict[Label, int](), 0, 0, list[Asked]()
+        runs, labelled = Runs(), None
         for summary in summaries:
+            runs = runs.joined(summary.runs)
+            if summary.labelled is not None:
+                labelled = summary.labelled.after(labelled)
             unasked += summary.unasked
             asked += summary.asked
             extents = list(map(operator.add, extents, summary.extents))
@@ -297,7 +329,8 @@ class Counting(Pass[PeriodCounts]):
                         f"{len(total):,} periods are too many for so many classes, labels or "
                         "groups. Use longer periods, or fewer labels."
                     )
-        return PeriodCounts(self._compacted(total, len(total), slack=0), extents, unasked, asked)
+        total = self._compacted(total, len(total), slack=0)
+        return PeriodCounts(total, extents, unasked, asked, runs, labelled)
 
     def _compacted(
         self, by_period: Mapping[Label, list[Counted]], n_periods: int, slack: int

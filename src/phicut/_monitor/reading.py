@@ -19,12 +19,14 @@ from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.counting import Collecting, Counted, Counting, labelled_rows
 from phicut._monitor.inputs import Input, open_input
 from phicut._monitor.reference import Reference
+from phicut._monitor.repeats import check_given_once
 from phicut._results.labelling import on_unasked
 from phicut._results.recalling import needs_follow_up
 from phicut._rules.base import Rule
 from phicut._rules.memory import TunedFor
 from phicut._rules.monitoring import MonitoredOutput, monitored_outputs
 from phicut._rules.scale import Extent
+from phicut._stats.digest import Digest, LabelledRows, draw_digest
 from phicut._stats.options import Options
 from phicut._stats.sampling import Asked
 
@@ -72,8 +74,8 @@ def count_new_rows(
     references: Sequence[Reference],
     classes: Sequence[Sequence[Label]],
     notes: list[str],
-) -> tuple[list[dict[Label, Counted]], list[Label], Columns]:
-    """Each output's counts by period, the periods in order, and the columns that were read."""
+) -> tuple[list[dict[Label, Counted]], list[Label], Columns, Digest]:
+    """Each output's counts by period, the periods in order, the columns read, and their digest."""
     rule, tuned_for = new.rule, aim.tuned_for or TunedFor("mcc")
     with open_input(new, notes) as opened:
         names = opened.names
@@ -98,6 +100,7 @@ def count_new_rows(
         notes += _checked_scales(new, names, counts.extents)
         if (draw := draw_in(new.columns.extra_columns.get("label_chance"))) is not None:
             check_blanks(draw, Asked(*map(np.concatenate, zip(*counts.asked, strict=True))))
+        check_given_once(counts.runs, opened.header.name)
         if counts.unasked:
             notes.append(on_unasked(counts.unasked))
         by_output = [
@@ -107,7 +110,8 @@ def count_new_rows(
         for output, by_period in zip(monitored_outputs(rule), by_output, strict=True):
             _check_some_rows(output, by_period, opened.header.name)
     periods = [] if period is None else in_order(counts.by_period, new.every, period, notes)
-    return by_output, periods, names
+    digest = Digest() if counts.labelled is None else LabelledRows.digest(*counts.labelled)
+    return by_output, periods, names, digest._replace(draw=draw_digest(draw))
 
 
 def _checked_scales(given: Input, names: Columns, extents: Sequence[Extent]) -> list[str]:

@@ -11,6 +11,7 @@ from phicut._report.parts import Draw
 from phicut._report.phrases import interval_heading
 from phicut._report.summary import Block, Lead
 from phicut._results.base import Reportable, Result
+from phicut._results.gates import ON_TUNING_ROWS
 from phicut._rules.base import Rule
 
 TOLERANCE = 0.15
@@ -51,6 +52,8 @@ class Monitoring(Findings, Reportable):
     passed : bool
         Whether nothing is failing, every constraint that was given could be checked, and no period
         has over a quarter of its scores missing or off the scale. With no aim, drift fails too.
+    on_tuning_rows : bool
+        Whether the labelled rows are the ones that tuned the rule. Then ``passed`` is False.
     metric, constraints, tolerance, confidence
         What was asked for, or remembered.
     warnings : tuple of str
@@ -65,6 +68,7 @@ class Monitoring(Findings, Reportable):
     """
 
     labels: Mapping[str, "Monitoring"] | None = None
+    on_tuning_rows: bool = False
 
     __repr__ = Reportable.__repr__
     _function = "monitor"
@@ -77,6 +81,8 @@ class Monitoring(Findings, Reportable):
         return found | {"expected_flag_rate": found["expected"].get("flag_rate")}
 
     def _summary(self) -> list[Block]:
+        if self.on_tuning_rows:
+            return [Lead(ON_TUNING_ROWS), *wording.summary(self)]
         return wording.summary(self)
 
     def _exported(self) -> Rule | None:

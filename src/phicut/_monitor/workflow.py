@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from phicut._data.judging import WrittenLabels
 from phicut._data.remedies import check_designs, designs_given
-from phicut._data.request import Columns, draw_in, each_name
+from phicut._data.request import Columns, each_name
 from phicut._errors import InputError, check_choice, excerpt, refuse_options, warn
 from phicut._messages import Message
 from phicut._monitor.aim import MonitoredAim, tested_names
@@ -19,8 +19,8 @@ from phicut._monitor.metrics import METRICS_OF_TASK
 from phicut._monitor.multilabel import combine_labels
 from phicut._monitor.reading import count_new_rows, read_reference, stored_references
 from phicut._monitor.result import TOLERANCE, Monitoring
-from phicut._results.recalling import NONE
-from phicut._results.remembering import draw_digest
+from phicut._results.gates import FLATTERED
+from phicut._results.recalling import NONE, has_tuned
 from phicut._rules.base import Rule, remembering, renamed
 from phicut._rules.capacity import EVERY
 from phicut._rules.decisions import outcomes_with
@@ -77,7 +77,7 @@ def monitor_inputs(
         rule = renamed(
             rule, outcomes_with(rule, negative, positive), labels=each_name(old_names.labels)
         )
-    counts, periods, names = count_new_rows(new, aim, references, classes, notes)
+    counts, periods, names, digest = count_new_rows(new, aim, references, classes, notes)
     if old_names.groups is not None and names.groups is None:
         notes.append(
             "The new rows have no groups, so they were taken to be grouped as the reference is."
@@ -102,9 +102,12 @@ def monitor_inputs(
         )
         found.append(OutputMonitor(history, own, level).result(periods))
     result = combine_labels(rule, found, aim) if rule._task == "multilabel" else found[0]
-    draw = draw_in(new.columns.extra_columns.get("label_chance"))
-    if draw is not None and (chosen := result.suggested) and result._suggested_by_labels:
-        tuned_for = replace(chosen.tuned_for, rows_digest=draw_digest(draw))
+    if has_tuned(digest, new.rule):
+        notes.append(FLATTERED)
+        result = replace(result, on_tuning_rows=True, passed=False)
+    if any(digest) and (chosen := result.suggested) and result._suggested_by_labels:
+        # The rows were decided by the present rule, and not by this one.
+        tuned_for = replace(chosen.tuned_for, rows_digest=str(digest._replace(flagged="")))
         result = replace(result, suggested=remembering(chosen, tuned_for, chosen._reference))
     return replace(result, warnings=(*notes, *warn(*result.warnings)))
 

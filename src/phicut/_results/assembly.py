@@ -66,7 +66,8 @@ def assemble(
             shared["_profile"] = Profile.of(table.cut, sample, options.goal)
     if not tuned and (reason := validation.why_no_figures(table)):
         shared["score_reason"] = reason
-    provenance, metric = sample_provenance(sample, options, rule), options.goal.metric.name
+    provenance = sample_provenance(sample, options, rule, table.rows)
+    metric = options.goal.metric.name
     return result_of(kind, rule, metric, figures, provenance, options, **shared | own)
 
 

@@ -9,6 +9,7 @@ from phicut._labels import Label
 from phicut._report import phrases
 from phicut._report.summary import Block, Lead, Sections, TextTable
 from phicut._results.analysis import Analysis
+from phicut._results.gates import ON_TUNING_ROWS
 from phicut._results.promises import Promise, promise_blocks
 from phicut._results.provenance import Provenance
 from phicut._results.segments import Gap, gap_methods, segment_blocks
@@ -38,6 +39,7 @@ class BaseEvaluation(Analysis):
     _provenance: Provenance
     _unmeasurable: Mapping[str, str]  # why, for each metric that these rows cannot measure
     promises: tuple[Promise, ...] = field(default=(), kw_only=True)
+    on_tuning_rows: bool = field(default=False, kw_only=True)
 
     _function = "evaluate"
 
@@ -56,6 +58,11 @@ class BaseEvaluation(Analysis):
     def _metric_table(self, names: list[str], heading: str = "on these rows") -> TextTable:
         columns = {heading: self.metrics, phrases.interval_heading(self.confidence): self.intervals}
         return phrases.metric_table(names, columns)
+
+    def _summary(self) -> list[Block]:
+        if self.on_tuning_rows:
+            return [Lead(ON_TUNING_ROWS), *super()._summary()]
+        return super()._summary()
 
     def _summary_sections(self) -> Sections:
         by_segment: list[Block] = []
@@ -84,6 +91,8 @@ class BaseEvaluation(Analysis):
         ]
 
     def _verdict(self) -> str:
+        if self.on_tuning_rows:
+            return "Not passed: its constraints can be tested only on other rows."
         if self._has_remembered_constraints:
             if self.passed:
                 return "Passed: each of its constraints holds, or is missed only within the noise."
@@ -103,7 +112,8 @@ class BaseEvaluation(Analysis):
         ]
 
     def _assumption_sections(self) -> Sections:
-        return super()._assumption_sections().replacing(rule=[_FIXED])
+        told = ON_TUNING_ROWS if self.on_tuning_rows else _FIXED
+        return super()._assumption_sections().replacing(rule=[told])
 
     def _method_sections(self) -> Sections:
         by_segment = []

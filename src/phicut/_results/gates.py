@@ -14,6 +14,9 @@ from phicut._stats.options import Options
 from phicut._stats.sides import DrawnSides, LabelledSides
 from phicut.metrics._constraints import Constraint
 
+FLATTERED = "These labels tuned the rule, so the figures flatter it. Test it on other rows."
+ON_TUNING_ROWS = "These figures are from the rows that chose the rule, so they are no test of it."
+
 
 class Breach(str):
     """A warning that some rows break a constraint, by however little."""

@@ -4,14 +4,19 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from phicut._data.judging import outcomes_of
 from phicut._data.sample import Sample
 from phicut._report.summary import Block
 from phicut._rules.base import Rule
+from phicut._search.cells import Batch
 from phicut._stats.design import LabelCounts, StudyDesign
+from phicut._stats.digest import MOST_KEPT, Digest, LabelledRows, draw_digest
 from phicut._stats.intervals import Interval
 from phicut._stats.options import Options
 from phicut._stats.survival import SurvivalCurve, survival_curve
+from phicut.metrics._counts import Counts
 
 
 class ScoreModel(Protocol):
@@ -38,8 +43,7 @@ class Provenance(NamedTuple):
     score_column: str | None = None
     segment_column: str | None = None
     chose_direction: bool = False
-    extremes: tuple[float, float] | None = None  # of the scores, if each row has one
-    draw: tuple[int, int] | None = None  # the seed and the fingerprint, if `sample` chose the rows
+    digest: Digest = Digest()  # of the labelled rows, if each has one score
 
     @property
     def labelled(self) -> int:
@@ -68,12 +72,14 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
     )
 
 
-def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None) -> Provenance:
+def sample_provenance(
+    sample: Sample, options: Options, rule: Rule | None = None, rows: Counts | None = None
+) -> Provenance:
+    """``rows`` are the numbers of them that the rule decided each way."""
+    by_cuts = rule and rule._cuts and not rule._needs.costs and options.capacity is None
     found = provenance_of(sample.n_rows, sample.dropped, sample.design, options)
-    cells, draw = sample.source.survey, sample.incomplete and sample.incomplete.labelling.draw
     found = found._replace(
-        extremes=(float(cells.low[0]), float(cells.high[-1])) if len(cells) else None,
-        draw=(draw.seed, draw.fingerprint) if draw else None,
+        digest=_digest(sample, rows if by_cuts else None),
         label_column=sample.rule_template.label_column,
         score_column=sample.rule_template.score_column,
         segment_column=sample.extra_names.get("by"),
@@ -82,6 +88,24 @@ def sample_provenance(sample: Sample, options: Options, rule: Rule | None = None
         return found._replace(positives=int(sample.source.survey.rows[1].sum()))
     survival = _survival(rule, sample, labels.horizon) if rule and labels.horizon else None
     return found._replace(positives=labels.positives, labels=labels, survival=survival)
+
+
+def _digest(sample: Sample, decided: Counts | None) -> Digest:
+    """Many rows are not read again for it, where the counts at the rule's cuts tell them apart."""
+    if sample.incomplete is not None:
+        labelling = sample.incomplete.labelling
+        weights = None if sample.incomplete.design.weights is None else labelling.mass
+        rows = Batch(labelling.scores[sample.incomplete.score], labelling.positive, weights)
+        found = LabelledRows.of(rows.rows(labelling.known)).digest()
+        return found._replace(draw=draw_digest(labelling.draw))
+    cells = sample.source.survey
+    sizes = cells.rows.sum(axis=1)
+    if not len(cells):
+        return Digest()
+    flagged = None if decided is None else np.array([decided.fp, decided.tp])
+    if (flagged is None or sizes.sum() <= MOST_KEPT) and (held := sample.source.every_row):
+        return LabelledRows.of(held).digest(flagged)
+    return Digest.of_totals(sizes, cells.low[0], cells.high[-1], flagged)
 
 
 def _survival(rule: Rule, sample: Sample, horizon: float) -> dict[str, SurvivalCurve]:

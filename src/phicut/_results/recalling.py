@@ -4,21 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from phicut._errors import InputError, refuse_options
+from phicut._frozen import Frozen
 from phicut._messages import Advice, Message, option
 from phicut._results.by_segment import EvaluationT
-from phicut._results.gates import Breach
+from phicut._results.gates import FLATTERED, Breach
 from phicut._results.promises import promises_of, shortfalls
-from phicut._results.remembering import draw_digest, rows_digest
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule
 from phicut._rules.memory import TunedFor
+from phicut._stats.digest import Digest, draw_digest
 from phicut._stats.horizon import SECONDS, Horizon
 from phicut._stats.options import Options
 from phicut._stats.sampling import Draw
 from phicut.metrics._rates import WITHIN_A_CLASS
 
 NONE = "none"  # given for an option, in place of what the rule remembers
-FLATTERED = "These labels tuned the rule, so the figures flatter it. Test it on other rows."
 
 
 def recalled_follow_up(
@@ -113,18 +113,26 @@ def with_remembered_metric(rule: Rule, options: Options, costs: Any) -> tuple[Op
     return options, [Message(template, aim.metric, remedy)]
 
 
-def has_tuning_rows(result: Any, aim: TunedFor) -> bool:
-    return aim.rows_digest is not None and aim.rows_digest == rows_digest(result)
+def has_tuned(digest: Digest, rule: Rule) -> bool:
+    return rule.tuned_for is not None and Digest.parse(rule.tuned_for.rows_digest).matches(digest)
 
 
 def is_tuned_on(rule: Rule, draw: Draw | None) -> bool:
-    return bool(draw and rule.tuned_for and rule.tuned_for.rows_digest == draw_digest(draw))
+    return has_tuned(Digest(draw_digest(draw)), rule)
 
 
-def check_fresh_rows(result: Any, aim: TunedFor, test: str) -> None:
+def as_flattered(result: EvaluationT) -> EvaluationT:
+    """Of the rows that tuned the rule, on which nothing passes."""
+    changes: dict[str, Any] = {"on_tuning_rows": True, "passed": False}
+    if result.segments is not None:
+        changes["segments"] = Frozen({v: as_flattered(own) for v, own in result.segments.items()})
+    return replace(result, warnings=(*result.warnings, FLATTERED), **changes)
+
+
+def check_fresh_rows(result: Any, test: str) -> None:
     """Refuse the option ``test`` on the labels that tuned the rule, which it was made to pass."""
-    if has_tuning_rows(result, aim):
-        raise cannot_test(option(test), drawn=result._provenance.draw is not None)
+    if result.on_tuning_rows:
+        raise cannot_test(option(test), drawn=bool(result._provenance.digest.draw))
 
 
 def cannot_test(test: str, *, drawn: bool = True) -> InputError:

@@ -1,12 +1,9 @@
 """Giving a rule that has just been chosen its `TunedFor`."""
 
-import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
-
-import numpy as np
 
 from phicut._data.request import Columns
 from phicut._report.phrases import CLINICAL, too_small
@@ -14,7 +11,6 @@ from phicut._results.promises import UNDECIDED, constrained_figures, measured_fi
 from phicut._rules.base import remembering
 from phicut._rules.memory import Expected, TunedFor
 from phicut._stats.options import Options
-from phicut._stats.sampling import Draw
 from phicut.metrics._catalog import Builtin
 
 ResultT = TypeVar("ResultT")
@@ -31,28 +27,9 @@ def with_memory(result: ResultT, columns: Columns, options: Options) -> ResultT:
 
 
 def rows_digest(result: Any) -> str | None:
-    """The same for a tuning, and for an evaluation of its rule on those rows in any order.
-
-    Every round of a sampling has the same one. It is too short to give away what it is made of.
-    """
+    """By which the rows that gave this result are recognised, if they can be."""
     source = getattr(result, "_provenance", None)
-    if source is None or source.extremes is None:
-        return None
-    if (marks := source.draw) is None:
-        counts = getattr(result, "in_sample", result).counts
-        has_auc = getattr(result, "auc_error", None) == 0 and not result.rule._needs.categories
-        figures = np.append(counts, [*source.extremes, (has_auc and result.auc) or 0])
-        marks = source.rows, source.positives, *(f"{own:.6g}" for own in figures)
-    return _digest(marks)
-
-
-def draw_digest(draw: Draw) -> str:
-    """The `rows_digest` of any result on the rows that this chose."""
-    return _digest((draw.seed, draw.fingerprint))
-
-
-def _digest(marks: Iterable[object]) -> str:
-    return hashlib.sha256(" ".join(map(str, marks)).encode()).hexdigest()[:6]
+    return str(source.digest) if source is not None and any(source.digest) else None
 
 
 def follow_up_of(columns: Columns, options: Options) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class TunedFor:
     follow_up : str or None
         The column of follow-up times, where that had a name.
     rows_digest : str or None
-        A short hash of some totals, by which `evaluate` recognises the rows that tuned the rule.
+        Short hashes, by which `evaluate` and `monitor` recognise the rows that tuned the rule.
 
     Examples
     --------

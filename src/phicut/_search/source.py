@@ -56,6 +56,11 @@ class Source(ABC):
     def run(self, scan: Scan) -> Summary:
         """Summarise every row once."""
 
+    @property
+    def every_row(self) -> Batch | None:
+        """All the rows in their order, if they are at hand without another pass."""
+        return None
+
     def count(self, grid: Grid | None, *, by_score: bool = False) -> Cells:
         return self._answer(self._scan(grid, by_score))
 
@@ -185,6 +190,10 @@ class ArraySource(Source):
     def __init__(self, batch: Batch, focus: Focus | None = None) -> None:
         super().__init__(batch, focus)
         self._scale_to(len(batch.scores))
+
+    @property
+    def every_row(self) -> Batch:
+        return self.batch
 
     def _first_pass(self) -> Cells:
         if len(self.batch.scores) <= self.capacity:

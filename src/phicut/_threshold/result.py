@@ -266,6 +266,8 @@ class Evaluation(ScoreFigures, BaseEvaluation):
     passed : bool
         Whether every constraint holds on these rows or, with a guarantee, on the population. One
         that the rule remembers passes too if it is missed only within the noise.
+    on_tuning_rows : bool
+        Whether these labelled rows are the ones that tuned the rule. Then ``passed`` is False.
     promises : tuple of Promise
         What a tuned rule was expected to get, beside what it got, for its metric and constraints.
     bounds : mapping of str to float, or None

@@ -102,7 +102,7 @@ def assemble_zones(
         rule,
         options.goal.metric.name,
         after,
-        sample_provenance(sample, options, rule),
+        sample_provenance(sample, options, rule, tables["ruling_out"].rows),
         options,
         counts=tuple((zone.positives, zone.negatives) for zone in zones.values()),
         zones=Frozen(zones),

@@ -297,7 +297,7 @@ class TriageEvaluation(_Zoned, BaseEvaluation):
         precision, the false positive rate and LR+ of the cut that rules in.
     constraints, rule_out, rule_in : tuple of str
         All the constraints, and those that bind each cut, as in ``metrics``.
-    passed, promises, chances, bounds, segments, gaps, warnings
+    passed, on_tuning_rows, promises, chances, bounds, segments, gaps, warnings
         As in `Evaluation`.
     guarantee, metric, confidence, interval_kind, prevalence, prevalence_interval
         What was asked for.

@@ -153,6 +153,11 @@ class PassingSource(Source):
                 raise changed_between_passes()
         return outcome.summary
 
+    @property
+    def every_row(self) -> Batch | None:
+        sample = self.first.sample if self.first else Thinned()
+        return Batch.stack(sample.rows) if sample.rows and sample.step == 1 else None
+
     def audit(self) -> Audit:
         """Make the first pass, and return what it found."""
         self.survey  # noqa: B018

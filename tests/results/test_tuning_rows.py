@@ -1,0 +1,115 @@
+"""The rows that tuned a rule pass no gate, however they are given, and no others are refused."""
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import binormal
+
+import phicut
+
+FEW = {"n_resamples": 20}
+EASY = {"constraints": "recall>=0.001", **FEW}
+QUICK = "--resamples", 20
+Y, S = binormal(600, 0.3)
+
+
+def among_unlabelled(y, scores):
+    others = np.random.default_rng(5).permutation(scores) * 0.99
+    return np.append(np.full(len(y), np.nan), y), np.append(others, scores)
+
+
+def is_refused(result):
+    assert result.passed is not result.on_tuning_rows
+    assert ("rows that chose the rule" in str(result)) == result.to_dict()["on_tuning_rows"]
+    return result.on_tuning_rows
+
+
+@pytest.mark.parametrize(
+    ("size", "tuning"),
+    [(600, own) for own in ("plain", "weights", "amounts", "partial")] + [(34_000, "lower")],
+)
+def test_they_are_recognised_whatever_the_options(size, tuning):
+    y, scores = binormal(size, 0.3)
+    rng = np.random.default_rng(1)
+    scores = -scores if tuning == "lower" else scores
+    amounts, order = rng.uniform(1, 9, size), rng.permutation(size)
+    rows = among_unlabelled(y, scores) if tuning == "partial" else (y, scores)
+    options = {
+        "lower": {"direction": "lower"},
+        "weights": {"sample_weight": amounts},
+        "amounts": {"costs": {"fp": 1, "fn": amounts}},
+        "partial": {"partial_labels": True},
+    }
+    rule = phicut.tune(*rows, **options.get(tuning, {}), **FEW).rule
+    y, scores = y[order], scores[order]
+    gate = EASY | ({"costs": {"fn": amounts + 3}} if tuning == "amounts" else {})
+    assert is_refused(phicut.evaluate(rule, y, scores, **gate))
+    assert is_refused(phicut.evaluate(rule, y, scores, sample_weight=amounts**2, **gate))
+    assert not is_refused(phicut.evaluate(rule, y, scores + 0.01, **gate))
+    if tuning != "amounts":
+        labels, every = among_unlabelled(y, scores)
+        assert is_refused(phicut.evaluate(rule, y, scores, costs={"fp": 2, "fn": 3}, **gate))
+        assert is_refused(phicut.evaluate(rule, y, scores, top=100, **gate))
+        assert is_refused(phicut.evaluate(rule, labels, every, partial_labels=True, **gate))
+        assert is_refused(phicut.monitor(rule, new_scores=scores, new_labels=y, **FEW))
+        assert is_refused(phicut.monitor(rule, new_scores=every, new_labels=labels, **FEW))
+        fresh = phicut.monitor(rule, new_scores=scores + 0.01, new_labels=y, **FEW)
+        assert not fresh.on_tuning_rows
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_triage_rule_knows_them(sign):
+    limits = {"rule_out": "recall>=0.95", "rule_in": "specificity>=0.95"}
+    direction = "higher" if sign > 0 else "lower"
+    rule = phicut.triage(Y, sign * S, direction=direction, **limits, **FEW).rule
+    assert is_refused(phicut.evaluate(rule, Y, sign * S, **FEW))
+    assert is_refused(phicut.monitor(rule, new_scores=sign * S, new_labels=Y, **FEW))
+
+
+def test_no_segment_passes_on_them():
+    by = np.arange(600) % 2
+    rule = phicut.tune(Y, S, by=by, **FEW).rule
+    assert all(map(is_refused, phicut.evaluate(rule, Y, S, by=by, **EASY).segments.values()))
+
+
+def test_the_commands_stop_or_say_so(cli):
+    scores = S.astype(np.float32)
+    phicut.tune(Y, scores, constraints="recall>=0.5", **FEW).rule.save("rule.json")
+    pl.DataFrame({"y": 1 * Y, "s": scores, "w": 1 + S**2}).write_csv("past.csv")
+    labels, every = among_unlabelled(Y, scores)
+    pl.DataFrame({"y": labels, "s": every}, nan_to_null=True).write_csv("pasted.csv")
+    named = "--label=y", "--score=s", *QUICK
+    for command, file, *flags in (
+        ("monitor", "past.csv"),
+        ("monitor", "pasted.csv"),
+        ("evaluate", "past.csv", "--weight=w"),
+        ("evaluate", "pasted.csv", "--partial-labels"),
+    ):
+        words = command, "rule.json", file, *named, *flags
+        assert "These labels tuned the rule" in cli.error(*words, "--check")
+    assert "rows that chose the rule" in cli(*words).stdout
+    assert cli.json(*words)["on_tuning_rows"]
+
+
+@pytest.mark.parametrize("size", [60, 34_000])
+def test_a_fresh_study_of_the_same_size_with_a_coarse_score_is_not_refused(size):
+    rng, y = np.random.default_rng(0), np.arange(size) < size // 2
+    past = rng.binomial(1, 0.2 + 0.6 * y)
+    rule = phicut.tune(y, past, **FEW).rule
+    assert is_refused(phicut.evaluate(rule, y, past, **EASY))
+    # A small study often has the very same table.
+    same_table = np.concatenate([rng.permutation(half) for half in np.split(past, 2)])
+    fresh = same_table if size < 100 else rng.binomial(1, 0.2 + 0.6 * y)
+    assert not is_refused(phicut.evaluate(rule, y, fresh, **EASY))
+    assert not phicut.monitor(rule, new_scores=fresh, new_labels=y, **FEW).on_tuning_rows
+
+
+@pytest.mark.parametrize("kind", ["frequency", "importance"])
+def test_tables_of_counts_differ_by_their_weights(kind):
+    y, grades = np.repeat([0, 1], 20), np.tile(np.arange(20), 2)
+    means = np.where(y, 1 + grades, 20 - grades)
+    past, new = 1 + np.random.default_rng(0).poisson(5 * means, (2, 40))
+    rule = phicut.tune(y, grades, sample_weight=past, weight_kind=kind, **FEW).rule
+    for counts in past, new:
+        seen = phicut.evaluate(rule, y, grades, sample_weight=counts, weight_kind=kind, **EASY)
+        assert is_refused(seen) == (counts is past)
