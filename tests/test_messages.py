@@ -9,6 +9,7 @@ from make_reference import commands
 
 import phicut
 from phicut._cli.console import as_flag, in_flags
+from phicut._errors import counted
 from phicut._messages import Message
 
 PACKAGE = Path(phicut.__file__).parent
@@ -55,3 +56,8 @@ def test_only_the_command_spells_flags_and_each_one_exists():
                 named |= {field for _, field, _, _ in string.Formatter().parse(text) if field}
     assert {"pos_label", "guarantee", "delimiter"} <= named
     assert {as_flag(name, "") for name in named if not name.isdecimal()} <= FLAGS
+
+
+def test_a_noun_agrees_with_its_count_as_that_is_shown():
+    told = [counted(count, "row") for count in (0, 0.8, 1, 1.2, 1.6, 1001)]
+    assert told == ["0 rows", "1 row", "1 row", "1 row", "2 rows", "1,001 rows"]

@@ -90,8 +90,9 @@ def rough_count(count: float) -> str:
 
 def counted(count: float, noun: str) -> str:
     """Return ``1 row`` or ``1,200 rows``."""
-    suffix = "" if count == 1 else "es" if noun.endswith("s") else "s"
-    return f"{count:,.0f} {noun}{suffix}"
+    shown = f"{count:,.0f}"
+    suffix = "" if shown == "1" else "es" if noun.endswith("s") else "s"
+    return f"{shown} {noun}{suffix}"
 
 
 def excerpt(value: object) -> str:
@@ -116,6 +117,11 @@ def unknown(kind: str, name: object, known: Collection[str]) -> InputError:
 def check_choice(kind: str, name: object, known: Collection[str]) -> None:
     if not isinstance(name, str) or name not in known:
         raise unknown(kind, name, known)
+
+
+def is_number(value: object) -> bool:
+    """A real one, and not True or False."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def check_share(name: str, value: object) -> float:

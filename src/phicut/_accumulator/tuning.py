@@ -17,6 +17,7 @@ from phicut._results.remembering import with_memory
 from phicut._rules.multilabel import MultilabelRule
 from phicut._search.cells import Cells
 from phicut._search.goal import Goal, fewest_first
+from phicut._stats.distributions import unordered_share
 from phicut._stats.options import Options
 from phicut._threshold.optimize import optimize_sample
 from phicut._threshold.tuning import tune_sample
@@ -144,6 +145,5 @@ def _between_bins(sample: BinnedSample) -> Iterator[None]:
 
 def _auc_error(bins: Cells) -> float:
     """Pairs of rows that share a bin count as ties. It is rounded up to a power of ten."""
-    shares = bins.mass / bins.mass.sum(axis=1, keepdims=True)
-    unordered = float(shares.prod(axis=0) @ ~bins.is_atom)
+    unordered = unordered_share(bins)
     return unordered and 10.0 ** math.ceil(math.log10(unordered / 2))

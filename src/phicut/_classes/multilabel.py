@@ -230,7 +230,7 @@ def _check_untuned(counts: Counts, options: Options) -> None:
     if any(counts) and not options.guarantee and options.goal.feasible(counts):
         return
     cause = "Every row has it" if counts.tp else "No row has it"
-    wanted = " and ".join(constraint.text for constraint in options.goal.constraints)
+    wanted = options.goal.constraints_text
     raise InfeasibleError(
         f"{cause if any(counts) else 'No row is labelled for it'}, so no threshold can be chosen "
         f"for {wanted}. Give rows with and without it, or constrain only the other labels."

@@ -131,8 +131,8 @@ def compare_columns(
     options: Options,
     rules: Mapping[str, Any],
     own: Mapping[str, Mapping[str, Any]],
-    costs: Any = None,
-    margin: float | None = None,
+    costs: Any,
+    margin: float | None,
 ) -> Comparison:
     """`compare`, for a caller that holds its options. ``own`` has those of `BY_SCORE`."""
     options.check_tuning("binary")
@@ -185,7 +185,9 @@ def _with_memories(found: Comparison, columns: Columns, tuned: Mapping[str, Opti
 
 
 def _focus(rule: Rule | None, options: Options) -> Focus | None:
-    return Focus(options.goal) if rule is None else None if is_decided(rule) else focus_on(rule)
+    if rule is None:
+        return Focus(options.goal)
+    return None if is_decided(rule) else focus_on(rule)
 
 
 def _at_costs(rule: Rule, stated: Stated) -> Rule:

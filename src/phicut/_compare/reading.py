@@ -50,18 +50,18 @@ def values_of(columns: Mapping[str, str | None], scores: Any) -> dict[str, Any]:
 
 
 def _names(scores: Any, data: Any) -> list[str]:
+    if data is not None and scores is None:
+        return []
     if data is not None:
-        names = [] if scores is None else list(scores) if isinstance(scores, list | tuple) else None
+        names = scores if isinstance(scores, list | tuple) else None
     else:
-        names = (
-            list(scores) if isinstance(scores, Mapping) else list(names_of(scores) or ()) or None
-        )
+        names = list(scores) if isinstance(scores, Mapping) else names_of(scores)
     if names is None or not all(isinstance(name, str) for name in names):
         raise InputError(
             "compare takes scores that have names: a dict such as {'old': a, 'new': b}, a data "
             f"frame or, with data=, a list of columns. It was given {excerpt(scores)}."
         )
-    return names
+    return list(names)
 
 
 def _check_rules(rules: Any, costs: Any) -> None:

@@ -35,12 +35,8 @@ def non_inferiority(comparison: Any) -> Iterator[str]:
 
 
 def with_auc_test(differences: Sequence[Difference]) -> bool:
-    return any(map(_has_auc_test, differences))
-
-
-def _has_auc_test(pair: Difference) -> bool:
     """Beside two fixed rules, a test of their scores would be read as one of the rules."""
-    return pair.sensitivity is None and not math.isnan(pair.auc)
+    return any(pair.sensitivity is None and not math.isnan(pair.auc) for pair in differences)
 
 
 def pairs(comparison: Any, shown: Sequence[Difference], title: str) -> Iterator[Block]:

@@ -154,9 +154,7 @@ def inspect_all(rows: Rows, *, trust_scores: bool = False) -> Inspected:
 def _marking_the_labelled(rows: Rows) -> Rows:
     if not rows.origin.policy.keeps_unlabelled or LABELLED in rows.extra_columns:
         return rows
-    missing = missing_labels(rows.labels[0])
-    known = np.ones(len(rows), bool) if missing is None else ~missing
-    return replace(rows, extra_columns={**rows.extra_columns, LABELLED: known})
+    return replace(rows, extra_columns={**rows.extra_columns, LABELLED: has_label(rows.labels[0])})
 
 
 def sound_rows(
@@ -254,6 +252,11 @@ def missing_labels(labels: Column) -> Array | None:
     else:
         return None
     return missing if missing.any() else None
+
+
+def has_label(labels: Column) -> Array:
+    missing = missing_labels(labels)
+    return np.ones(len(entries(labels)), bool) if missing is None else ~missing
 
 
 def _count_labels(

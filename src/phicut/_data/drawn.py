@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from phicut._data.audit import missing_labels
+from phicut._data.audit import has_label
 from phicut._data.request import Columns, draw_in
 from phicut._data.rows import LABELLED, POSITION, UNASKED, Rows
 from phicut._errors import InputError
-from phicut._stats.sampling import Asked, Draw, as_floats, fingerprint
+from phicut._stats.sampling import Draw, fingerprint
 
 
 def without_draw(columns: Columns) -> tuple[Columns, Draw | None]:
@@ -42,16 +42,6 @@ def with_draw(rows: Rows, draw: Draw, start: int = 0, score: int = 0) -> Rows:
     positions, chances = np.arange(start, start + len(rows)), draw.chance(rows.scores[score])
     extra = {**rows.extra_columns, "label_chance": chances, POSITION: positions}
     if len(rows.labels):
-        missing, asked = missing_labels(rows.labels[0]), draw.numbers(positions) < chances
-        given = np.ones(len(rows), bool) if missing is None else ~missing
+        given, asked = has_label(rows.labels[0]), draw.numbers(positions) < chances
         extra |= {LABELLED: given & asked, UNASKED: given & ~asked}
     return replace(rows, extra_columns=extra, origin=replace(rows.origin, draw=draw))
-
-
-def asked_among(rows: Rows) -> Asked:
-    """Of inspected rows that came `with_draw`."""
-    draw, extra = rows.origin.draw, rows.extra_columns
-    assert draw is not None
-    own = np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"])
-    scores, positive, _ = rows.batch()
-    return Asked(extra[POSITION][own], as_floats(scores[own]), extra[LABELLED][own], positive[own])

@@ -94,17 +94,15 @@ def read_two_classes(
     return rule, replace(sample, notes=(*guesses, *sample.notes, *_check_segments(rule, sample)))
 
 
-def read_score_matrix(
-    rule: Rule, columns: Columns, data: Any, options: Options | None = None
-) -> Rows:
+def read_score_matrix(rule: Rule, columns: Columns, data: Any, options: Options) -> Rows:
     """Unchecked rows, for a rule that takes several scores."""
     size = len(rule._needs.subjects)
     if not is_matrix(columns.scores, data) or (data is not None and len(columns.scores) != size):
         raise InputError(f"This rule takes {size} scores per row. Give a column for each.")
     if data is not None:
         columns = columns._replace(scores=rule._needs.in_order(columns.scores))
-    columns, pos_label = _with_categories(rule, columns, data), options and options.pos_label
-    return read_rows(columns, data, pos_label, rule, options=options)
+    columns = _with_categories(rule, columns, data)
+    return read_rows(columns, data, options.pos_label, rule, options=options)
 
 
 def focus_on(rule: Rule) -> Focus | None:

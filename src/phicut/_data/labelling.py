@@ -42,7 +42,6 @@ def labelling_of(rows: Rows, design: StudyDesign) -> Labelling | None:
         numbered_segments(extra.get("by"), len(known)),
         extra.get("label_chance"),
         times,
-        design.horizon,
         len(known) / (design.n_groups or len(known)),
     )
     if (draw := rows.origin.draw) is not None:
@@ -77,7 +76,7 @@ def asked_of(rows: Rows, known: Array, positive: Array) -> Asked:
     draw, positions = rows.origin.draw, rows.extra_columns[POSITION]
     chances = rows.extra_columns["label_chance"]
     assert draw is not None
-    at = np.flatnonzero((draw.numbers(positions) < chances) & (positions != NO_POSITION))
+    at = np.flatnonzero(rows.asked)
     each = [as_floats(own[at]) for own in rows.scores]
     scores = next((own for own in each if np.array_equal(draw.chance(own), chances[at])), each[0])
     return Asked(positions[at], scores, known[at], positive[at])

@@ -136,11 +136,14 @@ def _with_labelling(
     offered = options._remedies - {*(DESIGNS if given else lacked)}
     if not given and "partial_labels" in options._remedies - offered:
         offered |= set() if "label_chance" in lacked else {"only_chance"}
-    policy = replace(policy, if_unlabelled=if_unlabelled(offered))
-    kept = options.partial_labels or "label_chance" in columns.extra_columns
-    censored = options.censored or ()
-    policy = replace(policy, every=options.capacity.every if options.capacity else None)
-    return replace(policy, keeps_unlabelled=kept, horizon=options.horizon, censored=censored)
+    return replace(
+        policy,
+        keeps_unlabelled=options.partial_labels or "label_chance" in columns.extra_columns,
+        if_unlabelled=if_unlabelled(offered),
+        horizon=options.horizon,
+        every=options.capacity.every if options.capacity else None,
+        censored=options.censored or (),
+    )
 
 
 def _check_follow_up(columns: Columns, options: Options) -> None:

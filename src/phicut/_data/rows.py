@@ -65,11 +65,9 @@ class Policy:
     def role(self, name: str) -> Role:
         if name == "labels" and self.keeps_unlabelled:
             return role_of(name)._replace(may_be_missing=True)
-        return (
-            role_of(name)._replace(holds="segments", may_be_missing=True)
-            if name in self.categories
-            else role_of(name)
-        )
+        if name in self.categories:
+            return role_of(name)._replace(holds="segments", may_be_missing=True)
+        return role_of(name)
 
     def key(self, label: Label) -> Label:
         key = loose_key(label) if self.typed_by_hand else label
@@ -184,6 +182,14 @@ class Rows:
         """The scores, with a row for each row."""
         scores = self.scores
         return scores.T if isinstance(scores, np.ndarray) else np.column_stack(scores)
+
+    @property
+    def asked(self) -> Array:
+        """Which ones `sample` asked for, of rows that came with its draw."""
+        draw, positions = self.origin.draw, self.extra_columns[POSITION]
+        assert draw is not None
+        drawn = draw.numbers(positions) < self.extra_columns["label_chance"]
+        return np.asarray(drawn & (positions != NO_POSITION))
 
     def take(self, index: slice | Array) -> Self:
         taken = {

@@ -94,39 +94,23 @@ class Sample(Study):
         """Those that have a label, weighted to stand for all. Rival scores have the same ones."""
         if self.incomplete is None:
             return self
-        labelling, whole, score, extra_columns = self.incomplete
+        labelling, whole, *_ = self.incomplete
         donations = labelling.donations(labelling.deciding)
         weights = np.bincount(donations.donors + 1, donations.mass, len(labelling.known) + 1)[1:]
         rows = np.flatnonzero(weights)
-        batch = Batch(labelling.scores[score][rows], labelling.positive[rows], weights[rows])
-        design = replace(whole.of_rows(rows), weights=batch.weights, weight_kind="importance")
-        extra = {role: take(own, rows) for role, own in extra_columns.items()}
-        return replace(
-            self,
-            source=ArraySource(batch),
-            design=design,
-            extra_columns=extra,
-            segments=None,
-            incomplete=None,
-        )
+        design = replace(whole.of_rows(rows), weights=weights[rows], weight_kind="importance")
+        return self.incomplete.only(rows, self, design)
 
     def for_guarantee(self, options: Options) -> "Sample":
         """The labelled rows alone, if a guarantee is to be tuned and they are a random sample."""
         if self.incomplete is None or not options.guarantee or needs_no_labels(options):
             return self
-        labelling, whole, score, extra_columns = self.incomplete
+        labelling, whole, *_ = self.incomplete
         chances, rows = labelling.chances, np.flatnonzero(labelling.known)
         if chances is None or labelling.draw or np.ptp(chances) or chances[0] == 1:
             return self
         design = replace(whole.of_rows(rows), from_chances=True)
-        batch = Batch(labelling.scores[score][rows], labelling.positive[rows], design.weights)
-        return replace(
-            self,
-            source=ArraySource(batch, self.source.focus),
-            design=design,
-            extra_columns={role: take(own, rows) for role, own in extra_columns.items()},
-            incomplete=None,
-        ).parted()
+        return self.incomplete.only(rows, self, design, self.source.focus).parted()
 
     def parted(self) -> "Sample":
         """With a sample for each segment, if its rows have segments."""
@@ -141,8 +125,8 @@ class Sample(Study):
 
     def part(self, source: Source, design: StudyDesign, **extra_columns: Any) -> "Sample":
         """Some of its rows. What is to be said of them all is not said of these."""
-        shared: Any = {"bfloat16": self.bfloat16, "extra_columns": extra_columns}
-        return Sample(source, design, self.rule_template, **shared)
+        template = self.rule_template
+        return Sample(source, design, template, bfloat16=self.bfloat16, extra_columns=extra_columns)
 
     def _of_rows(self, rows: Array) -> "Sample":
         design = self.design.of_rows(rows)
@@ -215,6 +199,21 @@ class IncompleteRows(NamedTuple):
             extra_columns=extra_columns,
             incomplete=self,
         ).parted()
+
+    def only(
+        self, rows: Array, sample: Sample, design: StudyDesign, focus: Focus | None = None
+    ) -> Sample:
+        """The sample of these labelled ``rows`` alone, whose ``design`` is given."""
+        labelling = self.labelling
+        batch = Batch(labelling.scores[self.score][rows], labelling.positive[rows], design.weights)
+        return replace(
+            sample,
+            source=ArraySource(batch, focus),
+            design=design,
+            extra_columns={role: take(own, rows) for role, own in self.extra_columns.items()},
+            segments=None,
+            incomplete=None,
+        )
 
     def _with_every_label(self, sample: Sample) -> Sample:
         """With no other rows to count, a chance is only the inverse of a weight."""

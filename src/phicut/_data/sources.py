@@ -189,7 +189,7 @@ def read_sample(
     focus: Focus | None,
     rule: Any,
     held_for: str | None,
-    thresholds: Sequence[float] | None = None,
+    thresholds: Sequence[float] | None,
 ) -> Sample:
     """`make_sample`. The rows are kept if they are few, or must be. Else each pass reads them.
 

@@ -53,10 +53,9 @@ def in_batches(rows: Rows) -> Iterator[Rows]:
 
 def kept_whole(rows: Rows) -> Array:
     """The inspected rows that no bin may hold: those that have a label, or were asked for one."""
-    extra, draw = rows.extra_columns, rows.origin.draw
-    if draw is None:
-        return np.asarray(extra[LABELLED])
-    return np.asarray(extra[UNASKED] | (draw.numbers(extra[POSITION]) < extra["label_chance"]))
+    if rows.origin.draw is None:
+        return np.asarray(rows.extra_columns[LABELLED])
+    return np.asarray(rows.extra_columns[UNASKED] | rows.asked)
 
 
 def binned(batches: Iterator[Rows], thresholds: Sequence[float], name: str) -> Rows:

@@ -71,7 +71,6 @@ class LabelledRows:
             parts[1],
             entries.get("label_chance"),
             entries.get("follow_up"),
-            options.horizon,
             rows.sum() / design.n_groups if design.n_groups and self.is_exact else 1.0,
             aimed="aimed" in entries,
         )

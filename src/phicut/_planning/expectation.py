@@ -2,19 +2,18 @@
 
 import itertools
 import math
-import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import InfeasibleError, InputError, excerpt
+from phicut._errors import InfeasibleError, InputError, excerpt, is_number
 from phicut._messages import Message
 from phicut._report import phrases
 from phicut.metrics._catalog import get, title_of
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._counts import Counts
+from phicut.metrics._counts import Counts, from_rates
 from phicut.metrics._metric import Metric
 from phicut.metrics._rates import RATES, hits_and_trials
 
@@ -31,8 +30,7 @@ def parse_expected(expect: Any) -> dict[Metric, float]:
     for name, value in expect.items():
         metric = get(name)
         low, high = metric.range
-        number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        if not (number and math.isfinite(value) and low <= value <= high):
+        if not (is_number(value) and math.isfinite(value) and low <= value <= high):
             raise InputError(
                 f"The expected {name} must lie between {low:g} and {high:g}, not "
                 f"{excerpt(value)}. Write a share as 0.8."
@@ -85,13 +83,9 @@ def _tables_with(expected: Mapping[Metric, float], prevalence: float) -> Counts:
     """Those that are found from several starts."""
     from scipy.optimize import least_squares
 
-    def table(rates: Array) -> Counts:
-        tpr, fpr = rates
-        pi = prevalence
-        return Counts(pi * tpr, (1 - pi) * fpr, pi * (1 - tpr), (1 - pi) * (1 - fpr))
-
     def misses(rates: Array) -> Array:
-        each = [(m(*table(rates)) - value) / max(abs(value), 1) for m, value in expected.items()]
+        shares = from_rates(rates[0], rates[1], prevalence)
+        each = [(m(*shares) - value) / max(abs(value), 1) for m, value in expected.items()]
         return np.asarray(np.nan_to_num(each, nan=1).clip(-1e6, 1e6))
 
     exactly: Any = {"ftol": 1e-14, "xtol": 1e-14, "gtol": 1e-14, "method": "dogbox"}
@@ -99,4 +93,5 @@ def _tables_with(expected: Mapping[Metric, float], prevalence: float) -> Counts:
     fits = [least_squares(misses, start, bounds=(0, 1), **exactly) for start in starts]
     errors = np.array([np.abs(fit.fun).max() for fit in fits])
     allowed = min(errors.min() + 1e-6, _ROUNDED if len(expected) > 2 else 1e-6)
-    return table(np.array([fit.x for fit in fits])[errors <= allowed].T)
+    tpr, fpr = np.array([fit.x for fit in fits])[errors <= allowed].T
+    return from_rates(tpr, fpr, prevalence)

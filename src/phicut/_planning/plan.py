@@ -1,7 +1,6 @@
 """`plan`: how many rows a study needs."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,14 @@ import numpy as np
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
-from phicut._errors import InfeasibleError, InputError, check_share, excerpt, refuse_options
+from phicut._errors import (
+    InfeasibleError,
+    InputError,
+    check_share,
+    excerpt,
+    is_number,
+    refuse_options,
+)
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._planning import fixed, sizing
@@ -152,8 +158,7 @@ def _checked_power(options: Options, width: Any, power: Any) -> float | None:
         check_bounded(options.goal)
         return USUAL_POWER if power is None else check_share("power", power)
     refuse_options(option("width"), power=power is not None)
-    number = isinstance(width, numbers.Real) and not isinstance(width, bool)
-    if not (number and 0 < width < math.inf):
+    if not (is_number(width) and 0 < width < math.inf):
         template = "{width!s} must be a number above 0, such as 0.1, not {}."
         raise InputError(Message(template, excerpt(width)))
     return None
@@ -226,8 +231,8 @@ def _from_pilot(pilot: Sample, options: Options, width: Any, power: float | None
         found = sizing.for_power(partial(simulation.power, rng=rng), power, _TUNED_POWERS)
         why = (
             f"it does not make it {power:.0%} likely that a useful cut meets "
-            f"{' and '.join(c.text for c in goal.constraints)} with room to spare. Label a "
-            "larger pilot, relax a constraint, or ask for less power"
+            f"{goal.constraints_text} with room to spare. Label a larger pilot, "
+            "relax a constraint, or ask for less power"
         )
     if found is None:
         raise InfeasibleError(f"No number of rows can be planned from this pilot, since {why}.")

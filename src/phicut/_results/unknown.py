@@ -107,7 +107,7 @@ def within_known_range(sample: Sample, options: Options) -> Options:
 
 def beyond_known_range(sample: Sample, options: Options) -> InputError:
     """For constraints that no cut meets within the range, and that one outside it still might."""
-    wanted = " and ".join(constraint.text for constraint in options.goal.constraints)
+    wanted = options.goal.constraints_text
     why = _explained(sample, "the figures of any other cut depend on what they are")
     return InputError(
         f"No cut that keeps to the range with labels meets {wanted}. {why} Or relax a constraint."

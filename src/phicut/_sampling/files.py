@@ -9,7 +9,7 @@ from phicut._arrays import Array
 from phicut._data.batches import RowReader
 from phicut._data.cells.columns import NumberColumn
 from phicut._data.request import Columns
-from phicut._data.rows import POSITION, Policy, Rows
+from phicut._data.rows import Policy, Rows
 from phicut._data.table import Table
 from phicut._sampling.drawing import Survey
 from phicut._sampling.rounds import NextRound
@@ -29,12 +29,8 @@ def surveyed(table: Table, score: str, seed: int) -> Draw:
 def asked_so_far(table: Table, label: str, score: str, draw: Draw, policy: Policy) -> Asked:
     """The first pass of a later round, which also checks that the scores are the draw's."""
     columns = Columns(label, score).adding(label_chance=draw)
-    batches = []
-    for _, rows in RowReader(table, columns, replace(policy, keeps_unlabelled=True, judging=True)):
-        extra = rows.extra_columns
-        batches.append(
-            rows.take(np.flatnonzero(draw.numbers(extra[POSITION]) < extra["label_chance"]))
-        )
+    reader = RowReader(table, columns, replace(policy, keeps_unlabelled=True, judging=True))
+    batches = [rows.take(np.flatnonzero(rows.asked)) for _, rows in reader]
     return checked_asked(Rows.joined(batches))
 
 

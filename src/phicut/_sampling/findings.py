@@ -106,7 +106,7 @@ def _table(posterior: Posterior, options: Options) -> TextTable:
 
 def _sample_of(draw: Draw, asked: Asked, options: Options) -> Sample:
     """The rows of a stratum that were not asked for stand as one, at its greatest score."""
-    left = draw.sizes - np.bincount(draw.strata(asked.scores), minlength=len(draw.sizes))
+    left = asked.left_by_stratum(draw)
     top = asked.scores.max()
     if draw.edges:
         top = max(top, math.nextafter(draw.edges[-1], math.inf))
@@ -129,8 +129,7 @@ def _tuned(sample: Sample, options: Options) -> _Measured | str:
     try:
         cut, threshold, uncertainty = tune_threshold(sample, options)
     except InfeasibleError:
-        limits = " and ".join(constraint.text for constraint in options.goal.constraints)
-        return f"By the labels so far, no cut meets {limits}."
+        return f"By the labels so far, no cut meets {options.goal.constraints_text}."
     if threshold is None or not 0 < cut.edge < len(cut.cells):
         return "By the labels so far, no cut does better than one answer for every row."
     assert uncertainty is not None
@@ -157,4 +156,5 @@ def _more(draw: Draw, weights: Array, variances: Array, factor: float) -> str:
     if not enough.any():
         return "Even a label on every row is unlikely to"
     count = max(sizes @ (chances[enough.argmax()] - before), 1)
-    return f"About {rough_count(count)} more labels, with this round's, would"
+    labels = "label" if round(count) == 1 else "labels"
+    return f"About {rough_count(count)} more {labels}, with this round's, would"

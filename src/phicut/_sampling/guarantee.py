@@ -157,8 +157,8 @@ def guarantee_findings(draw: Draw, asked: Asked, count: int, options: Options) -
     """What the labels so far show of a cut that is to be tuned, before ``count`` more are drawn."""
     goal, size = options.goal, float(sum(draw.sizes))
     guarantee = DrawnGuarantee(goal, options.confidence, size, drawn=_drawn_rows(draw, asked))
-    flagged, wanted = _flagged_so_far(guarantee), " and ".join(c.text for c in goal.constraints)
-    told = [_shown_so_far(flagged, wanted)] if asked.known.any() else []
+    flagged = _flagged_so_far(guarantee)
+    told = [_shown_so_far(flagged, goal.constraints_text)] if asked.known.any() else []
     for constraint in goal.constraints:
         if constraint.metric.name in WITHIN_A_CLASS:
             told.append(_for_a_class(constraint, draw, asked, count, guarantee.error))
@@ -202,7 +202,7 @@ def _drawn_rows(draw: Draw, asked: Asked) -> DrawnRows:
     """With the rows that were not asked for at the two ends of their strata."""
     edges = np.array(draw.edges, float)
     ends = np.r_[-np.inf, np.nextafter(edges, np.inf), edges, np.inf]
-    left = draw.sizes - np.bincount(draw.strata(asked.scores), minlength=len(draw.sizes))
+    left = asked.left_by_stratum(draw)
     scores, neither = np.append(asked.scores, ends), np.zeros(len(ends), bool)
     return DrawnRows(
         scores,
@@ -256,15 +256,15 @@ def _for_a_tail(constraint: Constraint, needs: tuple[float, float] | None, *, sh
 
 def _for_a_class(constraint: Constraint, draw: Draw, asked: Asked, count: int, error: float) -> str:
     claim, size = Claim.of(constraint), sum(draw.sizes)
-    of_positives, cost = 0 in claim.hits + claim.misses, on_one_class(constraint, error)
-    fewest, useful = (claim.trials_needed(rate, error) for rate in (1.0, (1 + claim.limit) / 2))
+    cost = on_one_class(constraint, error)
+    fewest, useful = claim.fewest_and_useful_trials(error)
     if math.isinf(useful):
         return cost
-    members = asked.known & (asked.positive == of_positives)
+    members = asked.known & (asked.positive == claim.counts_positives)
     if not members.any():
         labels = draw.n_asked + count
         if fewest > labels:
-            return f"{cost} So {counted(labels, 'label')} are too few."
+            return f"{cost} So {counted(labels, 'label')} would be too few."
         rarest = phrases.percent(round(fewest / labels, 3))
         return f"{cost} So {labels:,} labels are too few if under {rarest} of the rows are such."
     share = min((1 / draw.chance(asked.scores[members])).sum() / size, 1)

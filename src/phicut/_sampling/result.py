@@ -137,9 +137,11 @@ class Sampling(Reportable):
 def _purpose(aim: SamplingAim) -> str:
     limits = " and ".join(aim.constraints)
     if aim.cuts is not None:
-        return f"to audit the rule{f' for a guarantee of {limits}' * aim.guarantee}"
-    held = f" with {limits}{' guaranteed' * aim.guarantee}" if limits else ""
-    return f"to find the best cut for {title_of(aim.metric)}{held}"
+        return "to audit the rule" + (f" for a guarantee of {limits}" if aim.guarantee else "")
+    purpose = f"to find the best cut for {title_of(aim.metric)}"
+    if aim.guarantee:
+        return f"{purpose} with {limits} guaranteed"
+    return f"{purpose} with {limits}" if limits else purpose
 
 
 def _warnings(draw: Draw, wanted: int, blank: int, unasked: int) -> Iterator[str]:

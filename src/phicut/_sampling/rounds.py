@@ -56,6 +56,6 @@ class NextRound(Drawing):
             told += guarantee_findings(before, asked, len(rows), options)
         else:
             told += findings(before, asked, self._allocation.weights, aim, options)
-        if aim.guarantee and aim.cuts is not None:
-            told += audit_findings(before, asked, aim, options)
+            if aim.guarantee:
+                told += audit_findings(before, asked, aim, options)
         return Sampling.of(draw, rows, self._count, asked, told, unasked, scores)

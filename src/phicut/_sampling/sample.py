@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from phicut._data.arrays import in_memory, rows_in_memory
-from phicut._data.audit import inspect_all, missing_labels
-from phicut._data.drawn import asked_among
+from phicut._data.audit import has_label, inspect_all
 from phicut._data.faults import two_classes
+from phicut._data.labelling import asked_of
 from phicut._data.request import Columns, is_matrix
-from phicut._data.rows import POSITION, UNASKED, Policy, Rows
+from phicut._data.rows import LABELLED, POSITION, UNASKED, Policy, Rows
 from phicut._errors import InputError, excerpt
 from phicut._labels import Label
 from phicut._rules.base import Rule
@@ -131,12 +131,11 @@ def _check_arguments(y_score: Any, labels: Any, after: Any, data: Any) -> None:
 
 
 def _check_unlabelled(rows: Rows) -> None:
-    for labels in rows.labels:
-        if (missing := missing_labels(labels)) is None or not missing.all():
-            raise InputError(
-                "labels needs after, the round that asked for them. Labels that came in another "
-                "way cannot be used here, since their chances are not known: leave them out."
-            )
+    if any(has_label(labels).any() for labels in rows.labels):
+        raise InputError(
+            "labels needs after, the round that asked for them. Labels that came in another "
+            "way cannot be used here, since their chances are not known: leave them out."
+        )
 
 
 def checked_asked(rows: Rows) -> Asked:
@@ -151,4 +150,4 @@ def checked_asked(rows: Rows) -> Asked:
         two_classes(
             audit, replace(origin, policy=policy, locate=lambda at: locate((0, places[at[1]])))
         )
-    return asked_among(rows)
+    return asked_of(rows, rows.extra_columns[LABELLED], rows.batch().positive)

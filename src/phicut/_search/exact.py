@@ -113,7 +113,7 @@ def _explain_failure(source: Source, goal: Goal) -> NoReturn:
             f"The metric {goal.metric.name!r} is NaN at every allowed cut. "
             "Make it return a number where it is defined."
         )
-    wanted = " and ".join(constraint.text for constraint in goal.constraints)
+    wanted = goal.constraints_text
     raise InfeasibleError(
         f"No threshold meets {wanted} on these rows: {'; '.join(nearest)}. "
         "Relax a constraint, or use a better score."

@@ -32,6 +32,11 @@ class Goal:
         return -sign(self.metric) if self.flipped else sign(self.metric)
 
     @property
+    def constraints_text(self) -> str:
+        """Such as ``recall>=0.9 and precision>=0.5``."""
+        return " and ".join(constraint.text for constraint in self.constraints)
+
+    @property
     def seeks_a_quantile(self) -> bool:
         """Whether all its metrics move one way with the cut, so that a limit settles it."""
         names = {self.metric.name, *(constraint.metric.name for constraint in self.constraints)}

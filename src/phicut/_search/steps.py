@@ -94,7 +94,7 @@ def best_multiple(source: Source, goal: Goal, step: Step) -> Cut:
     ]
     if cut := fewest_flagged(cuts):
         return cut
-    wanted = " and ".join(constraint.text for constraint in goal.constraints)
+    wanted = goal.constraints_text
     template = "No multiple of {:g} meets {}, though some threshold does. Give a finer {step!s}."
     raise InfeasibleError(Message(template, step.size, wanted))
 

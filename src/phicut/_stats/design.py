@@ -163,7 +163,7 @@ class StudyDesign:
         if self.horizon is not None:
             return LabelCounts("censored", rows, rows, positives, self.horizon)
         if self.from_chances:
-            kind: Any = "chance" if self.weights is not None and not self.counts_rows else "random"
+            kind: Any = "random" if self.counts_rows else "chance"
             return LabelCounts(kind, rows, rows, positives, None)
         return None
 

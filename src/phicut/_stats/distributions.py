@@ -35,6 +35,12 @@ class Distributions(NamedTuple):
     exact: bool
 
 
+def unordered_share(cells: Cells) -> float:
+    """Of the pairs of a negative and a positive, those that share a cell of several scores."""
+    shares = cells.mass / cells.mass.sum(axis=1, keepdims=True)
+    return float(shares.prod(axis=0) @ ~cells.is_atom)
+
+
 def distributions(study: Study, known: Cells) -> Distributions:
     """``known`` are further cells of the same rows, which may part some of the survey's."""
     source = study.source
@@ -44,8 +50,7 @@ def distributions(study: Study, known: Cells) -> Distributions:
     else:
         cells = cells.refined_by(known)
         by_class = [cells.of_class(at) for at in (0, 1)]
-        shares = cells.mass / cells.mass.sum(axis=1, keepdims=True)
-        unordered = float(shares.prod(axis=0) @ ~cells.is_atom)
+        unordered = unordered_share(cells)
 
     def of_class(at: int) -> Distribution:
         own = by_class[at]

@@ -64,8 +64,8 @@ def within(flagged: Array, ranges: Array) -> Array:
 def on_one_class(constraint: Constraint, error: float) -> str:
     """What a limit on a rate within a class costs, which no choice of rows makes much cheaper."""
     claim = Claim.of(constraint)
-    kind = "positives" if 0 in claim.hits + claim.misses else "negatives"
-    fewest, useful = (claim.trials_needed(r, error) for r in (1.0, (1 + claim.limit) / 2))
+    kind = "positives" if claim.counts_positives else "negatives"
+    fewest, useful = claim.fewest_and_useful_trials(error)
     if np.isinf(useful):
         return f"No number of labels is likely to show {constraint.text}."
     return (
@@ -86,10 +86,6 @@ class DrawnGuarantee(Guarantee):
     @property
     def tail(self) -> None:
         """A cut passes only if every threshold between its two scores does."""
-
-    @property
-    def error(self) -> float:
-        return (1 - self.confidence) / (len(self.goal.constraints) * len(self.goal.directions))
 
     @cached_property
     def ranges(self) -> dict[str, list[Array]]:
@@ -119,16 +115,15 @@ class DrawnGuarantee(Guarantee):
             margin[~passes] = margin[~passes].clip(max=-1e-9)
         return margins
 
-    def refuse(self, objective: Objective, *, but_trivially: bool = False) -> NoReturn:
+    def refuse(self, objective: Objective) -> NoReturn:
         raise InfeasibleError(self.why_not(self.confidence))
 
     def why_not(self, confidence: float) -> str:
         """``confidence`` is the one that was asked for, of which this may have had a share."""
         asked, constraints = self.drawn.asked, self.goal.constraints
         labels = int(self.drawn.known[asked].sum())
-        wanted = " and ".join(constraint.text for constraint in constraints)
         told = [
-            f"{counted(labels, 'label')} cannot guarantee {wanted} with "
+            f"{counted(labels, 'label')} cannot guarantee {self.goal.constraints_text} with "
             f"{100 * confidence:g}% confidence."
         ]
         if blank := len(asked) - labels:

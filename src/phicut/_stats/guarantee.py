@@ -24,7 +24,7 @@ from phicut._stats.binomial import binomial_bound
 from phicut._stats.objective import FAR, Objective
 from phicut._stats.planning import advice_on_rows
 from phicut.metrics._constraints import Constraint
-from phicut.metrics._counts import Counts, pick
+from phicut.metrics._counts import Counts, from_rates, pick
 from phicut.metrics._rates import PREDICTIVE, WITHIN_A_CLASS, hits_and_trials, plain_rates
 
 _RANK_RATIO = 1.15  # between tested ranks; closer ones would raise Bonferroni's correction
@@ -65,6 +65,11 @@ class Guarantee:
         names = (c.metric.name for c in self.goal.constraints if self.goal.prevalence is None)
         return next((name for name in names if name in PREDICTIVE and not self.at_any_rank), None)
 
+    @property
+    def error(self) -> float:
+        """The chance of error that each constraint may take in each direction."""
+        return (1 - self.confidence) / (len(self.goal.constraints) * len(self.goal.directions))
+
     def pinned(self) -> Array:
         """Where, as shares of the rows, the first score left out of each tested tail lies."""
         if self.tail is None:
@@ -99,23 +104,20 @@ class Guarantee:
         return tested
 
     def refuse(self, objective: Objective) -> NoReturn:
-        wanted = " and ".join(constraint.text for constraint in self.goal.constraints)
         some_pass = (self.margins(objective) >= 0).all(axis=0).any()
         unless = ", except by giving every row the same answer" if some_pass else ""
         advice = advice_on_rows(objective.cells, [self.goal], self.passes_in)
         raise InfeasibleError(
-            f"These {self.size:,.0f} rows are too few to guarantee {wanted} with "
-            f"{100 * self.confidence:g}% confidence{unless}. {advice} "
+            f"These {self.size:,.0f} rows are too few to guarantee {self.goal.constraints_text} "
+            f"with {100 * self.confidence:g}% confidence{unless}. {advice} "
             "Or relax a constraint or the confidence."
         )
 
     def margins_of(self, counts: Counts) -> Array:
-        goal = self.goal
-        error = (1 - self.confidence) / (len(goal.constraints) * len(goal.directions))
-        return np.array([c.margin(self._bound(c, counts, error)) for c in goal.constraints])
+        return np.array([c.margin(self._bound(c, counts)) for c in self.goal.constraints])
 
-    def _bound(self, constraint: Constraint, counts: Counts, error: float) -> Array:
-        name = constraint.metric.name
+    def _bound(self, constraint: Constraint, counts: Counts) -> Array:
+        name, error = constraint.metric.name, self.error
         direct = name in WITHIN_A_CLASS or (name == "flag_rate" and self.goal.prevalence is None)
         if name == self.tail:
             direct, error = True, error / len(tested_ranks(self.size))
@@ -169,11 +171,8 @@ def worst_case(
 ) -> Array:
     """The metric at its worst, with each of the three between the ends that are given."""
     worst, bounds = -constraint.side, []
-    for pi in prevalences:
-        fewer, more = (
-            Counts(pi * u, (1 - pi) * v, pi * (1 - u), (1 - pi) * (1 - v))
-            for u, v in zip(tpr, fpr, strict=True)
-        )
+    for prevalence in prevalences:
+        fewer, more = (from_rates(u, v, prevalence) for u, v in zip(tpr, fpr, strict=True))
         bounds.append(peak(constraint.metric, worst, fewer, more))
     return np.asarray(worst * np.max(bounds, axis=0))
 

@@ -35,7 +35,6 @@ class Labelling:
     segments: Array  # numbered from 0
     chances: Array | None = None
     times: Array | None = None  # of follow-up
-    horizon: float | None = None
     group_size: float = 1.0  # rows, which may have been chosen for a label together
     draw: Draw | None = None  # if `sample` chose the rows
     numbers: Array | None = None  # that the draw gave them

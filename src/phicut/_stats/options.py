@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from phicut._arrays import Array
-from phicut._errors import InputError, check_choice, check_share, excerpt, refuse_options
+from phicut._errors import InputError, check_choice, check_share, excerpt, is_number, refuse_options
 from phicut._label_sets import members_of, positive_class
 from phicut._labels import Label, loose_key, native
 from phicut._messages import Message, option
@@ -121,9 +121,7 @@ class Options:
         check_choice("weight kind", self.weight_kind, ("importance", "frequency"))
         check_share("confidence", self.confidence)
         _check_resampling(self.n_resamples, self.random_state)
-        step = self.step
-        number = isinstance(step, numbers.Real) and not isinstance(step, bool)
-        if step is not None and not (number and 1e-150 < step < 1e150):
+        if (step := self.step) is not None and not (is_number(step) and 1e-150 < step < 1e150):
             template = "{step!s} must be a number above 0, such as 0.01, not {}."
             raise InputError(Message(template, excerpt(step)))
         if isinstance(self.constraints, Mapping):

@@ -138,6 +138,10 @@ class Asked(NamedTuple):
     def none(cls) -> Self:
         return cls(np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
 
+    def left_by_stratum(self, draw: Draw) -> Array:
+        """How many rows of each have not been asked for."""
+        return draw.sizes - np.bincount(draw.strata(self.scores), minlength=len(draw.sizes))
+
     def skipped(self, draw: Draw) -> int:
         """The blanks before each round's last label. Those after it are a random part of it."""
         rounds, places = draw.round_asked(self.positions, self.scores), draw.places(self.positions)

@@ -39,11 +39,13 @@ class Claim(NamedTuple):
 
     @classmethod
     def of(cls, constraint: Constraint) -> "Claim":
-        claim = cls(*RATES[constraint.metric.name], constraint.limit)
-        return claim if constraint.side > 0 else claim.opposite()
+        (hits, misses), limit = RATES[constraint.metric.name], constraint.limit
+        return cls(hits, misses, limit) if constraint.side > 0 else cls(misses, hits, 1 - limit)
 
-    def opposite(self) -> "Claim":
-        return Claim(self.misses, self.hits, 1 - self.limit)
+    @property
+    def counts_positives(self) -> bool:
+        """For a rate within a class, whether that is the positive one."""
+        return 0 in self.hits + self.misses
 
     def evidence(self, hits: Array, misses: Array) -> Array:
         """The log of a mean of likelihood ratios. It rises with hits, and falls with misses."""
@@ -57,6 +59,10 @@ class Claim(NamedTuple):
         trials = np.unique(np.ceil(np.geomspace(1, 1e9, 600)))
         enough = self.evidence(rate * trials, (1 - rate) * trials) >= -math.log(error)
         return float(trials[enough].min(initial=math.inf))
+
+    def fewest_and_useful_trials(self, error: float) -> tuple[float, float]:
+        """Those needed by a cut that never errs, and by one that errs half as often as it may."""
+        return self.trials_needed(1.0, error), self.trials_needed((1 + self.limit) / 2, error)
 
     def starts(self, rows: float) -> tuple[int, Array]:
         """The rows that are looked at before each start of a sequence, and its share of the error.

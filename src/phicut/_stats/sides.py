@@ -100,15 +100,10 @@ class LabelledSides(NamedTuple):
         flagged, passed = self.flagged, self.passed
         tp, fp = (flagged.positives, flagged.chance), (flagged.negatives, flagged.chance)
         fn, tn = (passed.positives, passed.chance), (passed.negatives, passed.chance)
-        hits, misses = {
-            "flag_rate": ((flagged.rows, 1), (passed.rows, 1)),
-            "precision": (tp, fp),
-            "npv": (tn, fn),
-            "recall": (tp, fn),
-            "specificity": (tn, fp),
-            "fpr": (fp, tn),
-            "fnr": (fn, tp),
-        }[name]
+        if name == "flag_rate":
+            hits, misses = (flagged.rows, 1.0), (passed.rows, 1.0)
+        else:
+            hits, misses = ((tp, fp, fn, tn)[at] for (at,) in RATES[name])
         return _floor(hits, misses, error), 1 - _floor(misses, hits, error)
 
     def _prevalence(self, error: float) -> list[Array]:

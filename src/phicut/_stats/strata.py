@@ -53,7 +53,7 @@ def stratum_starts(scores: Array, known: Array, rows: Array, fewest: int) -> Arr
     too gradual to detect would still bias a wide stratum, and a narrow one costs little.
     """
     edges, labels, sizes = _candidate_edges(scores, known, rows)
-    changes, found = sorted(_changes(labels, sizes, 0, len(edges) - 1)), []
+    changes, found = sorted(_changes(labels, sizes)), []
     for first, last in itertools.pairwise([0, *changes, len(edges) - 1]):
         count = labels[last] - labels[first]
         partial = count < sizes[last] - sizes[first]
@@ -81,9 +81,9 @@ def _candidate_edges(scores: Array, known: Array, rows: Array) -> tuple[Array, A
     return edges, labels, sizes
 
 
-def _changes(labels: Array, sizes: Array, first: int, last: int) -> Iterator[int]:
+def _changes(labels: Array, sizes: Array) -> Iterator[int]:
     """By binary segmentation."""
-    spans = [(first, last)]
+    spans = [(0, len(labels) - 1)]
     while spans:
         first, last = spans.pop()
         below = labels[first + 1 : last] - labels[first], sizes[first + 1 : last] - sizes[first]

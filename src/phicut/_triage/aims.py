@@ -80,7 +80,7 @@ class Constrained:
                     "though a cut meets it on them. {} Or relax it, or lower {confidence!s}."
                 )
                 negatives, positives = source.survey.mass.sum(axis=1)
-                wanted = " and ".join(constraint.text for constraint in goal.constraints)
+                wanted = goal.constraints_text
                 sizes = negatives + positives, positives
                 advice = "Label more rows."
                 if self.confidence is not None:

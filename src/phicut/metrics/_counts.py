@@ -39,6 +39,12 @@ def at_prevalence(counts: Counts, prevalence: Any) -> Counts:
     )
 
 
+def from_rates(tpr: Any, fpr: Any, prevalence: Any) -> Counts:
+    """The four counts as shares of all the rows."""
+    negatives = 1 - prevalence
+    return Counts(prevalence * tpr, negatives * fpr, prevalence * (1 - tpr), negatives * (1 - fpr))
+
+
 def as_counts(table: Any) -> Counts:
     """From a table whose first axis is the true class, and whose last is passed or flagged."""
     return Counts(table[1, ..., 1], table[0, ..., 1], table[1, ..., 0], table[0, ..., 0])

@@ -28,7 +28,7 @@ def refuse_probabilities(table: Table, name: str, example: pl.Series) -> None:
     delimiter = getattr(table, "delimiter", ",")
     source = repr(table.name) + (f", separator={delimiter!r}" if delimiter != "," else "")
     code = [
-        f"import {'ast, ' * parsed}polars as pl",
+        "import ast, polars as pl" if parsed else "import polars as pl",
         f"frame = pl.read_{reader}({source})" if reader else "frame = pl.DataFrame(data)",
         f"taken = [{found[1]} if cell else None for cell in {cells}]",
         f"frame.with_columns(pl.Series({name!r}, taken, pl.Float64)).write_parquet('flat.parquet')",

@@ -69,7 +69,7 @@ class Dataset(Typed):
         for name in filter(self.meanings.get, names):
             codes = list(self.meanings[name].items())
             shown = [f"{str(c).removesuffix('.0')} is {excerpt(m)}" for c, m in codes]
-            more = ", …" * (len(shown) > _CODES_SHOWN)
+            more = ", …" if len(shown) > _CODES_SHOWN else ""
             self.guess("{!r} as its codes ({}{})", name, ", ".join(shown[:_CODES_SHOWN]), more)
         return super().frames(names, numeric)
 

@@ -9,7 +9,7 @@ import numpy as np
 from phicut._arrays import Array
 from phicut._errors import InputError
 from phicut._rules.risks import RiskCurve
-from phicut._search.cells import Cells
+from phicut._search.cells import Cells, rank_lead
 from phicut._stats.binomial import normal_quantile
 from phicut._stats.candidates import expit, logit, quantile_cells
 from phicut._stats.options import Options
@@ -93,9 +93,7 @@ class FittedCurve:
     @cached_property
     def direction(self) -> str:
         """The side on which positives are likelier."""
-        negatives, positives = self.cells.mass / self.cells.mass.sum(axis=1, keepdims=True)
-        rising = positives @ (np.cumsum(negatives) - negatives / 2) >= 0.5
-        return self.directions[0 if rising else -1]
+        return self.directions[0 if rank_lead(self.cells) >= 0 else -1]
 
     @cached_property
     def risks(self) -> Array:
