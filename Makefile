@@ -13,26 +13,27 @@ demo: $(VENV)/.core
 	$(BIN)/phicut apply build/demo/rule.json build/demo/held_out.csv --out build/demo/decided.csv
 
 # The workers fill the cores, so a thread that spins while it waits would stall the others.
-PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
+test quick lowest: export OMP_WAIT_POLICY := passive
+test quick lowest: export OPENBLAS_NUM_THREADS := 1
+PYTEST := -m pytest -n auto --maxprocesses 4
 
 test: $(VENV)/.test
-	$(PYTEST)
+	$(BIN)/python $(PYTEST)
 
 quick: $(VENV)/.test
-	$(PYTEST) --quick
+	$(BIN)/python $(PYTEST) --quick
 
-# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+# The quick tests on a built wheel, with the lowest dependencies that pyproject.toml allows.
 LOWEST := build/lowest
 UV := $(BIN)/uv --quiet
-lowest: BIN := $(LOWEST)/bin
 lowest: $(LOWEST)/floors.txt
-	$(PYTEST) --quick
+	$(LOWEST)/bin/python $(PYTEST) --quick tests
 
-$(LOWEST)/floors.txt: $(SETUP) | $(VENV)/.lowest
+$(LOWEST)/floors.txt: $(SETUP) $(shell find src -name '*.py') | $(BIN)/uv
 	$(UV) venv --clear --python $(VENV)/bin/python $(LOWEST)
 	$(UV) pip compile pyproject.toml --python $(LOWEST) --extra dask --extra readstat \
 		--resolution lowest-direct --no-deps > $@.new
-	$(UV) pip install --python $(LOWEST) --constraints $@.new --editable '.[test]'
+	$(UV) pip install --python $(LOWEST) --constraints $@.new '.[test]'
 	mv $@.new $@
 
 lint: $(VENV)/.test $(VENV)/.lint
@@ -47,11 +48,14 @@ docs: $(VENV)/.docs
 
 # One install of all that the other targets need, which is quicker than one for each.
 extras: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[test,lint,docs,lowest,spark,recipes]'
-	cd $(VENV) && touch .core .test .lint .docs .lowest
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint,docs,spark,recipes]'
+	cd $(VENV) && touch .core .test .lint .docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 $(VENV)/.core: $(SETUP) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
