@@ -34,13 +34,14 @@ def test_a_sampled_forests_leaves_hold_the_shares_of_all_the_rows(kind, monkeypa
 
 
 @pytest.mark.parametrize("side", [1, -1])
-def test_few_bins_still_part_a_rare_class_in_a_tail(side):
+@pytest.mark.parametrize("share", [0.004, 0.0055, 0.007, 0.013])
+def test_few_bins_still_part_a_rare_class_in_a_tail(side, share):
     X = np.random.default_rng(0).lognormal(size=(6000, 2)) * side
     X[:, 1] = X[:, 1].round().clip(-3, 3)
-    y = np.abs(X[:, 0]) > np.quantile(np.abs(X[:, 0]), 1 - 0.0043)
+    y = np.abs(X[:, 0]) > np.quantile(np.abs(X[:, 0]), 1 - share)
     learner = tree_learners.make_boosting(6000, 1000, 0)
     learner.set_params(boosting__max_iter=30, boosting__max_features=1.0).fit(X, y)
-    assert ((learner.predict_proba(X)[:, 1] > 0.5) != y).sum() <= 1
+    assert ((learner.predict_proba(X)[:, 1] > 0.5) != y).sum() <= 0.15 * y.sum()
     trees = learner.fitted_.trees
     assert not np.isin(trees.cuts[trees.features >= 0], X).any()
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.utils import get_tags
@@ -114,13 +115,18 @@ def _as_arrays(boosting: HistGradientBoostingClassifier, X: Array) -> Boosting:
     )
 
 
-def _bin_tops(values: Array, bins: int) -> Array:
-    """Each bin's greatest value. The bins narrow toward both ends, where rare classes often lie."""
+def _bin_tops(values: Array, bins: int, leaf_rows: int) -> Array:
+    """Each bin's greatest value. The bins narrow toward both ends, where rare classes often lie.
+
+    They are evenly spaced in the log odds of the rank. An end bin that could not fill a leaf would
+    be wasted, and one of too small a share would leave the middle coarse.
+    """
     ordered = np.sort(values)
     if len(distinct := np.unique(ordered)) <= bins:
         return distinct
-    shares = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:]) ** 2
-    return np.unique(ordered[(shares * (len(values) - 1)).round().astype(int)])
+    end = logit(max(leaf_rows / len(values), 1 / bins**2))
+    shares = np.append(expit(np.linspace(end, -end, bins - 1)), 1)
+    return np.unique(ordered[(shares * len(values)).round().astype(int) - 1])
 
 
 class _RoundCuts(ClassifierMixin, BaseEstimator):
@@ -137,7 +143,8 @@ class _RoundCuts(ClassifierMixin, BaseEstimator):
         given, tops = X, []
         if self.fine_tails:
             columns, given = np.ascontiguousarray(X.T), np.empty(X.shape, order="F")
-            tops = [_bin_tops(column, self.boosting.max_bins) for column in columns]
+            bins, leaf_rows = self.boosting.max_bins, self.boosting.min_samples_leaf
+            tops = [_bin_tops(column, bins, leaf_rows) for column in columns]
             for at, column in enumerate(columns):
                 given[:, at] = np.searchsorted(tops[at], column)
         self.fitted_ = _as_arrays(clone(self.boosting).fit(given, y, sample_weight), given)
