@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from phicut._classes.evaluation import evaluate_classes, evaluate_labels
 from phicut._classes.result import JointEvaluation
 from phicut._data.judging import WrittenLabels
+from phicut._data.overlooked import watched
 from phicut._data.request import Columns, MeasuringKeywords
 from phicut._errors import InputError, excerpt
 from phicut._results import recalling
@@ -167,7 +168,8 @@ def evaluate(
             "as ThresholdRule(0.205)."
         )
     by_name = data is not None
-    given |= recalling.recalled_follow_up(rule, follow_up, horizon, censored, by_name=by_name)
+    outcome = recalling.recalled_follow_up(rule, follow_up, horizon, censored, by_name=by_name)
+    given |= {name: own for name, own in outcome.items() if own is not None}
     columns, options = Columns.among(given), Options.among(given)
     labels = _remembered("y_true", rule._needs.labels, data) if y_true is None else y_true
     scores = _remembered("y_score", rule._needs.scores, data) if y_score is None else y_score
@@ -193,6 +195,7 @@ def evaluate_as_tuned(
     own_limits: bool,
 ) -> Evaluation | JointEvaluation | TriageEvaluation:
     """`evaluate_columns`, by the rule's own metric and, with ``own_limits``, its constraints."""
+    data = watched(data, columns, options, rule)
     if (aim := recalling.applicable_aim(rule, options, costs)) is None:
         return evaluate_columns(rule, columns, data, options, costs, written)
     options, notes = recalling.with_remembered_metric(rule, options, costs)

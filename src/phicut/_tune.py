@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from phicut._classes.result import JointTuning
 from phicut._data.matrix import classed, labelled
+from phicut._data.overlooked import watched
 from phicut._data.reader import make_sample, read_rows
 from phicut._data.request import Columns, MeasuringKeywords, draw_in, is_matrix
 from phicut._labels import Label
@@ -125,7 +126,8 @@ def tune(
         or durations. ``y_true`` is then its status at that time, and ``pos_label`` is the event.
     horizon : float, duration or str
         The positive class is an event by this time. It is a number in the unit of ``follow_up``
-        or, if that holds durations, a duration or text such as ``"1826 days"``.
+        or, if that holds durations, a duration or text such as ``"1826 days"``. ``"none"`` says
+        that no row is censored, though ``data`` has a column that looks like a follow-up.
     censored : label or list of labels
         The statuses that mean censoring. A third status is refused unless it is named here, since
         it may be a competing risk.
@@ -183,6 +185,7 @@ def tune_columns(
     columns: Columns, data: Any, options: Options, costs: Any = None
 ) -> Tuning | JointTuning:
     """`tune`, for a caller that holds its options already. The data's shape sets the task."""
+    data = watched(data, columns, options)
     return with_memory(_tuning(columns, data, options, costs), columns, options)
 
 

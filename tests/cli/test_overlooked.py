@@ -3,8 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
+
+import phicut
 
 N = 3000
 RNG = np.random.default_rng(0)
@@ -58,7 +62,7 @@ def test_unverified_patients_are_not_negatives(cli):
 )
 def test_a_patients_visits_are_not_independent(cli, command):
     write(sick=np.repeat(SICK[: N // 10], 10), PatientID=np.arange(N) // 10)
-    assert "--group 'PatientID'" in cli.error(*command, "--label", "sick")
+    assert "'PatientID' as --group" in cli.error(*command, "--label", "sick")
     write(sick=SICK, PatientID=np.arange(N))
     cli(*command, "--label", "sick", "--resamples", 0)
 
@@ -75,6 +79,76 @@ def test_a_status_needs_its_follow_up(cli):
     assert "not swapped" in cli.error("evaluate", "old>=1", "study.csv", *swapped)
     write(relapsed=1 * (ONSET <= 1826), days=np.minimum(ONSET, 1826))  # nobody was lost
     cli("evaluate", "old>=1", *asked)
+
+
+VISITS = {"sick": np.repeat(SICK[: N // 10], 10), "patient": np.arange(N) // 10}
+CENSORED = {"sick": ONSET <= LAST_SEEN, "survtime": np.minimum(ONSET, LAST_SEEN).astype("m8[s]")}
+UNCHECKED = {"sick": SICK & VERIFIED, "verified": VERIFIED}
+RULE = phicut.parse_rule("old>=1")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [dict, pd.DataFrame, lambda own: pl.from_pandas(pd.DataFrame(own)).lazy()],
+    ids=["dict", "pandas", "lazy"],
+)
+def test_python_stops_as_the_command_does(kind):
+    calls = (
+        lambda **given: phicut.tune("sick", "old", **given),
+        lambda **given: phicut.evaluate(RULE, "sick", **given),
+        lambda **given: phicut.compare("sick", ["old", "new"], **given),
+        lambda **given: phicut.triage("sick", "old", max_undecided=0.2, **given),
+    )
+    for columns, told, remedy in (
+        (VISITS, "'patient' as groups=", {"groups": "patient"}),
+        (CENSORED, "give horizon='none'", {"horizon": "none"}),
+        (UNCHECKED, "give partial_labels=True", None),
+    ):
+        data = kind({"old": OLD + 2 * columns["sick"], "new": NEW + columns["sick"], **columns})
+        for call in calls:
+            with pytest.raises(phicut.InputError, match=told):
+                call(data=data)
+        for call in calls[:2] if remedy else ():
+            call(data=data, n_resamples=0, **remedy)
+
+
+def test_other_entries_may_hold_anything_and_a_stream_is_read_once():
+    odd = {"patient": 7, "user": [[1, 2]] * N, "verified": "no", "client": {}, "survtime": [1, 2]}
+    table = pl.DataFrame({"old": OLD, "sick": SICK, "patient": np.arange(N)}).to_arrow()
+    for data in {"old": OLD, "sick": SICK, **odd}, table.to_reader():
+        found = phicut.evaluate(RULE, "sick", data=data, n_resamples=0)
+        assert found.metrics["recall"] == np.mean(OLD[SICK] >= 1)
+
+
+def test_monitor_stops_where_it_has_a_remedy(cli):
+    write(sick=SICK)
+    phicut.tune("sick", "old", data="study.csv", n_resamples=20).rule.save("r.json")
+    asked = "monitor", "r.json", "study.csv", "--resamples", 20
+    write(sick=SICK & VERIFIED, verified=VERIFIED)
+    assert "Leave their labels empty. If" in cli.error(*asked)
+    assert "a reference in which" in cli.error(*asked, "--reference", "study.csv")
+    write(sick=ONSET <= LAST_SEEN, survtime=np.minimum(ONSET, LAST_SEEN))
+    assert "give --horizon none" in cli.error(*asked)
+    cli(*asked, "--horizon", "none")
+    write(**VISITS, month=np.arange(N) % 2)
+    assert "'patient' as --group" in cli.error(*asked)
+    with pytest.raises(phicut.InputError, match="'patient' as new_groups="):
+        phicut.monitor(phicut.load_rule("r.json"), new_data="study.csv")
+    cli(*asked, "--group", "patient")
+    cli(*asked, "--period", "month")
+
+
+def test_a_sheet_that_lost_its_columns_is_no_random_sample(cli):
+    write(sick=SICK)
+    for name in "to_label.csv", "first.xlsx":
+        cli("sample", "study.csv", "--score=old", "--label=truth", "--rows=60", "--out", name)
+    pl.read_csv("to_label.csv").select("old", "sick").write_csv("to_label.csv")
+    book = openpyxl.load_workbook("first.xlsx")
+    book.active.delete_cols(4, 3)
+    book.save("tidy.xlsx")
+    for name in "to_label.csv", "tidy.xlsx":
+        assert "no random sample" in cli.error("evaluate", "old>=1", name, "--label=sick")
+        assert "no random sample" in cli.error("tune", name, "--score=old", "--label=sick")
 
 
 def test_a_label_is_not_its_own_score(cli):

@@ -22,7 +22,6 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_overlooked
 from phicut._cli.saved import open_rule
 from phicut._errors import InputError, excerpt, listed
 
@@ -93,7 +92,6 @@ def compare(
     options = joining.offered(measuring.options(direction=side, **cutting))
     columns = measuring.columns_with(labels[:1], scores)._replace(scores=scores)
     columns = with_chances(columns, draw_of(table))
-    check_overlooked(table, columns._replace(scores=[*map(table.find, wanted)]), measuring)
     own = {"direction": sides, "step": sizes}
     result = compare_columns(columns, table, options, rules, own, costs, margin)
     showing.present(result, table.notes(), out, **joining.counts(table))

@@ -29,6 +29,7 @@ _FLAGS = {
     "pos_label": "positive",
     "constraints": "require",
     "groups": "group",
+    "new_groups": "group",
     "sample_weight": "weight",
     "costs": "cost",
     "n_resamples": "resamples",

@@ -28,7 +28,6 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_label_is_unread, check_overlooked
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._errors import InputError, refuse_options
 from phicut._labels import Label, from_text
@@ -130,8 +129,6 @@ def evaluate(
     table = _scored(table, model, scores)
     columns = measuring.columns_with(labels, scores).adding(by=segments, per=limiting.per)
     columns = with_chances(columns, draw)
-    check_label_is_unread(labels, scores, rule)
-    check_overlooked(table, columns, measuring)
     if prevalence_from is not None:
         refuse_options("several scores per row", prevalence_from=len(scores) != 1)
         field = _scored(reading.open(prevalence_from, [] if model else scores), model, scores)

@@ -17,7 +17,7 @@ from phicut._cli.options import (
     option,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_follow_up
+from phicut._data.overlooked import check_follow_up
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed
 from phicut._files import FileKind
@@ -84,8 +84,8 @@ def fit(
         ignored += choosing.free(table, [*taken, *features])  # one may yet name the patients
     else:
         features = choosing.feature_columns(table, taken)
-    if len(labels) == 1:
-        check_follow_up(table, labels[0], [*features, *ignored], measuring)
+    if len(labels) == 1 and measuring.follow_up is None:
+        check_follow_up(table, labels[0], [*features, *ignored], options)
     field = None if cutting.prevalence_from is None else reading.open(cutting.prevalence_from)
     from phicut._cli.held_out import ScoresFile
     from phicut._estimator.workflow import FitRequest, fit_table

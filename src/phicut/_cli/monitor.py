@@ -30,7 +30,6 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_label_is_unread
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options
@@ -152,7 +151,6 @@ def monitor(
     else:
         others = *labels, *taken, period, joining.id, measuring.label_chance, joined.follow_up
         scores = rule_score_columns(live, rule, score, [n for n in others if n and live.has(n)])
-    check_label_is_unread(labels, scores, rule)
     of_labels = {"label_chance": measuring.label_chance, "follow_up": measuring.follow_up}
     new = with_chances(new.adding(scores=scores, period=period, **of_labels), draw)
     columns = Columns(labels, scores, measuring.weight, measuring.group)

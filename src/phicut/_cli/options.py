@@ -138,7 +138,6 @@ class FollowUpFlags(MeasurementFlags):
         censored = list(map(from_text, self.censored or ())) or None
         if self.horizon == "none":  # the labels are every row's outcome
             refuse_options("--horizon none", follow_up=self.follow_up)
-            others["horizon"] = None
         return super().options(censored=censored, **others)
 
 

@@ -19,7 +19,6 @@ from phicut._cli.options import (
     option,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_overlooked
 from phicut._errors import InputError, listed
 from phicut._labels import from_text
 
@@ -80,7 +79,6 @@ def triage(
     labels = choosing.label_columns(table, label, [*(score or ()), *taken])[:1]
     scores = [choosing.score_column(table, score, [*labels, *taken])]
     columns = with_chances(measuring.columns_with(labels, scores), draw_of(table))
-    check_overlooked(table, columns, measuring)
     if prevalence_from is not None:
         field = reading.open(prevalence_from, scores)
         options = replace(options, prevalence=field_prevalence(table, columns, field, options))

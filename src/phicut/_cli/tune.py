@@ -25,7 +25,6 @@ from phicut._cli.options import (
     switch,
 )
 from phicut._cli.outputs import check_outputs
-from phicut._cli.overlooked import check_overlooked
 from phicut._data.probabilities import as_probabilities
 from phicut._errors import InputError, refuse_options
 from phicut._labels import from_text
@@ -103,7 +102,6 @@ def tune(
         scores = _score_columns(table, score, [*labels, *taken], several=several)
         columns = measuring.columns_with(labels, scores).adding(by=segments)
         columns = with_chances(columns, draw := draw_of(table))
-        check_overlooked(table, columns, measuring)
         if draw is not None and costs is None:
             options, notes = with_aim_of_sampling(options, draw)
             for note in notes:

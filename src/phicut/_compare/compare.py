@@ -13,6 +13,7 @@ from phicut._costs.assembly import as_stated, with_amounts
 from phicut._costs.means import Stated
 from phicut._costs.tuning import check_tuning
 from phicut._data.judging import focus_on
+from phicut._data.overlooked import watched
 from phicut._data.reader import read_rows
 from phicut._data.request import Columns, NamedScores
 from phicut._data.sample import samples_of
@@ -153,6 +154,10 @@ def compare_columns(
         pos_label = next((own for r in rules.values() if (own := r._classes[1]) != 1), None)
     scores = values_of(rivals, columns.scores) if data is None else rivals
     columns = with_amounts(columns._replace(scores=NamedScores(scores)), costs or {})
+    read = [*filter(None, rivals.values())]
+    for rule in filter(is_decided, rules.values()):
+        read += *(rule._needs.scores or ()), *rule._needs.extra_columns.values()
+    data = watched(data, columns._replace(scores=read), options)
     rows = read_rows(columns, data, pos_label, rules, options=options)
     named = {**rows.origin.names, "scores": [own or name for name, own in rivals.items()]}
     rows = replace(rows, origin=replace(rows.origin, names=named))

@@ -70,7 +70,7 @@ def column_of(data: Any, name: Any) -> Any:
         if isinstance(data, Mapping):
             return list(zip(*map(_cells, parts), strict=True))
         return data.select(name) if _is_arrow(data) else data[list(name)]
-    known = _names_in(data)
+    known = names_in(data)
     if check_name(name) not in known:
         raise unknown("column", name, [str(each) for each in known])
     if known.count(name) > 1:
@@ -78,7 +78,7 @@ def column_of(data: Any, name: Any) -> Any:
     return data[name]
 
 
-def _names_in(data: Any) -> list[Any]:
+def names_in(data: Any) -> list[Any]:
     if isinstance(data, Mapping):
         return list(data)
     return list(data.column_names if _is_arrow(data) else data.columns)
@@ -127,7 +127,7 @@ def rows_in_memory(
     ``titles`` say what messages call a role, where that is not the usual argument.
     """
     if columns.labels is not None and "label_chance" not in columns.extra_columns:
-        refuse_chosen_rows("the data", [] if data is None else _names_in(data))
+        refuse_chosen_rows("the data", [] if data is None else names_in(data))
     columns, draw = without_draw(columns)
     matrix, asked = is_matrix(columns.scores, data), columns.by_role()
     whole = _score_matrix(asked.pop("scores"), remembered) if matrix and data is None else None

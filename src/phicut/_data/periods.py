@@ -78,12 +78,12 @@ class PeriodColumn:
 
 def period_table(values: Any, column: str, name: str, scores: Any) -> Table:
     """Periods that are in memory, in any container, as a table for `PeriodColumn`."""
-    cells = _as_series(values, column)
+    cells = as_series(values, column)
     check_lengths({"the scores": scores, column: cells})  # type: ignore[dict-item]
     return Typed(cells.to_frame(column).lazy(), name, ReadOptions(typed_by_hand=False))
 
 
-def _as_series(values: Any, name: str) -> pl.Series:
+def as_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     column = as_column(values, name)

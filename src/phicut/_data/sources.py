@@ -19,6 +19,7 @@ from phicut._data.faults import raise_faults
 from phicut._data.formats.opening import open_table
 from phicut._data.formats.typed import Typed, as_lazy
 from phicut._data.limits import LimitsFound, doubt_told, undecided
+from phicut._data.overlooked import Watched
 from phicut._data.request import Columns, NamedScores, check_counts, each_name, role_of
 from phicut._data.rows import Origin, Policy, Rows
 from phicut._data.sample import Sample, assemble, design_of
@@ -68,6 +69,11 @@ def opened(data: Any, columns: Columns, local_for: str = "") -> Iterator[tuple[A
 
 def _open(data: Any, columns: Columns, local_for: str) -> tuple[Any, type[Engine]]:
     stream.check_not_forked()
+    if isinstance(data, Watched):
+        rows, reader = _open(data.source, columns, local_for)
+        if isinstance(rows, Table):  # a look at a cluster's rows would cost a job
+            data.look(rows)
+        return rows, reader
     if isinstance(data, Table):
         return data, stream.Stream
     expected = tuple(map(str, columns.names()))

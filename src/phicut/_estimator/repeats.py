@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import rel_entr
 from scipy.stats import rankdata
 
 from phicut._arrays import Array, names_of
@@ -24,6 +23,7 @@ from phicut._estimator.auto.encoding import (
 )
 from phicut._estimator.leakage import is_named_as_id, is_serial
 from phicut._estimator.members import UNLABELLED, Examples
+from phicut._stats.repeats import ALWAYS, CHANCE, MANY_PERSONS, MOSTLY, as_repeats, label_kappa
 
 _PERSON = re.compile(
     r"(patient|subject|participant|person|customer|client|user|donor|animal)"
@@ -35,10 +35,7 @@ _KIND = re.compile(
     r"[\W_]?(id|no|nr|number|name|code|key)?",
     re.IGNORECASE,
 )
-_MANY_VALUES, _MANY_PERSONS = 20, 8  # fewer may well be categories
-# Of kappa. The lower one needs a second sign that the values are individuals.
-_ALWAYS, _MOSTLY = 0.95, 0.5
-_CHANCE = 1e-6  # of a false alarm, over all the columns
+_MANY_VALUES = 20  # fewer may well be categories
 _FEW_SPLIT = 0.1  # of the rows, as when the odd patient moves to another site
 _CLOSER = 1 / 9  # in rank; two random rows are 1/3 apart
 
@@ -55,11 +52,7 @@ class Repeats(NamedTuple):
 
     @property
     def cause(self) -> str:
-        keeps = "keeps one label" if self.kappa >= _ALWAYS else "tends to keep one label"
-        return (
-            f"Column {self.name!r} has {self.n_values:,} values, and each {keeps} over its "
-            "rows, as a patient does over visits."
-        )
+        return as_repeats(self.name, self.n_values, self.kappa)
 
     def is_split_by(self, groups: Array) -> bool:
         """Whether it names individuals, many of whose rows lie in several of these ``groups``."""
@@ -84,7 +77,7 @@ class _CodedFeature(NamedTuple):
             return cls(np.where(blank, -1, codes), False, not reads_as_prose(texts, len(codes) / 2))
         known, codes = np.isfinite(values), np.full(len(values), -1)
         distinct, codes[known] = np.unique(values[known], return_inverse=True)
-        many = len(distinct) >= _MANY_PERSONS
+        many = len(distinct) >= MANY_PERSONS
         return cls(codes, True, many and (_is_named(name) or is_serial(distinct)))
 
 
@@ -104,7 +97,7 @@ def find_repeats(
     features = {name: column for name, column in columns.items() if name not in ignored}
     labels = [y] if y.ndim == 1 else [np.where(label == UNLABELLED, np.nan, label) for label in y.T]
     labels = [np.where(v == v, np.unique(v, return_inverse=True)[1], -1) for v in labels]
-    enough = np.log(max(len(columns), 1) * len(labels) / _CHANCE)
+    enough = np.log(max(len(columns), 1) * len(labels) / CHANCE)
 
     @functools.cache
     def distinct_rows() -> Array:
@@ -117,13 +110,13 @@ def find_repeats(
         sizes = np.bincount(codes[codes >= 0], minlength=1)
         repeated, many = np.count_nonzero(sizes > 1), np.count_nonzero(sizes) >= _MANY_VALUES
         common = column.is_identifier or sizes[sizes > 1].sum() > len(codes) / 2
-        if repeated < _MANY_PERSONS or not common or sizes.max() > len(codes) / 2:
+        if repeated < MANY_PERSONS or not common or sizes.max() > len(codes) / 2:
             return None
 
         def kappa(*, ordered: bool) -> float:
-            return max(_kappa(codes, label[rows], enough, ordered=ordered) for label in labels)
+            return max(label_kappa(codes, label[rows], enough, ordered=ordered) for label in labels)
 
-        if (kept := kappa(ordered=False)) < _MOSTLY:
+        if (kept := kappa(ordered=False)) < MOSTLY:
             return None
         others = [c.codes[rows] for n, c in features.items() if c.is_ordered and n != name]
         individual = is_person or _are_recognisable(codes, others)
@@ -134,9 +127,9 @@ def find_repeats(
         may_be_measured = column.is_ordered and not (individual or _is_named(name))
         if may_be_measured and kappa(ordered=True) < kept / 2:
             return None
-        sure = kept >= (_MOSTLY if individual and column.is_identifier else _ALWAYS)
+        sure = kept >= (MOSTLY if individual and column.is_identifier else ALWAYS)
         sure = sure and (many or is_person) and not _KIND.fullmatch(name)
-        if not (sure or (kept >= _MOSTLY and column.is_identifier)):
+        if not (sure or (kept >= MOSTLY and column.is_identifier)):
             return None
         apart = np.where(column.codes < 0, -1 - np.arange(len(y)), column.codes)
         groups = np.unique(apart, return_inverse=True)[1]
@@ -190,42 +183,6 @@ def _follows(codes: Array, kind: Array) -> bool:
 
 def _is_named(name: str) -> bool:
     return is_named_as_id(name) or bool(_PERSON.fullmatch(name))
-
-
-def _kappa(codes: Array, label: Array, enough: float, *, ordered: bool) -> float:
-    """How much more often than by chance a row's class is that of another row with its value.
-
-    The commonest class is left out, since it agrees anyway. The answer is 0 unless the log of the
-    likelihood ratio is ``enough``. If ``ordered``, it is only the part that the neighbouring values
-    do not explain, which is little for a measurement that merely predicts well.
-    """
-    known = (codes >= 0) & (label >= 0)
-    if not known.any():
-        return 0.0
-    values, label = np.unique(codes[known], return_inverse=True)[1], label[known]
-    sizes, totals, width = np.bincount(values), np.bincount(label), label.max() + 1
-    pairs, counts = np.unique(values * width + label, return_counts=True)
-    value, own = np.divmod(pairs, width)
-    chance = totals[own] / len(label)
-    if ordered:
-        for step in (-1, 1):
-            at = np.searchsorted(pairs, pairs + step * width).clip(max=len(pairs) - 1)
-            beside = (pairs[at] == pairs + step * width) * counts[at] / sizes[value[at]]
-            chance = chance + (beside - totals[own] / len(label)) / 2
-    # A row with no fellow says nothing, nor does a class that is all under one value.
-    trials = counts * (1 - 1 / sizes[value])
-    trials *= np.bincount(own, counts > 1)[own] != 1
-    agreeing = (counts - 1) / (sizes[value] - 1).clip(1)
-    n, agree, expected = (np.bincount(own, trials * each) for each in (1, agreeing, chance))
-    rarer = np.arange(width) != totals.argmax()
-    if not (n[rarer].any() and n[~rarer].any()):
-        return 0.0
-    blind = n * totals / len(label)
-    expected = np.maximum(expected, blind)
-    ratios = rel_entr(agree, expected) + rel_entr((n - agree).clip(0), (n - expected).clip(1e-9))
-    if ratios[agree > expected].sum() < enough:
-        return 0.0
-    return float((agree - expected)[rarer].sum() / (n - blind)[rarer].sum())
 
 
 def _are_recognisable(codes: Array, features: list[Array]) -> bool:

@@ -17,6 +17,7 @@ from phicut._monitor.history import History, in_time
 from phicut._monitor.inputs import Input
 from phicut._monitor.metrics import METRICS_OF_TASK
 from phicut._monitor.multilabel import combine_labels
+from phicut._monitor.overlooked import with_watched_data
 from phicut._monitor.reading import count_new_rows, read_reference, stored_references
 from phicut._monitor.result import TOLERANCE, Monitoring
 from phicut._results.gates import FLATTERED
@@ -58,6 +59,7 @@ def monitor_inputs(
     new = _with_labelling(old, new, options, settings.horizon)
     options = replace(options, partial_labels=False)  # which is the default here
     options.check("monitor")
+    old, new = with_watched_data(old, new, replace(options, horizon=settings.horizon))
     aim = MonitoredAim.of(rule, options, own_limits=settings.own_limits)
     aims = [
         aim._replace(options=replace(own, horizon=new.horizon))

@@ -111,6 +111,7 @@ class Options:
     horizon: Any = None  # which becomes a `Horizon`
     censored: Any = None  # the statuses that mean censoring, which become a tuple
     capacity: Capacity | None = None  # which `evaluate` measures in place of the rule's cut
+    _uncensored: bool = False  # whether horizon="none" said that each label is an outcome
     _keys: tuple[str, ...] = ()  # of a mapping of constraints, since some may have none
     _remedies: frozenset[str] = frozenset()  # what the caller offers for a missing label
 
@@ -129,6 +130,8 @@ class Options:
         texts = tuple(constraint.text for constraint in parse_with_labels(self.constraints))
         vars(self).update(constraints=texts, guarantee=bool(self.guarantee))
         vars(self).update(pos_label=positive_class(self.pos_label))
+        if isinstance(self.horizon, str) and self.horizon == "none":
+            vars(self).update(horizon=None, _uncensored=True)
         if self.horizon is not None:
             vars(self).update(horizon=Horizon.of(self.horizon))
         if self.censored is not None:
@@ -146,7 +149,7 @@ class Options:
         return replace(self, _remedies=self._remedies | {remedy})
 
     def keywords(self, *left_out: str) -> dict[str, Any]:
-        left_out += "capacity", "_keys", "_remedies"
+        left_out += "capacity", "_uncensored", "_keys", "_remedies"
         names = (f.name for f in fields(self) if f.name not in left_out)
         return {name: getattr(self, name) for name in names}
 

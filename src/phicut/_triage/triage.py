@@ -4,6 +4,7 @@ import numbers
 from dataclasses import replace
 from typing import Any
 
+from phicut._data.overlooked import watched
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
@@ -124,7 +125,7 @@ def triage_columns(
     both = replace(options, constraints=[t for side in sides for t in side.constraints or ()])
     check_third_label(label)
     budgeted = None if budget is None else Budgeted(options.goal, float(budget))
-    sample = make_sample(columns, options, data).for_guarantee(both)
+    sample = make_sample(columns, options, watched(data, columns, options)).for_guarantee(both)
     check_third_label(label, sample.rule_template.negative, sample.rule_template.positive)
     check_known(sample, "the best pair of cuts")
     warnings = assumptions.check_direction(sample, options)
