@@ -66,6 +66,12 @@ def test_false_non_inferiority_by_enumeration(cases, margin):
     assert 0.015 < paired.worst_error(cases, margin) < 0.03
 
 
+def test_swapped_rules_are_told_which_was_the_standard():
+    found = phicut.compare(*rows((100, 3, 0, 10)), rules=dict(reversed(RULES.items())), margin=0.5)
+    assert "old is non-inferior to new" in words(found)
+    assert "new was given first, and so is the standard" in words(found)
+
+
 def test_the_exact_test_can_overrule_the_interval():
     assert paired.worst_error(34, 0.1, paired.by_tango) > 0.035
     found = compared((0, 21, 13, 0), margin=0.1)

@@ -20,7 +20,10 @@ def non_inferiority(comparison: Any) -> Iterator[str]:
     within = f"non-inferior to {called(standard)}, within {margin:g},"
     for name, shown in comparison.non_inferior_in.items():
         if not (lacking := [rate for rate in RATES if rate not in shown]):
-            yield f"{called(name)} is {within} in both sensitivity and specificity."
+            yield (
+                f"{called(name)} is {within} in both sensitivity and specificity. The reverse was "
+                f"not tested: {called(standard)} was given first, and so is the standard."
+            )
             continue
         told = f"{called(name)} is not shown to be {within} in {' or '.join(lacking)}."
         for rate in lacking:
