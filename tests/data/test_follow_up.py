@@ -166,6 +166,16 @@ def test_with_no_censoring_the_classes_are_the_events_before_and_after_the_horiz
     assert measured(np.ones(300, int)).metrics == plain.metrics
 
 
+def test_a_horizon_in_another_unit_is_told_the_range():
+    days = 3 * DAYS
+    assert 0 < np.sum(EVENT & (days <= 5)) < 5
+    for times, horizon in (days, 5), (days, 2), (days // 365, 1825):
+        with pytest.raises(InputError, match=f"runs from {times.min()} to {times.max()}"):
+            measured(times=times, horizon=horizon)
+    found = measured(times=[f"{own} days" for own in days], horizon="5 days")
+    assert found.metrics["recall"] == pytest.approx(np.mean(SCORE[EVENT & (days <= 5)] >= 0.3), 0.1)
+
+
 def test_both_classes_must_be_seen_and_the_horizon_that_is_offered_will_do():
     with pytest.raises(InputError, match="no row has an event"):
         measured(0 * STATUS)

@@ -17,6 +17,7 @@ from phicut._stats.labelling import Labelling
 from phicut._stats.sampling import Asked, Draw, as_floats
 
 _FEWEST_AT_RISK = 10  # rows at the horizon, on fewer of which the estimate rests too heavily
+_DAYS_A_YEAR, _FEW_EVENTS = 365, 0.05  # the second as a share of all the events
 _MISFIT = 5  # standard errors, between the labels that the chances expect and those that came
 
 
@@ -104,16 +105,25 @@ def numbered_segments(by: Coded | None, size: int) -> Array:
 def _check_outcomes(event: Array, times: Array, horizon: Horizon) -> None:
     """Both classes need a row that is known to be of them."""
     early = event & (times <= horizon)
+    first, last = (_shown(own, horizon, decimal.ROUND_FLOOR) for own in (times.min(), times.max()))
+    span = f"The follow-up runs from {first} to {last}."
     if not early.any():
-        first = _shown(times[event].min(), horizon, decimal.ROUND_CEILING)
-        template = "No row has an event by the horizon of {}: the first is at {}. {}"
-        raise InputError(Message(template, str(horizon), first, _remedy("a later", horizon)))
+        soonest = _shown(times[event].min(), horizon, decimal.ROUND_CEILING)
+        template = "No row has an event by the horizon of {}: the first is at {}. {} {}"
+        remedy = _remedy("a later", horizon)
+        raise InputError(Message(template, str(horizon), soonest, span, remedy))
     if not (~early & (times >= horizon)).any():
-        last = _shown(times.max(), horizon, decimal.ROUND_FLOOR)
+        template = "No row reaches the horizon of {} without an event. {} {}"
+        raise InputError(Message(template, str(horizon), span, _remedy("an earlier", horizon)))
+    could_be_years = horizon.unit is None and times.max() >= _DAYS_A_YEAR * horizon
+    if could_be_years and early.sum() < _FEW_EVENTS * event.sum():
         template = (
-            "No row reaches the horizon of {} without an event: the longest follow-up is {}. {}"
+            "Only {:,} of the {:,} events come by the horizon of {}, so it may be in years where "
+            "the follow-up is in days. {} Give {horizon!s} in the unit of the follow-up. If it is "
+            "meant, give both with their unit, as in '{} days'."
         )
-        raise InputError(Message(template, str(horizon), last, _remedy("an earlier", horizon)))
+        counts = int(early.sum()), int(event.sum())
+        raise InputError(Message(template, *counts, str(horizon), span, str(horizon)))
 
 
 def _check_horizon(rows: Array, times: Array, horizon: Horizon) -> None:
