@@ -208,3 +208,16 @@ def test_the_page_names_both_rules_and_a_written_rule_has_the_rows_labels(cli):
     present, suggested = page.split("The present rule as SQL")[1].split("The suggested rule as SQL")
     assert (">= 0.6" in present, new.to_sql() in suggested) == (True, True)
     assert (new.positive, new.negative, new.label_column) == ("yes", "no", "y")
+
+
+@pytest.mark.parametrize("spreads", [(1, 1), (0.5, 2.5)])
+def test_a_limit_on_the_flag_rate_is_restored_in_each_period_without_labels(spreads):
+    """The cut lies inside the summary's last bin, and the widest period need not flag the most."""
+    rng = np.random.default_rng(0)
+    y, period = rng.random(1000) < 0.1, np.repeat([0, 1], 1000)
+    aim = {"metric": "recall", "constraints": "flag_rate<=0.05", "n_resamples": 50}
+    rule = phicut.tune(y, rng.normal(2 * y), **aim).rule
+    scores = rng.normal(np.array([2.2, 0.8])[period], np.array(spreads)[period])
+    watch = phicut.monitor(rule, new_scores=scores, period=period, n_resamples=50)
+    assert watch.advice == "replace"
+    assert watch.suggested.predict(scores).reshape(2, -1).sum(axis=1).max() in (49, 50)

@@ -162,7 +162,7 @@ def test_the_counts_are_those_of_the_rules_own_decisions(case, rules, tmp_path):
     # The rows are like the reference, and each rule flags far more than a tenth of them.
     assert watch.failing == (("flag_rate<=0.1",) if case["aim"] == "constraints" else ())
     assert ("not met" in str(watch)) == bool(watch.failing)
-    if watch.failing and watch.suggested:
+    if watch.failing and case["rule"] != "triage":
         new = new.drop_nulls(rule.score_column)
         mass = new["w"] if case["weights"] else None
         assert 0 < np.average(flags(watch.suggested, new), weights=mass) <= 0.1

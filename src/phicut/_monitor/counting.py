@@ -30,7 +30,7 @@ from phicut._stats.digest import LabelledRows
 from phicut._stats.sampling import Asked, Draw
 
 SummaryT = TypeVar("SummaryT")
-# Each after the number of rows before it. They have a column of labels for each output.
+# Each batch comes with the number of rows before it, and has a column of labels for each output.
 Batches = Iterator[tuple[int, Rows]]
 
 _MOST_BYTES = 2**29  # of histograms and tallies
@@ -290,14 +290,12 @@ class Counting(Pass[PeriodCounts]):
             for (decided, columns, usable, incomplete), binning in zip(
                 outputs, self.binnings, strict=True
             ):
-                kept = (
-                    index if usable[index].all() else np.arange(len(usable))[index][usable[index]]
-                )
+                kept = index
+                if not usable[index].all():
+                    kept = np.arange(len(usable))[index][usable[index]]
                 own, entries = decided.take(kept), None
                 if self.tallied:
-                    entries = Tally.of(
-                        own, {role: column[kept] for role, column in columns.items()}
-                    )
+                    entries = Tally.of(own, {role: each[kept] for role, each in columns.items()})
                 counted.append(Counted(binning.count(own, int(incomplete[index].sum())), entries))
             yield PeriodCounts({period: counted}, self.no_extents())
 
@@ -315,7 +313,8 @@ class Counting(Pass[PeriodCounts]):
             for period, own in summary.by_period.items():
                 if period in total:
                     own = list(map(Counted.joined, total[period], own))
-                elif (count := len(total) + 1).bit_count() == 1:  # each has half the room it had
+                elif (count := len(total) + 1).bit_count() == 1:
+                    # The number of periods has doubled, so each has half the room that it had.
                     total = self._compacted(total, count, slack=2)
                     sizes = {name: sum(e.nbytes for e in each) for name, each in total.items()}
                     size = sum(sizes.values())
@@ -348,18 +347,16 @@ class Counting(Pass[PeriodCounts]):
         keys = [None if at in blanks else loose_key(value) for at, value in enumerate(values)]
         events = set(map(loose_key, members_of(classes[1])))
         explained = {None, *events, *map(loose_key, self.censored)}
-        if len(others := [key for key in dict.fromkeys(keys) if key not in explained]) > (
-            not self.censored
-        ):
+        others = [key for key in dict.fromkeys(keys) if key not in explained]
+        # Where no status is known to mean censored, one unexplained status is taken to.
+        if len(others) > (0 if self.censored else 1):
             raise InputError(
                 f"Beside the event {excerpt(classes[1])}, the new rows have the statuses "
                 f"{listed(others)}, and one may be a competing risk. Spell them as when the rule "
                 "was tuned."
             )
-        happened, stated = (
-            np.array(own, bool)[codes]
-            for own in ([k in events for k in keys], [k is not None for k in keys])
-        )
+        happened = np.array([key in events for key in keys], bool)[codes]
+        stated = np.array([key is not None for key in keys], bool)[codes]
         known = np.where(stated & (times >= horizon), 0, UNLABELLED)
         known = np.where(happened & (times <= horizon), 1, known)
         return DecidedRows(batch.scores, batch.outcomes, known, batch.design)

@@ -29,6 +29,7 @@ from phicut._rules.scale import Extent
 from phicut._stats.digest import Digest, LabelledRows, draw_digest
 from phicut._stats.options import Options
 from phicut._stats.sampling import Asked
+from phicut.metrics._constraints import parse_with_labels
 
 NEEDS_A_REFERENCE = (
     "This rule carries no summary of the rows that tuned it. Give labelled rows from when it worked"
@@ -80,23 +81,19 @@ def count_new_rows(
     with open_input(new, notes) as opened:
         names = opened.names
         period, has_labels = names.extra_columns.get("period"), names.labels is not None
-        for role in (
-            names.extra_columns.keys() & {"label_chance", "follow_up"} if not has_labels else ()
-        ):
-            raise InputError(
-                Message("{} describes labels, and the new rows have none.", option(role))
-            )
+        for role in ("label_chance", "follow_up"):
+            if role in names.extra_columns and not has_labels:
+                template = "{} describes labels, and the new rows have none."
+                raise InputError(Message(template, option(role)))
         if has_labels and new.horizon is not None and "follow_up" not in names.extra_columns:
             raise needs_follow_up(tuned_for)
         design = replace(aim.options.design, horizon=new.horizon if has_labels else None)
-        ranked = monitored_outputs(rule)[0].ranks is not None or tuned_for.step is not None
-        tallied = len(classes[0]) == 2 and (has_labels or ranked)
+        tallied = len(classes[0]) == 2 and (has_labels or _cuts_within_bins(rule, aim))
         binnings = [reference.binning for reference in references]
-        counts = opened.run(
-            Counting(
-                on_decisions(rule), design, binnings, classes, period, tallied, tuned_for.censored
-            )
+        counting = Counting(
+            on_decisions(rule), design, binnings, classes, period, tallied, tuned_for.censored
         )
+        counts = opened.run(counting)
         notes += _checked_scales(new, names, counts.extents)
         if (draw := draw_in(new.columns.extra_columns.get("label_chance"))) is not None:
             check_blanks(draw, Asked(*map(np.concatenate, zip(*counts.asked, strict=True))))
@@ -112,6 +109,19 @@ def count_new_rows(
     periods = [] if period is None else in_order(counts.by_period, new.every, period, notes)
     digest = Digest() if counts.labelled is None else LabelledRows.digest(*counts.labelled)
     return by_output, periods, names, digest._replace(draw=draw_digest(draw))
+
+
+def _cuts_within_bins(rule: Rule, aim: MonitoredAim) -> bool:
+    """Whether a suggestion may need a cut that is none of the reference's edges.
+
+    A limit on the flag rate may, since one bin can hold more of the new rows than it allows.
+    """
+    output = monitored_outputs(rule)[0]
+    if aim.tuned_for is None or output.with_cut is None:
+        return False
+    limits = parse_with_labels(aim.options.constraints)
+    has_budget = any(limit.metric.name == "flag_rate" for limit in limits)
+    return has_budget or output.ranks is not None or aim.tuned_for.step is not None
 
 
 def _checked_scales(given: Input, names: Columns, extents: Sequence[Extent]) -> list[str]:

@@ -1,5 +1,6 @@
 """Another rule for the latest periods, offered only once their rows show that it does its job."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ class SuggestionSearch:
         """For all the periods in question or, if that leaves some of them broken, for the worst."""
         if not (window := self._window()):
             return None
-        for chosen_on in dict.fromkeys([window, *self._worst_periods(window)]):
+        for chosen_on in itertools.chain([window], self._worst_periods(window)):
             for proposal, labelled in self._proposals(chosen_on):
                 for own in self._on_steps(proposal):
                     if found := self._verified(own, window, labelled):
@@ -69,10 +70,15 @@ class SuggestionSearch:
         return history.periods[others[-1] + 1 if others else 0 :]
 
     def _worst_periods(self, window: Window) -> Iterator[Window]:
+        """For each limit on the flag rate, the period in which the cut must move furthest."""
         for standing in self.failing:
-            name, side = standing.condition.name, standing.condition.limit.side
-            if name in COUNTED and (broken := [p for p in standing.broken if p in window]):
-                yield (min(broken, key=lambda p: side * self.history.estimated((p,)).values[name]),)
+            if standing.condition.name not in COUNTED or len(window) == 1:
+                continue
+            broken = (period for period in standing.broken if period in window)
+            allowed = {p: nearest_allowed(self.history.estimated_rows((p,))) for p in broken}
+            side = standing.condition.limit.side
+            if cuts := {p: side * own.cut for p, own in allowed.items() if own}:
+                yield (min(cuts, key=cuts.__getitem__),)
 
     def _proposals(self, window: Window) -> Iterator[tuple[Proposal, bool]]:
         """Each with whether the labels chose it."""
