@@ -72,7 +72,11 @@ class Tally:
     def compacted(self, limit: int) -> "Tally":
         """With the most digits that make no more entries than this."""
         frame = pl.concat(self.frames)
+        ranks = frame["rank"].sort()
         for digits in _DIGITS[_DIGITS.index(self.digits) :]:
+            # Each rank needs an entry, and counting them is far quicker than merging.
+            if digits != _DIGITS[-1] and _floor(ranks, digits).set_sorted().n_unique() > limit:
+                continue
             frame = _merged(frame, digits)
             if frame.height <= limit:
                 break
