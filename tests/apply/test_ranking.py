@@ -40,6 +40,21 @@ def test_the_ranks_are_those_of_sorting(cli, rule, sign, suffix, top):
     assert (found["prediction"] == 1).equals(found["rank"].is_not_null())
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_dates_need_the_length_of_a_period_and_months_do_not(cli, suffix):
+    rows = FRAME.with_columns(y=FRAME["amount"] % 2, month=FRAME["date"].dt.strftime("%Y-%m"))
+    getattr(rows, f"write_{suffix}")(file := f"live.{suffix}")
+    asked = "risk>=2", file, "--top", "40", "--per"
+    assert "--every month" in cli.error("apply", *asked, "date", "--out", "out.csv")
+    assert "--every month" in cli.error("evaluate", *asked, "date", "--label", "y")
+    with pytest.raises(phicut.InputError, match="every='month'"):
+        phicut.evaluate(phicut.ThresholdRule(2), "y", "risk", top=40, per="date", data=rows)
+    cli("apply", *asked, "month", "--out", "out.parquet")
+    assert pl.read_parquet("out.parquet")["rank"].to_list() == ranks_by_hand(
+        rows["risk"], 40, MONTH
+    )
+
+
 def test_a_cost_rule_leaves_room_unused_rather_than_lose(cli):
     curve = RiskCurve((0, 1), (0, 1))
     phicut.CostRule(curve, fp=100, fn="amount", score_column="risk").save("rule.json")

@@ -9,7 +9,7 @@ import polars as pl
 
 from phicut._arrays import Array, as_column, check_lengths, is_missing
 from phicut._data.cells.columns import NumberColumn, factorised, group_cells, tidied
-from phicut._data.cells.date_column import TimeColumn
+from phicut._data.cells.date_column import MONTH, TimeColumn
 from phicut._data.cells.dates import DAY
 from phicut._data.cells.period_names import in_order_of_time
 from phicut._data.cells.timestamps import TimestampColumn
@@ -61,11 +61,23 @@ class PeriodColumn:
 
     def read_numbers(self, frame: pl.DataFrame, start: int) -> Array:
         """A number for each row's period that is the same in every batch, or NaN for none."""
+        if self.every is None and self.times.holds_dates:
+            self._check_months(frame)
         codes, periods, _ = self.read(frame, start)
         known = self._numbers
         numbers = [np.nan if p is None else known.setdefault(p, len(known)) for p in periods]
         check_count(len(known), self.name)
         return np.asarray(np.array(numbers, np.float64)[codes])
+
+    def _check_months(self, frame: pl.DataFrame) -> None:
+        """Were each date or time a period with a whole capacity, every row might be flagged."""
+        cells = group_cells(frame, self.name)
+        if cells.dtype != pl.String or not cells.str.contains(MONTH).any():
+            template = (
+                "{per} has dates, which do not say how long a period is. Give {every:'day'}, "
+                "{every:'week'} or {every:'month'}."
+            )
+            raise InputError(Message(template))
 
     def _named(self, seconds: int) -> str:
         if self.every is None:

@@ -10,7 +10,7 @@ from phicut._data.table import Table
 from phicut._errors import InputError, counted, excerpt, refusal
 from phicut._messages import Message
 
-_MONTH = r"^\s*[0-9]{4}-(0[1-9]|1[0-2])\s*$"
+MONTH = r"^\s*[0-9]{4}-(0[1-9]|1[0-2])\s*$"
 
 
 class DateColumn:
@@ -114,7 +114,7 @@ class TimeColumn:
         check_flat(name, cells, "Name a column of dates.")
         self.name = name
         self._dates, self._numbers = DateColumn(table, name), NumberColumn(table, name)
-        if cells.dtype == pl.String and cells.str.contains(_MONTH).any():
+        if cells.dtype == pl.String and cells.str.contains(MONTH).any():
             self._dates.pattern = self._dates.pattern or "%Y-%m"
         self.holds_dates = self._dates.holds_dates(cells)
         self._numbers.otherwise = " If the column holds dates, give {date_format}."
