@@ -33,6 +33,7 @@ from phicut._cli.outputs import check_outputs
 from phicut._cli.saved import is_written, open_saved, rule_score_columns
 from phicut._data.request import Columns
 from phicut._errors import InputError, listed, refuse_options
+from phicut._label_sets import members_of
 from phicut._labels import Label
 from phicut._messages import Advice, Message
 from phicut._monitor.result import TOLERANCE
@@ -188,11 +189,11 @@ def monitor(
 def _how_to_audit(command: list[str], saved: str, rule: Rule) -> str:
     has_a_cut = any(cut.threshold is not None for cut in rule._cuts)
     words = [*command, *(["--rule", saved] if has_a_cut else [])]
-    if is_written(saved) or not has_a_cut:
-        positive = rule._classes[1]
-        for own in () if positive == 1 else getattr(positive, "members", [positive]):
-            words += "--positive", str(own)
-    names = (f"to_label{f'_{count}' * (count > 1)}.csv" for count in itertools.count(1))
+    positive = rule._classes[1]
+    if (is_written(saved) or not has_a_cut) and positive != 1:
+        for member in members_of(positive):
+            words += "--positive", str(member)
+    names = itertools.chain(["to_label.csv"], (f"to_label_{n}.csv" for n in itertools.count(2)))
     out = next(name for name in names if not Path(name).exists())
     return Advice(
         "To choose the rows that tell most, fill in the file that this writes, and give it to "

@@ -1,7 +1,6 @@
 """The rule's aim, as conditions that some rows meet or clearly break."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -183,10 +182,6 @@ def remembered_figure(aim: MonitoredAim, output: MonitoredOutput, name: str) -> 
     elif tuned_for.average == "macro" and name == tuned_for.metric:
         return None  # a mean over segments, which are taken together here
     return tuned_for.expected.get(name)
-
-
-def tested_names(metrics: BinaryMetrics) -> Collection[str]:
-    return {metrics.main, REVIEWED, "undecided", *(c.metric.name for c in metrics.constraints)}
 
 
 def _least_acceptable(metric: Metric, expected: float, tolerance: float) -> float:

@@ -33,12 +33,10 @@ class OutputMonitor:
 
     history: History
     aim: MonitoredAim
-    level: float  # the most chance that it is found to miss its aim, if nothing has changed
 
-    def result(self, names: Sequence[Label]) -> Monitoring:
-        """``names`` are the periods in order, of which some may have no rows."""
+    def result(self) -> Monitoring:
         history, output = self.history, self.history.output
-        periods = tuple(self._period(name) for name in names)
+        periods = tuple(self._period(name) for name in history.names)
         whole = self._figures(history.periods, sum(map(self._n_missing, history.counts)), [])
         failing = [each for each in self._standings if each.failing]
         status = worst(each._of_scores for each in (whole, *periods))
@@ -105,9 +103,9 @@ class OutputMonitor:
         conditions = conditions_of(
             self.aim, history.output, history.metrics, history.on_reference, history.tolerance
         )
+        level = history.level / max(len(conditions), 1)
         return [
-            Judge(history, c, self.level / len(conditions), c.is_constraint or self.aim.has_metric)
-            for c in conditions
+            Judge(history, c, level, c.is_constraint or self.aim.has_metric) for c in conditions
         ]
 
     @cached_property

@@ -11,7 +11,7 @@ from phicut._costs.cuts import cheapest_cut, counts_of, least_gain
 from phicut._errors import InfeasibleError, InputError
 from phicut._monitor.evidence import interval_of
 from phicut._monitor.metrics import split
-from phicut._monitor.observed import LabelledRows
+from phicut._monitor.observed import TalliedRows
 from phicut._monitor.reference import Reference
 from phicut._monitor.shift import Estimate, Shift
 from phicut._rules.memory import Expected
@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     expected: Mapping[str, Expected] = {}  # on new rows, where the same labels chose the cut
 
 
-def by_labels(rows: LabelledRows) -> Proposal | None:
+def by_labels(rows: TalliedRows) -> Proposal | None:
     """As `tune` would choose. None if it would stop, as for want of an audit."""
     try:
         tuning = tune_sample(rows.sample, replace(rows.options, direction="higher"))
@@ -59,7 +59,7 @@ def by_labels(rows: LabelledRows) -> Proposal | None:
     return proposal._replace(expected=expected)
 
 
-def by_costs(rows: LabelledRows) -> Proposal | None:
+def by_costs(rows: TalliedRows) -> Proposal | None:
     """The nearest cut that keeps the constraints or, if this one does, the cheapest."""
     population, flagged = rows.population, rows.outcomes() > 0
     if population is None or rows.unknown.any():
@@ -77,7 +77,7 @@ def by_costs(rows: LabelledRows) -> Proposal | None:
     return Proposal(cut, saving, interval, is_sure_to_gain=interval[0] > 0)
 
 
-def nearest_allowed(rows: LabelledRows) -> Proposal | None:
+def nearest_allowed(rows: TalliedRows) -> Proposal | None:
     """The cut that changes the fewest decisions, of those that keep the constraints."""
     scores, positive, mass = rows.sample.source.batch
     ranks, places = np.unique(scores, return_inverse=True)

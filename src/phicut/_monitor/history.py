@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from phicut._labels import Label
 from phicut._monitor.counting import Counted
 from phicut._monitor.evidence import COUNTED, REVIEWED, Evidence, population_draws
 from phicut._monitor.metrics import BinaryMetrics
-from phicut._monitor.observed import LabelledRows, evidence_of_classes
+from phicut._monitor.observed import TalliedRows, evidence_of_classes
 from phicut._monitor.reference import Reference
 from phicut._monitor.shift import Estimate, Shift
 from phicut._monitor.tally import Tally, entries_of
@@ -44,12 +44,18 @@ class History:
     metrics: BinaryMetrics
     options: Options
     counts: Mapping[Label, Counted]
-    periods: Window
-    level: float  # of each test for a change in the scores
+    names: Sequence[Label]  # of the periods in order, of which some may have no rows
+    level: float  # the most chance of a false alarm, over all the periods
     tolerance: float
-    tested: Collection[str] = ()  # the figures whose draws are kept
     _scored: dict[Window, Scored] = field(default_factory=dict, init=False)
     _observed: dict[Window, Evidence] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def periods(self) -> Window:
+        """Those that have rows. Rows with no period are not the latest, so they come first."""
+        counted = (name for name in self.names or [None] if name in self.counts)
+        filled = (name for name in counted if self.counts[name].histogram.n_rows)
+        return tuple(sorted(filled, key=lambda name: name is not None))
 
     def scored(self, window: Window) -> Scored:
         if window not in self._scored:
@@ -64,18 +70,18 @@ class History:
         window = self.labelled(window)
         if window not in self._observed:
             found = self._from_labels(window) if window else Evidence()
-            self._observed[window] = found.with_draws_of(self.tested)
+            self._observed[window] = found.with_draws_of(self.metrics.tested)
         return self._observed[window]
 
     def labelled(self, window: Window) -> Window:
         return tuple(name for name in window if self.counts[name].histogram.n_labelled)
 
-    def labelled_rows(self, window: Window) -> LabelledRows:
+    def labelled_rows(self, window: Window) -> TalliedRows:
         tallies = self._tallies(self.labelled(window))
         exact = all(tally.is_exact for tally in tallies)
-        return LabelledRows(entries_of(tallies), self.output, self.metrics, self._for_labels, exact)
+        return TalliedRows(entries_of(tallies), self.output, self.metrics, self._for_labels, exact)
 
-    def estimated_rows(self, window: Window) -> LabelledRows:
+    def estimated_rows(self, window: Window) -> TalliedRows:
         """Each row in both classes, by its risk. They are worth no more than the reference is."""
         shift, status, *_ = self.scored(window)
         binning, tallies = self.reference.binning, self._tallies(window)
@@ -97,7 +103,7 @@ class History:
         kept = {role: own[entries["mass"] > 0] for role, own in entries.items()}
         options = replace(self._for_labels, horizon=None)
         exact = bool(tallies) and all(tally.is_exact for tally in tallies)
-        return LabelledRows(kept, self.output, self.metrics, options, exact)
+        return TalliedRows(kept, self.output, self.metrics, options, exact)
 
     def estimates(self, shift: Shift, status: str | None) -> list[Estimate]:
         return shift.estimates(status, self._reference_draws, self.generator())
@@ -135,13 +141,14 @@ class History:
         new = functools.reduce(operator.add, (self.counts[name].histogram for name in window))
         shift = Shift(self.reference, new)
         drifted = len(window) > 1 and any(self.scored((n,)).status == "drift" for n in window)
-        status = "drift" if drifted else shift.status(self.level, self.tolerance)
+        n_tests = len(self.names) + 1 if len(self.names) > 1 else 1  # each period, and the whole
+        status = "drift" if drifted else shift.status(self.level / n_tests, self.tolerance)
         estimates, shown = self.estimates(shift, status), shift.shows_prevalence(status)
         values = self._values(estimates[0].table)
         if "prevalence" in values and not shown:
             values["prevalence"] = math.nan
         found = Evidence.of(values, self.options, *(self.metrics(each.draws) for each in estimates))
-        found = replace(found.with_draws_of(self.tested), is_enough=status is not None)
+        found = replace(found.with_draws_of(self.metrics.tested), is_enough=status is not None)
         return Scored(shift, status, estimates[0].table, found, shown)
 
     def _values(self, table: Array) -> dict[str, float]:
@@ -164,7 +171,7 @@ class History:
             found.adding(REVIEWED, value / scale, (low / scale, high / scale)), draws=draws
         )
 
-    def _relative_risk(self, rows: LabelledRows, scored: Scored) -> float:
+    def _relative_risk(self, rows: TalliedRows, scored: Scored) -> float:
         """The risk that the scores give the reviewed rows, over that of the reference's flagged.
 
         Fewer positives, or reviews of only the doubtful rows, lower their precision through no
@@ -182,9 +189,3 @@ class History:
         negatives, positives = self.reference.by_outcome.mass[:, -1]
         risk = np.average(risks, weights=mass[reviewed])
         return float(min(risk * (negatives + positives) / positives, 1)) if positives else math.nan
-
-
-def in_time(names: Sequence[Label], counts: Mapping[Label, Counted]) -> Window:
-    """The periods that have rows. Rows with no period are not the latest, so they come first."""
-    filled = [name for name in names if name in counts and counts[name].histogram.n_rows]
-    return tuple(sorted(filled, key=lambda name: name is not None))

@@ -8,6 +8,8 @@ import numpy as np
 
 from phicut._arrays import Array
 from phicut._errors import InputError, refuse_options
+from phicut._monitor.evidence import REVIEWED
+from phicut._rules.monitoring import MonitoredOutput
 from phicut._search.zones import CUT_OF, reviewed
 from phicut._stats.options import Options
 from phicut.metrics._catalog import CATALOG
@@ -28,12 +30,17 @@ def split(table: Array, first_flagged: int) -> Counts:
 class BinaryMetrics:
     """The tables may have leading axes."""
 
-    def __init__(self, options: Options, n_classes: int) -> None:
+    def __init__(self, options: Options) -> None:
         self.constraints: Sequence[Constraint] = options.goal.constraints
         self.main, self.main_metric = options.goal.metric.name, options.goal.metric
         asked = [options.goal.metric, *(constraint.metric for constraint in self.constraints)]
         self.by_name: dict[str, Any] = {metric.name: metric for metric in asked}
         self.by_name |= {name: CATALOG[name] for name in _ALWAYS if name not in self.by_name}
+
+    @property
+    def tested(self) -> set[str]:
+        """The figures that the aim can put a limit on."""
+        return {self.main, REVIEWED, "undecided", *(c.metric.name for c in self.constraints)}
 
     def counts(self, name: str, table: Array) -> Counts:
         return split(table, 1)
@@ -58,8 +65,8 @@ class BinaryMetrics:
 class TriageMetrics(BinaryMetrics):
     """A rate is that of the cut which it speaks of, and any other metric is after review."""
 
-    def __init__(self, options: Options, n_classes: int) -> None:
-        super().__init__(options, n_classes)
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
         for constraint in self.constraints:
             if constraint.metric.name not in (*CUT_OF, "flag_rate"):
                 raise InputError(
@@ -100,8 +107,7 @@ class MulticlassMetrics(BinaryMetrics):
         return {}
 
 
-METRICS_OF_TASK = {
-    "binary": BinaryMetrics,
-    "triage": TriageMetrics,
-    "multiclass": MulticlassMetrics,
-}
+def metrics_of(output: MonitoredOutput, options: Options) -> BinaryMetrics:
+    if output.task == "multiclass":
+        return MulticlassMetrics(options, len(output.classes))
+    return TriageMetrics(options) if output.task == "triage" else BinaryMetrics(options)

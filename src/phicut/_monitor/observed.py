@@ -14,7 +14,7 @@ from phicut._data.labelling import check_chances
 from phicut._data.sample import IncompleteRows, Sample
 from phicut._errors import InputError
 from phicut._messages import Message
-from phicut._monitor.evidence import NO_INTERVAL, REVIEWED, SAVING, Evidence
+from phicut._monitor.evidence import NO_INTERVAL, REVIEWED, SAVING, Evidence, population_draws
 from phicut._monitor.histograms import UNLABELLED
 from phicut._monitor.metrics import BinaryMetrics
 from phicut._monitor.shift import Shift
@@ -24,18 +24,17 @@ from phicut._rules.monitoring import MonitoredOutput
 from phicut._rules.threshold import ThresholdRule
 from phicut._search.cells import Batch
 from phicut._search.source import ArraySource
-from phicut._stats.intervals import population_tables
 from phicut._stats.labelling import Labelling
 from phicut._stats.options import Options
 from phicut._stats.resampling import ratio
 from phicut.metrics._constraints import COST_PER_ROW
 
-_BY_CHANCE = 5  # standard errors, since every period is tested
-_STRAGGLERS = 0.1  # the share of labels that may never come
+_MOST_ERRORS = 5  # standard errors in the number of labels; many, since every period is tested
+_NEVER_ARRIVING = 0.1  # the share of labels that may never come
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class TalliedRows:
     """The entries of some periods, for an output that has two classes.
 
     A label stands only for rows of its own period, segment and decision that rank near it.
@@ -52,22 +51,21 @@ class LabelledRows:
         """Its score is the rank, and its rows carry their ``outcome`` and their own ``score``."""
         entries, options = self.entries, self.options
         known, mass, rows = entries["class"] != UNLABELLED, entries["mass"], entries["rows"]
-        design = replace(options.design, weight_kind="frequency")
-        if "weight" in entries:
-            design = replace(design, weight_kind="importance")
+        kind = "importance" if "weight" in entries else "frequency"
+        design = replace(options.design, weight_kind=kind)
         design = design.with_rows(mass, entries.get("group")).renumbered()
         segments = entries.get("by", np.zeros(1, int)) + 1
         parts = np.unique(entries["period"] * (segments.max() + 1) + segments, return_inverse=True)
         # A cost rule's rows may have been queued by their score, and not by their gain.
-        may_differ = (
-            self.is_exact and self.output.ranks is not None and self.output.rule._needs.costs
-        )
+        rankings = [entries["rank"]]
+        if self.is_exact and self.output.ranks is not None and self.output.rule._needs.costs:
+            rankings.append(entries["score"])
         labelling = Labelling(
             known,
             entries["class"] == 1,
             mass,
             rows,
-            (entries["rank"], entries["score"]) if may_differ else (entries["rank"],),
+            tuple(rankings),
             parts[1],
             entries.get("label_chance"),
             entries.get("follow_up"),
@@ -119,8 +117,7 @@ class LabelledRows:
         width, rng = len(reachable), self.options.generator()
         places = self.sample.source.batch.positive * width + cells
         table = self.sample.design.tabulate(places, (2, width)).merged(np.arange(width), width)
-        replicates = table.replicates(self.options.n_resamples, rng)
-        return table.mass, population_tables(table, replicates, reachable, rng)[1].swapaxes(0, 1)
+        return table.mass, population_draws(table, reachable, self.options.n_resamples, rng)
 
     def evidence(self, cut: float | None = None) -> Evidence:
         outcomes, width = self.outcomes(cut), len(self.output.reachable)
@@ -147,10 +144,8 @@ class LabelledRows:
 
     def _reasons(self, mass: Array, width: int) -> dict[str, str]:
         """Why each figure that these labels cannot measure is not given."""
-        table, constant = (
-            mass[:, :width] + mass[:, width:],
-            not self.output.reachable[[0, -1]].all(),
-        )
+        table = mass[:, :width] + mass[:, width:]
+        constant = not self.output.reachable[[0, -1]].all()
         reasons = self.metrics.unmeasurable(table, constant=constant)
         if unknown := Unknown.among(self.sample, self.unknown):
             reasons["prevalence"] = unknown.reason
@@ -191,7 +186,7 @@ def _check_arrived(entries: Mapping[str, Array]) -> None:
         np.bincount(parts, rows * each)
         for each in (entries["class"] != UNLABELLED, chances, chances * (1 - chances))
     )
-    allowed = np.maximum(_BY_CHANCE * np.sqrt(variance + 1), _STRAGGLERS * expected)
+    allowed = np.maximum(_MOST_ERRORS * np.sqrt(variance + 1), _NEVER_ARRIVING * expected)
     for at in np.flatnonzero((found > 0) & (expected - found > allowed)):
         template = (
             "In one period, the rows of one decision have {:,.0f} of the {:,.0f} labels that their "

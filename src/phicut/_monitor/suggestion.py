@@ -12,7 +12,7 @@ from phicut._monitor.aim import Condition, MonitoredAim
 from phicut._monitor.cuts import Proposal, by_costs, by_curve, by_labels, nearest_allowed
 from phicut._monitor.evidence import COUNTED, REVIEWED, SAVING, Evidence
 from phicut._monitor.history import History, Window
-from phicut._monitor.observed import LabelledRows
+from phicut._monitor.observed import TalliedRows
 from phicut._monitor.standing import Standing
 from phicut._monitor.summary import summary_at
 from phicut._rules.base import remembering
@@ -159,7 +159,7 @@ class SuggestionSearch:
         gain = proposal.gain or 0.0
         return proposal.is_sure_to_gain and gain > _WORTH_A_CHANGE * np.nan_to_num(size)
 
-    def _rule(self, proposal: Proposal, after: Evidence, rows: LabelledRows) -> Any:
+    def _rule(self, proposal: Proposal, after: Evidence, rows: TalliedRows) -> Any:
         """It remembers the aim, with its own figures and its own summary, and no guarantee."""
         output, tuned_for = self.history.output, self.aim.tuned_for
         assert output.with_cut is not None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phicut._monitor.observed import LabelledRows
+from phicut._monitor.observed import TalliedRows
 from phicut._monitor.reference import Reference
 from phicut._results.reference import summary_of
 from phicut._rules.base import Rule
@@ -13,7 +13,7 @@ _GAP = 1e-3  # of a bin's width, within which its edge may move to a rounder num
 
 
 def summary_at(
-    rule: Rule, cut: float, rows: LabelledRows, reference: Reference
+    rule: Rule, cut: float, rows: TalliedRows, reference: Reference
 ) -> ReferenceSummary | None:
     """Count these rows in the reference's bins, flagging those whose rank reaches ``cut``."""
     sample, binning, sign = rows.sample, reference.binning, rows.output.sign

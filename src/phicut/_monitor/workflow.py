@@ -11,11 +11,11 @@ from phicut._data.remedies import check_designs, designs_given
 from phicut._data.request import Columns, each_name
 from phicut._errors import InputError, check_choice, excerpt, refuse_options, warn
 from phicut._messages import Message
-from phicut._monitor.aim import MonitoredAim, tested_names
+from phicut._monitor.aim import MonitoredAim
 from phicut._monitor.assembly import OutputMonitor
-from phicut._monitor.history import History, in_time
+from phicut._monitor.history import History
 from phicut._monitor.inputs import Input
-from phicut._monitor.metrics import METRICS_OF_TASK
+from phicut._monitor.metrics import metrics_of
 from phicut._monitor.multilabel import combine_labels
 from phicut._monitor.overlooked import with_watched_data
 from phicut._monitor.reading import count_new_rows, read_reference, stored_references
@@ -66,7 +66,7 @@ def monitor_inputs(
         for own in _options_of_outputs(rule, monitored_outputs(rule), aim.options)
     ]
     metrics = [
-        METRICS_OF_TASK[output.task](own.options, len(output.classes))
+        metrics_of(output, own.options)
         for output, own in zip(monitored_outputs(rule), aims, strict=True)
     ]
     if old is None:
@@ -86,23 +86,20 @@ def monitor_inputs(
         )
     outputs, found = monitored_outputs(rule), []
     level = (1 - options.confidence) / len(outputs)
-    of_scores = level / (len(periods) + 1 if len(periods) > 1 else 1)
-    for output, reference, measuring, own, by_period in zip(
+    for output, reference, own_metrics, own_aim, by_period in zip(
         outputs, references, metrics, aims, counts, strict=True
     ):
-        filled = in_time(periods or [None], by_period)
         history = History(
             output,
             reference,
-            measuring,
-            own.options,
+            own_metrics,
+            own_aim.options,
             by_period,
-            filled,
-            of_scores,
+            periods,
+            level,
             settings.tolerance,
-            tested_names(measuring),
         )
-        found.append(OutputMonitor(history, own, level).result(periods))
+        found.append(OutputMonitor(history, own_aim).result())
     result = combine_labels(rule, found, aim) if rule._task == "multilabel" else found[0]
     if has_tuned(digest, new.rule):
         notes.append(FLATTERED)
@@ -126,9 +123,8 @@ def _with_labelling(old: Input | None, new: Input, options: Options, horizon: st
     follow_up = None
     if horizon is None and tuned_for is not None and tuned_for.horizon is not None:
         new, follow_up = new._replace(horizon=Horizon.of(tuned_for.horizon)), tuned_for.follow_up
-        refuse_options(
-            "a rule that has a horizon", **{d: True for d in designs if d != "follow_up"}
-        )
+        others = {design: True for design in designs if design != "follow_up"}
+        refuse_options("a rule that has a horizon", **others)
         if old is not None:
             template = (
                 "This rule has a horizon, and a reference's censored rows would pass as negative. "
@@ -152,9 +148,9 @@ def _with_labelling(old: Input | None, new: Input, options: Options, horizon: st
 def _options_of_outputs(
     rule: Rule, outputs: Sequence[MonitoredOutput], options: Options
 ) -> list[Options]:
-    for constraint in options.scoped("each", "gap"):
+    if scoped := options.scoped("each", "gap"):
         raise InputError(
-            f"monitor takes all segments together, so it cannot check {constraint.text}. "
+            f"monitor takes all segments together, so it cannot check {scoped[0].text}. "
             "Use evaluate on labelled rows, or monitor each segment's rows apart."
         )
     if not options.n_resamples:
