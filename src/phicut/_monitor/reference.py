@@ -63,7 +63,7 @@ class Reference:
     def stored(cls, rule: Rule, at: int) -> Self | None:
         """From the rule's summary for this output, if it has one that fits it."""
         output = monitored_outputs(rule)[at]
-        summary = rule._reference[at] if rule._reference else None
+        summary: ReferenceSummary | None = rule._reference[at] if rule._reference else None
         if summary is None or not _describes(summary, output):
             return None
         n_classes, n_bins, n_outcomes = len(output.classes), *summary.mass.shape[1:]
