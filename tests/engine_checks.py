@@ -44,7 +44,10 @@ def same_as_in_memory(data, score, call=phicut.optimize, **options):
     found, expected = (
         call("y", score, data=d, direction="auto", **options) for d in (data, SORTED)
     )
-    assert found.to_dict() == expected.to_dict()
+    found, expected = found.to_dict(), expected.to_dict()
+    for result in found, expected:  # a cluster keeps neither every row nor their order
+        result["rule"].get("tuned_for", {}).pop("rows_digest", None)
+    assert found == expected
 
 
 def answers_as_in_memory(data):
@@ -54,6 +57,9 @@ def answers_as_in_memory(data):
         shared = {"data": rows, "sample_weight": "w"}
         tuned = phicut.tune("y", "plain", n_resamples=60, **shared)
         seen = phicut.evaluate(tuned.rule, "y", "plain", n_resamples=60, **shared)
+        assert phicut.evaluate(
+            tuned.rule, "y", "plain", data=SORTED.filter(pl.col("w") > 0), n_resamples=0
+        ).on_tuning_rows
         results = phicut.optimize("y", "plain", **shared), tuned, seen
         # A file has its notes, and a bare array gives the rule no column's name.
         return [r.to_dict() | {"warnings": None, "rule": r.rule.threshold} for r in results]

@@ -58,7 +58,7 @@ def test_the_guarantee_is_for_all_labels_together():
 
 def test_evaluate_passes_by_each_labels_exact_bound():
     y, scores = draw()
-    rule = phicut.tune(y, scores, n_resamples=0).rule
+    rule = phicut.tune(y[1:], scores[1:] + 0.001, n_resamples=0).rule
     tp, _, fn, _ = phicut.evaluate(rule.rules[2], *alone(y, scores, "threat")).counts
     bound = beta.ppf(0.05, tp, fn + 1)
     for limit, passed in ((bound - 1e-4, True), (bound + 1e-4, False)):
@@ -102,7 +102,9 @@ def test_a_label_of_one_value_is_never_said_to_meet_what_it_does_not(value, caus
     tuned = phicut.tune(y, scores, constraints=both)
     assert any("cannot be checked for 'threat'" in w for w in tuned.warnings)
     assert "nan" not in repr(tuned)
-    assert not phicut.evaluate(tuned.rule, y, scores, constraints=both, guarantee=True).passed
+    assert not phicut.evaluate(
+        tuned.rule, y, scores + 0.001, constraints=both, guarantee=True
+    ).passed
     assert phicut.tune(y, scores, constraints={"spam": both}, guarantee=True).guarantee
 
 
@@ -172,8 +174,10 @@ def test_the_command(cli):
     wanted = dict.fromkeys(NAMES, "fpr<=0.6") | {NAMES[1]: ["recall>=90%", "fpr<=0.6"]}
     same = phicut.tune(y, scores, constraints=wanted, guarantee=True)
     assert shown["per_class"] == same.to_dict()["per_class"]
-    cli("evaluate", "rule.json", "rows.csv", *require, "--check")
-    cli("evaluate", "rule.json", "rows.csv", "--require", "recall[spam]>=1", "--check", status=3)
+    assert "tuned the rule" in cli.error("evaluate", "rule.json", "rows.csv", *require, "--check")
+    y.fill_nan(None).hstack(pl.DataFrame(scores + 1e-4, ["p", "q", "r"])).write_csv("new.csv")
+    cli("evaluate", "rule.json", "new.csv", *require, "--check")
+    cli("evaluate", "rule.json", "new.csv", "--require", "recall[spam]>=1", "--check", status=3)
     fit = ("fit", "rows.csv", *labels, "--model", "logistic", "--out", "model.skops")
     assert cli.json(*fit, "--require", "recall[spam]>=0.8", "--guarantee")["guarantee"]
     binary = ("tune", "rows.csv", "--label", "spam", "--score", "p", "--drop-missing")

@@ -66,6 +66,17 @@ def test_a_triage_rule_knows_them(sign):
     assert is_refused(phicut.monitor(rule, new_scores=sign * S, new_labels=Y, **FEW))
 
 
+@pytest.mark.parametrize("task", ["classes", "labels"])
+def test_a_rule_on_several_scores_knows_them(task):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    flags = y[:, None] == np.arange(3)
+    y, (past, new) = y if task == "classes" else flags, rng.normal(2 * flags, size=(2, 300, 3))
+    rule = phicut.tune(y, past, **FEW).rule
+    assert is_refused(phicut.evaluate(rule, y[::-1], past[::-1], **FEW))
+    assert is_refused(phicut.monitor(rule, new_scores=past, new_labels=y, **FEW))
+    assert not is_refused(phicut.evaluate(rule, y, new, **FEW))
+
+
 def test_no_segment_passes_on_them():
     by = np.arange(600) % 2
     rule = phicut.tune(Y, S, by=by, **FEW).rule

@@ -26,7 +26,7 @@ from phicut._results.metrics import (
     figures_of,
     reported_metrics,
 )
-from phicut._results.provenance import provenance_of
+from phicut._results.provenance import matrix_provenance
 from phicut._results.tuning import TunedAnalysis
 from phicut._rules.base import Rule
 from phicut._rules.decisions import reachable_cells, table_cells
@@ -131,7 +131,7 @@ class JointProblem(NamedTuple):
             rule,
             self.metric,
             figures,
-            provenance_of(len(self.rows.mass), self.rows.dropped, self.rows.as_given, options),
+            matrix_provenance(self.rows, options),
             options,
             average=self.average,
             per_class=Frozen(dict(zip(self.names, reported, strict=True))),

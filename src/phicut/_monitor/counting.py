@@ -231,9 +231,9 @@ class Labelled(NamedTuple):
     flagged: Array  # how many of each class
 
     @classmethod
-    def of(cls, rows: DecidedRows, usable: Array, sign: int) -> "Labelled":
+    def of(cls, rows: DecidedRows, usable: Array) -> "Labelled":
         own = rows.take(np.flatnonzero(usable & (rows.classes != UNLABELLED)))
-        batch = Batch(sign * own.scores, own.classes == 1, own.design.weights)
+        batch = Batch(own.scores, own.classes == 1, own.design.weights)
         copies = own.design.weights if own.design.counts_rows else None
         flagged = (own.outcomes > 0) * (1.0 if copies is None else copies)
         return cls(LabelledRows.of(batch), np.bincount(own.classes, flagged, 2))
@@ -250,7 +250,7 @@ class PeriodCounts(NamedTuple):
     unasked: int = 0  # labels that were set aside, since `sample` did not ask for them
     asked: Sequence[Asked] = ()  # the rows that it did ask for, by batch
     runs: Runs = Runs()
-    labelled: Labelled | None = None  # for a rule with one output and two classes
+    labelled: Labelled | None = None  # of the first output
 
 
 @dataclass(frozen=True)
@@ -281,8 +281,8 @@ class Counting(Pass[PeriodCounts]):
                 asked = asked_of(rows, given != UNLABELLED, given == 1)
                 yield PeriodCounts({}, self.no_extents(), unasked, [asked])
                 columns["aimed"] = np.ones(len(rows), bool)
-            if self.rule._task in ("binary", "triage"):
-                labelled = Labelled.of(decided, batch.usable, monitored_outputs(self.rule)[0].sign)
+            if not outputs:
+                labelled = self._for_digest(decided, batch.usable, rows)
                 yield PeriodCounts({}, self.no_extents(), labelled=labelled)
             outputs.append((decided, columns, batch.usable, batch.incomplete))
         for period, index in _rows_by_period(rows.extra_columns.get("period")):
@@ -336,6 +336,15 @@ class Counting(Pass[PeriodCounts]):
     ) -> dict[Label, list[Counted]]:
         limit = max(_MOST_ENTRIES // (n_periods * len(self.binnings) or 1), _FEWEST_ENTRIES)
         return {name: [e.compacted(limit, slack) for e in own] for name, own in by_period.items()}
+
+    def _for_digest(self, decided: DecidedRows, usable: Array, rows: Rows) -> Labelled:
+        """With the scores as they came. Of several classes, the first stands against the rest."""
+        if self.rule._task == "multiclass":
+            first = np.where(decided.classes == UNLABELLED, UNLABELLED, decided.classes == 0)
+            decided = decided._replace(scores=np.asarray(rows.scores[0]), classes=first)
+        else:
+            decided = decided._replace(scores=monitored_outputs(self.rule)[0].sign * decided.scores)
+        return Labelled.of(decided, usable)
 
     def _labelled(
         self, batch: OutputBatch, classes: Sequence[Label], rows: Rows, start: int

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from phicut._data.judging import outcomes_of
+from phicut._data.matrix import Matrix
 from phicut._data.sample import Sample
 from phicut._report.summary import Block
 from phicut._rules.base import Rule
@@ -43,7 +44,7 @@ class Provenance(NamedTuple):
     score_column: str | None = None
     segment_column: str | None = None
     chose_direction: bool = False
-    digest: Digest = Digest()  # of the labelled rows, if each has one score
+    digest: Digest = Digest()  # of the labelled rows
 
     @property
     def labelled(self) -> int:
@@ -70,6 +71,15 @@ def provenance_of(rows: int, dropped: int, design: StudyDesign, options: Options
         seed=int(seed) if isinstance(seed, numbers.Integral) else None,
         chose_direction=options.direction == "auto",
     )
+
+
+def matrix_provenance(rows: Matrix, options: Options) -> Provenance:
+    """The first class or label, with its score, is enough to know the rows by."""
+    found = provenance_of(len(rows.mass), rows.dropped, rows.as_given, options)
+    first = rows.truth == 0 if rows.truth.ndim == 1 else rows.truth[:, 0]
+    known = rows.labelled[:, 0] if rows.known is None else rows.labelled[:, 0] & rows.known[:, 0]
+    batch = Batch(rows.scores[:, 0], first, None if rows.unweighted else rows.mass_of(0))
+    return found._replace(digest=LabelledRows.of(batch.rows(known)).digest())
 
 
 def sample_provenance(
