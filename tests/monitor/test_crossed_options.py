@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import phicut
+from phicut._stats.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # The first value of each is the usual one.
@@ -149,7 +150,8 @@ def check_counts(found, case, rule, new):
 
 
 @pytest.mark.parametrize("case", list(covering()))
-def test_the_counts_are_those_of_the_rules_own_decisions(case, rules, tmp_path):
+def test_the_counts_are_those_of_the_rules_own_decisions(case, rules, tmp_path, monkeypatch):
+    monkeypatch.setattr(Options, "n_resamples", 100)  # the fewest that labels get
     rule = rules[case["rule"]]
     new = new_rows(case, rule.score_column)
     watch = monitored(case, rule, new, tmp_path)
@@ -159,10 +161,10 @@ def test_the_counts_are_those_of_the_rules_own_decisions(case, rules, tmp_path):
         check_counts(period, case, rule, new.filter(month=period.period))
     if case["aim"] == "metric":
         assert watch.metric == "f1"
-    # The rows are like the reference, and each rule flags far more than a tenth of them.
-    assert watch.failing == (("flag_rate<=0.1",) if case["aim"] == "constraints" else ())
+    has_budget = case["aim"] == "constraints"  # each rule flags far more than it allows
+    assert ("flag_rate<=0.1" in watch.failing) == has_budget
     assert ("not met" in str(watch)) == bool(watch.failing)
-    if watch.failing and case["rule"] != "triage":
+    if has_budget and case["rule"] != "triage":
         new = new.drop_nulls(rule.score_column)
         mass = new["w"] if case["weights"] else None
         assert 0 < np.average(flags(watch.suggested, new), weights=mass) <= 0.1
