@@ -11,9 +11,9 @@ from phicut._data.reader import make_sample
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
 from phicut._data.segments import check_some
+from phicut._frozen import Frozen
 from phicut._labels import Label
 from phicut._results import cautions
-from phicut._results.base import Frozen
 from phicut._results.provenance import sample_provenance
 from phicut._results.segments import segment_warnings
 from phicut._results.unknown import check_known

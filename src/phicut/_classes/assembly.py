@@ -14,10 +14,10 @@ from phicut._classes.partial import tallies_of_donors
 from phicut._data.judging import DECISIONS
 from phicut._data.matrix import Matrix
 from phicut._errors import InputError, listed
+from phicut._frozen import Frozen
 from phicut._labels import Label
 from phicut._results import gates
 from phicut._results.assembly import AnalysisT, result_of
-from phicut._results.base import Frozen
 from phicut._results.cautions import design_warnings
 from phicut._results.metrics import (
     ClassFigures,

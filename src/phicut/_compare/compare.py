@@ -18,9 +18,9 @@ from phicut._data.reader import read_rows
 from phicut._data.request import Columns, NamedScores
 from phicut._data.sample import samples_of
 from phicut._errors import InputError, check_share, listed, unknown
+from phicut._frozen import Frozen
 from phicut._labels import Label
 from phicut._messages import Message, option
-from phicut._results.base import Frozen
 from phicut._results.remembering import with_memory
 from phicut._rules.amounts import given_costs
 from phicut._rules.base import Rule, remembering

@@ -18,9 +18,9 @@ from phicut._compare.verification import check_verification
 from phicut._data.judging import DECISIONS, with_checked_scale, with_decisions
 from phicut._data.sample import Sample
 from phicut._errors import InfeasibleError, InputError, listed
+from phicut._frozen import Frozen
 from phicut._labels import loose_key
 from phicut._messages import Message
-from phicut._results.base import Frozen
 from phicut._results.unknown import check_known
 from phicut._rules.base import Rule
 from phicut._rules.decisions import is_constant

@@ -13,8 +13,8 @@ from phicut._costs.result import Baseline
 from phicut._costs.schedule import schedule
 from phicut._data.request import Columns
 from phicut._data.sample import Sample
+from phicut._frozen import Frozen
 from phicut._results.assembly import AnalysisT, assemble
-from phicut._results.base import Frozen
 from phicut._results.metrics import MeanCost, MeasuredCounts
 from phicut._rules.amounts import Costs
 from phicut._rules.costs import CostRule

@@ -19,6 +19,7 @@ from phicut._errors import (
     is_number,
     refuse_options,
 )
+from phicut._frozen import Frozen
 from phicut._labels import Label
 from phicut._messages import Message, option
 from phicut._planning import fixed, sizing
@@ -26,7 +27,6 @@ from phicut._planning.expectation import check_meets, expected_shares, parse_exp
 from phicut._planning.pilot import populations_of, tuned_width
 from phicut._planning.result import Pilot, Plan
 from phicut._results import cautions
-from phicut._results.base import Frozen
 from phicut._results.unknown import check_known
 from phicut._stats.guarantee import Guarantee, check_bounded
 from phicut._stats.options import Options, Seed

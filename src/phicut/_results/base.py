@@ -9,7 +9,6 @@ import numpy as np
 
 from phicut._errors import InputError
 from phicut._files import PathLike, check_replaceable, plain, whole_file
-from phicut._frozen import Frozen as Frozen
 from phicut._messages import Message
 from phicut._report.parts import Draw, Explorer, Page
 from phicut._report.summary import Block, as_html, as_text

@@ -12,12 +12,12 @@ from phicut._data.request import Columns, is_matrix
 from phicut._data.sample import Sample
 from phicut._data.segments import check_some
 from phicut._errors import InputError, counted, listed, refuse_options
+from phicut._frozen import Frozen
 from phicut._labels import Label, loose_key, segment_name
 from phicut._messages import Message, option
 from phicut._report.profile import Profile
 from phicut._results import cautions
 from phicut._results.assembly import assemble, score_figures
-from phicut._results.base import Frozen
 from phicut._results.by_segment import all_chances, with_a_segment
 from phicut._results.deferred import Deferred
 from phicut._results.metrics import MeasuredCounts

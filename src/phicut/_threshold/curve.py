@@ -10,11 +10,12 @@ from phicut._arrays import Array, read_only
 from phicut._data.reader import make_sample
 from phicut._data.request import Columns
 from phicut._errors import InputError, counted
+from phicut._frozen import Frozen
 from phicut._labels import Label
 from phicut._messages import Message
 from phicut._report.phrases import amount, figure
 from phicut._report.summary import Block, TextTable
-from phicut._results.base import Frozen, Result
+from phicut._results.base import Result
 from phicut._search.goal import fewest_first
 from phicut._stats.options import Options, PrevalenceLike
 from phicut.metrics._catalog import MetricLike, get

@@ -8,10 +8,10 @@ import numpy as np
 
 from phicut._data.sample import Sample
 from phicut._errors import InputError, counted
+from phicut._frozen import Frozen
 from phicut._report.profile import Profile
 from phicut._results import cautions, gates
 from phicut._results.assembly import AnalysisT, result_of
-from phicut._results.base import Frozen
 from phicut._results.metrics import (
     ClassFigures,
     Figures,
