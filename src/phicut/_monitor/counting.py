@@ -270,7 +270,7 @@ class Counting(Pass[PeriodCounts]):
             _, audit = sound_rows(Rows([], [], rows.weights, None, of_labels, origin), (0, start))
             raise_faults(audit, origin, labelled=False)
         yield PeriodCounts({}, self.rule._extents(rows.scores), runs=Runs.of(rows, start))
-        outputs = []
+        outputs: list[tuple[DecidedRows, dict[str, Array], Array, Array]] = []
         for batch, classes in zip(self.decided(rows), self.classes, strict=True):
             decided = self._labelled(batch, classes, rows, start)
             columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
