@@ -21,7 +21,7 @@ _SAMPLED = 2**10  # runs
 _FEWEST_TURNS = 12  # up and down; even of two scores, a run with so many has a chance under 1e-13
 _FEWEST_COPIES, _LEAST_SHARE = 5, 0.01  # of the sampled runs
 _BLOCK = 2**15  # rows whose temporaries stay in cache
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = 0x9E3779B97F4A7C15
 
 
 class Runs(NamedTuple):
@@ -55,13 +55,13 @@ class Runs(NamedTuple):
 
 
 def _hashes(columns: list[Array]) -> Array:
-    """Of the run that starts at each row, by doubling its length."""
+    """The polynomial hash of the run that starts at each row, by doubling its length."""
     hashes = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         hashes = scrambled(hashes ^ np.asarray(column, np.float64).view(np.uint64))
-    for doubled in range(_LENGTH.bit_length() - 1):
-        earlier = hashes[: -(2**doubled)]
-        hashes = (earlier ^ (earlier >> np.uint64(29))) * _MULTIPLIER + hashes[2**doubled :]
+    for length in (2**doubled for doubled in range(_LENGTH.bit_length() - 1)):
+        longer = hashes[:-length] * np.uint64(pow(_MULTIPLIER, length, 2**64))
+        hashes = np.add(longer, hashes[length:], out=longer)
     return hashes
 
 
