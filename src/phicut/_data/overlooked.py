@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from phicut._arrays import Array, names_of
-from phicut._data.arrays import column_of, in_memory, names_in
+from phicut._data.arrays import in_memory
+from phicut._data.first_rows import FileRows, FrameRows, as_codes, as_numbers
 from phicut._data.request import ROW, WORKSHEET, Columns, each_name
 from phicut._errors import InputError, counted, refusal
-from phicut._labels import from_text, loose_key
 from phicut._messages import Message
 from phicut._rules.base import Rule
 from phicut._stats.labelling import Labelling
@@ -24,9 +24,9 @@ from phicut._stats.verification import Strata
 if TYPE_CHECKING:
     import polars as pl
 
-    from phicut._data.table import ReadOptions, Table
+    from phicut._data.table import Table
 
-_MOST_ROWS, _MOST_COLUMNS = 2**17, 30  # that are looked at
+_MOST_COLUMNS = 30  # that are looked at
 _PERSON = re.compile(
     r"(patient|subject|participant|person|customer|client|user|donor|animal)"
     r"_?(id|no|nr|number|name|code|key)?|mrn"
@@ -87,75 +87,25 @@ def watched(
         return data
     look = functools.partial(_check, taken, columns, options, remedies)
     if in_memory(data):
-        look(_Frame(data))
+        look(FrameRows(data))
     elif hasattr(type(data), "numbered"):  # a `Table`, whose module would load Polars
-        look(_File(data))
+        look(FileRows(data))
     else:
-        return Watched(data, lambda table: look(_File(table)))
+        return Watched(data, lambda table: look(FileRows(table)))
     return data
 
 
 def check_follow_up(table: "Table", label: str, others: list[str], options: Options) -> None:
     """Stop where the label is a status at the end of a follow-up that one of the others holds."""
-    _check_follow_up(_File(table), label, others, options, _USUAL)
-
-
-class _File:
-    def __init__(self, table: "Table") -> None:
-        self.table, self.columns, self.is_drawn = table, table.columns, table.drawn_by is not None
-        self.name = table.name
-
-    def find(self, name: str) -> str | None:
-        try:
-            return self.table.find(name)
-        except InputError:  # which is for the reader to report
-            return None
-
-    def first_rows(self, names: list[str]) -> tuple[dict[str, "pl.Series"], bool]:
-        """Also whether they are all the rows."""
-        import polars as pl
-
-        frames = []
-        for start, frame in self.table.numbered(names):
-            frames.append(frame)
-            if beyond := start + frame.height > _MOST_ROWS:
-                break
-        rows = pl.concat(frames, how="vertical_relaxed").head(_MOST_ROWS)
-        return {cells.name: _text(cells, self.table.options) for cells in rows}, not beyond
-
-
-class _Frame:
-    """In memory, where a column that was not asked for may hold anything."""
-
-    name, is_drawn = "the data", False
-
-    def __init__(self, data: Any) -> None:
-        self.data, self.columns = data, [name for name in names_in(data) if isinstance(name, str)]
-
-    def find(self, name: str) -> str | None:
-        return name if self.columns.count(name) == 1 else None
-
-    def first_rows(self, names: list[str]) -> tuple[dict[str, "pl.Series"], bool]:
-        import polars as pl
-
-        from phicut._data.periods import as_series
-        from phicut._data.table import ReadOptions
-
-        rows: dict[str, pl.Series] = {}
-        for name in names:
-            column = column_of(self.data, name)
-            try:
-                cells = as_series(getattr(column, "iloc", column)[: _MOST_ROWS + 1], name)
-            except (LookupError, TypeError, ValueError, OverflowError):
-                cells = pl.Series()
-            height = len(rows.get(names[0], cells))
-            rows[name] = cells if len(cells) == height else pl.Series([None] * height)
-        texts = {name: _text(own.head(_MOST_ROWS), ReadOptions()) for name, own in rows.items()}
-        return texts, height <= _MOST_ROWS
+    _check_follow_up(FileRows(table), label, others, options, _USUAL)
 
 
 def _check(
-    taken: list[str], columns: Columns, options: Options, remedies: Remedies, table: _File | _Frame
+    taken: list[str],
+    columns: Columns,
+    options: Options,
+    remedies: Remedies,
+    table: FileRows | FrameRows,
 ) -> None:
     label = table.find(each_name(columns.labels)[0])
     if label is None or table.is_drawn or ROW in table.columns:  # a sheet is refused in reading
@@ -178,18 +128,18 @@ def _check(
     if not (wanted := [*people, *marks, *rivals]):
         return
     rows, whole = table.first_rows([label, *(deciding if rivals else ()), *wanted])
-    y = _codes(rows[label])
+    y = as_codes(rows[label])
     for name in people if whole else ():  # groups need the rows in memory
-        _check_people(name, _codes(rows[name]), y, remedies)
+        _check_people(name, as_codes(rows[name]), y, remedies)
     if y.max(initial=0) != 1:
         return
     if (y >= 0).all():
         for name in marks:
             _check_marks(name, rows[name], y, remedies)
     elif rivals:
-        segments = _codes(rows[deciding[-1]]) + 1 if by else np.ones(len(y), np.intp)
-        own_scores = tuple(_numbers(rows[name]) for name in deciding[: len(scores)])
-        _check_deciding(own_scores, segments, {name: _numbers(rows[name]) for name in rivals}, y)
+        segments = as_codes(rows[deciding[-1]]) + 1 if by else np.ones(len(y), np.intp)
+        own_scores = tuple(as_numbers(rows[name]) for name in deciding[: len(scores)])
+        _check_deciding(own_scores, segments, {name: as_numbers(rows[name]) for name in rivals}, y)
 
 
 def _check_label_is_unread(labels: list[str], scores: list[str], rule: Rule | None) -> None:
@@ -205,24 +155,24 @@ def _check_label_is_unread(labels: list[str], scores: list[str], rule: Rule | No
 def _refuse_stripped_sheet(name: str) -> None:
     template = (
         "By its name, {} is from phicut sample, whose rows are no random sample, so figures from "
-        "them alone would be false. It has lost its column {!r}. Run that command again with "
-        "another --out, copy the labels over, and give that file as --labels beside the whole "
+        "them alone would be false. It has lost its column {!r}. Run that command again to a new "
+        "file, copy the labels into it, and give it as the file of labels beside the whole "
         "file of scores. If the rows were not chosen by their scores, rename it."
     )
     raise InputError(template.format(name, ROW))
 
 
 def _check_follow_up(
-    table: _File | _Frame, label: str, others: list[str], options: Options, remedies: Remedies
+    table: FileRows | FrameRows, label: str, others: list[str], options: Options, remedies: Remedies
 ) -> None:
     names = [name for name in others if _FOLLOW_UP.search(_words(name))]
     names += _named(others, _LENGTH) if _STATUS.search(_words(label)) else []
     if options.horizon or options._uncensored or not (names and remedies.follow_up):
         return
     rows, _ = table.first_rows([label, *names])
-    y = _codes(rows[label])
+    y = as_codes(rows[label])
     for name in names if y.max(initial=0) < _MOST_STATUSES else ():
-        if early := _count_censored(_numbers(rows[name]), y):
+        if early := _count_censored(as_numbers(rows[name]), y):
             raise refusal(
                 f"Column {name!r} looks like a follow-up, by which {counted(early, 'row')} with no "
                 f"event in {label!r} ended while others still had theirs, so they may not be "
@@ -238,39 +188,6 @@ def _named(names: list[str], pattern: re.Pattern[str]) -> list[str]:
 
 def _words(name: str) -> str:
     return re.sub(r"\W+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).casefold()
-
-
-def _text(cells: "pl.Series", options: "ReadOptions") -> "pl.Series":
-    """With null for a blank, and for whatever is no plain value."""
-    import polars as pl
-
-    from phicut._data.cells.numbers import trimmed
-
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-        cells = pl.Series([None] * len(cells))
-    elif cells.dtype == pl.Duration:
-        cells = cells.to_physical()
-    return trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells, options)
-
-
-def _codes(text: "pl.Series") -> Array:
-    """From 0, with -1 for a blank."""
-    from phicut._data.cells.columns import factorised
-
-    if not text.count():
-        return np.full(len(text), -1)
-    values, codes = factorised(text)
-    seen: dict[object, int] = {}
-    keys = (None if value is None else loose_key(from_text(value)) for value in values)
-    return np.array([-1 if k is None else seen.setdefault(k, len(seen)) for k in keys], int)[codes]
-
-
-def _numbers(text: "pl.Series") -> Array:
-    """With NaN for whatever is no plain number. Two values, such as yes and no, are 0 and 1."""
-    numbers = text.str.replace(",", ".", literal=True).cast(float, strict=False)
-    if not numbers.count() and text.n_unique() == 2:
-        numbers = (text == text[0]).cast(float) if not text.has_nulls() else numbers
-    return numbers.to_numpy()
 
 
 def _check_people(name: str, people: Array, y: Array, remedies: Remedies) -> None:
