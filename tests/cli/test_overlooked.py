@@ -193,3 +193,16 @@ def test_a_model_passes_no_gate_on_the_rows_that_it_learnt_from(cli):
     assert "flatter it" in cli.error(*gate)
     write(sick=1 * SICK, new=OLD)
     cli(*gate)
+
+
+def test_a_column_that_was_not_asked_for_need_not_be_readable(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"y": np.arange(400) % 2, "s": rng.random(400)})
+    rows[:200].with_row_index("patient").write_parquet(tmp_path / "a.parquet")
+    rows[200:].write_parquet(tmp_path / "b.parquet")
+    failing = rows.lazy().with_columns(user=pl.format("u{}", "y").cast(int))
+    expected = phicut.tune("y", "s", data=rows, n_resamples=20).rule.threshold
+    for data in tmp_path, failing:
+        assert phicut.tune("y", "s", data=data, n_resamples=20).rule.threshold == expected
+    with pytest.raises(phicut.InputError, match="'patient' has 40 values"):
+        phicut.tune("y", "s", data=failing.with_columns(patient=pl.int_range(400) % 40))

@@ -1,5 +1,6 @@
 """A lenient look at the first rows of any columns, which the user may not have asked to read."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +30,20 @@ class FileRows:
             return None
 
     def first_rows(self, names: list[str]) -> tuple[dict[str, "pl.Series"], bool]:
-        """Also whether they are all the rows."""
+        """Also whether they are all the rows. A column that cannot be read is blank."""
+        import polars as pl
+
+        with suppress(InputError):
+            return self._read(names)
+        rows, whole = self._read(names[:1])  # the label, whose faults are the user's concern
+        blank = pl.Series([None] * len(rows[names[0]]), dtype=pl.String)
+        for name in names[1:]:
+            rows[name] = blank
+            with suppress(InputError):
+                rows |= self._read([name])[0]
+        return rows, whole
+
+    def _read(self, names: list[str]) -> tuple[dict[str, "pl.Series"], bool]:
         import polars as pl
 
         frames = []
