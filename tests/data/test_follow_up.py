@@ -207,3 +207,15 @@ def test_a_missing_status_or_time_is_refused_with_a_remedy_that_works(cli, colum
     assert "--drop-missing" in error
     assert "--partial-labels" not in error
     assert "Dropped 1 row" in cli(*EVALUATE, "--horizon", "1y", "--drop-missing").stderr
+
+
+def test_a_short_horizon_that_is_meant_takes_the_unit_in_the_name_of_its_column(cli):
+    days = 3 * DAYS
+    pl.DataFrame({"y": 1 * EVENT, "s": SCORE, "fuDays": days, "t": days}).write_csv("days.csv")
+    words = "evaluate", "s>=0.3", "days.csv", "--label=y", "--resamples=20"
+    assert "--horizon 5d" in cli.error(*words, "--follow-up=fuDays", "--horizon=5")
+    found = cli.json(*words, "--follow-up=fuDays", "--horizon=5d")
+    cells = measured(times=[f"{own} days" for own in days], horizon="5 days")
+    assert found["metrics"]["recall"] == pytest.approx(cells.metrics["recall"])
+    for column, horizon in ("t", "5d"), ("fuDays", "5y"):
+        assert "plain numbers" in cli.error(*words, "--follow-up", column, "--horizon", horizon)

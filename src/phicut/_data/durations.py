@@ -1,6 +1,7 @@
 """Follow-up times in the horizon's unit. Either both state a unit, or neither does."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,13 +54,16 @@ def in_unit(seconds: Array, title: str, horizon: Horizon) -> Array:
 
 
 def check_bare(title: str, horizon: Horizon) -> None:
-    """For a follow-up of plain numbers."""
-    if horizon.unit is not None:
+    """For a follow-up of plain numbers, whose unit only the name of its column can state."""
+    name = re.search(r"olumn '([^']*)'", title)
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name[1] if name else "")
+    if horizon.unit is not None and SECONDS.keys() & map(str.lower, words) != {horizon.unit}:
         template = (
             "{} holds plain numbers, whose unit is not known, and the horizon is {}. Give "
-            "{horizon!s} as a plain number too, in the unit of that column."
+            "{horizon!s} as a plain number too, in the unit of that column. Or, if that is {}, "
+            "put the word in the column's name."
         )
-        raise InputError(Message(template, title, str(horizon)))
+        raise InputError(Message(template, title, str(horizon), horizon.unit))
 
 
 def dates_error(title: str) -> InputError:

@@ -120,7 +120,7 @@ def _check_outcomes(event: Array, times: Array, horizon: Horizon) -> None:
         template = (
             "Only {:,} of the {:,} events come by the horizon of {}, so it may be in years where "
             "the follow-up is in days. {} Give {horizon!s} in the unit of the follow-up. If it is "
-            "meant, give both with their unit, as in '{} days'."
+            "meant, give {horizon:'{}d'}, and have the word days in that column's name or cells."
         )
         counts = int(early.sum()), int(event.sum())
         raise InputError(Message(template, *counts, str(horizon), span, str(horizon)))
