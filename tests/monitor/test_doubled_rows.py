@@ -23,7 +23,7 @@ FORMS = {
 def test_one_month_in_twelve_is_found(form):
     rule, months = phicut.tune(Y, form(S[:, None])[:, 0], **FEW).rule, form(MONTHS)
     phicut.monitor(rule, new_scores=months.ravel(), **FEW)
-    with pytest.raises(phicut.InputError, match="added twice"):
+    with pytest.raises(phicut.InputError, match=r"added twice.* new_groups="):
         phicut.monitor(rule, new_scores=np.append(months, months[4]), **FEW)
 
 
@@ -34,8 +34,9 @@ def test_one_month_in_twelve_is_found(form):
         np.tile(np.arange(400) / 400, 12),
         np.tile([0.0, 1, 2, 1], 2000),
         1.0 * (np.random.default_rng(0).random(600_000) < 0.05),
+        1.0 * ((np.arange(5000) % 4 == 0) ^ (np.random.default_rng(0).random(5000) < 0.03)),
     ],
-    ids=["sorted each month", "ranks", "cycle", "rare flags"],
+    ids=["sorted each month", "ranks", "cycle", "rare flags", "matched sets"],
 )
 def test_coarse_scores_repeat_honestly(scores):
     rule = phicut.tune(Y, S, **FEW).rule

@@ -19,6 +19,7 @@ from phicut._stats.resampling import scrambled
 _LENGTH = 64  # rows of a run, which is a power of two
 _SAMPLED = 2**10  # runs
 _FEWEST_TURNS = 12  # up and down; even of two scores, a run with so many has a chance under 1e-13
+_LONGEST_SET = 16  # rows of a matched set, such as a case and its controls
 _FEWEST_COPIES, _LEAST_SHARE = 5, 0.01  # of the sampled runs
 _BLOCK = 2**15  # rows whose temporaries stay in cache
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -80,10 +81,10 @@ def check_given_once(runs: Runs, source: str) -> None:
     count = sum(map(_is_varied, copies))
     if count >= max(_FEWEST_COPIES, _LEAST_SHARE * len(hashes)):
         template = (
-            "Some rows of {} repeat earlier ones, score for score, in runs of {} or more. They "
+            "In {}, some rows repeat earlier ones, score for score, in runs of {} or more. They "
             "seem to have been added twice, which would inflate the counts and narrow the "
             "intervals. Remove the copies. If the same cases were scored again, name each one's "
-            "date with {period}, or its patient or customer with {groups}."
+            "date with {period}, or its patient or customer with {new_groups}."
         )
         raise InputError(Message(template, source, _LENGTH))
 
@@ -92,6 +93,8 @@ def _is_varied(scores: Array) -> bool:
     """A sorted run is, only if its steps differ: ranks and rounded scores come again honestly."""
     steps = np.diff(scores[np.isfinite(scores)])
     if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) >= _FEWEST_TURNS:
-        return True
+        # A good test on matched sets gives one cycle, with a few slips that recur by chance.
+        lags = range(2, _LONGEST_SET + 1)
+        return all(np.count_nonzero(scores[lag:] != scores[:-lag]) >= _FEWEST_TURNS for lag in lags)
     sizes = np.round(np.log(np.abs(steps[steps != 0])), 2)
     return len(run_starts(np.sort(sizes))) >= _LENGTH // 2
