@@ -6,6 +6,7 @@ import pytest
 from helpers import binormal
 
 import phicut
+from phicut._stats.digest import Digest
 
 FEW = {"n_resamples": 20}
 EASY = {"constraints": "recall>=0.001", **FEW}
@@ -124,3 +125,32 @@ def test_tables_of_counts_differ_by_their_weights(kind):
     for counts in past, new:
         seen = phicut.evaluate(rule, y, grades, sample_weight=counts, weight_kind=kind, **EASY)
         assert is_refused(seen) == (counts is past)
+
+
+def test_a_file_that_has_grown_by_unlabelled_periods_is_judged_by_those():
+    rule = phicut.tune(Y, S, constraints=["recall>=0.5", "flag_rate<=0.5"], **FEW).rule
+    labels, every = (own[::-1] for own in among_unlabelled(Y, S))
+    months = np.repeat([1, 2], 600)
+    rows = {"new_labels": labels, "new_scores": every, **FEW}
+    assert phicut.monitor(rule, period=months, **rows).passed
+    assert is_refused(phicut.monitor(rule, period=3 - months, **rows))
+    assert is_refused(phicut.monitor(rule, period=months, constraints="recall>=0.1", **rows))
+    with_more_positives = np.random.default_rng(0).choice(S, 600, p=(1 + 6 * Y) / (1 + 6 * Y).sum())
+    rows["new_scores"] = np.append(S[::-1], with_more_positives)
+    assert not phicut.monitor(rule, period=months, **rows).passed
+
+
+def test_the_greatest_score_cannot_be_found_by_trial():
+    scores = np.append(0, np.round(100 + 10 * S[1:]))
+    stored = Digest.parse(phicut.tune(Y, scores, **FEW).rule.tuned_for.rows_digest)
+    sizes = np.bincount(Y)
+    fits = [x for x in range(500) if Digest.of_totals(sizes, 0, x, None).totals == stored.totals]
+    assert scores.max() in fits
+    assert len(fits) > 10
+
+
+def test_fresh_panels_that_part_the_classes_fully_are_not_refused():
+    y = np.arange(40) < 20
+    past, *fresh = np.random.default_rng(0).normal(20 * y, size=(41, 40))
+    rule = phicut.tune(y, past, **FEW).rule
+    assert not any(phicut.evaluate(rule, y, own, n_resamples=0).on_tuning_rows for own in fresh)

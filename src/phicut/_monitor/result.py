@@ -53,7 +53,7 @@ class Monitoring(Findings, Reportable):
         Whether nothing is failing, every constraint that was given could be checked, and no period
         has over a quarter of its scores missing or off the scale. With no aim, drift fails too.
     on_tuning_rows : bool
-        Whether the labelled rows are the ones that tuned the rule. Then ``passed`` is False.
+        Whether the labelled rows tuned the rule, and no period follows. Then ``passed`` is False.
     metric, constraints, tolerance, confidence
         What was asked for, or remembered.
     warnings : tuple of str

@@ -103,12 +103,20 @@ def monitor_inputs(
     result = combine_labels(rule, found, aim) if rule._task == "multilabel" else found[0]
     if has_tuned(digest, new.rule):
         notes.append(FLATTERED)
-        result = replace(result, on_tuning_rows=True, passed=False)
+        # A constraint that is given is judged on all the periods, so those labels could pass it.
+        if not (settings.own_limits and _has_moved_on(result)):
+            result = replace(result, on_tuning_rows=True, passed=False)
     if any(digest) and (chosen := result.suggested) and result._suggested_by_labels:
         # The rows were decided by the present rule, and not by this one.
         tuned_for = replace(chosen.tuned_for, rows_digest=str(digest._replace(flagged="")))
         result = replace(result, suggested=remembering(chosen, tuned_for, chosen._reference))
     return replace(result, warnings=(*notes, *warn(*result.warnings)))
+
+
+def _has_moved_on(result: Monitoring) -> bool:
+    """Whether the present, which the check judges, is a period after the last that has labels."""
+    judged = [at for at, period in enumerate(result.periods) if period.status]
+    return bool(judged) and not any(period.n_labelled for period in result.periods[judged[-1] :])
 
 
 def _with_labelling(old: Input | None, new: Input, options: Options, horizon: str | None) -> Input:

@@ -22,7 +22,7 @@ class Digest(NamedTuple):
     """Hashes that are too short to give a row away. One that would take another pass is empty."""
 
     draw: str = ""  # the sampling that chose the rows, which all its rounds share
-    totals: str = ""  # the size of each class, and the least and greatest score
+    totals: str = ""  # the size of each class, and four bits of the least and greatest score
     flagged: str = ""  # how many of each class the rule flags
     rows: str = ""
 
@@ -35,7 +35,8 @@ class Digest(NamedTuple):
         """``sizes`` and ``flagged`` are of the negatives and the positives."""
         with np.errstate(over="ignore"):  # a score may have been a float32 before it was text
             ends = np.array([least, greatest], np.float32) + 0.0
-        totals = _hashed(*map(int, sizes), *(f"{end:.6g}" for end in ends.tolist()))
+        # Each end is one row's score, which more of its hash would let anyone find by trial.
+        totals = _hashed(*map(int, sizes), _hashed(*(f"{end:.6g}" for end in ends.tolist()))[0])
         return cls("", totals, "" if flagged is None else _hashed(*map(round, flagged.tolist())))
 
     def __str__(self) -> str:
@@ -119,7 +120,10 @@ def _digest_of_few(rows: Batch) -> str:
         marks = np.packbits(ordered & 1)  # which survives a file that rounds the scores
     else:
         marks = np.append(distinct, counts)
-    return _hashed(hashlib.sha256(marks.astype(marks.dtype.newbyteorder("<")).data).hexdigest())
+    with np.errstate(over="ignore"):  # two studies that part the classes fully have one order
+        size = np.sort(np.abs(rows.scores.astype(np.float32))).sum(dtype=np.float64)
+    content = hashlib.sha256(marks.astype(marks.dtype.newbyteorder("<")).data).hexdigest()
+    return _hashed(content, f"{size:.4g}")
 
 
 def _is_table(distinct: Array, counts: Array) -> bool:
