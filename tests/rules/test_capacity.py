@@ -100,3 +100,12 @@ def test_a_queue_is_not_compared_with_flagging_every_row():
     scores = rng.normal(2 * y)
     seen = phicut.evaluate(phicut.ThresholdRule(1), y, scores, top=50, metric="recall")
     assert not any("about as well" in warning for warning in seen.warnings)
+
+
+@pytest.mark.parametrize("form", ["2025-01-0{} {}:00", "2025-01-0{}T{}:00Z", "{}/1/2025 {}"])
+def test_times_of_day_are_no_periods_as_text_either(form):
+    rule, scores = phicut.ThresholdRule(0.5), [0.6, 0.9, 0.8, 0.7]
+    midnights = [form.format(day, "00:00") for day in (1, 1, 2, 2)]
+    assert rule.predict(scores, top=1, per=midnights).tolist() == [0, 1, 1, 0]
+    with pytest.raises(phicut.InputError, match="times of day"):
+        rule.predict(scores, top=1, per=[form.format(1, f"09:0{at}") for at in range(4)])

@@ -1,6 +1,7 @@
 """A fixed capacity: flagging the rows that rank first, in all or in each period."""
 
 import numbers
+import re
 from dataclasses import asdict, dataclass
 from datetime import datetime, time
 from typing import Any, NamedTuple, Self
@@ -102,9 +103,15 @@ def numbered_periods(per: Any, scores: Array) -> Array:
     check_lengths({"scores": scores, "per": codes})
     lacking = np.array([is_missing(period) for period in periods], bool)[codes]
     refuse_rows(lacking, "per is missing", "Drop or fill those rows.")
-    if any(isinstance(period, datetime) and period.time() != time() for period in periods):
+    if any(map(_has_time_of_day, periods)):
         raise InputError(
             "per has times of day, so nearly every row would be a period by itself, and be "
             "flagged. Cut the times to days, weeks or months."
         )
     return np.asarray(codes, np.intp)
+
+
+def _has_time_of_day(period: Any) -> bool:
+    if isinstance(period, str):
+        return bool(re.search(r"[0-9][-/.][0-9]+[ T](?!0?0:00(?!:0?[1-9]))[0-9]+:[0-9]", period))
+    return isinstance(period, datetime) and period.time() != time()
