@@ -109,3 +109,16 @@ def test_times_of_day_are_no_periods_as_text_either(form):
     assert rule.predict(scores, top=1, per=midnights).tolist() == [0, 1, 1, 0]
     with pytest.raises(phicut.InputError, match="times of day"):
         rule.predict(scores, top=1, per=[form.format(1, f"09:0{at}") for at in range(4)])
+
+
+@pytest.mark.parametrize("per_second", [1, 1000])
+def test_unix_times_are_no_periods_until_they_are_cut(per_second):
+    rule, (y, scores) = phicut.ThresholdRule(0.5), binormal(144, 0.3)
+    times = (1_735_689_600 + 1200 * np.arange(144)) * per_second
+    with pytest.raises(phicut.InputError, match="times of day"):
+        rule.predict(scores, top=3, per=times)
+    with pytest.raises(phicut.InputError, match="every="):
+        phicut.evaluate(rule, y, scores, top=3, per=times)
+    seen = phicut.evaluate(rule, y, scores, top=3, per=times, every="day", n_resamples=0)
+    assert seen.metrics["flag_rate"] == pytest.approx(6 / 144)
+    assert rule.predict(scores, top=3, per=times[0] + np.arange(144) % 4).sum() == 12

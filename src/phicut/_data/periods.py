@@ -19,8 +19,13 @@ from phicut._data.table import ReadOptions, Table
 from phicut._errors import InputError, listed
 from phicut._labels import Label, from_text, native
 from phicut._messages import Message
+from phicut._rules.capacity import are_unix_times
 
 MAX_PERIODS = 2000  # five years of days
+_NEEDS_EVERY = (
+    "{per} has dates, which do not say how long a period is. Give {every:'day'}, {every:'week'} or "
+    "{every:'month'}."
+)
 _SORTS_AS_TEXT = r"^\s*[0-9]{4}-[0-9]{2}(-[0-9]{2})?\s*$"
 
 
@@ -67,17 +72,17 @@ class PeriodColumn:
         known = self._numbers
         numbers = [np.nan if p is None else known.setdefault(p, len(known)) for p in periods]
         check_count(len(known), self.name)
+        if self.every is None and are_unix_times(known):
+            raise InputError(
+                Message(_NEEDS_EVERY + " If they are codes, put a letter before each.")
+            )
         return np.asarray(np.array(numbers, np.float64)[codes])
 
     def _check_months(self, frame: pl.DataFrame) -> None:
         """Were each date or time a period with a whole capacity, every row might be flagged."""
         cells = group_cells(frame, self.name)
         if cells.dtype != pl.String or not cells.str.contains(MONTH).any():
-            template = (
-                "{per} has dates, which do not say how long a period is. Give {every:'day'}, "
-                "{every:'week'} or {every:'month'}."
-            )
-            raise InputError(Message(template))
+            raise InputError(Message(_NEEDS_EVERY))
 
     def _named(self, seconds: int) -> str:
         if self.every is None:

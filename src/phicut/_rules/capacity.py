@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime, time
 from typing import Any, NamedTuple, Self
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array, check_lengths, is_missing, refuse_rows
-from phicut._errors import InputError, check_choice, counted, excerpt
+from phicut._errors import InputError, check_choice, counted, excerpt, is_number
 from phicut._labels import factorised_segments
 from phicut._messages import Message
 
 EVERY = "day", "week", "month"
+_MANY_TIMES = 50  # fewer may well be the codes of teams
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,21 @@ def numbered_periods(per: Any, scores: Array) -> Array:
     check_lengths({"scores": scores, "per": codes})
     lacking = np.array([is_missing(period) for period in periods], bool)[codes]
     refuse_rows(lacking, "per is missing", "Drop or fill those rows.")
-    if any(map(_has_time_of_day, periods)):
+    if any(map(_has_time_of_day, periods)) or are_unix_times(periods):
         raise InputError(
             "per has times of day, so nearly every row would be a period by itself, and be "
             "flagged. Cut the times to days, weeks or months."
         )
     return np.asarray(codes, np.intp)
+
+
+def are_unix_times(periods: Iterable[Any]) -> bool:
+    """Whether they are many moments since 1990, in seconds or less, mostly under a day apart."""
+    values = np.sort([float(period) for period in periods if is_number(period)])
+    if len(values) < _MANY_TIMES:
+        return False
+    in_seconds = (values / per_second for per_second in (1, 1e3, 1e6, 1e9))
+    return any(6e8 < s[0] < s[-1] < 4e9 and np.median(np.diff(s)) < 80_000 for s in in_seconds)
 
 
 def _has_time_of_day(period: Any) -> bool:
