@@ -154,3 +154,9 @@ def test_fresh_panels_that_part_the_classes_fully_are_not_refused():
     past, *fresh = np.random.default_rng(0).normal(20 * y, size=(41, 40))
     rule = phicut.tune(y, past, **FEW).rule
     assert not any(phicut.evaluate(rule, y, own, n_resamples=0).on_tuning_rows for own in fresh)
+
+
+def test_they_are_recognised_from_a_file_that_rounds_the_scores():
+    risks = 1 / (1 + np.exp(2 - S))
+    rule = phicut.tune(Y, risks, **FEW).rule
+    assert is_refused(phicut.evaluate(rule, Y, risks.round(6), **EASY))

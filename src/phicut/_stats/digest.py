@@ -36,7 +36,7 @@ class Digest(NamedTuple):
         with np.errstate(over="ignore"):  # a score may have been a float32 before it was text
             ends = np.array([least, greatest], np.float32) + 0.0
         # Each end is one row's score, which more of its hash would let anyone find by trial.
-        totals = _hashed(*map(int, sizes), _hashed(*(f"{end:.6g}" for end in ends.tolist()))[0])
+        totals = _hashed(*map(int, sizes), _hashed(*(f"{end:.3g}" for end in ends.tolist()))[0])
         return cls("", totals, "" if flagged is None else _hashed(*map(round, flagged.tolist())))
 
     def __str__(self) -> str:
