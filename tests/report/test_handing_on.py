@@ -93,10 +93,11 @@ def test_the_explorer_by_touch_and_as_a_file(visit, saved, undrawn, cuts):
             point = {"x": box["x"] + 20 + across * step, "y": box["y"] + 50 + down * step}
             device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
         device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.evaluate("new Promise(done => requestAnimationFrame(done))")
         return page.inner_text(shown)
 
-    assert swipe(2, 25) == own
     assert (moved := swipe(15, 1)) != own
+    assert swipe(2, 25) == moved  # last, since the page may go on scrolling after it
     counts, figures = (saved(page, link) for link in page.locator("#explorer table + a").all())
     assert moved in counts.splitlines()[0]
     assert next(csv.DictReader(figures.splitlines()))["on these rows"] == moved
