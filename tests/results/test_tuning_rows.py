@@ -1,12 +1,16 @@
 """The rows that tuned a rule pass no gate, however they are given, and no others are refused."""
 
+import itertools
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 import pytest
 from helpers import binormal
 
 import phicut
-from phicut._stats.digest import Digest
+from phicut._search.cells import Batch
+from phicut._stats.digest import Digest, LabelledRows
 
 FEW = {"n_resamples": 20}
 EASY = {"constraints": "recall>=0.001", **FEW}
@@ -147,6 +151,18 @@ def test_the_greatest_score_cannot_be_found_by_trial():
     fits = [x for x in range(500) if Digest.of_totals(sizes, 0, x, None).totals == stored.totals]
     assert scores.max() in fits
     assert len(fits) > 10
+
+
+@pytest.mark.parametrize("positives", [1, 5])
+def test_the_labels_cannot_be_found_by_trying_them_on_known_scores(positives):
+    scores = np.random.default_rng(0).normal(size=13)
+    labellings = [np.isin(range(13), own) for own in itertools.combinations(range(13), positives)]
+    fits = defaultdict(list)
+    for y in labellings:
+        fits[LabelledRows.of(Batch(scores, y)).digest()].append(y)
+    # Only a score that parts the classes almost fully, as its rule would tell, settles any row.
+    settled = [len(own) for own in fits.values() if not np.ptp(np.int8(own), axis=0).all()]
+    assert sum(settled) <= 0.1 * len(labellings)
 
 
 def test_fresh_panels_that_part_the_classes_fully_are_not_refused():

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phicut._arrays import Array
+from phicut._rules.base import FEWEST_SHOWN
 from phicut._search.cells import Batch, run_starts
 from phicut._stats.resampling import scrambled
 from phicut._stats.sampling import Draw
@@ -75,7 +76,7 @@ class LabelledRows:
             np.array([size - positives, positives]),
             float(rows.scores.min()) if size else math.inf,
             float(rows.scores.max()) if size else -math.inf,
-            sum(int(scrambled(_keys(block)).sum()) for block in blocks),
+            sum(int(scrambled(_keys(block) >> 1).sum()) for block in blocks),
             rows if size <= MOST_KEPT else None,
         )
 
@@ -91,11 +92,10 @@ class LabelledRows:
             return Digest()
         if self.kept is None:
             rows = _hashed(self.checksum % 2**64)
-        else:  # weights may be frequencies, by which the same rows count otherwise
-            rows, flagged = (
-                _digest_of_few(self.kept),
-                flagged if self.kept.weights is None else None,
-            )
+        else:
+            rows = _digest_of_few(self.kept)
+            if self.kept.weights is not None:  # they may be frequencies, which change the counts
+                flagged = None
         return Digest.of_totals(self.sizes, self.least, self.greatest, flagged)._replace(rows=rows)
 
 
@@ -107,23 +107,27 @@ def _keys(rows: Batch) -> Array:
 
 
 def _digest_of_few(rows: Batch) -> str:
+    """Labels enter by their rank sum alone. Whoever knows the scores could try a hash of them."""
     keys = _keys(rows)
     marks: Array
     ordered = np.sort(keys)
     starts = run_starts(ordered)
     distinct, counts = ordered[starts], np.diff(starts, append=len(keys))
     if rows.weights is not None and _is_table(distinct, counts):
-        marks = np.sort(scrambled(keys) ^ scrambled(_keys(rows._replace(scores=rows.weights))))
+        weights = _keys(rows._replace(scores=rows.weights))
+        marks = np.sort(scrambled(scrambled(keys >> 1)) ^ scrambled(weights >> 1))
     elif _log_chance(distinct, counts) > math.log(_COINCIDENCE):
-        marks = keys
+        marks = keys >> 1
     elif len(run_starts(distinct >> 1)) > _NEARLY_ALL * len(keys):
-        marks = np.packbits(ordered & 1)  # which survives a file that rounds the scores
+        marks = keys[:0]  # their sum is enough, and survives a file that rounds the scores
     else:
-        marks = np.append(distinct, counts)
-    with np.errstate(over="ignore"):  # two studies that part the classes fully have one order
+        marks = ordered >> 1
+    with np.errstate(over="ignore"):
         size = np.sort(np.abs(rows.scores.astype(np.float32))).sum(dtype=np.float64)
+    ranks = np.flatnonzero(ordered & 1)
+    rank_sum = ranks.sum() if FEWEST_SHOWN <= len(ranks) <= len(keys) - FEWEST_SHOWN else 0
     content = hashlib.sha256(marks.astype(marks.dtype.newbyteorder("<")).data).hexdigest()
-    return _hashed(content, f"{size:.4g}")
+    return _hashed(content, f"{size:.4g}", rank_sum)
 
 
 def _is_table(distinct: Array, counts: Array) -> bool:
