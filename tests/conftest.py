@@ -85,6 +85,12 @@ def every_path(request, monkeypatch):
         monkeypatch.setattr(counting, "kernel", None)
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing takes most of a page's time."""
+    monkeypatch.setattr("phicut._report.page._image", lambda draw, result: "data:,")
+
+
 class Command:
     def __call__(self, *arguments, status=0, stdin=None):
         result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)

@@ -191,6 +191,7 @@ def images(rng, count):
     return y, rng.normal(size=y.shape) + 2 * y + rng.normal(0, 0.6, (count, 1))
 
 
+@pytest.mark.slow
 def test_intervals_of_correlated_pixels_cover_and_are_no_wider_than_they_must_be():
     rng = np.random.default_rng(0)
     population, errors, widths, covered = images(rng, 4000), [], [], 0

@@ -20,6 +20,7 @@ def audited(seed, size=3000, audit=0.15):
     return truth, np.where(known, truth, np.nan), scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("average", ["macro", "micro"])
 def test_intervals_cover_the_recall_of_all_rows(average):
     asked = {"metric": "recall", "average": average, "n_resamples": 200, "partial_labels": True}

@@ -20,6 +20,7 @@ def population_mcc(rules, shifts, prevalence, scale=1.0):
     return phicut.metrics.mcc(tp, fp, prevalence - tp, 1 - prevalence - fp)
 
 
+@pytest.mark.slow
 def test_rare_labels_gain_from_each_other_on_any_scales():
     shifts, scale, gains = np.full(30, 2.0), 10.0 ** np.linspace(-6, 6, 30), []
     for seed in range(3):
@@ -34,6 +35,7 @@ def test_rare_labels_gain_from_each_other_on_any_scales():
     assert np.mean(gains) > 0.01
 
 
+@pytest.mark.slow
 def test_one_strong_label_is_not_harmed_by_noise_beside_it():
     shifts, shared, alone = np.append(3.5, np.zeros(19)), [], []
     for seed in range(12):
@@ -58,6 +60,7 @@ def test_the_estimate_of_rare_labels_is_not_flattered():
     assert np.mean(np.diff(intervals)) < 0.12
 
 
+@pytest.mark.slow
 def test_choosing_each_direction_does_not_flatter_noise():
     found = [
         phicut.tune(*draw(np.zeros(40), 0.01, 500, seed), direction="auto", n_resamples=20)
@@ -81,6 +84,7 @@ def test_a_fixed_rules_interval_allows_for_the_bias_of_few_positives():
     assert np.mean(np.diff(intervals)) < 1.6 * 3.92 * np.std(values)
 
 
+@pytest.mark.slow
 def test_weights_groups_and_the_order_of_rows_mean_what_they_do_for_one_label():
     y, scores = draw(np.array([1.0, 2, 3]), 0.1, 300, 0)
     scores, copies = expit(scores), np.random.default_rng(0).integers(1, 4, 300)

@@ -30,6 +30,7 @@ def test_a_sample_keeps_the_counts_and_every_row_of_a_rare_class(rows):
     np.testing.assert_allclose(counts, ranking.confusion(), rtol=0.02, atol=60)
 
 
+@pytest.mark.slow
 def test_the_answer_is_that_of_all_the_rows(rows, monkeypatch):
     thinned = phicut.tune(*rows)
     monkeypatch.setattr(multiclass, "_WORTH_THINNING", 0)

@@ -95,6 +95,7 @@ def test_each_labels_model_learns_from_its_own_rows(spelling):
     assert [sum(f.counts) for f in model.tuning_.per_class.values()] == [*KNOWN.sum(axis=0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["auto", ExtraTreesClassifier(10, random_state=0)])
 def test_unlabelled_entries_are_not_learnt_as_negatives(learner):
     model = phicut.PlugInClassifier(learner, cv=2, n_resamples=0)

@@ -39,6 +39,7 @@ def test_the_interval_of_a_difference_covers_the_true_one():
     assert np.mean([low <= truth <= high for low, high in spans]) >= 0.85
 
 
+@pytest.mark.slow
 def test_each_score_gets_what_it_would_alone(cli):
     rows, asked = payments(1), {"costs": COSTS, "constraints": "flag_rate<=0.2"}
     champion = phicut.tune(

@@ -202,6 +202,7 @@ def test_what_is_missing_gives_null(database, tuned):
     assert frame.select(tuned.rule.to_polars())["prediction"].to_list() == wanted
 
 
+@pytest.mark.slow
 def test_every_dialect_parses(tuned):
     for dialect in DIALECTS.keys() - {"ansi"}:
         read = "tsql" if dialect == "sqlserver" else dialect

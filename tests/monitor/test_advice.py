@@ -71,6 +71,7 @@ def test_a_budget_that_broke_once_has_held_since():
     assert "flag_rate<=0.12 broke once, in 2, and has held since." in told(watch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [False, True])
 @pytest.mark.parametrize(
     "aim",
@@ -147,6 +148,7 @@ def test_no_cut_is_suggested_without_the_aim_or_its_function():
         assert (new.tuned_for.metric, new.tuned_for.own_metric) == ("profit", True)
 
 
+@pytest.mark.slow
 def test_a_remembered_constraint_on_segments_is_left_to_evaluate():
     rule = tuned(by="site", constraints="each:recall>=0.6")
     watch = phicut.monitor(rule, new_data=rows(1, 0.3), **QUICK)
@@ -157,6 +159,7 @@ def test_a_remembered_constraint_on_segments_is_left_to_evaluate():
     assert told(calm).startswith("Part of the aim is unknown. each:recall>=0.6 was not checked")
 
 
+@pytest.mark.slow
 def test_a_limit_on_each_segment_fails_when_all_of_them_together_break_it():
     rule = tuned(by="site", metric="recall", constraints="each:flag_rate<=0.1")
     watch = phicut.monitor(rule, new_data=rows(1, 0.3), **QUICK)

@@ -62,6 +62,7 @@ def test_fifty_reviews_show_a_collapse_and_pass_a_sound_rule(aim, top):
     assert str(watch).startswith("The labels show that the aim is not met.")
 
 
+@pytest.mark.slow
 def test_reviews_give_precision_and_only_an_audit_gives_recall():
     rows = payments(1, 30_000)
     flagged, audited = flags(RULE, rows), np.arange(len(rows)) % 10 == 0

@@ -339,6 +339,7 @@ def test_the_command(cli):
     assert "No such option" in cli.error(*given, "live.csv", "--prevalence", "0.1")
 
 
+@pytest.mark.slow
 def test_a_model_is_monitored_from_its_features(cli):
     model = phicut.PlugInClassifier(n_resamples=20).fit(pl.DataFrame({"s": draw(9)[1]}), draw(9)[0])
     model.save("model.skops")

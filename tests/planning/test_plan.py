@@ -74,6 +74,7 @@ def test_no_larger_study_has_less_power_than_was_asked_for():
     assert sizes[enough][0] < needed.n_rows == sizes[~enough][-1] + 1
 
 
+@pytest.mark.slow
 def test_a_width_agrees_with_buderers_formula_for_the_wider_of_two_rates():
     needed = phicut.plan(expect={"specificity": 0.9, "sensitivity": 0.8}, prevalence=0.1, width=0.1)
     assert needed.n_rows == pytest.approx(1.96**2 * 0.8 * 0.2 / 0.05**2 / 0.1, rel=0.1)
@@ -108,6 +109,7 @@ def test_what_cannot_be_planned_is_refused_by_name(asked, told):
         phicut.plan(**SENSITIVE | asked)
 
 
+@pytest.mark.slow
 def test_a_study_planned_from_a_pilot_gets_its_width(monkeypatch):
     monkeypatch.setattr(planning, "_TUNED_WIDTHS", 5)
     rng = np.random.default_rng(0)
@@ -116,6 +118,7 @@ def test_a_study_planned_from_a_pilot_gets_its_width(monkeypatch):
     assert np.median(widths) == pytest.approx(0.1, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_study_planned_from_a_pilot_gets_its_power(monkeypatch):
     monkeypatch.setattr(planning, "_TUNED_POWERS", 200)
     rng = np.random.default_rng(0)

@@ -25,12 +25,6 @@ BOXES = """() => ["svg", "#axes_1 > g path", "#legend_1 text"].map((selector) =>
     [...document.querySelectorAll(selector)].map((e) => e.getBoundingClientRect().toJSON()))"""
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing takes most of a page's time."""
-    monkeypatch.setattr("phicut._report.page._image", lambda draw, result: "data:,")
-
-
 def methods_of(result):
     return html.unescape(result.to_html().split('id="methods">')[1].split("</p>")[0])
 

@@ -58,6 +58,7 @@ def test_an_axis_does_not_end_at_an_extreme_row(plot):
     assert ends(SCORES) == ends(moved) == tuple(np.round(ends(SCORES)))
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize("kind", ["cut", "costs", "calibrate"])
 def test_no_rows_score_is_written_in_a_page(kind):
     asked = {"costs": {"fp": 1, "fn": RNG.lognormal(size=120)}} if kind == "costs" else {}
@@ -78,6 +79,7 @@ def test_a_table_of_counts_keeps_a_stop_for_each_grade():
     assert [s["threshold"] for s in seen._explorer().data["stops"][1:-1]] == ["1.5", "3", "3.5"]
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.filterwarnings("ignore:There are too few")
 def test_a_tiny_segment_or_period_is_withheld():
     names, rule = ["lone", *["a", "b", "c", "d"] * 30][:120], phicut.ThresholdRule(11)
@@ -90,6 +92,7 @@ def test_a_tiny_segment_or_period_is_withheld():
         assert "withheld" not in str(result)
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize(
     ("small", "visits", "expected"),
     [("x", 1, "xd"), ("xxxyyy", 1, "xy"), ("xxxxx", 1, ""), ("xxxxxx", 6, "xd")],

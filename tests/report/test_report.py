@@ -13,6 +13,7 @@ Y, SCORES = binormal(5000)
 NASTY = "</script><img src=x onerror=alert(1)>$\\frac{"
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize("direction", ["higher", "lower"])
 def test_moving_the_threshold_shows_the_librarys_counts(visit, direction):
     scores = SCORES if direction == "higher" else -SCORES
@@ -44,6 +45,7 @@ def test_moving_the_threshold_shows_the_librarys_counts(visit, direction):
     assert seen[0] == seen[-1] == tuned.rule.threshold
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize("direction", ["higher", "lower"])
 def test_moving_two_cuts_shows_the_librarys_zones(visit, direction):
     scores = SCORES if direction == "higher" else -SCORES
@@ -95,6 +97,7 @@ def test_users_text_stays_text(visit):
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_classes_are_shown_before_and_after(visit):
     y = np.arange(300) % 3
     tuned = phicut.tune(y, np.eye(3)[y] + np.array([2, 0, 0]))
@@ -122,6 +125,7 @@ def test_plots_mark_the_rules_own_point():
         assert list(point.get_xydata()[0]) == [tuned.in_sample.metrics[m] for m in metrics.split()]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_only_what_was_asked_for_is_explained():
     plain, floored, sure = (
         phicut.tune(Y, SCORES, **options).to_html()
@@ -154,6 +158,7 @@ def test_every_segment_is_saved_with_text_as_text_and_numbers_as_numbers(visit, 
         assert "<svg" in saved(page, link)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_explorer_stops_at_multiples_and_shows_no_undefined_rate(visit):
     page, seen = visit(phicut.tune(Y, SCORES, step=0.5, n_resamples=50)), []
     page.press("#cut", "Home")
@@ -167,6 +172,7 @@ def test_the_explorer_stops_at_multiples_and_shows_no_undefined_rate(visit):
     assert page.locator("table:has-text('predicted'):visible").count() == 1
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_page_names_no_option(tmp_path):
     rows = "".join(f"{y:d};{score}\n" for y, score in zip(Y.astype(int), SCORES, strict=True))
     (tmp_path / "rows.csv").write_text("y;{cv}\n" + rows)
@@ -176,6 +182,7 @@ def test_the_page_names_no_option(tmp_path):
     assert not any(text in page for text in ("--delimiter", "Flags are"))
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_methods_state_only_what_was_done():
     rule, ones, classes = phicut.ThresholdRule(0.5), Y == 1, np.arange(30) % 3
     argmax = phicut.MulticlassRule((0, 1, 2), np.eye(3), np.zeros(3))
@@ -220,6 +227,7 @@ def test_rival_curves_differ_in_style_and_mark_their_rules():
         assert line.get_xydata()[line.get_markevery()].tolist() == [[own["fpr"], own["recall"]]]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_methods_count_the_rows_that_fit_dropped(cli, tmp_path):
     rows = "".join(f"{at % 2},{at % 2 + at / 50}\n" for at in range(100))
     (file := tmp_path / "rows.csv").write_text(f"y,x\n{rows},1\n,2\n")

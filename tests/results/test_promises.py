@@ -15,6 +15,7 @@ def statuses(seen):
     return {each.name: each.status for each in seen.promises if each.constraint}
 
 
+@pytest.mark.slow
 def test_a_rule_at_its_limit_passes_on_like_rows_where_a_given_constraint_often_fails():
     passed, strictly = [], []
     for seed in range(30):
@@ -27,6 +28,7 @@ def test_a_rule_at_its_limit_passes_on_like_rows_where_a_given_constraint_often_
     assert not often_enough(strictly)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "name"),
     [

@@ -83,6 +83,7 @@ def cohort():
     return pl.DataFrame({"status": status, "s": S, "years": np.minimum(event, lost)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "making",
     [

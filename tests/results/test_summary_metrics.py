@@ -15,6 +15,7 @@ def counts_in(result):
     return dict(re.findall(r"^  (\w+).* ([\d,]+/[\d,]+)$", str(result), re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_the_usual_metrics_and_those_asked_for_are_shown_and_the_rest_kept():
     seen = phicut.evaluate(RULE, Y, S, metric="f1", constraints="lr_positive>=2")
     assert all(title in str(seen) for title in ("F1", "LR+", "MCC", "NPV"))

@@ -60,6 +60,7 @@ def test_a_gap_in_the_middle_of_the_range_is_found():
     assert "from 0.5" in seen.warnings[-1]
 
 
+@pytest.mark.slow
 def test_no_figure_is_withheld_for_gaps_that_luck_explains():
     y, scores = binormal(3000)
     for seed in range(30):
@@ -184,6 +185,7 @@ def test_a_tuned_rule_has_no_outcome_that_nobody_follows_to_the_horizon(task, ai
     assert task(*rows, follow_up=times, horizon=0.2, n_resamples=0, **aim).labelling["censored"]
 
 
+@pytest.mark.slow
 def test_tune_gives_no_risk_for_a_side_that_evaluate_cannot_know():
     rng = np.random.default_rng(0)
     rows, times = high_scores_leave_early(rng)

@@ -106,6 +106,7 @@ def test_a_page_withholds_a_tiny_centre_and_its_reason():
     assert "slope" not in page  # the scores are no probabilities
 
 
+@pytest.mark.slow
 def test_many_centres_do_not_flood_the_summary():
     assert len(str(evaluated(by=np.arange(len(Y)) % 150)).splitlines()) < 110
 

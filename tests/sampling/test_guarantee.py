@@ -59,6 +59,7 @@ RISKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("name", RISKS)
 def test_a_misleading_score_seldom_breaks_it_even_with_a_look_after_every_label(name, tied):
@@ -76,6 +77,7 @@ def test_a_misleading_score_seldom_breaks_it_even_with_a_look_after_every_label(
     assert broken <= runs * error
 
 
+@pytest.mark.slow
 def test_a_floor_on_recall_is_broken_no_more_often_than_allowed_nor_much_less():
     rng, broken = np.random.default_rng(0), 0
     for _ in range(200):
@@ -177,6 +179,7 @@ def test_a_round_says_what_tune_would_find():
     assert most == pytest.approx(tune(labels, scores, batch).rule.predict(scores).sum(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_an_audit_is_bounded_a_little_below_a_sample_of_fixed_size():
     y, scores = pool()
     rule, aim = phicut.ThresholdRule(2.5), {"constraints": "precision>=0.7", "guarantee": True}

@@ -91,6 +91,7 @@ def test_a_label_weighs_by_the_chance_that_its_row_would_have_had_without_it():
     assert own == pytest.approx(unseen.chance[row], rel=0.05)
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_beat_those_of_as_many_random_labels():
     found, truths, at_random = [], [], []
     for seed in range(12):

@@ -77,6 +77,7 @@ def test_equals_brute_force_for_every_metric(
         assert best.value == pytest.approx(as_float(name, exact), abs=1e-12)
 
 
+@pytest.mark.slow
 @given(problem=problems(), direction=st.sampled_from(["higher", "lower"]))
 def test_each_cut_of_the_curve_gets_its_counts(problem, direction):
     labels, scores, weights = problem

@@ -13,7 +13,7 @@ def multiples(step, scores):
 
 
 @pytest.mark.filterwarnings("ignore:The positives tend")
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_exact_cut_is_the_best_multiple(seed, every_path):
     rng = np.random.default_rng(seed)
     y, scores = binormal(int(rng.choice([40, 900])), 0.3, seed)

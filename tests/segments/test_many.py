@@ -7,6 +7,7 @@ import phicut
 from phicut._segments import risks, search
 
 
+@pytest.mark.slow
 def test_warm_starts_and_judging_in_pieces_change_no_answer(monkeypatch):
     rng = np.random.default_rng(0)
     by = np.repeat(np.arange(200), 30)

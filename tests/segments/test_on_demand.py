@@ -33,6 +33,7 @@ def test_the_figures_are_those_of_the_rows_as_they_were_given():
         tuned.segments[0].auc = 1
 
 
+@pytest.mark.slow
 def test_neither_copying_nor_the_order_of_reading_changes_a_result():
     y, scores, by = rows()
     read, unread, copied = (phicut.tune(y, scores, by=by) for _ in range(3))

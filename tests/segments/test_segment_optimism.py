@@ -12,6 +12,7 @@ from phicut._segments.optimism import cross_validated
 SEGMENTS, ROWS_OF_A_CLASS, SCORES = 30_000, 20, np.linspace(-3, 3, 13)
 
 
+@pytest.mark.slow
 def test_over_many_segments_the_optimism_is_the_true_one():
     """Its bias stays as segments are added, while the interval narrows."""
     rng = np.random.default_rng(0)

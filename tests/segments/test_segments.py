@@ -166,6 +166,7 @@ def test_segments_on_quite_other_scales_are_followed():
     assert np.abs(risks - truth).mean() < 0.01
 
 
+@pytest.mark.slow
 def test_segments_that_are_alike_stay_together():
     alike = np.zeros(12), np.full(12, 0.1)
     spreads = [
@@ -193,6 +194,7 @@ def test_estimates_intervals_and_the_gain_hold_on_the_population():
     assert abs(np.mean(errors)) < np.mean(flattery) / 2
 
 
+@pytest.mark.slow
 def test_the_summary_says_whether_separate_thresholds_help():
     assert "Separate thresholds do better than one" in repr(
         quick(*markets(20_000), n_resamples=200)
@@ -267,6 +269,7 @@ def test_unseen_and_missing_segments_get_the_default():
     assert f"decided {(by == 2).sum():,} rows" in " ".join(seen.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["smooth", "exact"])
 @pytest.mark.parametrize("average", ["micro", "macro"])
 def test_small_and_one_class_segments_are_handled_and_named(method, average):
@@ -317,6 +320,7 @@ def test_a_step_is_kept_in_every_segment(method):
         assert tuned.in_sample.value == pytest.approx(best)
 
 
+@pytest.mark.slow
 def test_weights_prevalence_and_row_order():
     y, scores, by = markets(900)
     times = np.random.default_rng(1).integers(1, 4, len(y))
@@ -337,6 +341,7 @@ def test_weights_prevalence_and_row_order():
     assert seen.segments[1].value == rare.segments[1].in_sample.value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_groups_that_span_segments_are_resampled_whole():
     y, scores, _ = markets(500)
     rows = np.tile(y, 4), np.tile(scores, 4), np.repeat(np.arange(4), 500)
@@ -470,6 +475,7 @@ def test_a_curve_refuses_segments_that_are_all_missing():
         phicut.calibrate(y, scores, by=[None] * 600)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_one_segments_report_does_not_claim_that_it_was_fitted_alone():
     y, scores, by = markets(600)
     page = quick(y, scores, by, n_resamples=20).segments[0].to_html()

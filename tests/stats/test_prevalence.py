@@ -9,6 +9,7 @@ import phicut
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("positives", "new_rows", "prevalence"), [(30, 3000, 0.5), (300, 3000, 0.1), (100, 50, 0.3)]
 )
