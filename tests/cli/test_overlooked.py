@@ -195,6 +195,7 @@ def test_a_model_passes_no_gate_on_the_rows_that_it_learnt_from(cli):
     cli(*gate)
 
 
+@pytest.mark.filterwarnings("ignore:Exception ignored in.*BatchCollector")  # of an old Polars
 def test_a_column_that_was_not_asked_for_need_not_be_readable(tmp_path):
     rng = np.random.default_rng(0)
     rows = pl.DataFrame({"y": np.arange(400) % 2, "s": rng.random(400)})
@@ -205,4 +206,8 @@ def test_a_column_that_was_not_asked_for_need_not_be_readable(tmp_path):
     for data in tmp_path, failing:
         assert phicut.tune("y", "s", data=data, n_resamples=20).rule.threshold == expected
     with pytest.raises(phicut.InputError, match="'patient' has 40 values"):
-        phicut.tune("y", "s", data=failing.with_columns(patient=pl.int_range(400) % 40))
+        phicut.tune(
+            "y",
+            "s",
+            data=failing.with_columns(patient=pl.col("y") + 2 * (pl.col("s") * 20).cast(int)),
+        )

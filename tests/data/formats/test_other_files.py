@@ -5,11 +5,15 @@ import gzip
 import io
 import sqlite3
 import zipfile
+from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from table_files import BEST, RISK, SICK, TUNE, VARIANTS, save
 
@@ -81,3 +85,18 @@ def test_gzip_is_limited_alone_and_with_the_packing_around_it(cli, monkeypatch):
     monkeypatch.setattr(packing, "_STRETCH_BYTES", 2**21)
     nested = zipped({"a": gzip.compress(b"sick,risk\n") + gzip.compress(b"1,0.5\n" * 9999) * 999})
     assert "2,000 times its size" in cli.error("tune", save(nested), *TUNE)
+
+
+@pytest.mark.filterwarnings("ignore:Exception ignored in.*BatchCollector")  # of an old Polars
+def test_a_parquet_file_that_is_damaged_near_its_end_gives_no_figure(cli):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"y": np.arange(400_000) % 2, "s": rng.random(400_000)})
+    rows.write_parquet("rows.parquet", row_group_size=20_000)
+    last = pq.read_metadata("rows.parquet").row_group(19).column(1)
+    with open("rows.parquet", "r+b") as file:
+        file.seek(last.data_page_offset)
+        file.write(b"\xff" * 64)
+    assert "Cannot read rows.parquet" in cli.error("tune", "rows.parquet", "--label=y", "--score=s")
+    told = cli.error("apply", "s>=0.5", "rows.parquet", "--out", "decided.csv")
+    assert "Cannot read rows.parquet" in told
+    assert not Path("decided.csv").exists()

@@ -12,6 +12,9 @@ import polars as pl
 from phicut._data.table import ReadOptions, Table, batch_rows
 from phicut._errors import InputError, excerpt
 
+# Earlier versions end their batches at an error, as if those were all the rows.
+_RAISES_IN_BATCHES = tuple(map(int, pl.__version__.split(".")[:2])) >= (1, 38)
+
 
 @contextlib.contextmanager
 def readable(name: str, *also: type[Exception], verb: str = "read") -> Iterator[None]:
@@ -53,9 +56,13 @@ class Typed(Table):
         # By position, since Polars would read some names as patterns.
         chosen = self.rows.select(pl.nth(self.places[name]) for name in dict.fromkeys(names))
         with readable(self.name):
+            read = 0
             # Batches of Polars' own size need no copying.
             for frame in chosen.collect_batches():
+                read += frame.height
                 yield from frame.iter_slices(batch_rows(len(names)))
+            if not _RAISES_IN_BATCHES and read < chosen.select(pl.len()).collect().item():
+                chosen.sink_batches(lambda _: None)  # which raises the error
 
 
 def stream_to(sink: Callable[..., Any], frames: Iterator[pl.DataFrame], out: BinaryIO) -> None:
