@@ -58,7 +58,7 @@ def test_the_guarantee_is_for_all_labels_together():
 
 def test_evaluate_passes_by_each_labels_exact_bound():
     y, scores = draw()
-    rule = phicut.tune(y[1:], scores[1:] + 0.001, n_resamples=0).rule
+    rule = phicut.tune(*draw(seed=1), n_resamples=0).rule
     tp, _, fn, _ = phicut.evaluate(rule.rules[2], *alone(y, scores, "threat")).counts
     bound = beta.ppf(0.05, tp, fn + 1)
     for limit, passed in ((bound - 1e-4, True), (bound + 1e-4, False)):
@@ -102,9 +102,8 @@ def test_a_label_of_one_value_is_never_said_to_meet_what_it_does_not(value, caus
     tuned = phicut.tune(y, scores, constraints=both)
     assert any("cannot be checked for 'threat'" in w for w in tuned.warnings)
     assert "nan" not in repr(tuned)
-    assert not phicut.evaluate(
-        tuned.rule, y, scores + 0.001, constraints=both, guarantee=True
-    ).passed
+    fresh = phicut.evaluate(tuned.rule, y[100:], scores[100:], constraints=both, guarantee=True)
+    assert not fresh.passed
     assert phicut.tune(y, scores, constraints={"spam": both}, guarantee=True).guarantee
 
 
@@ -175,7 +174,9 @@ def test_the_command(cli):
     same = phicut.tune(y, scores, constraints=wanted, guarantee=True)
     assert shown["per_class"] == same.to_dict()["per_class"]
     assert "tuned the rule" in cli.error("evaluate", "rule.json", "rows.csv", *require, "--check")
-    y.fill_nan(None).hstack(pl.DataFrame(scores + 1e-4, ["p", "q", "r"])).write_csv("new.csv")
+    y.fill_nan(None).hstack(
+        pl.DataFrame(scores + 0.4 * y.fill_nan(0).to_numpy(), ["p", "q", "r"])
+    ).write_csv("new.csv")
     cli("evaluate", "rule.json", "new.csv", *require, "--check")
     cli("evaluate", "rule.json", "new.csv", "--require", "recall[spam]>=1", "--check", status=3)
     fit = ("fit", "rows.csv", *labels, "--model", "logistic", "--out", "model.skops")

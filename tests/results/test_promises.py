@@ -40,7 +40,7 @@ def test_a_rule_at_its_limit_passes_on_like_rows_where_a_given_constraint_often_
 )
 def test_a_collapse_fails(options, name):
     rule, by = phicut.tune(Y, S, **options, **FEW).rule, options.get("by")
-    assert phicut.evaluate(rule, Y, S + 0.001, by=by, **FEW).passed
+    assert phicut.evaluate(rule, Y[2:], S[2:], by=by if by is None else by[2:], **FEW).passed
     seen = phicut.evaluate(rule, NEW_Y, np.where(BY, COLLAPSED, NEW_S), by=by, **FEW)
     assert (seen.passed, statuses(seen)[name]) == (False, "clearly worse")
     assert "clearly worse than was expected" in seen.warnings[0]
@@ -58,7 +58,7 @@ def test_triage_is_held_to_each_cut_s_own_constraints_or_to_its_budget():
     seen = phicut.evaluate(rule, NEW_Y, COLLAPSED, **FEW)
     assert statuses(seen) == {"rule_out:recall": "clearly worse", "rule_in:flag_rate": "met"}
     rule = phicut.triage(Y, S, max_undecided=0.1, **FEW).rule
-    assert phicut.evaluate(rule, Y, S + 0.001, **FEW).passed
+    assert phicut.evaluate(rule, Y[2:], S[2:], **FEW).passed
     crowded = phicut.evaluate(rule, Y, (S + rule.low * 3) / 4, **FEW)
     assert (crowded.passed, crowded.constraints) == (False, ("undecided<=0.1",))
 

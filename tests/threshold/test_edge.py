@@ -73,7 +73,7 @@ def test_a_few_flags_among_many_rows_are_counted(few):
 
 def test_what_a_rule_was_tuned_for_does_not_bind_the_queue():
     rule = phicut.tune(Y, S, metric="precision", constraints="recall>=0.95").rule
-    seen = phicut.evaluate(rule, Y, S + 0.001, top=30)
+    seen = phicut.evaluate(rule, Y[1:], S[1:], top=30)
     assert (seen.constraints, seen.passed) == ((), True)
 
 
