@@ -12,8 +12,8 @@ import polars as pl
 from phicut._data.table import ReadOptions, Table, batch_rows
 from phicut._errors import InputError, excerpt
 
-# Earlier versions end their batches at an error, as if those were all the rows.
 _RAISES_IN_BATCHES = tuple(map(int, pl.__version__.split(".")[:2])) >= (1, 38)
+_END = "phicut_end_of_rows"
 
 
 @contextlib.contextmanager
@@ -56,13 +56,23 @@ class Typed(Table):
         # By position, since Polars would read some names as patterns.
         chosen = self.rows.select(pl.nth(self.places[name]) for name in dict.fromkeys(names))
         with readable(self.name):
-            read = 0
             # Batches of Polars' own size need no copying.
-            for frame in chosen.collect_batches():
-                read += frame.height
+            for frame in _batches(chosen):
                 yield from frame.iter_slices(batch_rows(len(names)))
-            if not _RAISES_IN_BATCHES and read < chosen.select(pl.len()).collect().item():
-                chosen.sink_batches(lambda _: None)  # which raises the error
+
+
+def _batches(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Old versions of Polars end them at an error and raise none, so there a row marks the end."""
+    if _RAISES_IN_BATCHES:
+        yield from rows.collect_batches()
+        return
+    for frame in pl.concat([rows, pl.LazyFrame({_END: [True]})], how="diagonal").collect_batches():
+        if frame[_END].any():
+            yield frame[:-1, :-1]
+            return
+        yield frame[:, :-1]
+    rows.sink_batches(lambda _: None)  # which meets the error again, and raises it
+    raise pl.exceptions.ComputeError("its rows ended early")
 
 
 def stream_to(sink: Callable[..., Any], frames: Iterator[pl.DataFrame], out: BinaryIO) -> None:
