@@ -195,7 +195,6 @@ def test_a_model_passes_no_gate_on_the_rows_that_it_learnt_from(cli):
     cli(*gate)
 
 
-@pytest.mark.filterwarnings("ignore:Exception ignored in.*BatchCollector")  # of an old Polars
 def test_a_column_that_was_not_asked_for_need_not_be_readable(tmp_path):
     rng = np.random.default_rng(0)
     rows = pl.DataFrame({"y": np.arange(400) % 2, "s": rng.random(400)})

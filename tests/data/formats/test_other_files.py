@@ -87,7 +87,6 @@ def test_gzip_is_limited_alone_and_with_the_packing_around_it(cli, monkeypatch):
     assert "2,000 times its size" in cli.error("tune", save(nested), *TUNE)
 
 
-@pytest.mark.filterwarnings("ignore:Exception ignored in.*BatchCollector")  # of an old Polars
 def test_a_parquet_file_that_is_damaged_near_its_end_gives_no_figure(cli):
     rng = np.random.default_rng(0)
     rows = pl.DataFrame({"y": np.arange(400_000) % 2, "s": rng.random(400_000)})
