@@ -102,6 +102,17 @@ def test_a_disk_that_fills_is_blamed(source, suffix):
     assert sorted(os.listdir()) == ["in.csv", "rule"]
 
 
+def test_a_signal_sets_the_status_though_a_library_makes_another_error_of_it(cli, monkeypatch):
+    def interrupted(*_, **__):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except SystemExit:
+            raise RuntimeError("a panic") from None
+
+    monkeypatch.setattr("phicut._cli.console._check_not_needed", interrupted)
+    cli("apply", "rule", "in.csv", "--out", "out.csv", status=128 + signal.SIGTERM)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("handling", "status"), [(signal.SIG_DFL, 129), (signal.SIG_IGN, 0)])
 def test_a_hangup_leaves_no_draft_and_nohup_is_honoured(handling, status):

@@ -108,7 +108,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         closed = _stand_in_for_closed_streams()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        _exit_on_signals()
+        received = _exit_on_signals()
         listening = _progress.listener.set(Progress())
         try:
             _check_not_needed(closed, arguments)
@@ -138,6 +138,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         finally:
             tell()
             _progress.listener.reset(listening)
+            if received:  # compiled code may have turned the exit into an error of its own
+                sys.exit(128 + received[0])
 
     return run
 
@@ -160,12 +162,22 @@ def _check_not_needed(closed: Collection[str], arguments: Mapping[str, Any]) -> 
         raise InputError("Standard output is closed, so the result would be lost. Leave it open.")
 
 
-def _exit_on_signals() -> None:
-    """End by an exception, so that drafts are removed. Under nohup, SIGHUP stays ignored."""
+def _exit_on_signals() -> list[int]:
+    """End by an exception, so that drafts are removed, and list the signals that do come.
+
+    Under nohup, SIGHUP stays ignored.
+    """
+    received: list[int] = []
+
+    def end(number: int, _: object) -> None:
+        received.append(number)
+        sys.exit(128 + number)
+
     for ending in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(ending) != signal.SIG_IGN:
             with contextlib.suppress(ValueError):  # off the main thread
-                signal.signal(ending, lambda number, _: sys.exit(128 + number))
+                signal.signal(ending, end)
+    return received
 
 
 def fail_check() -> NoReturn:
