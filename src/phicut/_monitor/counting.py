@@ -13,7 +13,7 @@ from phicut._data.audit import Audit, find_faults, sound_rows
 from phicut._data.faults import raise_faults
 from phicut._data.labelling import asked_of, chances_to_weigh_by
 from phicut._data.periods import check_count
-from phicut._data.rows import POSITION, Coded, Rows, coded
+from phicut._data.rows import Coded, Rows, coded
 from phicut._data.sources import check_loaded
 from phicut._errors import InputError, excerpt, listed
 from phicut._label_sets import LabelSet, check_negative, lists_labels, members_of
@@ -27,7 +27,7 @@ from phicut._rules.scale import Extent
 from phicut._search.cells import Batch
 from phicut._stats.design import StudyDesign
 from phicut._stats.digest import LabelledRows
-from phicut._stats.sampling import Asked, Draw
+from phicut._stats.sampling import Asked
 
 SummaryT = TypeVar("SummaryT")
 # Each batch comes with the number of rows before it, and has a column of labels for each output.
@@ -274,9 +274,9 @@ class Counting(Pass[PeriodCounts]):
         for batch, classes in zip(self.decided(rows), self.classes, strict=True):
             decided = self._labelled(batch, classes, rows, start)
             columns = batch.for_tally | {r: np.nan_to_num(own) for r, own in of_labels.items()}
-            if (draw := rows.origin.draw) is not None:
+            if rows.origin.draw is not None:
                 given = decided.classes
-                decided, columns["label_chance"] = _as_drawn(decided, rows, draw)
+                decided, columns["label_chance"] = _as_drawn(decided, rows)
                 unasked = int((decided.classes != given).sum())
                 asked = asked_of(rows, given != UNLABELLED, given == 1)
                 yield PeriodCounts({}, self.no_extents(), unasked, [asked])
@@ -371,10 +371,9 @@ class Counting(Pass[PeriodCounts]):
         return DecidedRows(batch.scores, batch.outcomes, known, batch.design)
 
 
-def _as_drawn(decided: DecidedRows, rows: Rows, draw: Draw) -> tuple[DecidedRows, Array]:
+def _as_drawn(decided: DecidedRows, rows: Rows) -> tuple[DecidedRows, Array]:
     """With only the labels that `sample` asked for, and the chances by which those weigh."""
-    positions, chances = rows.extra_columns[POSITION], rows.extra_columns["label_chance"]
-    classes = np.where(draw.numbers(positions) < chances, decided.classes, UNLABELLED)
+    classes = np.where(rows.asked, decided.classes, UNLABELLED)
     weighing = chances_to_weigh_by(rows, classes != UNLABELLED, classes == 1)
     return decided._replace(classes=classes), weighing
 
